@@ -1,0 +1,1 @@
+"""Exactly K connected superpixels for scientific images."""

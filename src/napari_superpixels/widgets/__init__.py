@@ -1,0 +1,1 @@
+"""The napari widgets. They turn layers into arguments and results into layers."""
