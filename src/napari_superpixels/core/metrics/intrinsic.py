@@ -1,0 +1,110 @@
+"""The metrics that need no ground truth."""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..image.axes import ChannelAxis, resolve_channel_axis
+from .partition import Options, Partition
+
+
+def count(labels: ArrayLike, **options: Unpack[Options]) -> int:
+    """The number of superpixels. `evaluate` describes the arguments."""
+    return int(np.count_nonzero(Partition(labels, **options).sizes))
+
+
+def compactness(
+    labels: ArrayLike, *, spacing: Sequence[float] | None = None, **options: Unpack[Options]
+) -> float:
+    """The mean of ``4π A / L²`` over the superpixels, weighted by their area A.
+
+    As in the IMSLIC paper, equation 13. The perimeter L is counted in pixel edges, the image's
+    frame included, so a square has the top score, π/4. In 3-D the quotient is ``36π V² / S³``
+    for a volume V with surface S, and a cube scores π/6. `evaluate` describes the arguments.
+    """
+    return compactness_of(Partition(labels, **options), spacing)
+
+
+def contour_density(labels: ArrayLike, **options: Unpack[Options]) -> float:
+    """The share of pixels that have a face neighbour in another superpixel: ``|boundary| / N``.
+
+    After Machairas et al., "Waterpixels", 2015, but with both sides of each border counted and
+    the image's frame left out. `evaluate` describes the arguments.
+    """
+    return contour_density_of(Partition(labels, **options))
+
+
+def explained_variation(
+    labels: ArrayLike,
+    image: ArrayLike,
+    *,
+    channel_axis: ChannelAxis = "auto",
+    **options: Unpack[Options],
+) -> float:
+    """The share of variance that superpixel means keep: ``Σ_s |s| ‖μ_s − μ‖² / Σ_p ‖I_p − μ‖²``.
+
+    After Moore et al., "Superpixel lattices", CVPR 2008. Channels count in the image's own
+    units, values that are not finite are left out, and a constant image scores 1. `evaluate`
+    describes the arguments.
+    """
+    return explained_variation_of(Partition(labels, **options), image, channel_axis)
+
+
+def compactness_of(partition: Partition, spacing: Sequence[float] | None) -> float:
+    index, sizes = partition.index, partition.sizes
+    steps = _unit_volume_steps(spacing, index.ndim)
+    surface = np.zeros(len(sizes))
+    for axis, step in enumerate(steps):
+        lines = index.swapaxes(0, axis)
+        # Along an axis, each run of a label has two faces, each of area 1 / step.
+        run_starts = np.concatenate([lines[0].ravel(), lines[1:][lines[1:] != lines[:-1]]])
+        surface += 2 / step * np.bincount(run_starts, minlength=len(sizes))
+    size, surface = sizes[sizes > 0].astype(float), surface[sizes > 0]
+    ball = 4 * np.pi if index.ndim == 2 else 36 * np.pi
+    return float(np.average(ball * size ** (index.ndim - 1) / surface**index.ndim, weights=size))
+
+
+def contour_density_of(partition: Partition) -> float:
+    return float(partition.boundary[partition.covered].mean())
+
+
+def explained_variation_of(
+    partition: Partition, image: ArrayLike, channel_axis: ChannelAxis
+) -> float:
+    between = total = 0.0
+    for channel in _channels(image, partition.shape, channel_axis):
+        usable = partition.covered & np.isfinite(channel)
+        values, index = channel[usable].astype(float), partition.index[usable]
+        if values.size == 0 or values.min() == values.max():
+            continue
+        values -= values.mean()
+        between += (np.bincount(index, values) ** 2 / np.maximum(np.bincount(index), 1)).sum()
+        total += np.square(values).sum()
+    return float(min(between / total, 1.0)) if total else 1.0
+
+
+def _unit_volume_steps(spacing: Sequence[float] | None, ndim: int) -> NDArray[np.float64]:
+    steps = np.ones(ndim) if spacing is None else np.asarray(spacing, float)
+    if steps.shape != (ndim,) or not (np.isfinite(steps) & (steps > 0)).all():
+        raise ValueError(f"spacing must be {ndim} positive numbers, one an axis, not {spacing!r}")
+    return steps / np.exp(np.log(steps).mean())
+
+
+def _channels(image: ArrayLike, shape: tuple[int, ...], channel_axis: ChannelAxis) -> NDArray[Any]:
+    """The image with its channels first. The labels' shape shows which axis holds them."""
+    array = np.asarray(image)
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"image must hold real numbers, not {array.dtype}")
+    axes: list[int | None] = [None, *reversed(range(array.ndim))]
+    if channel_axis != "auto":
+        axes = [resolve_channel_axis(array.shape, channel_axis)]
+    for axis in axes:
+        channels = array[np.newaxis] if axis is None else np.moveaxis(array, axis, 0)
+        if channels.shape[1:] == shape:
+            return channels
+    raise ValueError(
+        f"image has shape {array.shape} with channel_axis={channel_axis!r}, but labels has shape "
+        f"{shape}; they must match but for one axis of channels"
+    )

@@ -1,0 +1,84 @@
+"""The table of overlaps between superpixels and true segments, and the figures read from it."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from .inputs import number
+
+
+class Overlap:
+    """One entry for each superpixel and true segment that share pixels.
+
+    Entry i says that superpixel ``region[i]`` has ``shared[i]`` pixels in the segment whose label
+    is ``classes[segment[i]]``. There are never more entries than pixels.
+    """
+
+    def __init__(self, regions: NDArray[Any], truth: NDArray[Any], pixels: NDArray[Any]) -> None:
+        """Add up `pixels` for each distinct pair of labels in two flat arrays."""
+        rows, self.ids = number(regions)
+        columns, self.classes = number(truth)
+        table = sparse.coo_array((pixels, (rows, columns))).tocsr().tocoo()
+        self.region, self.segment, self.shared = table.row, table.col, table.data
+        self.region_size = np.bincount(self.region, self.shared)
+        self.segment_size = np.bincount(self.segment, self.shared)
+        self.total = int(self.shared.sum())
+
+    @classmethod
+    def of_images(
+        cls, labels: NDArray[Any], truth: NDArray[Any], scored: NDArray[np.bool_]
+    ) -> Self:
+        labels, truth = labels[scored], truth[scored]
+        # Runs of one pair are long in real images, so counting runs saves most of the work.
+        changes = (labels[1:] != labels[:-1]) | (truth[1:] != truth[:-1])
+        starts = np.flatnonzero(np.concatenate([[True], changes]))
+        return cls(labels[starts], truth[starts], np.diff(starts, append=labels.size))
+
+    @cached_property
+    def majority(self) -> NDArray[np.intp]:
+        """Each superpixel's largest entry; a tie goes to the lower true label."""
+        order = np.lexsort((self.segment, -self.shared, self.region))
+        return order[_group_starts(self.region[order])]
+
+    def asa(self) -> float:
+        return float(self.shared[self.majority].sum() / self.total)
+
+    def mean_segment_accuracy(self) -> float:
+        kept = np.bincount(
+            self.segment[self.majority], self.shared[self.majority], len(self.classes)
+        )
+        return float(np.mean(kept / self.segment_size))
+
+    def undersegmentation_error(self, percent: int = 5) -> float:
+        size = self.region_size[self.region]
+        reach = np.bincount(self.segment, size * (100 * self.shared > percent * size))
+        return float(np.mean(reach / self.segment_size - 1))
+
+    def neubert_protzel_error(self) -> float:
+        outside = self.region_size[self.region] - self.shared
+        return float(np.minimum(self.shared, outside).sum() / self.total)
+
+    def best_dice(self) -> NDArray[np.float64]:
+        """The highest Dice of any union of superpixels, for each of `classes`.
+
+        Adding a superpixel raises Dice exactly when its purity is above half the current Dice,
+        so the best union is a prefix of the superpixels in order of falling purity.
+        """
+        size = self.region_size[self.region]
+        order = np.lexsort((-self.shared / size, self.segment))
+        segment = self.segment[order]
+        starts = _group_starts(segment)
+
+        def running_total(values: NDArray[Any]) -> NDArray[Any]:
+            totals = np.cumsum(values)
+            return totals - (totals - values)[starts][segment]
+
+        hits, chosen = running_total(self.shared[order]), running_total(size[order])
+        return np.maximum.reduceat(2 * hits / (chosen + self.segment_size[segment]), starts)
+
+
+def _group_starts(ascending: NDArray[Any]) -> NDArray[np.intp]:
+    return np.flatnonzero(np.diff(ascending, prepend=-1))
