@@ -1,0 +1,85 @@
+"""Outputs that appear whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+StrPath = str | os.PathLike[str]
+
+
+def check_output(path: StrPath, overwrite: bool = False) -> None:
+    """Raise FileExistsError if `path` exists and `overwrite` is false."""
+    if not overwrite and Path(path).exists():
+        raise _exists(path)
+
+
+@contextmanager
+def atomic_output(path: StrPath, overwrite: bool = False) -> Iterator[Path]:
+    """Give a draft path to write a file or folder to, and move it to `path` on success.
+
+    Parameters
+    ----------
+    path : path
+        Where the output goes. Missing parent folders are made.
+    overwrite : bool
+        Replace an existing output. It stays untouched until the new one is complete.
+
+    Yields
+    ------
+    Path
+        A path with the same name, in a hidden folder beside `path` that is removed afterwards.
+    """
+    check_output(path, overwrite)
+    target = Path(path).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=".superpixels-", suffix=".partial", dir=target.parent))
+    try:
+        draft = scratch / Path(path).name
+        yield draft
+        check_output(path, overwrite)  # it may have appeared during a long write
+        if target.exists() and target.is_dir() != draft.is_dir():
+            kind = "folder" if target.is_dir() else "file"
+            raise FileExistsError(f"{path} is a {kind}, unlike the output; choose another name")
+        if draft.is_dir():
+            _publish_folder(draft, target, overwrite)
+        else:
+            _publish_file(draft, target, overwrite)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _publish_file(draft: Path, target: Path, overwrite: bool) -> None:
+    with draft.open("rb+") as file:
+        os.fsync(file.fileno())
+    if not overwrite:
+        try:
+            os.link(draft, target)  # unlike a rename, this fails if another writer came first
+        except OSError:  # or the file system has no hard links
+            check_output(target)
+        else:
+            return
+    draft.replace(target)
+
+
+def _publish_folder(draft: Path, target: Path, overwrite: bool) -> None:
+    if not (overwrite and target.exists()):
+        draft.rename(target)
+        return
+    # No portable call swaps two folders. The old one waits outside the scratch folder, so that it
+    # survives even if it cannot be put back.
+    old = draft.parent.with_suffix(".old")
+    try:
+        target.rename(old)
+        draft.rename(target)
+    except BaseException:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        raise
+    shutil.rmtree(old, ignore_errors=True)
+
+
+def _exists(path: StrPath) -> FileExistsError:
+    return FileExistsError(f"{path} exists; pass overwrite=True (--overwrite) to replace it")

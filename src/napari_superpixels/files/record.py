@@ -1,0 +1,54 @@
+"""The record of how labels were made, which is stored with them."""
+
+import json
+import math
+import os
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+KEY = "napari-superpixels"
+FORMAT_VERSION = 1
+
+
+def make_record(options: Mapping[str, Any] | None, unit: str | None) -> dict[str, Any]:
+    """The record for these options, in plain JSON types."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "software_version": version(KEY),
+        "unit": unit,  # the formats' own fields take only the units that they list
+        "options": _plain(options or {}, "options"),
+    }
+
+
+def find_record(holder: Mapping[str, Any] | str | None) -> dict[str, Any] | None:
+    """The record in a file's attributes or its JSON description, if there is one."""
+    if isinstance(holder, str):
+        holder = json.loads(holder) if holder.startswith(f'{{"{KEY}"') else None
+    if not isinstance(holder, Mapping) or KEY not in holder:
+        return None
+    record = holder[KEY]
+    if record["format_version"] > FORMAT_VERSION:
+        raise ValueError(
+            f"it has format version {record['format_version']}, and this {KEY} reads up to "
+            f"{FORMAT_VERSION}; upgrade {KEY}"
+        )
+    return record
+
+
+def _plain(value: Any, name: str) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item, f"{name}[{key!r}]") for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, name) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)  # JSON has no word for these
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise TypeError(f"{name} cannot be stored: give numbers, text, paths or lists, not {value!r}")

@@ -1,0 +1,169 @@
+"""Reading TIFF: plain, ImageJ and OME."""
+
+import math
+import struct
+import warnings
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, PHOTOMETRIC, RESUNIT
+
+from .image_file import Stored
+from .record import find_record
+from .tiff_pixels import Colours, LazyTiff
+from .units import Length, unit_symbol
+
+LAZY_ABOVE_BYTES = 2**30
+
+# Programs stamp 72 to 1200 dots an inch on any picture; only finer values describe a specimen.
+_PRINT_PIXEL_MICRONS = 20
+_MICRONS = {
+    RESUNIT.INCH: 25400,
+    RESUNIT.CENTIMETER: 10000,
+    RESUNIT.MILLIMETER: 1000,
+    RESUNIT.MICROMETER: 1,
+}
+_DESCRIPTION_TAG = 270
+
+
+def read_tiff(path: Path, lazy: bool | None) -> Stored:
+    """The first image in stored order: like napari, this ignores the orientation tag."""
+    with tifffile.TiffFile(path) as tiff:
+        _check_whole(tiff)
+        series = tiff.series[0]
+        if (alike := sum(other.shape == series.shape for other in tiff.series)) > 1:
+            warnings.warn(
+                f"{path} holds {alike} separate images; as in napari, only the first is read",
+                stacklevel=4,
+            )
+        colours = _colours(tiff, series)
+        if lazy is None:
+            lazy = series.nbytes > LAZY_ABOVE_BYTES
+        data = LazyTiff(path, series, colours) if lazy else colours(series.asarray())
+        axes = series.axes.replace("S", "")
+        axes += "C" * (data.ndim - len(axes))
+        stored = Stored(data, axes, rgb=_is_rgb(tiff, series, colours))
+        if series.kind == "ome":
+            lengths = _read_ome(tiff.ome_metadata or "", stored)
+        elif tiff.is_imagej:
+            lengths = _read_imagej(tiff, stored)
+        else:
+            lengths = _read_resolution(series.keyframe)
+        stored.lengths = {i: lengths[axis] for i, axis in enumerate(axes) if axis in lengths}
+        if "Q" in axes and colours.sample_axis is None:
+            stored.rgb = stored.rgb or None  # a bare array, which says no more than a .npy file
+        return stored
+
+
+def _check_whole(tiff: tifffile.TiffFile) -> None:
+    """tifffile salvages a cut-off file with only a log line, which would lose slices unnoticed."""
+    if not tiff.pages or _chain_is_broken(tiff) or _lost_description(tiff):
+        raise ValueError("the file is truncated or corrupt")
+    series = tiff.series[0]
+    promised = (tiff.imagej_metadata or {}).get("images", 1)
+    if promised > math.prod(series.shape) // (
+        series.keyframe.imagelength * series.keyframe.imagewidth
+    ):
+        raise ValueError(f"the file is truncated: it should hold {promised} planes")
+    if not series.is_multifile and series.dataoffset is not None:
+        if series.dataoffset + series.nbytes > tiff.filehandle.size:
+            raise ValueError("the file is truncated")
+        return
+    for page in series:
+        if page is None:
+            raise ValueError("planes are missing: the file is truncated, or one of its set is gone")
+        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
+        if max(ends) > page.parent.filehandle.size:
+            raise ValueError("the file is truncated")
+
+
+def _chain_is_broken(tiff: tifffile.TiffFile) -> bool:
+    """Whether the last readable page points on to one beyond the end of the file."""
+    file, layout = tiff.filehandle, tiff.tiff
+    len(tiff.pages)  # walks the chain
+    file.seek(tiff.pages.next_page_offset or 0)
+    pointer = file.read(layout.offsetsize)
+    if len(pointer) < layout.offsetsize:
+        return True
+    return struct.unpack(layout.offsetformat, pointer)[0] + layout.tagnosize > file.size
+
+
+def _lost_description(tiff: tifffile.TiffFile) -> bool:
+    """Whether the first page lists a description that is unreadable. OME puts it last of all."""
+    file, layout, page = tiff.filehandle, tiff.tiff, tiff.pages.first
+    file.seek(page.offset)
+    (count,) = struct.unpack(layout.tagnoformat, file.read(layout.tagnosize))
+    codes = np.frombuffer(file.read(count * layout.tagsize), f"{tiff.byteorder}u2")
+    listed = np.count_nonzero(codes[:: layout.tagsize // 2] == _DESCRIPTION_TAG)
+    return bool(listed > len(page.tags.getall(_DESCRIPTION_TAG) or ()))
+
+
+def _colours(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> Colours:
+    page = series.keyframe
+    if "S" in series.axes:
+        cmyk = page.photometric == PHOTOMETRIC.SEPARATED and page.samplesperpixel >= 4
+        return Colours(series.axes.index("S"), cmyk=cmyk)
+    if page.photometric != PHOTOMETRIC.PALETTE or page.colormap is None:
+        return Colours()
+    palette = page.colormap.T
+    palette = (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)
+    # Microscopy programs store a display ramp as a palette; the indices are the measurement.
+    # Two jumps allow for ramps that mark under- and overexposure.
+    jumps = np.count_nonzero(np.abs(np.diff(palette.astype(int), axis=0)).max(axis=1) > 32)
+    if "C" in series.axes or ((tiff.is_imagej or tiff.is_ome) and jumps <= 2):
+        return Colours()
+    return Colours(palette=palette)
+
+
+def _is_rgb(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, colours: Colours) -> bool:
+    if colours.palette is not None or colours.cmyk:
+        return True
+    if (tiff.imagej_metadata or {}).get("channels", 1) > 1 and "C" not in series.axes:
+        return False  # ImageJ tags a composite of three 16-bit stains as RGB
+    page = series.keyframe
+    decoded_to_rgb = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
+    return page.photometric == PHOTOMETRIC.RGB or decoded_to_rgb
+
+
+def _read_ome(xml: str, stored: Stored) -> dict[str, Length]:
+    image = ElementTree.fromstring(xml).findall("{*}Image")[0]
+    pixels = image.findall("{*}Pixels")[0]
+    stored.channel_names = [channel.get("Name") for channel in pixels.findall("{*}Channel")]
+    stored.record = find_record(image.findtext("{*}Description"))
+    return {
+        axis: (pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm"))
+        for axis in "ZYX"
+    }
+
+
+def _read_imagej(tiff: tifffile.TiffFile, stored: Stored) -> dict[str, Length]:
+    metadata = tiff.imagej_metadata or {}
+    if isinstance(labels := metadata.get("Labels"), list) and stored.axes == "CYX":
+        stored.channel_names = [label.partition("\n")[0] for label in labels]
+    unit = metadata.get("unit")
+    width, height = _pixel_size(tiff.pages.first)
+    # ImageJ leaves out a slice spacing of 1.
+    depth = metadata.get("spacing", 1 if unit_symbol(unit) and "Z" in stored.axes else None)
+    slices = (abs(depth) if depth else None, metadata.get("zunit", unit))
+    return {
+        "X": (width, unit),
+        "Y": (height, metadata.get("yunit", unit)),
+        **dict.fromkeys("ZIT", slices),  # for stacks that the caller says are Z after all
+    }
+
+
+def _read_resolution(page: tifffile.TiffPage) -> dict[str, Length]:
+    width, height = _pixel_size(page)
+    microns = _MICRONS.get(page.tags.valueof("ResolutionUnit", RESUNIT.INCH))
+    if width and height and microns and width * microns < _PRINT_PIXEL_MICRONS:
+        return {"X": (width * microns, "µm"), "Y": (height * microns, "µm")}
+    if width and height and not math.isclose(width, height, rel_tol=0.01):
+        return {"X": (1, None), "Y": (height / width, None)}
+    return {}
+
+
+def _pixel_size(page: tifffile.TiffPage) -> tuple[float | None, ...]:
+    fractions = (page.tags.valueof(name, (1, 1)) for name in ("XResolution", "YResolution"))
+    return tuple(length / pixels if pixels else None for pixels, length in fractions)

@@ -1,0 +1,48 @@
+"""Length units, under the names that ImageJ, OME-TIFF and OME-Zarr give them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+# Symbol, as in OME-TIFF: (name in OME-Zarr, metres).
+UNITS = {
+    "pm": ("picometer", 1e-12),
+    "Å": ("angstrom", 1e-10),
+    "nm": ("nanometer", 1e-9),
+    "µm": ("micrometer", 1e-6),
+    "mm": ("millimeter", 1e-3),
+    "cm": ("centimeter", 1e-2),
+    "in": ("inch", 0.0254),
+    "m": ("meter", 1.0),
+    "km": ("kilometer", 1e3),
+}
+
+_SYMBOLS: dict[str, str | None] = {
+    **{name: symbol for symbol, (name, _) in UNITS.items()},
+    **dict.fromkeys(["um", "μm", "\\u00b5m", "\\u03bcm", "micron"], "µm"),
+    **dict.fromkeys(["å", "\\u00c5", "\\u212b"], "Å"),
+    **dict.fromkeys(["", "pixel", "px", "reference frame"], None),
+}
+
+Length = tuple[Any, str | None]
+"""A pixel's size along one axis, as a file states it, and the unit."""
+
+
+def unit_symbol(unit: object) -> str | None:
+    """The symbol for a unit in any usual spelling; an unknown unit as it is; None for pixels."""
+    text = "" if unit is None else str(unit).strip()
+    return _SYMBOLS.get(text.lower().removesuffix("s").replace("metre", "meter"), text)
+
+
+def common_spacing(lengths: Sequence[Length | None]) -> tuple[tuple[float, ...] | None, str | None]:
+    """The sizes in the last one's unit, and that unit; (None, None) unless all are known."""
+    known = [(float(each[0]), unit_symbol(each[1])) for each in lengths if each and each[0]]
+    if len(known) < len(lengths) or not all(0 < size < math.inf for size, _ in known):
+        return None, None
+    unit = known[-1][1]
+    if all(own == unit for _, own in known):
+        spacing = tuple(size for size, _ in known)
+        return (None, None) if unit is None and set(spacing) == {1} else (spacing, unit)
+    if not all(own in UNITS for _, own in known):
+        return None, None
+    return tuple(size * (UNITS[str(own)][1] / UNITS[str(unit)][1]) for size, own in known), unit
