@@ -59,9 +59,9 @@ class BoundaryMatch:
             raise ValueError(
                 f"tolerance must be a whole number of pixels, 0 or more, not {tolerance!r}"
             )
-        self.window = 2 * min(int(tolerance), max(partition.shape)) + 1
-        self.edge = partition.boundary & partition.scored
-        self.near = ndimage.maximum_filter(partition.boundary, self.window)
+        self.window: int = 2 * min(int(tolerance), max(partition.shape)) + 1
+        self.edge: NDArray[np.bool_] = partition.boundary & partition.scored
+        self.near: NDArray[np.bool_] = ndimage.maximum_filter(partition.boundary, self.window)
 
     def recall(self, true_edge: NDArray[np.bool_]) -> float:
         return _share(true_edge, self.near)

@@ -11,9 +11,9 @@ Truth = ArrayLike | Sequence[ArrayLike]
 
 
 class Numbered(NamedTuple):
-    """A label image as ``values[index]``, with `values` distinct and ascending."""
+    """A label image as ``values[codes]``, with `values` distinct and ascending."""
 
-    index: NDArray[np.intp]
+    codes: NDArray[np.intp]
     values: NDArray[Any]
 
 
@@ -78,7 +78,7 @@ def connected_pieces(labels: ArrayLike) -> NDArray[np.intp]:
     array of int
         Labels from 1. Pixels that touch at a corner are connected.
     """
-    index = number(as_labels(labels, "labels")).index
+    index = number(as_labels(labels, "labels")).codes
     return measure.label(index, background=-1).astype(np.intp, copy=False)
 
 

@@ -48,7 +48,7 @@ class Partition:
     @cached_property
     def index(self) -> NDArray[np.intp]:
         """Each pixel's superpixel, as a small non-negative number."""
-        return connected_pieces(self.labels) if self.split_pieces else number(self.labels).index
+        return connected_pieces(self.labels) if self.split_pieces else number(self.labels).codes
 
     @cached_property
     def sizes(self) -> NDArray[np.intp]:
