@@ -41,10 +41,13 @@ def read_zarr(path: Path) -> Stored:
             if step["type"] == "scale":
                 scale = [a * b for a, b in zip(scale, step["scale"], strict=True)]
     letters = "".join(map(_letter, axes))
+    lengths = {i: (scale[i], axes[i].get("unit")) for i, a in enumerate(letters) if a not in "TC"}
+    if (z := letters.find("Z")) >= 0 and data.shape[z] == 1 and not lengths[z][1]:
+        lengths[z] = lengths[letters.index("X")]  # a padding axis must not void the pixel size
     return Stored(
         data,
         letters,
-        {i: (scale[i], axes[i].get("unit")) for i, a in enumerate(letters) if a not in "TC"},
+        lengths,
         rgb=False,
         channel_names=[each.get("label") for each in ome.get("omero", {}).get("channels", ())],
         record=find_record(attributes),

@@ -55,7 +55,7 @@ def read_image(path: StrPath, axes: str | None = None, *, lazy: bool | None = No
     except (MemoryError, PermissionError, Warning):
         raise
     except Exception as error:  # decoders raise all kinds of error on damaged files
-        raise ValueError(f"cannot read {path}: {error or type(error).__name__}") from error
+        raise ValueError(f"cannot read {path}: {str(error) or repr(error)}") from error
 
 
 def list_images(folder: StrPath) -> list[Path]:
@@ -109,14 +109,14 @@ def _settle(path: Path, stored: Stored, axes: str | None) -> ImageFile:
             f"an image has 2 to 5 axes of real numbers, not shape {shape} and type {dtype}"
         )
     axes = _choose_axes(stored, shape, axes)
-    spacing, unit = common_spacing(
-        [stored.lengths.get(i) for i, axis in enumerate(axes) if axis in SPATIAL]
-    )
     record = stored.record or {}
+    spacing, unit = common_spacing(
+        [stored.lengths.get(i) for i, axis in enumerate(axes) if axis in SPATIAL],
+        default_unit=record.get("unit"),
+    )
     rgb = stored.rgb is not False and axes.endswith("C") and shape[-1] in (3, 4)
     count = shape[axes.index("C")] if "C" in axes else 0
     names = _channel_names(stored.channel_names, count, rgb)
-    unit = unit or (record.get("unit") if spacing else None)
     return ImageFile(path, stored.data, axes, spacing, unit, rgb, names, record.get("options"))
 
 

@@ -144,8 +144,9 @@ def _read_imagej(tiff: tifffile.TiffFile, stored: Stored) -> dict[str, Length]:
         stored.channel_names = [label.partition("\n")[0] for label in labels]
     unit = metadata.get("unit")
     width, height = _pixel_size(tiff.pages.first)
-    # ImageJ leaves out a slice spacing of 1.
-    depth = metadata.get("spacing", 1 if unit_symbol(unit) and "Z" in stored.axes else None)
+    # ImageJ leaves out a slice spacing of 1. Beside inches, that is a print size and no depth.
+    implied = 1 if unit_symbol(unit) == "µm" and "Z" in stored.axes else None
+    depth = metadata.get("spacing", implied)
     slices = (abs(depth) if depth else None, metadata.get("zunit", unit))
     return {
         "X": (width, unit),

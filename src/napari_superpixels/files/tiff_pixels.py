@@ -1,5 +1,6 @@
 """A TIFF's stored samples as meaningful pixels, at once or block by block."""
 
+import weakref
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -98,5 +99,6 @@ class LazyTiff:
 
     @cached_property
     def _decoder(self) -> Any:
-        store = tifffile.imread(self._path, series=0, level=0, aszarr=True)
-        return zarr.open_array(store, mode="r")
+        tiff = tifffile.TiffFile(self._path)
+        weakref.finalize(self, tiff.close)
+        return zarr.open_array(tiff.aszarr(series=0, level=0), mode="r")

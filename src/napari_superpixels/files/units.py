@@ -34,9 +34,15 @@ def unit_symbol(unit: object) -> str | None:
     return _SYMBOLS.get(text.lower().removesuffix("s").replace("metre", "meter"), text)
 
 
-def common_spacing(lengths: Sequence[Length | None]) -> tuple[tuple[float, ...] | None, str | None]:
+def common_spacing(
+    lengths: Sequence[Length | None], default_unit: str | None = None
+) -> tuple[tuple[float, ...] | None, str | None]:
     """The sizes in the last one's unit, and that unit; (None, None) unless all are known."""
-    known = [(float(each[0]), unit_symbol(each[1])) for each in lengths if each and each[0]]
+    known = [
+        (float(each[0]), unit_symbol(each[1]) or default_unit)
+        for each in lengths
+        if each and each[0]
+    ]
     if len(known) < len(lengths) or not all(0 < size < math.inf for size, _ in known):
         return None, None
     unit = known[-1][1]
