@@ -3,4 +3,10 @@ display_name: Superpixels
 visibility: public
 categories: [Segmentation, Annotation, Measurement]
 contributions:
-  commands: []
+  commands:
+    - id: napari-superpixels.regions
+      title: Annotate, classify and measure regions
+      python_name: napari_superpixels.widgets.regions:RegionsWidget
+  widgets:
+    - command: napari-superpixels.regions
+      display_name: Regions

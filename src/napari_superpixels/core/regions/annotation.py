@@ -6,7 +6,16 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from .inputs import Array, Regions, number_regions, require_shape, require_spatial, whole_numbers
+from .inputs import (
+    Array,
+    Progress,
+    Regions,
+    number_regions,
+    report,
+    require_shape,
+    require_spatial,
+    whole_numbers,
+)
 
 Indices = tuple[Array, ...]
 
@@ -126,7 +135,9 @@ def majority(regions: Regions, classes: Array, voters: Array) -> Array:
     return winners
 
 
-def carry_annotation(labels: Any, annotation: ArrayLike, frame: int) -> Array:
+def carry_annotation(
+    labels: Any, annotation: ArrayLike, frame: int, *, progress: Progress = None
+) -> Array:
     """Carry the annotation of one frame to all frames, through ids that persist in time.
 
     Parameters
@@ -136,6 +147,8 @@ def carry_annotation(labels: Any, annotation: ArrayLike, frame: int) -> Array:
         The classes of one frame. Each region takes the value that covers most of it, 0 included.
     frame : int
         The frame that `annotation` belongs to.
+    progress : callable, optional
+        Called with the fraction done; raising from it cancels.
 
     Returns
     -------
@@ -149,6 +162,7 @@ def carry_annotation(labels: Any, annotation: ArrayLike, frame: int) -> Array:
     winners = majority(source, classes, source.rows != 0)
     carried = np.empty((len(labels), *classes.shape), classes.dtype)
     for time in range(len(labels)):
+        report(progress, time / len(labels))
         target = number_regions(labels[time])
         _, here, there = np.intersect1d(target.ids, source.ids, return_indices=True)
         lookup = np.zeros(len(target.ids), classes.dtype)

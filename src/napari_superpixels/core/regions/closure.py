@@ -25,9 +25,9 @@ from .inputs import (
 N_SOLUTIONS = 10
 # In pixels along the finest axis.
 SMOOTHING = 1.5
-# A gradient of this many times the typical one supports half of a border.
-HALF_SUPPORT = 1.0
-POWER = 2
+# Support is a half at the image's mean gradient, and this is how steeply it rises there.
+# Both values were chosen on figures of the BSDS500 training split.
+STEEPNESS = 4
 
 
 def closures(
@@ -124,7 +124,7 @@ def _edge_support(
         gradient = _gradient(plane, spacing)
         # Lab channels share a unit; any others count alike, however dim.
         power += (gradient if colour else gradient / _typical(gradient)) ** 2
-    strength = (np.sqrt(power) / (HALF_SUPPORT * _typical(np.sqrt(power)))) ** POWER
+    strength = (np.sqrt(power) / _typical(np.sqrt(power))) ** STEEPNESS
     return strength / (1 + strength)
 
 

@@ -61,7 +61,7 @@ def plan_split(
     channels = named_channels(image, labels.shape, channel_axis)
     piece = piece_at(labels, np.rint(check_point(point, labels.ndim)).astype(int))
     if piece is None:
-        raise ValueError(f"point {point} is on no region; pick a pixel whose label is not 0")
+        raise ValueError(f"point {point!r} is on no region; pick a pixel whose label is not 0")
     parts = _parts([channel[piece.box] for channel in channels.values()], piece.inside)
     moved = parts > 1
     if not moved.any():

@@ -138,7 +138,7 @@ def _means(regions: Regions, values: Array) -> Array:
 
 
 def _centres(regions: Regions) -> Array:
-    grids = np.indices(regions.rows.shape, float, sparse=True)
+    grids: tuple[Array, ...] = np.indices(regions.rows.shape, float, sparse=True)
     return np.column_stack([_means(regions, grid) for grid in grids])
 
 

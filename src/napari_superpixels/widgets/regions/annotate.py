@@ -1,0 +1,181 @@
+"""The Annotate tab: fill whole superpixels with a class, and split those that straddle an edge."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from magicgui.widgets import Container, PushButton, RadioButtons, SpinBox, Widget
+
+from ...core.regions import Stroke, carry_annotation, plan_split
+from ..common import FRAME_AXES, ROLE, Job, placement
+from .frames import Frames, Index
+from .source import Source
+
+OFF, FILL, SPLIT = "Off", "Fill", "Split"
+HINTS = {
+    OFF: "",
+    FILL: "Click or drag to fill superpixels. Class 0 erases. Hold Space to pan; Ctrl+Z undoes.",
+    SPLIT: "Click a superpixel to split it along its edge. Ctrl+Z undoes.",
+}
+
+
+class Annotate(Container[Widget]):
+    """Each tool selects the layer that it edits, so that napari's own undo applies to it."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._viewer = source, source.viewer
+        self._target: Any = None
+        self._panning = False
+        self.tool = RadioButtons(choices=list(HINTS), orientation="horizontal")
+        self.tool.value = OFF
+        self.class_id = SpinBox(value=1, max=255, tooltip="The annotation layer's selected label")
+        self.carry = PushButton(
+            text="Carry to all frames",
+            tooltip="Give each id, in every frame, the class that it has in this one",
+        )
+        self.job = Job(self._viewer)
+        self.tool.label, self.class_id.label = "Tool", "Class"
+        form: Container[Widget] = Container(widgets=[self.tool, self.class_id])
+        form.margins = (0, 0, 0, 0)
+        super().__init__(widgets=[form, self.carry, self.job], labels=False)
+        self.tool.changed.connect(self._arm)
+        self.class_id.changed.connect(self.job.guard(self._push_class))
+        self.carry.clicked.connect(self.job.guard(self._carry))
+        source.superpixels.changed.connect(self._arm)
+        source.annotations.changed.connect(self._on_annotation)
+        source.stale.connect(self._offer_carry)
+        self._offer_carry()
+
+    def release(self) -> None:
+        """Give the mouse back to napari."""
+        self.tool.value = OFF
+
+    def _on_annotation(self) -> None:
+        if self.tool.value == FILL and self._target is not None:
+            self.release() if self._source.annotations.value is None else self._arm()
+
+    def _arm(self) -> None:
+        if (old := self._target) is not None:
+            old.mouse_drag_callbacks.remove(self._on_drag)
+            old.events.selected_label.disconnect(self._pull_class)
+            old.bind_key("Space", None, overwrite=True)
+        self._target, self._panning = None, False
+        tool = self.tool.value
+        if tool == OFF:
+            self.job.say("")
+            return
+        try:
+            layer = (
+                self._source.annotation_layer() if tool == FILL else self._source.superpixel_layer()
+            )
+            if not isinstance(layer.data, np.ndarray) or not layer.data.flags.writeable:
+                raise ValueError(f"{layer.name} is lazy or read-only, so it cannot be edited.")
+        except ValueError as error:
+            self.release()
+            self.job.fail(error)
+            return
+        self._target = layer
+        layer.mode, layer.visible = "pan_zoom", True
+        layer.mouse_drag_callbacks.append(self._on_drag)
+        layer.bind_key("Space", self._pan_while_held, overwrite=True)
+        layer.events.selected_label.connect(self._pull_class)
+        self._viewer.layers.selection.active = layer
+        self.job.say(HINTS[tool])
+        self.job.guard(self._push_class)()
+
+    def _push_class(self) -> None:
+        if (layer := self._source.annotations.value) is not None:
+            layer.selected_label = self.class_id.value
+
+    def _pull_class(self) -> None:
+        if self.tool.value == FILL:
+            self.class_id.max = max(self.class_id.max, int(self._target.selected_label))
+            self.class_id.value = int(self._target.selected_label)
+
+    def _pan_while_held(self, layer: Any) -> Iterator[None]:
+        mode, layer.mode, self._panning = layer.mode, "pan_zoom", True
+        yield
+        layer.mode, self._panning = mode, False
+
+    def _on_drag(self, layer: Any, event: Any) -> Iterator[None]:
+        # napari's brushes, and turning the 3-D view, go on working as usual.
+        busy = layer.mode != "pan_zoom" or self._viewer.dims.ndisplay == 3 or self._panning
+        if busy or event.button != 1 or not layer.visible:
+            return
+        layer.mouse_pan = False
+        try:
+            if self.tool.value == FILL:
+                yield from self._fill(layer, event)
+            else:
+                self.job.guard(lambda: self._split(layer, event.position))()
+                yield
+                while event.type == "mouse_move":
+                    yield
+        finally:
+            layer.mouse_pan = layer.mode == "pan_zoom"
+
+    def _fill(self, layer: Any, event: Any) -> Iterator[None]:
+        superpixels = self._source.superpixel_layer()
+        if superpixels.data.shape != layer.data.shape:
+            self._arm()  # says so, and lets go
+            return
+        frames = Frames(superpixels, self._source.frame_axes(superpixels))
+        frame = frames.at(superpixels.world_to_data(event.position))
+        stroke = Stroke(frames.data[frame] if frames.frame_axes else frames.data)
+        with layer.block_history():
+            while event.type != "mouse_release":
+                point = superpixels.world_to_data(event.position)[list(frames.space_axes)]
+                for indices in stroke.extend(point):
+                    layer.data_setitem(_in_layer(indices, frame), layer.selected_label)
+                yield
+
+    def _split(self, layer: Any, position: Any) -> None:
+        frames = self._source.frames()
+        point = layer.world_to_data(position)
+        frame = frames.at(point)
+        indices, values = plan_split(
+            frames.labels(frame),
+            frames.channels_with_depth(frame),
+            point[list(frames.space_axes)],
+            first_new=max(int(layer.data.max()), 0) + 1,  # unused in the other frames too
+        )
+        layer.data_setitem(_in_layer(indices, frame), values)
+        self.job.say(f"Split into {len(np.unique(values)) + 1} parts. Ctrl+Z undoes.")
+
+    def _offer_carry(self) -> None:
+        layer = self._source.superpixels.value
+        self.carry.visible = layer is not None and bool(self._source.frame_axes(layer))
+
+    def _carry(self) -> None:
+        superpixels, annotation = self._source.superpixel_layer(), self._source.annotation_layer()
+        frames = Frames(superpixels, self._source.frame_axes(superpixels))
+        here = frames.at(self._source.point(superpixels))
+        time = frames.frame_axes[0]
+        through_time = (*here[:time], slice(None), *here[time + 1 :])
+        marks = np.array(annotation.data[here])
+        if not marks.any():
+            raise ValueError("This frame has no annotation. Fill some superpixels first.")
+
+        def work(progress: Any) -> Any:
+            labels = np.moveaxis(frames.labels(through_time), time, 0)
+            result = np.zeros(frames.shape, marks.dtype)
+            carried = carry_annotation(labels, marks, here[time], progress=progress)
+            result[through_time] = np.moveaxis(carried, 0, time)
+            return result
+
+        def show(data: Any) -> None:
+            # A layer of its own, so that what was drawn on other frames is not overwritten.
+            metadata = {ROLE: "carried", FRAME_AXES: frames.frame_axes}
+            self._viewer.add_labels(
+                data, name="carried annotation", metadata=metadata, **placement(superpixels)
+            )
+
+        self.job.start(work, show, message="Carrying…", layers=[superpixels])
+
+
+def _in_layer(indices: tuple[Any, ...], frame: Index) -> tuple[Any, ...]:
+    """Indices within a frame, as indices into the whole layer."""
+    spatial = iter(indices)
+    return tuple(
+        next(spatial) if isinstance(i, slice) else np.full(len(indices[0]), i) for i in frame
+    )

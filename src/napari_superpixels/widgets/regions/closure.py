@@ -1,0 +1,97 @@
+"""The Closure tab: step through the ranked figures and keep one as a mask."""
+
+from typing import Any
+
+import numpy as np
+from magicgui.widgets import Container, PushButton, Slider, SpinBox, Widget
+from napari.layers import Image
+
+from ...core.regions import closures
+from ...core.regions.closure import N_SOLUTIONS
+from ..common import ROLE, Job, LayerPicker, LiveLayer, placement
+from .frames import Frames
+from .source import Source
+
+
+class Closure(Container[Widget]):
+    def __init__(self, source: Source) -> None:
+        self._source, self._viewer = source, source.viewer
+        self._figures: Any = []
+        self._place: dict[str, Any] = {}
+        self.preview = LiveLayer(self._viewer, "labels", "preview")
+        self.edges = LayerPicker(
+            self._viewer,
+            Image,
+            optional=True,
+            label="Edge map",
+            tooltip="Bright where there is an edge. With none, the image's gradient is used",
+        )
+        self.n_solutions = SpinBox(label="Solutions", value=N_SOLUTIONS, min=1, max=100)
+        self.run = PushButton(text="Find closed contours")
+        self.rank = Slider(label="Rank", value=1, min=1, max=N_SOLUTIONS, enabled=False)
+        self.keep = PushButton(text="Keep as a mask", enabled=False)
+        self.job = Job(self._viewer)
+        form: Container[Widget] = Container(widgets=[self.edges, self.n_solutions, self.rank])
+        form.margins = (0, 0, 0, 0)
+        super().__init__(widgets=[form, self.run, self.keep, self.job], labels=False)
+        self.run.clicked.connect(self.job.guard(self._find))
+        self.rank.changed.connect(self._step)
+        self.keep.clicked.connect(self._keep)
+
+    def _find(self) -> None:
+        layer, edge_layer = self._source.superpixel_layer(), self.edges.value
+        if edge_layer is None:
+            frames = self._source.frames()
+        else:
+            frames = Frames(layer, self._source.frame_axes(layer), [edge_layer])
+        point, count = self._source.point(layer), self.n_solutions.value
+        frame = frames.at(point)
+
+        def work(progress: Any) -> Any:
+            channels = frames.channels_with_depth(frame)
+            if edge_layer is not None and len(channels) > 1:
+                raise ValueError("The edge map must have one channel.")
+            colour = frames.is_rgb and frames.depth(frame) is None
+            return closures(
+                np.stack(list(channels.values()), axis=-1) if colour else channels,
+                frames.labels(frame),
+                count,
+                edges=None if edge_layer is None else next(iter(channels.values())),
+                channel_axis=-1,
+                spacing=frames.spacing,
+                progress=progress,
+            )
+
+        def show(figures: Any) -> None:
+            self._figures = figures
+            self._place = placement(layer, frames.space_axes, index=point)
+            self.rank.enabled = self.keep.enabled = len(figures) > 0
+            if len(figures) == 0:
+                raise ValueError(
+                    "No outline is better supported than the image's frame. Try more "
+                    "superpixels, or an edge map."
+                )
+            with self.rank.changed.blocked():
+                self.rank.value, self.rank.max = 1, len(figures)
+            self._step()
+
+        layers = [*self._source.inputs(), edge_layer]
+        self.job.start(work, show, message="Finding contours…", layers=layers)
+
+    def _mask(self) -> Any:
+        return self._figures[self.rank.value - 1].astype(np.uint8)
+
+    def _step(self) -> None:
+        if len(self._figures):
+            mask = self._mask()
+            self.preview.show(mask, "closure preview", self._place, opacity=0.5).visible = True
+            self.job.say(
+                f"Solution {self.rank.value} of {len(self._figures)} covers {mask.mean():.0%} "
+                "of the image. Move Rank to see the others."
+            )
+
+    def _keep(self) -> None:
+        name = f"figure {self.rank.value}"
+        self._viewer.add_labels(self._mask(), name=name, metadata={ROLE: "figure"}, **self._place)
+        if self.preview.layer is not None:
+            self.preview.layer.visible = False

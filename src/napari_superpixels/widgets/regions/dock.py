@@ -1,0 +1,37 @@
+"""The four region tools as tabs, under one choice of layers."""
+
+from magicgui.widgets import Container, Widget
+from napari.components import ViewerModel
+from qtpy.QtWidgets import QTabWidget
+
+from ..common import on_close
+from .annotate import Annotate
+from .classify import Classify
+from .closure import Closure
+from .measure import Measure
+from .source import Source
+
+
+class RegionsWidget(Container[Widget]):
+    """From superpixels to masks and tables."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        self.source = Source(napari_viewer)
+        self.annotate = Annotate(self.source)
+        self.classify = Classify(self.source)
+        self.closure = Closure(self.source)
+        self.measure = Measure(self.source)
+        super().__init__(widgets=[self.source], labels=False)
+        self.tabs = QTabWidget()
+        self._tools = (self.annotate, self.classify, self.closure, self.measure)
+        for tool in self._tools:
+            tool.native.layout().addStretch()
+            self.tabs.addTab(tool.native, type(tool).__name__)
+        self.native.layout().addWidget(self.tabs)
+        on_close(self, self._release)
+
+    def _release(self) -> None:
+        self.annotate.release()
+        self.classify.live.value = False
+        for tool in self._tools:
+            tool.job.cancel()

@@ -1,0 +1,85 @@
+"""A label layer and its images, as the 2-D or 3-D frames that the region functions take."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Labels
+
+from ...core.regions.inputs import Array, match_channel_axis, named_channels
+from ..common import full_resolution, pixel_size
+
+Index = tuple[Any, ...]
+
+
+class Frames:
+    """Holds arrays and no layer, so a worker thread may use it. It reads only what is asked for."""
+
+    def __init__(
+        self,
+        labels: Labels,
+        frame_axes: Sequence[int],
+        images: Sequence[Image] = (),
+        depth: Image | None = None,
+    ) -> None:
+        self.data = full_resolution(labels)
+        self.shape = tuple(self.data.shape)
+        self.frame_axes = tuple(frame_axes)
+        self.space_axes = tuple(i for i in range(len(self.shape)) if i not in self.frame_axes)
+        self.spacing, self.unit = pixel_size(labels, self.space_axes)
+        self.is_rgb = len(images) == 1 and images[0].rgb
+        self._channels = {
+            name: plane for image in images for name, plane in self._planes(image).items()
+        }
+        self._depth = None
+        if depth is not None:
+            # A depth layer of several channels is RGB-D, with depth last.
+            name, self._depth = list(self._planes(depth).items())[-1]
+            self._channels.pop(name, None)
+
+    def _planes(self, image: Image) -> dict[str, tuple[Any, int | None, int]]:
+        for data in image.data if image.multiscale else [image.data]:
+            shape = tuple(data.shape)
+            try:
+                axis = match_channel_axis(shape, self.shape) if not image.rgb else len(shape) - 1
+            except ValueError:
+                continue
+            if axis is None:
+                return {image.name: (data, None, 0)}
+            if shape[:axis] + shape[axis + 1 :] == self.shape:
+                names = "RGBA"[: shape[axis]] if image.rgb else range(shape[axis])
+                return {f"{image.name} {name}": (data, axis, i) for i, name in enumerate(names)}
+        raise ValueError(
+            f"The image {image.name} has shape {full_resolution(image).shape}, which does not fit "
+            f"labels of shape {self.shape}. Choose the image that the labels were made from."
+        )
+
+    def all(self) -> list[Index]:
+        """The index of every frame."""
+        lengths = [n if axis in self.frame_axes else 1 for axis, n in enumerate(self.shape)]
+        return [self.at(pixel) for pixel in np.ndindex(*lengths)]
+
+    def at(self, point: Sequence[float]) -> Index:
+        """The index of the frame nearest to a point in data coordinates."""
+        pixel = np.clip(np.rint(point), 0, np.subtract(self.shape, 1)).astype(int).tolist()
+        return tuple(i if axis in self.frame_axes else slice(None) for axis, i in enumerate(pixel))
+
+    def labels(self, frame: Index) -> Array:
+        return np.asarray(self.data[frame])
+
+    def channels(self, frame: Index) -> dict[str, Array]:
+        return {name: _read(*plane, frame) for name, plane in self._channels.items()}
+
+    def depth(self, frame: Index) -> Array | None:
+        return None if self._depth is None else _read(*self._depth, frame)
+
+    def channels_with_depth(self, frame: Index) -> dict[str, Array]:
+        return named_channels(
+            self.channels(frame),
+            tuple(self.shape[axis] for axis in self.space_axes),
+            depth=self.depth(frame),
+        )
+
+
+def _read(data: Any, axis: int | None, channel: int, frame: Index) -> Array:
+    return np.asarray(data[frame if axis is None else (*frame[:axis], channel, *frame[axis:])])

@@ -1,0 +1,117 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+from skimage.measure import regionprops
+
+from napari_superpixels.core.regions import (
+    adjacency,
+    centres,
+    mean_image,
+    region_table,
+    value_image,
+)
+
+
+def random_labels(shape, ids=(0, 1, 2, 5, 9)):
+    return np.random.default_rng(0).choice(ids, shape)
+
+
+@pytest.mark.parametrize("spacing", [(0.5, 2), (3, 0.5, 1)])
+def test_table_matches_regionprops(spacing):
+    labels = random_labels((7, 8, 9)[-len(spacing) :])
+    image = np.random.default_rng(1).normal(size=labels.shape)
+    table = region_table(labels, image, spacing=spacing)
+    expected = regionprops(labels, image, spacing=spacing)
+    for ours, theirs in {
+        "label": "label",
+        "area" if labels.ndim == 2 else "volume": "area",
+        "diameter": "equivalent_diameter_area",
+        "mean_intensity": "intensity_mean",
+        "std_intensity": "intensity_std",
+        "min_intensity": "intensity_min",
+        "max_intensity": "intensity_max",
+    }.items():
+        np.testing.assert_allclose(table[ours], [region[theirs] for region in expected])
+    np.testing.assert_allclose(table["centre_x"], [region.centroid[-1] for region in expected])
+    np.testing.assert_allclose(centres(labels) * spacing, [r.centroid for r in expected])
+
+
+def test_shape_of_a_rectangle_and_of_a_ball():
+    table = region_table(np.ones((2, 6), int), spacing=(1, 2))
+    assert (table["border"], table["neighbours"]) == (28, 0)
+    np.testing.assert_allclose(table["elongation"], 6)
+    np.testing.assert_allclose(table["compactness"], 4 * np.pi * 24 / 28**2)
+    ball = (np.square(np.indices((31, 31, 31)) - 15).sum(axis=0) <= 144).astype(int)
+    for column in ("diameter", "major_axis", "minor_axis"):
+        np.testing.assert_allclose(region_table(ball)[column], 24, rtol=0.01)
+
+
+@pytest.mark.parametrize("ids", [(0, 1, 2, 5, 9), (0, -3, 7, 2**40), (1,), (0,)])
+@pytest.mark.parametrize("spacing", [(0.5, 2), (3, 0.5, 1)])
+def test_adjacency_matches_a_walk_over_pixels(ids, spacing):
+    labels = random_labels((4, 5, 6)[-len(spacing) :], ids)
+    expected = Counter()
+    for here in np.ndindex(labels.shape):
+        for axis, step in enumerate(np.eye(labels.ndim, dtype=int)):
+            if here[axis] + 1 < labels.shape[axis]:
+                a, b = sorted((labels[here], labels[*(here + step)]))
+                if a != b and 0 not in (a, b):
+                    expected[a, b] += np.prod(spacing) / spacing[axis]
+    pairs, lengths = adjacency(labels, spacing=spacing)
+    assert list(zip(map(tuple, pairs), lengths, strict=True)) == sorted(expected.items())
+    table = region_table(labels)
+    assert list(table["neighbours"]) == [(pairs == label).sum() for label in table["label"]]
+
+
+@pytest.mark.parametrize("count", [1, 2, 4, 200])
+@pytest.mark.parametrize("axis", [0, -1])
+def test_any_number_of_channels(count, axis):
+    labels = random_labels((6, 7))
+    image = np.stack([labels * c for c in range(count)], axis)
+    table = region_table(labels, image)
+    np.testing.assert_allclose(table[f"mean_c{count - 1}"], table["label"] * (count - 1))
+
+
+def test_holes_and_nan_are_left_out():
+    table = region_table([[1, 1, 1, 2]], {"a": [[4, np.nan, np.inf, 0]]}, depth=[[0, 2, 4, 0]])
+    np.testing.assert_equal(table["mean_a"], [4, 0])
+    np.testing.assert_equal(table["mean_depth"], [3, np.nan])
+    np.testing.assert_equal(table["min_depth"], [2, np.nan])
+
+
+def test_faint_signal_on_a_large_offset():
+    assert region_table([[1, 1]], [[1e9, 1e9 + 1]])["std_intensity"] == 0.5
+
+
+def test_a_hundred_thousand_regions():
+    labels = np.arange(1, 100_001).reshape(250, 400).repeat(2, axis=1)
+    assert (region_table(labels, labels)["mean_intensity"] == np.arange(1, 100_001)).all()
+    assert len(adjacency(labels).pairs) == 249 * 400 + 250 * 399
+
+
+def test_means_and_values_are_painted_back():
+    labels = np.array([[1, 1, 0, 7, 7]])
+    image = np.array([[[10, 20, 99, 250, 254]], [[0, 2, 99, 4, 4]]], np.uint8)
+    means = mean_image(labels, image, 0)
+    assert means.dtype == np.uint8
+    np.testing.assert_equal(means, [[[15, 15, 0, 252, 252]], [[1, 1, 0, 4, 4]]])
+    np.testing.assert_equal(value_image(labels, [7, 3], [0.5, 9]), [[np.nan] * 3 + [0.5] * 2])
+
+
+@pytest.mark.parametrize(
+    ("options", "culprit"),
+    [
+        ({"labels": [[0.5, 1]]}, "labels"),
+        ({"labels": [1, 2]}, "labels"),
+        ({"image": np.ones((3, 3))}, "image"),
+        ({"image": [[1j, 1]]}, "image"),
+        ({"image": np.ones((1, 2, 3)), "channel_axis": 0}, "channel_axis"),
+        ({"image": np.ones((1, 2, 3)), "channel_names": ["a", "a", "b"]}, "channel_names"),
+        ({"depth": [[1]]}, "depth"),
+        ({"spacing": (1, 0)}, "spacing"),
+    ],
+)
+def test_bad_input_is_named(options, culprit):
+    with pytest.raises((ValueError, TypeError), match=culprit):
+        region_table(**{"labels": [[1, 2]], **options})

@@ -1,0 +1,170 @@
+import csv
+
+import dask.array as da
+import numpy as np
+import pytest
+
+from napari_superpixels.widgets.common import ROLE
+from napari_superpixels.widgets.regions import RegionsWidget
+
+LABELS = np.arange(1, 37).reshape(6, 6).repeat(10, 0).repeat(10, 1)
+BRIGHT = np.isin(LABELS, [8, 9, 14, 15, 29])
+IMAGE = 100 * BRIGHT + np.random.default_rng(0).normal(10, 1, LABELS.shape)
+
+
+def press(button):
+    button.native.click()
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture
+def dock(viewer):
+    dock = RegionsWidget(viewer)
+    place = {"scale": (2, 2), "translate": (5, 9), "units": "um"}
+    viewer.add_image(IMAGE, name="=dapi", **place)
+    viewer.add_labels(LABELS.copy(), name="superpixels", **place)
+    yield dock
+    dock.close()
+
+
+def test_every_button_explains_itself_in_an_empty_viewer(viewer):
+    dock = RegionsWidget(viewer)
+    dock.annotate.tool.value = "Fill"
+    assert dock.annotate.tool.value == "Off"
+    for tool in (dock.classify, dock.closure, dock.measure):
+        press(tool.run)
+    for tool in (dock.annotate, dock.classify, dock.closure, dock.measure):
+        assert "Segment an image" in tool.job.message
+
+
+def test_from_scribbles_to_a_csv(viewer, dock, finish, qtbot, tmp_path):
+    press(dock.classify.scribble)
+    scribbles = viewer.layers["annotation"]
+    scribbles.paint((15, 15), 1)
+    press(dock.classify.run)
+    assert "two classes" in finish(dock.classify.job)
+    for point, value in [((25, 25), 1), ((55, 5), 2), ((15, 35), 2), ((5, 15), 2)]:
+        scribbles.paint(point, value)
+    press(dock.classify.run)
+    finish(dock.classify.job)
+    classes = viewer.layers["classes"]
+    np.testing.assert_equal(classes.data == 1, BRIGHT)
+    assert viewer.layers.selection.active is scribbles
+
+    qtbot.wait(300)  # so that only the next edit can cause the next update
+    scribbles.paint((55, 55), 3)
+    qtbot.waitUntil(lambda: bool(classes.data[59, 59] == 3))
+    scribbles.undo()
+    qtbot.waitUntil(lambda: bool(classes.data[59, 59] == 2))
+
+    press(dock.classify.make_objects)
+    finish(dock.classify.job)
+    dock.measure.save(tmp_path / "objects.csv")
+    assert finish(dock.measure.job) == "Saved 2 rows to objects.csv."
+    rows = rows_of(tmp_path / "objects.csv")
+    assert [(float(r["area"]), r["unit"]) for r in rows] == [
+        (1600, "micrometer"),
+        (400, "micrometer"),
+    ]
+    assert float(rows[0]["mean_=dapi"]) == pytest.approx(110, abs=0.5)
+
+
+def test_annotation_survives_new_superpixels(viewer, dock):
+    dock.annotate.tool.value = "Fill"
+    annotation = viewer.layers["annotation"]
+    annotation.paint((15, 15), 1)
+    before = annotation.data.copy()
+    new = viewer.add_labels(LABELS.T.copy(), metadata={ROLE: "superpixels"}, units="um")
+    viewer.layers.remove("superpixels")
+    assert (dock.source.superpixels.value, dock.source.annotations.value) == (new, annotation)
+    assert dock.annotate.tool.value == "Fill"
+    np.testing.assert_equal(annotation.data, before)
+
+
+@pytest.mark.parametrize("step", [1, 7, 10**7])
+def test_hover_and_rows_show_the_right_label(viewer, finish, step):
+    viewer.add_image(LABELS, name="id")
+    layer = viewer.add_labels(LABELS * step, features={"index": [3 * step], "note": ["mine"]})
+    dock = RegionsWidget(viewer)
+    for _ in range(2):
+        press(dock.measure.run)
+        finish(dock.measure.job)
+    status = layer.get_status((5, 25), world=True)["coordinates"]
+    assert f"label: {3 * step}," in status
+    assert "mean_id: 3," in status
+    assert "note: mine" in status
+    assert not any("earlier" in name for name in layer.features)
+    if step < 10**7:
+        assert layer.features.iloc[3 * step]["mean_id"] == 3
+
+
+def test_colour_by_a_column(viewer, dock, finish):
+    press(dock.measure.run)
+    finish(dock.measure.job)
+    dock.measure.colour_by.value = "mean_=dapi"
+    finish(dock.measure.job)
+    np.testing.assert_equal(viewer.layers["mean_=dapi"].data > 60, BRIGHT)
+    assert dock.source.images.value == [viewer.layers["=dapi"]]
+
+
+def test_closure_emits_the_chosen_mask(viewer, dock, finish):
+    press(dock.closure.run)
+    finish(dock.closure.job)
+    dock.closure.rank.value = 2
+    press(dock.closure.keep)
+    np.testing.assert_equal(viewer.layers["figure 2"].data, BRIGHT)
+    np.testing.assert_allclose(viewer.layers["figure 2"].data_to_world((1, 1)), (7, 11))
+
+
+def test_lazy_multiscale_and_rgbd_layers(viewer, finish):
+    rgbd = da.from_array(np.dstack([LABELS] * 3 + [np.where(np.eye(60), 0, 500)]))
+    image = viewer.add_image([rgbd, rgbd[::2, ::2]], rgb=True, name="scene")
+    layer = viewer.add_labels([da.from_array(LABELS), da.from_array(LABELS[::2, ::2])])
+    dock = RegionsWidget(viewer)
+    dock.source.depth_layer.value = image
+    press(dock.measure.run)
+    finish(dock.measure.job)
+    row = layer.features.iloc[8]
+    assert (row["pixels"], row["mean_scene G"], row["mean_depth"]) == (100, 8, 500)
+    assert "mean_scene A" not in row
+    dock.annotate.tool.value = "Split"
+    assert "cannot be edited" in dock.annotate.job.message
+
+
+def test_a_time_lapse_is_handled_frame_by_frame(viewer, finish, tmp_path):
+    labels = np.stack([LABELS, LABELS.T])
+    viewer.add_image(labels + np.array([0, 100])[:, None, None], name="a")
+    layer = viewer.add_labels(labels)
+    dock = RegionsWidget(viewer)
+    dock.source.is_stack.value = True
+    press(dock.measure.run)
+    finish(dock.measure.job)
+    for time in (1, 0):
+        viewer.dims.set_point(0, time)
+        assert layer.features["mean_a"][5] == 5 + 100 * time
+    dock.measure.save(tmp_path / "pairs.csv", neighbours=True)
+    finish(dock.measure.job)
+    assert [row["frame"] for row in rows_of(tmp_path / "pairs.csv")] == ["0"] * 60 + ["1"] * 60
+
+    dock.source.annotation_layer().data[0] = BRIGHT
+    press(dock.annotate.carry)
+    finish(dock.annotate.job)
+    np.testing.assert_equal(viewer.layers["carried annotation"].data, [BRIGHT, BRIGHT.T])
+
+
+def test_an_image_of_another_shape_is_named(viewer, dock):
+    dock.source.images.value = [viewer.add_image(np.zeros((7, 7)), name="other", units="um")]
+    press(dock.measure.run)
+    assert "other has shape (7, 7)" in dock.measure.job.message
+
+
+def test_channels_opened_later_are_taken_unless_the_user_has_chosen(viewer, dock):
+    viewer.add_image(np.stack([IMAGE, IMAGE]), channel_axis=0, units="um")
+    assert len(dock.source.images.value) == 3
+    dock.source.images.value = chosen = [viewer.layers["=dapi"]]
+    viewer.add_image(IMAGE, units="um")
+    assert dock.source.images.value == chosen
