@@ -72,3 +72,29 @@ def test_a_corrupt_strip_names_the_file(tmp_path, lazy):
         file.write(bytes(20))
     with pytest.raises(ValueError, match=r"a\.tif"):
         np.asarray(read_image(path, lazy=lazy).data)
+
+
+def test_a_slice_saved_with_its_stacks_description_is_not_damaged(tmp_path):
+    description = "ImageJ=1.54f\nimages=6\nslices=6\n"
+    Image.fromarray(STACK[0]).save(tmp_path / "a.tif", description=description)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif").data, STACK[0])
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_an_ome_set_needs_all_its_files(tmp_path, lazy):
+    planes = "".join(
+        f'<TiffData FirstC="{c}" IFD="0" PlaneCount="1">'
+        f'<UUID FileName="{c}.ome.tif">urn:uuid:{c}</UUID></TiffData>'
+        for c in range(2)
+    )
+    for c in range(2):
+        xml = (
+            '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
+            f'UUID="urn:uuid:{c}"><Image ID="Image:0"><Pixels DimensionOrder="XYCZT" Type="uint8" '
+            f'SizeX="17" SizeY="16" SizeC="2" SizeZ="1" SizeT="1">{planes}</Pixels></Image></OME>'
+        )
+        tifffile.imwrite(tmp_path / f"{c}.ome.tif", STACK[c], description=xml, metadata=None)
+    np.testing.assert_array_equal(read_image(tmp_path / "0.ome.tif", lazy=lazy).data, STACK[:2])
+    (tmp_path / "1.ome.tif").unlink()
+    with pytest.raises(ValueError, match=r"0\.ome\.tif.*missing"):
+        read_image(tmp_path / "0.ome.tif", lazy=lazy)

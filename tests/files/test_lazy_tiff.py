@@ -45,3 +45,14 @@ def test_large_files_are_lazy_by_default(tmp_path, monkeypatch):
     assert isinstance(read_image(tmp_path / "a.tif").data, np.ndarray)
     monkeypatch.setattr(tiff, "LAZY_ABOVE_BYTES", 71)
     assert not isinstance(read_image(tmp_path / "a.tif").data, np.ndarray)
+
+
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_jpeg_pyramid_gives_its_finest_level_in_rgb(tmp_path, lazy):
+    data = np.full((64, 96, 3), (200, 30, 90), np.uint8)
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as file:
+        file.write(data, subifds=1, tile=(32, 32), compression="jpeg")
+        file.write(data[::2, ::2], subfiletype=1, tile=(32, 32), compression="jpeg")
+    image = read_image(tmp_path / "a.ome.tif", lazy=lazy)
+    assert image.rgb
+    np.testing.assert_allclose(np.asarray(image.data), data, atol=3)

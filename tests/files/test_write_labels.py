@@ -65,7 +65,7 @@ def test_napari_opens_them_as_labels(path):
     read = pytest.importorskip("napari_builtins.io").magic_imread
     labels = np.arange(5 * 8 * 9, dtype=np.uint16).reshape(5, 8, 9)
     write_labels(path, labels)
-    layer = create(read(path))
+    layer = create(read(path / "0" if path.is_dir() else path))
     assert type(layer).__name__ == "Labels"
     np.testing.assert_array_equal(np.asarray(layer.data), labels)
 

@@ -1,7 +1,6 @@
 """Reading TIFF: plain, ImageJ and OME."""
 
 import math
-import struct
 import warnings
 from pathlib import Path
 from xml.etree import ElementTree
@@ -12,6 +11,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, RESUNIT
 
 from .image_file import Stored
 from .record import find_record
+from .tiff_damage import check_whole
 from .tiff_pixels import Colours, LazyTiff
 from .units import Length, unit_symbol
 
@@ -25,13 +25,12 @@ _MICRONS = {
     RESUNIT.MILLIMETER: 1000,
     RESUNIT.MICROMETER: 1,
 }
-_DESCRIPTION_TAG = 270
 
 
 def read_tiff(path: Path, lazy: bool | None) -> Stored:
     """The first image in stored order: like napari, this ignores the orientation tag."""
     with tifffile.TiffFile(path) as tiff:
-        _check_whole(tiff)
+        check_whole(tiff)
         series = tiff.series[0]
         if (alike := sum(other.shape == series.shape for other in tiff.series)) > 1:
             warnings.warn(
@@ -55,49 +54,6 @@ def read_tiff(path: Path, lazy: bool | None) -> Stored:
         if "Q" in axes and colours.sample_axis is None:
             stored.rgb = stored.rgb or None  # a bare array, which says no more than a .npy file
         return stored
-
-
-def _check_whole(tiff: tifffile.TiffFile) -> None:
-    """tifffile salvages a cut-off file with only a log line, which would lose slices unnoticed."""
-    if not tiff.pages or _chain_is_broken(tiff) or _lost_description(tiff):
-        raise ValueError("the file is truncated or corrupt")
-    series = tiff.series[0]
-    promised = (tiff.imagej_metadata or {}).get("images", 1)
-    if promised > math.prod(series.shape) // (
-        series.keyframe.imagelength * series.keyframe.imagewidth
-    ):
-        raise ValueError(f"the file is truncated: it should hold {promised} planes")
-    if not series.is_multifile and series.dataoffset is not None:
-        if series.dataoffset + series.nbytes > tiff.filehandle.size:
-            raise ValueError("the file is truncated")
-        return
-    for page in series:
-        if page is None:
-            raise ValueError("planes are missing: the file is truncated, or one of its set is gone")
-        ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
-        if max(ends) > page.parent.filehandle.size:
-            raise ValueError("the file is truncated")
-
-
-def _chain_is_broken(tiff: tifffile.TiffFile) -> bool:
-    """Whether the last readable page points on to one beyond the end of the file."""
-    file, layout = tiff.filehandle, tiff.tiff
-    len(tiff.pages)  # walks the chain
-    file.seek(tiff.pages.next_page_offset or 0)
-    pointer = file.read(layout.offsetsize)
-    if len(pointer) < layout.offsetsize:
-        return True
-    return struct.unpack(layout.offsetformat, pointer)[0] + layout.tagnosize > file.size
-
-
-def _lost_description(tiff: tifffile.TiffFile) -> bool:
-    """Whether the first page lists a description that is unreadable. OME puts it last of all."""
-    file, layout, page = tiff.filehandle, tiff.tiff, tiff.pages.first
-    file.seek(page.offset)
-    (count,) = struct.unpack(layout.tagnoformat, file.read(layout.tagnosize))
-    codes = np.frombuffer(file.read(count * layout.tagsize), f"{tiff.byteorder}u2")
-    listed = np.count_nonzero(codes[:: layout.tagsize // 2] == _DESCRIPTION_TAG)
-    return bool(listed > len(page.tags.getall(_DESCRIPTION_TAG) or ()))
 
 
 def _colours(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> Colours:
