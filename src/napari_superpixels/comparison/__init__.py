@@ -1,0 +1,34 @@
+"""Run several methods on the same images, then score and plot them. Imports no GUI."""
+
+from .cases import Case
+from .contenders import Contender, available_methods, parse_contenders
+from .datasets import Dataset, open_dataset
+from .plots import (
+    picked_point,
+    plot_against_compactness,
+    plot_against_count,
+    plot_against_size,
+    plotted_keys,
+)
+from .runs import Plan, Row, Run, compare
+from .summary import as_columns, summarise
+
+__all__ = [
+    "Case",
+    "Contender",
+    "Dataset",
+    "Plan",
+    "Row",
+    "Run",
+    "as_columns",
+    "available_methods",
+    "compare",
+    "open_dataset",
+    "parse_contenders",
+    "picked_point",
+    "plot_against_compactness",
+    "plot_against_count",
+    "plot_against_size",
+    "plotted_keys",
+    "summarise",
+]

@@ -1,0 +1,176 @@
+"""Folders of images with their ground truth: the BSDS500 layout, or a plain one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.io
+from numpy.typing import NDArray
+
+from ..core.metrics import connected_pieces
+from ..files import image_stem, list_images, read_image
+from .cases import Case
+from .runs import blame
+
+
+class Entry(NamedTuple):
+    name: str
+    image: Path
+    truths: Sequence[Path]
+    depth: Path | None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The cases in a folder, each read only when its turn comes. `open_dataset` makes one."""
+
+    entries: Sequence[Entry]
+    unlabelled: bool
+    semantic: bool
+    axes: str | None
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __iter__(self) -> Iterator[Case]:
+        for entry in self.entries:
+            with blame(entry.name):
+                case = self._read(entry)
+            yield case
+
+    def _read(self, entry: Entry) -> Case:
+        file = read_image(entry.image, self.axes)
+        if file.time_axis is not None:
+            raise ValueError("the image is a time series; save each frame to a file of its own")
+        axes = self.axes and file.label_axes
+        truths = [truth for path in entry.truths for truth in _read_truths(path, axes)]
+        scored = None
+        if self.unlabelled and truths:
+            scored = np.logical_and.reduce([truth != 0 for truth in truths])
+        return Case(
+            entry.name,
+            np.array(file.data),  # read now, or lazy files would be read on a method's clock
+            [connected_pieces(truth) for truth in truths] if self.semantic else truths,
+            channel_axis=file.channel_axis,
+            spacing=file.spacing,
+            depth=np.array(read_image(entry.depth, axes).data) if entry.depth else None,
+            scored=scored,
+        )
+
+
+def open_dataset(
+    folder: str | PathLike[str],
+    *,
+    splits: Sequence[str] = (),
+    limit: int | None = None,
+    unlabelled: bool = False,
+    semantic: bool = False,
+    axes: str | None = None,
+) -> Dataset:
+    """Find a folder's images and their truths, and check that none is missing.
+
+    Parameters
+    ----------
+    folder : path
+        Holds ``images/SPLIT/`` and ``groundTruth/SPLIT/``, as BSDS500 does; or ``images/``, and
+        optionally ``truth/`` and ``depth/``, with files of the same names. A folder
+        ``truth/NAME/`` holds several truths for one image.
+    splits : sequence of str
+        The BSDS500 splits to read; by default, all.
+    limit : int, optional
+        Read only the first images, in order of name.
+    unlabelled : bool
+        0 in a truth marks pixels that are not to be scored.
+    semantic : bool
+        A truth holds classes, and each connected piece of a class is a segment.
+    axes : str, optional
+        The images' axes, such as "CYX", where the files do not say.
+    """
+    root = Path(folder)
+    if limit is not None and limit < 1:
+        raise ValueError(f"limit must be 1 or more, not {limit}")
+    if not (root / "images").is_dir():
+        raise FileNotFoundError(f"{root} has no images/ folder; name the folder that holds it")
+    if (root / "groundTruth").is_dir():
+        found = _bsds_entries(root, splits)
+    elif splits:
+        raise ValueError(f"{root} has no groundTruth/ folder, and so no splits; leave split out")
+    else:
+        found = _plain_entries(root)
+    entries = list(islice(found, limit))
+    if not entries:
+        raise FileNotFoundError(f"{root / 'images'} holds no TIFF, PNG, JPEG or other image")
+    return Dataset(entries, unlabelled, semantic, axes)
+
+
+def _bsds_entries(root: Path, splits: Sequence[str]) -> Iterator[Entry]:
+    known = [path.name for path in _subfolders(root / "images")]
+    if unknown := [split for split in splits if split not in known]:
+        raise ValueError(f"split {unknown[0]!r} is not in {root}; choose from {', '.join(known)}")
+    for split in dict.fromkeys(splits or known):
+        for image in list_images(root / "images" / split):
+            truth = root / "groundTruth" / split / f"{image.stem}.mat"
+            if not truth.is_file():
+                raise FileNotFoundError(f"{image} has no truth: {truth} is missing")
+            yield Entry(f"{split}/{image.name}", image, [truth], None)
+
+
+def _plain_entries(root: Path) -> Iterator[Entry]:
+    truths, depths = _by_stem(root / "truth"), _by_stem(root / "depth")
+    for image in list_images(root / "images"):
+        truth = _partner(image, truths, root / "truth")
+        several = list_images(truth) if truth and truth.is_dir() else [truth] if truth else []
+        yield Entry(image.name, image, several, _partner(image, depths, root / "depth"))
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("[!.]*") if path.is_dir())
+
+
+def _by_stem(folder: Path) -> dict[str, list[Path]] | None:
+    if not folder.is_dir():
+        return None
+    images = list_images(folder)
+    subfolders = set(_subfolders(folder)) - set(images)  # an OME-Zarr folder is an image
+    found = {path.name: [path] for path in subfolders if list_images(path)}
+    for path in images:
+        found.setdefault(image_stem(path), []).append(path)
+    return found
+
+
+def _partner(image: Path, by_stem: dict[str, list[Path]] | None, folder: Path) -> Path | None:
+    if by_stem is None:
+        return None
+    found = by_stem.get(image_stem(image), [])
+    if len(found) != 1:
+        raise ValueError(
+            f"{folder} must hold one image named {image_stem(image)}, to go with {image.name}, "
+            f"but holds {len(found)}"
+        )
+    return found[0]
+
+
+def _read_truths(path: Path, axes: str | None) -> list[NDArray[Any]]:
+    if path.suffix == ".mat":
+        try:
+            cells = scipy.io.loadmat(path)["groundTruth"]
+            return [cell["Segmentation"][0, 0] for cell in cells.ravel()]
+        except (scipy.io.matlab.MatReadError, LookupError, ValueError) as error:
+            raise ValueError(f"{path} is not a BSDS500 ground truth: {error}") from error
+    if path.suffix.lower() in (".jpg", ".jpeg"):
+        raise ValueError(f"{path} is a JPEG, which blurs labels; save the truth as PNG or TIFF")
+    file = read_image(path, axes)
+    if file.channel_axis is None:
+        return [np.asarray(file.data)]
+    return [_colours_as_labels(np.moveaxis(np.asarray(file.data), file.channel_axis, -1), path)]
+
+
+def _colours_as_labels(colours: NDArray[Any], path: Path) -> NDArray[np.int64]:
+    """One label for each colour, with black as 0."""
+    if colours.dtype.kind != "u" or colours.itemsize > 2 or colours.shape[-1] not in (3, 4):
+        raise ValueError(f"{path} has channels that are not colours; save the truth with one")
+    return colours[..., :3] @ np.array([1 << 32, 1 << 16, 1])

@@ -1,0 +1,131 @@
+"""Run contenders over images and counts, and time and score each result."""
+
+import math
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from numbers import Integral
+from time import perf_counter
+from typing import Any, NamedTuple
+
+from ..core.metrics import evaluate
+from .cases import Case
+from .contenders import Contender
+from .peers import Labels
+
+MAX_SCALE = 16
+
+Row = dict[str, Any]
+
+
+class Run(NamedTuple):
+    """One result.
+
+    `row` holds ``method``, ``image``, ``scale``, ``pixels``, ``n_segments`` (asked for), ``seed``,
+    ``seconds``, and all that `evaluate` returns, ``count`` (returned) among it.
+    """
+
+    row: Row
+    labels: Labels
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to run on each image. Its length is the number of runs an image.
+
+    Attributes
+    ----------
+    contenders : sequence of Contender
+    counts : sequence of int
+        The values of ``n_segments``.
+    seeds : int, optional
+        Repeat each of our methods with ``rng`` from 0 to ``seeds - 1``.
+    scales : sequence of float
+        Resize each image by each of these factors.
+    """
+
+    contenders: Sequence[Contender]
+    counts: Sequence[int]
+    seeds: int | None = None
+    scales: Sequence[float] = (1.0,)
+
+    def __post_init__(self) -> None:
+        if not self.contenders:
+            raise ValueError("contenders is empty; choose at least one method")
+        if not len(self.counts) or not all(map(_is_count, self.counts)):
+            raise ValueError(f"counts must be whole numbers, 1 or more, not {self.counts}")
+        if self.seeds is not None and not _is_count(self.seeds):
+            raise ValueError(f"seeds must be a whole number, 1 or more, not {self.seeds}")
+        if not len(self.scales) or not all(0 < scale <= MAX_SCALE for scale in self.scales):
+            raise ValueError(f"scales must be above 0 and at most {MAX_SCALE}, not {self.scales}")
+
+    def __len__(self) -> int:
+        return len(self.scales) * len(self.steps())
+
+    def steps(self) -> list[tuple[Contender, int, int | None]]:
+        """Contender, count and seed. Contenders take turns, so that load affects them alike."""
+        return [
+            (contender, int(count), seed)
+            for count in self.counts
+            for contender in self.contenders
+            for seed in (range(self.seeds) if self.seeds and contender.takes_seed else [None])
+        ]
+
+
+def compare(cases: Iterable[Case], plan: Plan) -> Iterator[Run]:
+    """Carry out `plan` on each case, yielding each run as it finishes.
+
+    A contender's first run on each kind of image is made twice and timed the second time, so
+    that ``seconds`` leaves out compilation and imports. Stop iterating to cancel.
+    """
+    warm: set[Hashable] = set()
+    for original in cases:
+        for scale in plan.scales:
+            case = original.resized(scale)
+            kind = case.image.dtype, len(case.shape), case.channels_last.shape[-1]
+            for contender, count, seed in plan.steps():
+                with blame(f"{contender.name} on {case.name}"):
+                    if (key := (contender.name, kind, case.depth is None)) not in warm:
+                        contender.segment(case, count, seed)
+                        warm.add(key)
+                    start = perf_counter()
+                    labels = contender.segment(case, count, seed)
+                    seconds = perf_counter() - start
+                    scores = _score(labels, case)
+                row = {
+                    "method": contender.name,
+                    "image": case.name,
+                    "scale": scale,
+                    "pixels": math.prod(case.shape),
+                    "n_segments": count,
+                    "seed": seed,
+                    "seconds": seconds,
+                }
+                yield Run(row | scores, labels)
+
+
+@contextmanager
+def blame(culprit: str) -> Iterator[None]:
+    """Say which of many images or methods a complaint about bad input is about."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{culprit}: {error}") from error
+    except TypeError as error:
+        raise TypeError(f"{culprit}: {error}") from error
+
+
+def _score(labels: Labels, case: Case) -> dict[str, float]:
+    return evaluate(
+        labels,
+        list(case.truths) or None,
+        case.image,
+        channel_axis=case.channel_axis,
+        spacing=case.spacing,
+        mask=case.scored,
+        background=0,
+    )
+
+
+def _is_count(value: object) -> bool:
+    return isinstance(value, Integral) and int(value) >= 1
