@@ -13,6 +13,7 @@ from napari.components import ViewerModel
 from napari.layers import Layer
 from psygnal import Signal
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer
+from qtpy.QtWidgets import QSizePolicy
 
 Work = Callable[[Callable[[float], None]], Any]
 
@@ -69,6 +70,8 @@ class Job(Container[Widget]):
             widgets=[self._bar, self.cancel_button], layout="horizontal", labels=False
         )
         self._status = Label()
+        # magicgui fixes a label's size, which would cut off a message of several lines.
+        self._status.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
         self._status.native.setWordWrap(True)
         self._status.native.setTextFormat(Qt.TextFormat.PlainText)  # it may quote a layer's name
         super().__init__(widgets=[self._row, self._status], labels=False)

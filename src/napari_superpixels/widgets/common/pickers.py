@@ -6,6 +6,7 @@ from typing import Any
 from magicgui.widgets import ComboBox, Select
 from napari.components import ViewerModel
 from napari.layers import Layer
+from qtpy.QtWidgets import QSizePolicy
 
 Test = Callable[[Any], bool]
 Kinds = type[Layer] | tuple[type[Layer], ...]
@@ -77,6 +78,7 @@ class LayersPicker(Select):
         self._viewer, self._kinds, self._accept = viewer, kinds, accept
         super().__init__(choices=[], **options)
         self.max_height = 64
+        self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.reset_choices()
         _follow(viewer, self._refresh)
 

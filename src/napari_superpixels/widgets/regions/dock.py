@@ -27,7 +27,7 @@ class RegionsWidget(Container[Widget]):
         for tool in self._tools:
             tool.native.layout().addStretch()
             self.tabs.addTab(tool.native, type(tool).__name__)
-        self.native.layout().addWidget(self.tabs)
+        self.native.layout().addWidget(self.tabs, stretch=1)
         on_close(self, self._release)
 
     def _release(self) -> None:
