@@ -1,0 +1,1 @@
+"""Kernels on a padded pixel grid that any method may use."""

@@ -1,0 +1,65 @@
+"""How kernels are compiled.
+
+Kernels are serial and release the GIL; `Pool` runs them side by side. numba's cache notices
+changes to a kernel's own file only, so a kernel calls nothing, and reads no constant, from
+another file.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+logger = logging.getLogger("napari_superpixels.compile")
+
+# Without reference counts (_nrt) a kernel cannot allocate, but slicing is free and threads do
+# not fight over the counts of shared arrays. Plain fastmath=True would assume no infinities.
+_FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_FAST_MATH = {"arcp", "contract", "nsz"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, and keep the result on disk."""
+    return _compile(function, fastmath=_FAST_MATH)
+
+
+def summing_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered, which lets them vectorise."""
+    return _compile(function, fastmath=_FAST_MATH | {"reassoc"})
+
+
+def inline(function: Function) -> Function:
+    """A piece of a kernel in the same file."""
+    return numba.njit(
+        function, forceinline=True, no_cpython_wrapper=True, fastmath=_FAST_MATH, **_FLAGS
+    )
+
+
+def _compile(function: Function, fastmath: set[str]) -> Function:
+    try:
+        return numba.njit(function, cache=True, fastmath=fastmath, **_FLAGS)
+    except RuntimeError:  # neither the install nor the home folder can be written to
+        return numba.njit(function, fastmath=fastmath, **_FLAGS)
+
+
+class _CompileNotice(event.Listener):
+    """Explains the wait, once a process. Loading from the cache fires no event."""
+
+    told = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.told and started.data["dispatcher"].__module__.startswith("napari_superpixels"):
+            self.told = True
+            logger.warning("Compiling for this computer: some seconds, on first use only.")
+
+    def on_end(self, ended: event.Event) -> None:
+        """Nothing to say."""
+
+
+event.register("numba:compile", _CompileNotice())

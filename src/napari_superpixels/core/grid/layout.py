@@ -1,0 +1,95 @@
+"""The one internal shape: a flat volume with a border of unusable pixels around it.
+
+The border lets kernels reach any neighbour by adding an offset, with no test for the edge.
+A 2-D image is a volume one slice deep, with no border above or below.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from itertools import product
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .jit import Array
+
+
+class Grid:
+    """Where pixels lie in flat arrays. Coordinates are (z, y, x) and count the border."""
+
+    def __init__(self, shape: Sequence[int], spacing: Sequence[float] | Array = (1, 1, 1)) -> None:
+        self.shape = tuple(int(length) for length in shape)
+        self.spacing = np.array(spacing, float)
+        self.ndim = 2 if self.shape[0] == 1 else 3
+        self.border = (self.ndim - 2, 1, 1)
+        self.padded = tuple(n + 2 * pad for n, pad in zip(self.shape, self.border, strict=True))
+        self.size = math.prod(self.padded)
+        self.row = self.padded[2]
+        self.plane = self.padded[1] * self.row
+        self.strides = np.array([self.plane, self.row, 1])
+        # Each pair of neighbours once, by rising offset: 4 moves in 2-D and 13 in 3-D.
+        self.moves = _forward_moves(self.ndim)
+        self.offsets = self.moves @ self.strides
+        self.faces = self.strides[::-1][: self.ndim].copy()
+        # Between these flat indices lie all real pixels, and every pixel has all neighbours.
+        self.first = int(self.offsets[-1])
+        self.last = self.size - self.first
+
+    def zeros(self, dtype: DTypeLike, *leading: int) -> Array:
+        """A flat array of zeros, or a stack of them."""
+        return np.zeros((*leading, self.size), dtype)
+
+    def inner(self, flat: Array) -> Array:
+        """A (..., z, y, x) view of a flat array, without the border."""
+        volume = flat.reshape(*flat.shape[:-1], *self.padded)
+        return volume[..., self.border[0] : self.border[0] + self.shape[0], 1:-1, 1:-1]
+
+    def embed(self, values: Array, dtype: DTypeLike) -> Array:
+        """A flat, bordered copy of an array with this grid's pixels."""
+        flat = self.zeros(dtype)
+        self.inner(flat)[...] = values.reshape(self.shape)
+        return flat
+
+    def coordinates(self, pixels: Array) -> Array:
+        """(n, 3) coordinates of flat indices."""
+        return np.stack(np.unravel_index(pixels, self.padded), axis=1)
+
+    def pitch(self, pixels_per_region: float) -> float:
+        """The papers' S: the physical side of a cube that holds this many pixels.
+
+        Along an axis the cube spans at least one pixel and at most the image, so thin
+        images and thick slices widen or narrow it along the others.
+        """
+        axes = list(zip(self.spacing.tolist(), self.shape, strict=True))
+        low = min(step for step, _ in axes)
+        high = max(step * length for step, length in axes)
+        for _ in range(24):
+            side = math.sqrt(low * high)
+            if math.prod(min(max(side / step, 1), n) for step, n in axes) < pixels_per_region:
+                low = side
+            else:
+                high = side
+        return high
+
+    def tiles(self, depth: int, height: int) -> list[list[tuple[int, int, int, int]]]:
+        """Tiles (z0, z1, y0, y1) of whole rows, in groups within which no two touch."""
+        groups: dict[tuple[int, int], list[tuple[int, int, int, int]]] = {}
+        along_z = _even_cuts(self.border[0], self.shape[0], depth)
+        along_y = _even_cuts(1, self.shape[1], height)
+        for (i, slices), (j, rows) in product(enumerate(along_z), enumerate(along_y)):
+            groups.setdefault((i % 2, j % 2), []).append((*slices, *rows))
+        return list(groups.values())
+
+
+@cache
+def _forward_moves(ndim: int) -> Array:
+    steps = product((0, 1) if ndim == 3 else (0,), (-1, 0, 1), (-1, 0, 1))
+    return np.array([step for step in steps if step > (0, 0, 0)])
+
+
+def _even_cuts(start: int, length: int, least: int) -> list[tuple[int, int]]:
+    count = max(1, length // max(least, 1))
+    if count > 4:
+        count -= count % 4  # so that two threads get equal shares of both groups
+    return [(start + length * i // count, start + length * (i + 1) // count) for i in range(count)]

@@ -1,0 +1,46 @@
+"""Refuses an image that cannot fit, before any of it is read."""
+
+import math
+import os
+from pathlib import Path
+
+MAX_PIXELS = 2**31 - 1  # flat indices are 32 bits wide; the border counts
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def memory_needed(spatial_shape: tuple[int, ...], channels: int) -> int:
+    """The most bytes that a method needs on top of the input, with default options."""
+    in_use = min(channels, 8)
+    per_pixel = (40 if len(spatial_shape) == 3 else 24) + 8 * in_use
+    return math.prod(spatial_shape) * per_pixel
+
+
+def memory_limit() -> float:
+    """The bytes that this computer, or this container, has."""
+    if not hasattr(os, "sysconf"):  # Windows refuses an allocation rather than kill a process
+        return math.inf
+    limit = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    allowed = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
+    return min(limit, int(allowed)) if allowed.isdigit() else limit
+
+
+def fits_in_memory(spatial_shape: tuple[int, ...], channels: int, itemsize: int) -> bool:
+    """Whether the methods accept an image of this size."""
+    pixels = math.prod(spatial_shape)
+    needed = memory_needed(spatial_shape, channels) + pixels * channels * itemsize
+    if needed < 2**27:
+        return True
+    bordered = math.prod(length + 2 for length in spatial_shape)
+    return bordered <= MAX_PIXELS and needed <= 0.8 * memory_limit()
+
+
+def check_size(spatial_shape: tuple[int, ...], channels: int, itemsize: int) -> None:
+    """Raise ValueError, with the memory needed, if the image is too large."""
+    if not fits_in_memory(spatial_shape, channels, itemsize):
+        pixels = math.prod(spatial_shape)
+        needed = memory_needed(spatial_shape, channels) + pixels * channels * itemsize
+        raise ValueError(
+            f"image is too large: its {pixels:,} pixels need about {needed / 1e9:,.1f} GB. The "
+            f"limits are 80% of this computer's {memory_limit() / 1e9:.1f} GB, and 2 gigapixels. "
+            "Use napari_superpixels.tiled.segment, which works a tile at a time"
+        )

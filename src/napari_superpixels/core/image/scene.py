@@ -1,0 +1,71 @@
+"""The image as every method sees it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..grid.connectivity import connect, label_pieces
+from ..grid.jit import Array
+from ..grid.layout import Grid
+from ..grid.pool import Pool
+from .denoise import diffuse
+from .features import compute_features
+from .scaling import Scaling, fit_source
+from .source import Source
+
+ONE_ISLAND = np.zeros(0, np.int32)
+T = dict(steps=0, edge=2.0, floor=1.0, per=0.0, most=8)
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Flat arrays on a bordered grid."""
+
+    grid: Grid
+    features: Array  # (features, pixels) float32, 0 where not usable
+    usable: Array
+    pixels: int  # how many are usable
+    islands: Array  # each pixel's piece of the mask, from 1; empty if there is only one
+    n_islands: int
+    pool: Pool
+
+    def pitch(self, count: int) -> float:
+        """The papers' S: the side of an average region, in the units of the spacing."""
+        return self.grid.pitch(self.pixels / count)
+
+    def connect(self, labels: Array, anchors: Array) -> None:
+        """Make each label one piece, in place."""
+        connect(self.grid, labels, anchors, self.features, self.islands, self.pool)
+
+
+def lift(
+    source: Source,
+    pool: Pool,
+    scaling: Scaling | None,
+    convert2lab: bool | None,
+    channel_weights: Any,
+    depth_weight: float,
+) -> Scene:
+    """The scene of a checked image, with the scaling fitted here unless one is given."""
+    if scaling is None:
+        scaling = fit_source(source, convert2lab, channel_weights, depth_weight)
+    elif not isinstance(scaling, Scaling):
+        raise TypeError(f"scaling must come from fit_scaling, not be {type(scaling).__name__}")
+    elif scaling.channels != len(source.values):
+        raise ValueError(
+            f"scaling was fitted to {scaling.channels} channels, "
+            f"but the image has {len(source.values)}"
+        )
+    grid = source.grid
+    usable = grid.zeros(np.bool_)
+    grid.inner(usable)[...] = True if source.usable is None else source.usable
+    islands, n_islands = ONE_ISLAND, 1
+    if source.usable is not None:
+        pieces = usable.astype(np.int32)
+        n_islands = len(label_pieces(grid, pieces, 1, pool))
+        islands = pieces if n_islands > 1 else ONE_ISLAND
+    features = compute_features(source, usable, scaling, pool)
+    steps = min(T["most"], int(T["steps"] + (0 if scaling.colour else T["per"] * scaling.noise)))
+    features = diffuse(grid, features, usable, steps, max(T["floor"], T["edge"] * scaling.noise), pool)
+    return Scene(grid, features, usable, int(np.count_nonzero(usable)), islands, n_islands, pool)

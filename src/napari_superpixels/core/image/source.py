@@ -1,0 +1,119 @@
+"""The caller's arrays, checked, and seen as (z, y, x) without being copied."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..grid.jit import Array
+from ..grid.layout import Grid
+from .axes import ChannelAxis, resolve_channel_axis
+from .limits import check_size
+
+_MOST_ANISOTROPY = 1e4
+
+
+@dataclass(frozen=True)
+class Source:
+    """An image with its mask and depth. Spatial axes of length 1 come first."""
+
+    shape: tuple[int, ...]  # the caller's spatial shape
+    order: tuple[int, ...]  # for each of z, y and x, its axis in that shape padded to three
+    grid: Grid
+    values: Array  # (channel, z, y, x)
+    channels_last: bool
+    usable: Array | None  # None if every pixel is
+    depth: Array | None
+
+    def aligned(self, name: str, array: Any) -> Array:
+        """A (z, y, x) view of an argument that has one real value for each pixel."""
+        return _aligned(name, array, self.shape, self.order)
+
+    def to_pixels(self, points: Array) -> Array:
+        """Flat indices of whole-number points given in the caller's axes."""
+        padded = np.pad(points, ((0, 0), (3 - len(self.shape), 0)))
+        return (padded[:, self.order] + self.grid.border) @ self.grid.strides
+
+
+def open_source(
+    image: Any, channel_axis: ChannelAxis, mask: Any = None, depth: Any = None, spacing: Any = None
+) -> Source:
+    """Check the arguments that say what to segment."""
+    if not (hasattr(image, "shape") and isinstance(getattr(image, "dtype", None), np.dtype)):
+        image = np.asarray(image)
+    _check_real("image", image.dtype)
+    if 0 in image.shape:
+        raise ValueError(f"image is empty: its shape is {image.shape}")
+    axis = resolve_channel_axis(tuple(image.shape), channel_axis)
+    shape = tuple(length for i, length in enumerate(image.shape) if i != axis)
+    check_size(shape, math.prod(image.shape) // math.prod(shape), image.dtype.itemsize)
+
+    padded = (1,) * (3 - len(shape)) + shape
+    order = tuple(sorted(range(3), key=lambda i: padded[i] > 1))
+    grid = Grid([padded[i] for i in order], _spacing(spacing, shape, order))
+
+    def lifted(array: Array) -> Array:
+        array = array[None] if axis is None else np.moveaxis(array, axis, 0)
+        array = array[:, None] if len(shape) == 2 else array
+        return array.transpose(0, *(i + 1 for i in order))
+
+    values = lifted(np.asarray(image))
+    usable = None if mask is None else _aligned("mask", mask, shape, order).astype(bool)
+    if np.ma.is_masked(image):
+        usable = _both(usable, ~lifted(np.ma.getmaskarray(image)).any(axis=0))
+    if values.dtype.kind == "f":
+        for channel in values:
+            usable = _both(usable, np.isfinite(channel))
+    if usable is not None and usable.all():
+        usable = None
+    if depth is not None:
+        depth = _aligned("depth", depth, shape, order)
+        if depth.dtype.kind in "if" and _both(usable, (depth < 0) & np.isfinite(depth)).any():
+            raise ValueError(
+                "depth has negative values, but must be a distance from the camera: set holes "
+                "to 0 or NaN, or give a height map as a channel of the image"
+            )
+    return Source(shape, order, grid, values, axis == len(shape), usable, depth)
+
+
+def _both(usable: Array | None, other: Array) -> Array:
+    return other if usable is None else usable & other
+
+
+def _check_real(name: str, dtype: np.dtype[Any]) -> None:
+    if dtype.kind == "c":
+        raise TypeError(f"{name} is complex: pass its magnitude, or its two parts as channels")
+    if dtype.kind not in "biuf":
+        raise TypeError(f"{name} must be an array of real numbers, not of {dtype}")
+
+
+def _aligned(name: str, array: Any, shape: tuple[int, ...], order: tuple[int, ...]) -> Array:
+    if np.shape(array) != shape:
+        raise ValueError(
+            f"{name} has shape {np.shape(array)}, but must have the image's spatial shape {shape}"
+        )
+    array = array.filled(0) if np.ma.isMaskedArray(array) else np.asarray(array)
+    _check_real(name, array.dtype)
+    return (array[None] if len(shape) == 2 else array).transpose(order)
+
+
+def _spacing(spacing: Any, shape: tuple[int, ...], order: tuple[int, ...]) -> list[float]:
+    """Pixel sizes along z, y and x, as multiples of the smallest."""
+    if spacing is None:
+        return [1, 1, 1]
+    sizes = np.asarray(spacing)
+    if (
+        sizes.dtype.kind not in "iuf"
+        or sizes.shape != (len(shape),)
+        or not (np.isfinite(sizes) & (sizes > 0)).all()
+    ):
+        raise ValueError(
+            f"spacing must be {len(shape)} positive numbers, one for each spatial axis, "
+            f"not {spacing!r}"
+        )
+    finest = min((float(s) for s, n in zip(sizes, shape, strict=True) if n > 1), default=1)
+    ratios = [float(s) / finest if n > 1 else 1 for s, n in zip(sizes, shape, strict=True)]
+    ratios = [1] * (3 - len(shape)) + ratios
+    # Rounding gives the same ratios, and so the same labels, in any unit.
+    return [float(f"{min(ratios[i], _MOST_ANISOTROPY):.5g}") for i in order]

@@ -1,0 +1,1 @@
+"""The superpixel methods, one file for each step of an algorithm."""

@@ -1,0 +1,1 @@
+"""The project's own method, its hierarchy, and its border refinement."""

@@ -1,0 +1,42 @@
+"""The small cells that merging starts from: one assignment pass of IMSLIC."""
+
+import numpy as np
+
+from ...grid.edges import add_tolls
+from ...grid.jit import Array
+from ...grid.sweeps import key_labels, sweep_keys
+from ...image.coarse import coarsen
+from ..imslic.manifold import pixel_areas, pixel_graph, stretch
+from ..job import Job
+from ..seeding import cover_islands, stratified_seeds
+from .borders import move_borders
+from .moments import T
+
+_BOUNDARY_TOLL = 100.0  # for each step on a certain boundary
+
+
+def oversegment(job: Job) -> tuple[Array, int]:
+    """Flat labels of several cells for each region, and their count. The seeds' cells are first."""
+    scene = job.scene
+    count = max(min(int(T["over"] * job.count), scene.pixels // T["mincell"]), job.count)
+    pitch = scene.pitch(count)
+    scale = stretch(pitch, T["am2"])
+    coarse = coarsen(scene, pitch / T["aside"])
+    seeds = stratified_seeds(coarse.scene, pixel_areas(coarse.scene, scale, count), count)
+    seeds = coarse.to_full(seeds)
+    del coarse
+    if job.seeds is None:
+        seeds = cover_islands(scene, seeds)
+    else:
+        seeds = np.concatenate([job.seeds, np.setdiff1d(seeds, job.seeds, assume_unique=True)])
+    graph = pixel_graph(scene, scale)
+    if job.boundaries is not None:
+        add_tolls(graph, job.boundaries * np.float32(_BOUNDARY_TOLL), scene.pool)
+    keys = sweep_keys(graph, seeds, pitch, T["aR"], scene.pool)
+    del graph
+    cells = key_labels(keys, scene.usable, scene.pool)
+    del keys
+    scene.connect(cells, seeds)
+    for _ in range(T["pre"]):
+        move_borders(job, cells, len(seeds), T["prea"], T["preb"])
+    return cells, len(seeds)

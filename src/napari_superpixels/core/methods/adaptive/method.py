@@ -1,0 +1,78 @@
+"""The adaptive method: over-segment, merge, and refine the borders."""
+
+from typing import Any
+
+from ... import options
+from ...grid.jit import Array
+from ...image.axes import ChannelAxis
+from ...image.scaling import Scaling
+from ..job import Progress, Rng, stage, start_job
+from .borders import polish, move_borders
+from .cells import oversegment
+from .merging import merge_order, replay
+from .moments import T
+
+
+def adaptive(
+    image: Any,
+    n_segments: int = options.N_SEGMENTS.default,
+    *,
+    compactness: float = options.COMPACTNESS.default,
+    channel_axis: ChannelAxis = "auto",
+    convert2lab: bool | None = None,
+    channel_weights: Any = None,
+    depth: Any = None,
+    depth_weight: float = options.DEPTH_WEIGHT.default,
+    mask: Any = None,
+    spacing: Any = None,
+    seeds: Any = None,
+    boundaries: Any = None,
+    scaling: Scaling | None = None,
+    max_num_iter: int = options.MAX_NUM_ITER.default,
+    rng: Rng = options.RNG.default,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Array:
+    """The most accurate superpixels: small cells, merged by their statistics, then refined.
+
+    This is the project's own method. The parameters not listed here are those of `imslic`. It
+    draws no random numbers, and `max_num_iter` caps its passes over the borders.
+
+    Parameters
+    ----------
+    boundaries : array of the image's spatial shape, optional
+        How sure a boundary is at each pixel, such as a membrane probability. Regions do not
+        cross it cheaply. A map with values above 1 is divided by its highest.
+
+    Returns
+    -------
+    labels : int32 array of the image's spatial shape
+        1 to K with none missing, each one face-connected piece.
+
+    Examples
+    --------
+    >>> from skimage.data import coins
+    >>> int(adaptive(coins(), 100).max())
+    100
+    """
+    job = start_job(
+        image, n_segments, compactness=compactness, channel_axis=channel_axis,
+        convert2lab=convert2lab, channel_weights=channel_weights, depth=depth,
+        depth_weight=depth_weight, mask=mask, spacing=spacing, seeds=seeds, boundaries=boundaries,
+        scaling=scaling, max_num_iter=max_num_iter, rng=rng, workers=workers, progress=progress,
+    )  # fmt: skip
+    if not job.count:
+        return job.finish(None)
+    cells, count = oversegment(job)
+    job.report(0.4)
+    if T["mid"]:
+        m = int(T["midat"] * job.count)
+        merges = merge_order(job, cells, count, m, job.count, stage(job.report, 0.4, 0.6))
+        cells, count = replay(cells, count, merges, job.scene.pool), m
+        for _ in range(T["mid"]):
+            move_borders(job, cells, count, 1, 1)
+    merges = merge_order(job, cells, count, job.count, job.count, stage(job.report, 0.4, 0.6))
+    labels = replay(cells, count, merges, job.scene.pool)
+    del cells
+    polish(job, labels, stage(job.report, 0.6, 1))
+    return job.finish(labels)

@@ -1,0 +1,1 @@
+"""Intrinsic manifold SLIC."""

@@ -1,0 +1,41 @@
+"""The adaptive search windows (§5.2)."""
+
+import numpy as np
+
+from ...grid.jit import Array, kernel
+from ...grid.layout import Grid
+
+
+def search_boxes(grid: Grid, areas: Array, seeds: Array, pitch: float) -> Array:
+    """Each seed's 2λS window, as (n, 2, 3) bounds. It holds about four (or eight) cells' area."""
+    centres = grid.coordinates(seeds)
+    guess = _boxes(grid, centres, np.full(len(seeds), pitch))
+    found = np.empty(len(seeds))
+    _mean_areas(areas, grid.strides, guess, found)
+    # The paper leaves open what lies past the frame or the mask: count it as more of the same.
+    found *= np.prod(np.clip(2 * pitch / grid.spacing, 1, grid.shape))
+    axes = max(np.count_nonzero(np.multiply(grid.shape, grid.spacing) > pitch), 1)
+    wanted = 2**axes * areas.sum(dtype=float) / len(seeds)
+    return _boxes(grid, centres, pitch * (wanted / found) ** (1 / axes))
+
+
+def _boxes(grid: Grid, centres: Array, half_sides: Array) -> Array:
+    reach = np.ceil(half_sides[:, None] / grid.spacing).astype(np.int64)
+    low = np.maximum(centres - reach, grid.border)
+    high = np.minimum(centres + reach + 1, np.add(grid.border, grid.shape))
+    return np.stack([low, high], axis=1)
+
+
+@kernel
+def _mean_areas(areas: Array, strides: Array, boxes: Array, means: Array) -> None:
+    """The mean area of the usable pixels in each box."""
+    for k in range(len(boxes)):
+        (z0, y0, x0), (z1, y1, x1) = boxes[k, 0], boxes[k, 1]
+        total, pixels = 0.0, 0
+        for z in range(z0, z1):
+            for y in range(y0, y1):
+                line = areas[z * strides[0] + y * strides[1] + x0 :]
+                for i in range(x1 - x0):
+                    total += line[i]
+                    pixels += line[i] > 0
+        means[k] = total / pixels

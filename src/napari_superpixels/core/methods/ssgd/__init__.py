@@ -1,0 +1,1 @@
+"""Superpixels using the shortest gradient distance."""
