@@ -59,9 +59,10 @@ def opencv_seeds(case: Case, n_segments: int, *, prior: int = 2) -> Labels:
 def opencv_scan(case: Case, n_segments: int) -> Labels:
     import cv2
 
-    _width(case, n_segments)
+    # Threads take a band each: 8 of them by default, but here none thinner than a superpixel.
+    bands = min(8, case.shape[0] // _width(case, n_segments))
     rows, columns = case.shape
-    state = cv2.ximgproc.createScanSegment(columns, rows, n_segments, 1, True)
+    state = cv2.ximgproc.createScanSegment(columns, rows, n_segments, bands)
     state.iterate(_lab(case))
     # It leaves some pixels at -1. They must be scored, so they may not become 0.
     return np.asarray(state.getLabels(), np.int32) + 2
