@@ -26,6 +26,7 @@ from .core.regions.inputs import (
 from .core.regions.table import channel_statistics
 
 N_TREES = 100
+FEATURES_A_CHANNEL = 5  # the first is the region's mean
 
 
 class Classification(NamedTuple):
@@ -119,6 +120,7 @@ def predict(
         )
     report(progress, 0.1)
     features = _standardise(np.concatenate([d.features for d in descriptions]))
+    features = np.hstack([features, _components(features[:, ::FEATURES_A_CHANNEL])])
     # Randomised thresholds put the boundary between few examples midway, with graded doubt.
     forest = ExtraTreesClassifier(
         N_TREES, max_features=0.5, class_weight="balanced", random_state=0
@@ -160,3 +162,8 @@ def _standardise(features: Array) -> Array:
         if known.any():
             target[known] = (column[known] - np.median(column[known])) / (column[known].std() or 1)
     return result
+
+
+def _components(means: Array) -> Array:
+    """Principal components. A tree tests one column at a time, but a stain is a mix of channels."""
+    return means @ np.linalg.eigh(means.T @ means).eigenvectors
