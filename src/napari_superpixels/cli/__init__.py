@@ -6,6 +6,7 @@ import typer
 from typer.core import TyperGroup
 
 from .benchmark import benchmark
+from .segment import segment
 
 
 class PlainErrors(TyperGroup):
@@ -35,4 +36,5 @@ def superpixels() -> None:
     """Superpixels and supervoxels for scientific images."""
 
 
+app.command(no_args_is_help=True)(segment)
 app.command()(benchmark)

@@ -54,7 +54,10 @@ class Frames:
 def store_labels(
     labels: Any, folder: Path, axes: str, dtype: np.dtype, depth: int, progress: Progress
 ) -> Any:
-    """Write an array or `Frames` to a new zarr array, with `depth` slices in each chunk."""
+    """Write an array or `Frames` to a new zarr array, with `depth` slices in each chunk.
+
+    Labels with a method `deliver(write, progress)` call `write(slices, block)` in their own order.
+    """
     sides = {"T": 1, "Z": depth, "Y": TILE, "X": TILE}
     target = zarr.create_array(
         folder,
@@ -63,6 +66,9 @@ def store_labels(
         chunks=tuple(min(sides[axis], n) for axis, n in zip(axes, labels.shape, strict=True)),
         dimension_names=list(axes.lower()),
     )
+    if hasattr(labels, "deliver"):
+        labels.deliver(lambda key, block: target.__setitem__(key, as_ids(block, dtype)), progress)
+        return target
     if not isinstance(labels, Frames):
         _copy(labels, target, (), progress)
         return target

@@ -1,0 +1,161 @@
+"""Where the tiles lie, and the windows that straddle the cuts between them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, pairwise, product
+from typing import Any
+
+import numpy as np
+
+from ..core.grid.jit import Array
+from ..core.grid.layout import Grid
+
+Index = tuple[int, ...]
+Box = tuple[tuple[int, int], ...]  # start and stop along each axis
+
+_LEAST_PIXELS = 2**16
+_ENOUGH_TILES = 64
+_REGIONS_ACROSS = 7  # a tile grows, if memory allows, until it is this many regions wide
+_REACH = {2: 2.5, 3: 1.5}  # of a window to each side of its cut, in regions, by dimension
+
+
+@dataclass(frozen=True)
+class Window:
+    """A box around a cut, or around the place where cuts cross."""
+
+    box: Box
+    cuts: tuple[tuple[int, int], ...]  # axis and position
+    tiles: tuple[Index, ...]  # those that it overlaps
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A grid of tiles over an image."""
+
+    chunks: tuple[tuple[int, ...], ...]  # as in dask
+    spacing: tuple[float, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(sum, self.chunks))
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """How many tiles lie along each axis."""
+        return tuple(map(len, self.chunks))
+
+    def boxes(self) -> dict[Index, Box]:
+        """Every tile, in C order."""
+        spans = [pairwise(np.cumsum((0, *sides)).tolist()) for sides in self.chunks]
+        return dict(zip(np.ndindex(self.counts), product(*spans), strict=True))
+
+    def pitch(self, pixels: float) -> float:
+        """The physical side of a square or cube of this many pixels."""
+        return _pitch(self.shape, self.spacing, pixels)
+
+    def pixels(self, pitch: float) -> float:
+        """The inverse of `pitch`."""
+        sides = zip(self.spacing, self.shape, strict=True)
+        return math.prod(min(max(pitch / step, 1), length) for step, length in sides)
+
+    def narrowest(self) -> float:
+        """The least physical distance between cuts."""
+        axes = zip(self.chunks, self.spacing, strict=True)
+        return min(sides[0] * step for sides, step in axes if len(sides) > 1)
+
+    def windows(self, regions: Array) -> Iterator[Window]:
+        """Faces, then edges, then corners, given how many regions each tile holds.
+
+        Windows across the same axes never overlap, so they can be worked on side by side.
+        """
+        boxes = self.boxes()
+        ndim = len(self.chunks)
+        reach = {
+            tile: _REACH[dimensions(self.shape)]
+            * self.pitch(math.prod(extent(box)) / regions[tile])
+            for tile, box in boxes.items()
+            if regions[tile]
+        }
+        for axes in (each for n in range(ndim) for each in combinations(range(ndim), n + 1)):
+            for first in np.ndindex(*(n - (i in axes) for i, n in enumerate(self.counts))):
+                around = product(*(range(at, at + 1 + (i in axes)) for i, at in enumerate(first)))
+                tiles = tuple(tile for tile in around if tile in reach)
+                if len(tiles) < 2:
+                    continue
+                box, cuts = list(boxes[first]), tuple((i, boxes[first][i][1]) for i in axes)
+                for axis, cut in cuts:
+                    wanted = math.ceil(max(reach[tile] for tile in tiles) / self.spacing[axis])
+                    before, after = self.chunks[axis][first[axis] : first[axis] + 2]
+                    box[axis] = cut - min(wanted, before // 2), cut + min(wanted, -(-after // 2))
+                yield Window(tuple(box), cuts, tiles)
+
+
+def plan_layout(
+    shape: tuple[int, ...],
+    spacing: tuple[float, ...],
+    stored: Sequence[int] | None,
+    n_segments: int,
+    most_pixels: int,
+    tile: Any,
+) -> Layout:
+    """Tiles of the given size or, by default, made of the chunks in which the image is stored."""
+    if tile is not None:
+        return Layout(tuple(map(_cut, shape, _check_tile(tile, len(shape)))), spacing)
+    pixels = math.prod(shape)
+    longest = _pitch(shape, spacing, most_pixels)
+    wanted = max(
+        _REGIONS_ACROSS * _pitch(shape, spacing, pixels / n_segments),
+        _pitch(shape, spacing, max(pixels / _ENOUGH_TILES, _LEAST_PIXELS)),
+    )
+    chunks = []
+    for length, step, chunk in zip(shape, spacing, stored or shape, strict=True):
+        most, least = max(round(longest / step), 1), max(round(wanted / step), 1)
+        if chunk > most:
+            side = math.ceil(chunk / math.ceil(chunk / most))
+        else:
+            side = chunk * min(math.ceil(least / chunk), most // chunk)
+        chunks.append(_cut(length, side))
+    return Layout(tuple(chunks), spacing)
+
+
+def dimensions(shape: tuple[int, ...]) -> int:
+    """2 or 3. A volume of one slice is flat."""
+    return 3 if sum(length > 1 for length in shape) == 3 else 2
+
+
+def extent(box: Box) -> tuple[int, ...]:
+    """The shape of a box."""
+    return tuple(stop - start for start, stop in box)
+
+
+def overlap(one: Box, other: Box) -> Box | None:
+    """What two boxes share, if anything."""
+    shared = tuple((max(a[0], b[0]), min(a[1], b[1])) for a, b in zip(one, other, strict=True))
+    return shared if min(extent(shared)) > 0 else None
+
+
+def within(inner: Box, outer: Box) -> tuple[slice, ...]:
+    """The slices that take `inner` from an array that covers `outer`."""
+    return tuple(slice(a - at, b - at) for (a, b), (at, _) in zip(inner, outer, strict=True))
+
+
+def _pitch(shape: tuple[int, ...], spacing: tuple[float, ...], pixels: float) -> float:
+    flat = 3 - len(shape)
+    return Grid((1,) * flat + shape, spacing[:flat] + spacing).pitch(pixels)
+
+
+def _cut(length: int, side: int) -> tuple[int, ...]:
+    whole, rest = divmod(length, side)
+    if whole and rest <= side // 4:  # a thin last tile would hold only thin regions
+        return (side,) * (whole - 1) + (side + rest,)
+    return (side,) * whole + (rest,)
+
+
+def _check_tile(tile: Any, ndim: int) -> list[int]:
+    sides = np.asarray(tile)
+    if sides.dtype.kind not in "iu" or sides.shape not in ((), (ndim,)) or (sides < 1).any():
+        raise ValueError(
+            f"tile must be a positive whole number of pixels, or {ndim} of them, not {tile!r}"
+        )
+    return np.broadcast_to(sides, ndim).tolist()

@@ -1,0 +1,110 @@
+"""Running tasks on threads or on a cluster, with progress and a way to cancel."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import dask
+from dask.delayed import Delayed
+
+from ..core.grid.pool import all_cores
+from ..core.image.limits import memory_limit
+from ..core.methods.job import Progress
+from .inputs import task
+
+_BYTES_PER_THREAD = 2**30
+_POLL_SECONDS = 0.2
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[None]:
+    """Within this block, `segment` and `store` run on the dask scheduler at an address."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError(
+            "a scheduler needs dask.distributed: install napari-superpixels[cluster]"
+        ) from None
+    with Client(address):
+        yield
+
+
+def run(
+    tasks: Sequence[Delayed],
+    receive: Callable[[int, Any], object],
+    progress: Progress,
+    workers: int | None,
+) -> None:
+    """Hand each task's number and result to `receive`, one at a time, and keep none.
+
+    `progress` is called in this thread. Once this returns or raises, `receive` is not called again.
+    """
+    progress(0.0)
+    if client := _client():
+        _run_on_cluster(client, tasks, receive, progress)
+    else:
+        _run_on_threads(tasks, receive, progress, workers)
+
+
+def gather(tasks: Sequence[Delayed], progress: Progress, workers: int | None) -> list[Any]:
+    """The results of tasks, in order."""
+    results: list[Any] = [None] * len(tasks)
+    run(tasks, results.__setitem__, progress, workers)
+    return results
+
+
+def _client() -> Any:
+    if "distributed" not in sys.modules:
+        return None
+    scheduler = dask.base.get_scheduler()
+    owner = getattr(scheduler, "__self__", None)
+    return owner if isinstance(owner, sys.modules["distributed"].Client) else None
+
+
+def _run_on_threads(
+    tasks: Sequence[Delayed],
+    receive: Callable[[int, Any], object],
+    progress: Progress,
+    workers: int | None,
+) -> None:
+    lock = threading.Lock()
+
+    def hand_over(number: int, result: Any) -> None:
+        with lock:
+            receive(number, result)
+
+    def report(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
+        left = sum(len(state[stage]) for stage in ("waiting", "ready", "running"))
+        progress(len(state["finished"]) / (len(state["finished"]) + left))
+
+    affordable = max(1, int(min(all_cores(), memory_limit() / _BYTES_PER_THREAD / 2)))
+    handed = [task(hand_over, number, each) for number, each in enumerate(tasks)]
+    # With a pool of its own, a cancelled run waits for the tasks that have started.
+    with ThreadPoolExecutor(workers or dask.config.get("num_workers", None) or affordable) as pool:
+        callbacks = [(None, None, None, report, None)]
+        dask.base.compute(*handed, scheduler="threads", pool=pool, callbacks=callbacks)
+
+
+def _run_on_cluster(
+    client: Any, tasks: Sequence[Delayed], receive: Callable[[int, Any], object], progress: Progress
+) -> None:
+    waiting = dict(enumerate(client.compute(list(tasks))))
+    finished: SimpleQueue[int] = SimpleQueue()
+    for number in waiting:
+        waiting[number].add_done_callback(lambda _, number=number: finished.put(number))
+    try:
+        while waiting:
+            try:
+                number = finished.get(timeout=_POLL_SECONDS)
+            except Empty:
+                pass
+            else:
+                receive(number, waiting[number].result())
+                waiting.pop(number).release()
+            progress(1 - len(waiting) / len(tasks))
+    finally:
+        client.cancel(list(waiting.values()))

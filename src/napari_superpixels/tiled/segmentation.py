@@ -1,0 +1,206 @@
+"""The public function: survey the tiles, share the regions out, and lay out the work."""
+
+import math
+import uuid
+from dataclasses import replace
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+
+from ..core import fit_scaling, imslic, ssgd
+from ..core.grid.jit import Array
+from ..core.image.axes import ChannelAxis, resolve_channel_axis, spatial_shape
+from ..core.image.limits import memory_needed
+from ..core.methods.job import Progress, stage
+from ..core.options import COMPACTNESS, N_SEGMENTS, WORKERS
+from . import inputs, merging, survey
+from .inputs import ALIGNED, Call, constant, task
+from .layout import Index, Layout, dimensions, plan_layout
+from .running import gather
+from .runs import Runs, pack
+from .stitching import assemble, stitch
+
+_TILE_PIXELS = {2: 2**22, 3: 2**23}
+_TILE_BYTES = 2**29
+_FEWEST_ACROSS = 5  # regions to a tile; any larger are merged from cells
+_CELLS_ACROSS = 12
+_CELLS_PER_REGION = 8
+_FITTED = ("convert2lab", "channel_weights", "depth_weight")
+
+
+def segment(
+    array: Any,
+    n_segments: int = N_SEGMENTS.default,
+    method: Any = imslic,
+    *,
+    channel_axis: ChannelAxis = "auto",
+    tile: int | tuple[int, ...] | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> da.Array:
+    """Superpixels of an array that need not fit in memory.
+
+    The call itself surveys the array, a tile at a time, to fit the scaling and to share the
+    regions out. The labels are lazy: `store` computes them into a file.
+
+    Parameters
+    ----------
+    array : dask, zarr or other array that can be sliced
+        2-D or 3-D, with or without channels.
+    n_segments : int
+        How many regions in the whole array.
+    method : callable or str
+        `imslic`, `ssgd` or `adaptive`.
+    channel_axis : int, None or "auto"
+        As in `imslic`.
+    tile : int or tuple of int, optional
+        The sides of a tile, in pixels. By default a tile is one or more of the array's chunks.
+    workers : int, optional
+        Threads for the survey, where there is no cluster. The labels do not depend on it.
+    progress : callable, optional
+        Called with the fraction of the survey done. Raising from it cancels.
+    **options
+        Those of the method, but for `seeds`. `mask`, `depth` and `boundaries` may be lazy too.
+
+    Returns
+    -------
+    labels : int32 dask array of the array's spatial shape, with a chunk for each tile
+        1 to K with none missing, each one face-connected piece.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from skimage.data import astronaut
+    >>> int(segment(da.from_array(astronaut(), chunks=256), 1000).max())
+    1000
+    """
+    n_segments = N_SEGMENTS.check(n_segments)
+    workers = None if workers is None else WORKERS.check(workers)
+    if progress is not None and not callable(progress):
+        raise TypeError(f"progress must be a function of the fraction done, not {progress!r}")
+    report = progress or (lambda fraction: None)
+    method, bound = inputs.unwrap_method(method)
+    options = {name: value for name, value in (bound | options).items() if name != "channel_axis"}
+    channel_axis = bound.get("channel_axis", channel_axis)
+
+    array = inputs.as_array("array", array)
+    axis = resolve_channel_axis(tuple(array.shape), channel_axis)
+    shape = spatial_shape(tuple(array.shape), axis)
+    if min(n_segments, math.prod(shape)) >= 2**31:
+        raise ValueError(f"n_segments must be below 2**31 to fit int32 labels, not {n_segments}")
+    given = {name: options.pop(name, None) for name in ALIGNED}
+    arrays = {name: inputs.as_array(name, a, shape) for name, a in given.items() if a is not None}
+    arrays["image"] = array
+    call = _check_call(method, options, arrays, axis)
+
+    sizes = np.ones(len(shape)) if options.get("spacing") is None else np.array(options["spacing"])
+    spacing = tuple(float(f"{ratio:.5g}") for ratio in sizes / sizes.min())  # alike in any unit
+    stored = inputs.stored_chunks(array, axis)
+    layout = plan_layout(shape, spacing, stored, n_segments, _tile_pixels(array, shape), tile)
+    tiles = inputs.cut_into_tiles(arrays, axis, layout)
+    if len(tiles) == 1:
+        blocks = {at: task(Call.__call__, constant(call), tiles[at], n_segments) for at in tiles}
+    else:
+        blocks = _plan(tiles, layout, call, n_segments, workers, report)
+    report(1.0)
+
+    name = f"superpixels-{uuid.uuid4().hex}"
+    keys: Any = {(name, *at): block.key for at, block in blocks.items()}
+    needed: Any = list(blocks.values())
+    graph = HighLevelGraph.from_collections(name, keys, dependencies=needed)
+    return da.Array(graph, name, layout.chunks, meta=np.empty((0,) * len(shape), np.int32))
+
+
+def _check_call(
+    method: Any, options: dict[str, Any], arrays: dict[str, Any], axis: int | None
+) -> Call:
+    """Fix the options for all tiles, and have the method check them on a few blank pixels."""
+    if options.pop("seeds", None) is not None:
+        raise ValueError("seeds cannot be kept from tile to tile: give n_segments instead")
+    if isinstance(rng := options.get("rng", 0), np.random.Generator) or rng is None:
+        # A tile that is computed again, after a worker is lost, must come out the same.
+        options["rng"] = int(np.random.default_rng(rng).integers(2**31))
+    image = arrays["image"]
+    if axis != len(image.shape) - 1 and options.get("convert2lab") is None:
+        options["convert2lab"] = False  # tiles have their channels last, but that makes no colour
+    call = Call(method, options | {"channel_axis": -1, "workers": 1})
+    shape = (2,) * (len(image.shape) - (axis is not None))
+    blank = {name: np.ones(shape, array.dtype) for name, array in arrays.items()}
+    blank["image"] = np.ones((*shape, 1 if axis is None else image.shape[axis]), image.dtype)
+    call(blank, 1)
+    return call
+
+
+def _tile_pixels(array: Any, shape: tuple[int, ...]) -> int:
+    channels = math.prod(array.shape) // math.prod(shape)
+    per_pixel = memory_needed((1,) * len(shape), channels) + channels * array.dtype.itemsize
+    return min(_TILE_PIXELS[dimensions(shape)], _TILE_BYTES // per_pixel)
+
+
+def _plan(
+    tiles: dict[Index, Delayed],
+    layout: Layout,
+    call: Call,
+    n_segments: int,
+    workers: int | None,
+    report: Progress,
+) -> dict[Index, Delayed]:
+    """Survey the tiles, and return a task for the labels of each."""
+    by_content = call.method is not ssgd and call.options.get("init") != "grid"
+    patches = max(survey.LEAST_PATCHES, survey.MOSAIC_PATCHES // len(tiles))
+    looks = [task(survey.survey_tile, each, i, patches) for i, each in enumerate(tiles.values())]
+    surveys = gather(looks, stage(report, 0, 0.3 if by_content else 1), workers)
+    usable, pieces, strongest = np.array([each[:3] for each in surveys]).T
+    usable, pieces = usable.astype(np.int64), pieces.astype(np.int64)
+    if not usable.any():
+        return {at: task(assemble, box, []) for at, box in layout.boxes().items()}
+    if call.options.get("scaling") is None:
+        scaling = fit_scaling(**(call.shared(*_FITTED) | survey.mosaic(surveys)), channel_axis=-1)
+        call = replace(call, options={**call.options, "scaling": scaling})
+    call = replace(call, strongest_boundary=float(strongest.max()))
+
+    pitch = layout.pitch(usable.sum() / n_segments)
+    total = n_segments
+    if layout.narrowest() < _FEWEST_ACROSS * pitch:
+        cells = usable.sum() / layout.pixels(layout.narrowest() / _CELLS_ACROSS)
+        total = max(round(cells), _CELLS_PER_REGION * n_segments)
+    total = int(np.clip(total, pieces.sum(), usable.sum()))
+
+    weights = usable.astype(float)
+    if by_content:
+        shared, counts = constant(call), np.rint(weights * total / weights.sum()).clip(min=1)
+        busy = np.flatnonzero(usable)
+        pixels = list(tiles.values())
+        sums = [task(survey.content, shared, pixels[i], int(counts[i])) for i in busy]
+        weights[busy] = gather(sums, stage(report, 0.3, 1), workers)
+    regions = survey.share_out(total, weights, pieces, usable).reshape(layout.counts)
+
+    layers, made = stitch(tiles, layout, regions, call, measured=total > n_segments)
+    blocks = {at: task(assemble, box, layers[at]) for at, box in layout.boxes().items()}
+    if total <= n_segments:
+        return blocks
+    compactness = call.options.get("compactness", COMPACTNESS.default)
+    weight = 2 * np.clip(compactness, 1e-3, 1e5) / pitch  # as IMSLIC weighs position
+    return _merged(blocks, made, layout, n_segments, weight * np.array(layout.spacing))
+
+
+def _merged(
+    blocks: dict[Index, Delayed], made: list[Delayed], layout: Layout, count: int, weights: Array
+) -> dict[Index, Delayed]:
+    runs = {at: task(pack, blocks[at], box) for at, box in layout.boxes().items()}
+    steps = np.eye(len(layout.chunks), dtype=int)
+    pairs = [
+        task(merging.contacts, runs[at], [runs.get(tuple((at + step).tolist())) for step in steps])
+        for at in runs
+    ]
+    moments = [task(getattr, each, "moments") for each in made]
+    new_ids = task(merging.merge, moments, pairs, count, weights)
+    return {at: task(_renumber, each, new_ids) for at, each in runs.items()}
+
+
+def _renumber(runs: Runs, new_ids: Array) -> Array:
+    return runs.renumbered(new_ids).unpack()

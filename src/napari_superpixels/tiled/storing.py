@@ -1,0 +1,82 @@
+"""Computing lazy labels into a file."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from ..core.methods.job import Progress
+from ..core.options import WORKERS
+from ..files import read_image, write_labels
+from ..files.atomic import StrPath
+from .inputs import task
+from .layout import Layout
+from .running import run
+from .runs import Runs, pack
+
+
+def store(
+    labels: da.Array,
+    path: StrPath,
+    *,
+    axes: str | None = None,
+    spacing: Sequence[float] | None = None,
+    unit: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Any:
+    """Compute labels, each tile once, into a file that appears whole or not at all.
+
+    Only this process writes, so the workers of a cluster need not see `path`.
+
+    Parameters
+    ----------
+    labels : dask array
+        From `segment`, or a stack of such frames.
+    path : path
+        An ``.ome.zarr`` folder or a ``.tif`` file.
+    axes, spacing, unit, options, overwrite
+        As in `napari_superpixels.files.write_labels`.
+    workers : int, optional
+        Threads to use, where there is no cluster.
+    progress : callable, optional
+        Called in this thread with the fraction done. Raising from it cancels, and leaves nothing.
+
+    Returns
+    -------
+    zarr array
+        The stored labels, read only when sliced.
+    """
+    if not isinstance(labels, da.Array):
+        raise TypeError(f"labels must be the dask array from segment, not {type(labels).__name__}")
+    write_labels(
+        path,
+        _Blocks(labels, None if workers is None else WORKERS.check(workers)),
+        axes=axes,
+        spacing=spacing,
+        unit=unit,
+        options=options,
+        overwrite=overwrite,
+        progress=progress,
+    )
+    return read_image(path, lazy=True).data
+
+
+class _Blocks:
+    """Labels that come in the scheduler's order. Asking block by block would repeat the work."""
+
+    def __init__(self, labels: da.Array, workers: int | None) -> None:
+        self.labels, self.workers = labels, workers
+        self.shape, self.dtype = labels.shape, labels.dtype
+
+    def deliver(self, write: Any, progress: Progress) -> None:
+        def receive(_: int, runs: Runs) -> None:
+            write(tuple(slice(*span) for span in runs.box), runs.unpack())
+
+        boxes = Layout(self.labels.chunks, ()).boxes().values()
+        blocks = np.ravel(self.labels.to_delayed())
+        tasks = [task(pack, block, box) for block, box in zip(blocks, boxes, strict=True)]
+        run(tasks, receive, progress, self.workers)
