@@ -4,9 +4,36 @@ visibility: public
 categories: [Segmentation, Annotation, Measurement]
 contributions:
   commands:
+    - id: napari-superpixels.segment
+      title: Superpixels
+      python_name: napari_superpixels.widgets.segment.widget:SegmentWidget
+    - id: napari-superpixels.photograph
+      title: Open the photograph sample
+      python_name: napari_superpixels.samples:photograph
+    - id: napari-superpixels.histology
+      title: Open the histology sample
+      python_name: napari_superpixels.samples:histology
+    - id: napari-superpixels.rgbd
+      title: Open the RGB-D sample
+      python_name: napari_superpixels.samples:rgbd
     - id: napari-superpixels.regions
       title: Annotate, classify and measure regions
       python_name: napari_superpixels.widgets.regions:RegionsWidget
   widgets:
+    - command: napari-superpixels.segment
+      display_name: Segment
     - command: napari-superpixels.regions
       display_name: Regions
+  menus:
+    napari/layers/segment:
+      - command: napari-superpixels.segment
+  sample_data:
+    - command: napari-superpixels.photograph
+      key: photograph
+      display_name: Photograph
+    - command: napari-superpixels.histology
+      key: histology
+      display_name: Histology
+    - command: napari-superpixels.rgbd
+      key: rgbd
+      display_name: RGB-D

@@ -6,6 +6,7 @@ import typer
 from typer.core import TyperGroup
 
 from .benchmark import benchmark
+from .demo import demo
 from .segment import segment
 
 
@@ -38,3 +39,4 @@ def superpixels() -> None:
 
 app.command(no_args_is_help=True)(segment)
 app.command()(benchmark)
+app.command()(demo)

@@ -1,0 +1,24 @@
+"""The window of ``superpixels demo``."""
+
+import sys
+
+import napari
+
+from ... import samples
+from .storage import open_labels
+from .widget import SegmentWidget
+
+
+def show_demo(viewer: napari.Viewer, labels_path: str) -> SegmentWidget:
+    """The sample photograph under its saved labels, beside a widget whose Run replaces them."""
+    [(image, options, _)] = samples.photograph()
+    layer = viewer.add_image(image, **options)
+    widget = SegmentWidget(viewer)
+    widget.results.adopt(layer, open_labels(viewer, labels_path))
+    viewer.window.add_dock_widget(widget, name="Segment")
+    return widget
+
+
+if __name__ == "__main__":
+    show_demo(napari.Viewer(), sys.argv[1])
+    napari.run()

@@ -1,0 +1,63 @@
+"""How superpixels are drawn: bright outlines in 2-D, see-through solids in 3-D."""
+
+import weakref
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Labels
+from napari.utils.colormaps import CyclicLabelColormap
+from skimage.color import hsv2rgb
+
+from ..common import FRAME_AXES, ROLE
+
+RECORD = "superpixels"
+"""The key of `Layer.metadata` under which a result keeps its method and options."""
+
+_OUTLINE_OPACITY, _SOLID_OPACITY = 0.8, 0.3
+_HUES = 47
+
+
+def add_labels(
+    viewer: ViewerModel,
+    data: Any,
+    name: str,
+    record: dict[str, Any],
+    frame_axes: tuple[int, ...],
+    place: dict[str, Any],
+) -> Labels:
+    """Add superpixels as a layer that the other widgets recognise."""
+    # napari's own colours include dark ones, which are lost on a dark image.
+    hues = np.arange(_HUES) * 18 % _HUES / _HUES
+    colours = hsv2rgb(np.column_stack([hues, np.full(_HUES, 0.55), np.ones(_HUES)]))
+    layer = Labels(
+        data,
+        name=name,
+        metadata={ROLE: "superpixels", FRAME_AXES: frame_axes, RECORD: record},
+        colormap=CyclicLabelColormap(colors=[(0, 0, 0, 0), *np.insert(colours, 3, 1, axis=1)]),
+        opacity=_OUTLINE_OPACITY,
+        **place,
+    )
+    layer.contour = 1
+    _follow_view(viewer, layer)
+    viewer.add_layer(layer)
+    return layer
+
+
+def _follow_view(viewer: ViewerModel, layer: Labels) -> None:
+    """napari draws no outlines in 3-D: it warns, and hides the image behind solid labels."""
+    reference, dims = weakref.ref(layer), viewer.dims
+    looks = {2: (layer.contour, layer.opacity), 3: (0, _SOLID_OPACITY)}
+    shown = 2
+
+    def switch() -> None:
+        nonlocal shown
+        layer = reference()
+        wanted = 2 if layer is None else min(dims.ndisplay, layer.ndim)
+        if layer is not None and wanted != shown:
+            looks[shown], shown = (layer.contour, layer.opacity), wanted
+            with layer._block_refresh():  # the change of view is about to redraw it
+                layer.contour, layer.opacity = looks[shown]
+
+    switch()
+    dims.events.ndisplay.connect(switch, position="first")

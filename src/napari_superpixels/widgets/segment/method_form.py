@@ -1,0 +1,104 @@
+"""The method, the size of the superpixels, and the method's own options."""
+
+from typing import Any
+
+from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, LineEdit, SpinBox
+from psygnal import Signal
+
+from ... import core
+from ...core.options import N_SEGMENTS, Option, tuning_options
+from .forms import Form
+from .settings import CENTRES, DENSITY, MEAN, METHOD
+
+COUNT, DIAMETER = "count", "diameter"
+_LARGEST = 2**31 - 1
+_METHODS_HELP = (
+    "imslic: the fastest; small regions where the image is busy\n"
+    "ssgd: regions of about equal size\n"
+    "adaptive: the most accurate; has a live count slider"
+)
+_EXTRAS = {
+    MEAN: ("Mean colour", "The image with each superpixel in its mean value"),
+    CENTRES: ("Centres", 'As Points, or as Tracks if an axis has the role "time"'),
+    DENSITY: ("Content density", "What IMSLIC shares out equally: 1 where the image is flat"),
+}
+
+
+class MethodForm(Form):
+    """The method's rows. `more` holds its options and `extras_form` the extra layers."""
+
+    edited = Signal()
+
+    def __init__(self) -> None:
+        self.method = ComboBox(
+            choices=list(core.METHODS), value=METHOD, label="Method", tooltip=_METHODS_HELP
+        )
+        self.size_by = ComboBox(
+            choices=(COUNT, DIAMETER),
+            tooltip="How many superpixels there are, or how wide a typical one is",
+        )
+        self.n_segments = _editor(N_SEGMENTS)
+        self.diameter = FloatSpinBox(min=0, max=1e12, tooltip="In the layer's units")
+        self.diameter.native.setDecimals(4)
+        self.diameter.visible = False
+        sizes = [self.size_by, self.n_segments, self.diameter]
+        self.size_row = Form(sizes, layout="horizontal", labels=False, label="Size")
+        super().__init__([self.method, self.size_row])
+
+        options = {x.name: x for method in core.METHODS.values() for x in tuning_options(method)}
+        self.editors = {name: _editor(option) for name, option in options.items()}
+        self.weights = LineEdit(
+            label="channel weights",
+            tooltip="A number for each channel, such as 1, 1, 0.5: the image's, then the others'",
+        )
+        self.weights.native.setPlaceholderText("equal")
+        self.more = Form([*self.editors.values(), self.weights])
+        self.extras = {key: CheckBox(text=x[0], tooltip=x[1]) for key, x in _EXTRAS.items()}
+        self.extras_form = Form(list(self.extras.values()), labels=False)
+
+        self.method.changed.connect(self._show_options)
+        self.size_by.changed.connect(self._show_size)
+        for widget in (self.method, *self.more, *self.extras_form):
+            widget.changed.connect(lambda: self.edited.emit())
+        self._show_options()
+
+    def values(self) -> dict[str, Any]:
+        """These rows as fields of `Settings`. Options at their defaults are left out."""
+        options = {
+            option.name: value
+            for option in tuning_options(core.METHODS[self.method.value])
+            if (value := self.editors[option.name].value) != option.default
+        }
+        if words := self.weights.value.replace(",", " ").split():
+            try:
+                options["channel_weights"] = [float(word) for word in words]
+            except ValueError:
+                raise ValueError("channel weights must be numbers, such as 1, 1, 0.5") from None
+        return {
+            "method": self.method.value,
+            "n_segments": self.n_segments.value,
+            "diameter": self.diameter.value if self.size_by.value == DIAMETER else None,
+            "extras": tuple(key for key, box in self.extras.items() if box.value),
+            "options": options,
+        }
+
+    def _show_options(self) -> None:
+        offered = [option.name for option in tuning_options(core.METHODS[self.method.value])]
+        for name, editor in self.editors.items():
+            editor.visible = name in offered
+
+    def _show_size(self) -> None:
+        self.n_segments.visible = self.size_by.value == COUNT
+        self.diameter.visible = self.size_by.value == DIAMETER
+
+
+def _editor(option: Option) -> Any:
+    label = option.name.replace("_", " ")
+    common = {"value": option.default, "label": label, "tooltip": option.help}
+    if option.choices:
+        return ComboBox(choices=option.choices, **common)
+    if isinstance(option.default, bool):
+        return CheckBox(**common)
+    if isinstance(option.default, int):
+        return SpinBox(min=int(option.low), max=int(min(option.high, _LARGEST)), **common)
+    return FloatSpinBox(min=option.low, max=min(option.high, 1e6), **common)

@@ -1,0 +1,108 @@
+"""The live count slider: cuts of the adaptive method's hierarchy."""
+
+import math
+from typing import Any
+
+import numpy as np
+from magicgui.widgets import Slider
+from napari.components import ViewerModel
+from psygnal import Signal
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QAbstractSlider
+
+from ... import core
+from ...core.methods.job import Progress
+from ..common import Job
+from .compute import Piece, with_extras
+from .forms import Form
+from .plan import Plan
+from .results import Results
+from .settings import Settings
+
+_STEPS = 400
+_REACH = 4  # the slider ends at this many times the count of the run
+_MOST_LIVE_PIXELS = 2**23  # cutting and drawing more would stall the window
+
+
+class CountSlider(Form):
+    """After a run on one frame, redraws it at any count. Borders are refined on release."""
+
+    count_changed = Signal(int)
+
+    def __init__(self, viewer: ViewerModel, results: Results) -> None:
+        self._results = results
+        self._ready: tuple[Settings, Plan, core.Hierarchy] | None = None
+        self._counts = np.ones(1, int)
+        self.slider = Slider(
+            readout=False,
+            tooltip="Drag to change the count. It works after a run on one frame, without seeds",
+        )
+        self.job = Job(viewer)
+        super().__init__([self.slider, self.job], labels=False)
+        self.handle = self.slider.native.findChild(QAbstractSlider)
+        # Moves that arrive while a step is drawn make one step, so the picture never lags.
+        self._timer = QTimer(self.native, singleShot=True, interval=0)
+        self._timer.timeout.connect(self.job.guard(self._step))
+        self.handle.valueChanged.connect(lambda _: self._on_move())
+        self.handle.sliderReleased.connect(lambda: self._timer.start())
+        self.discard()
+
+    @property
+    def count(self) -> int:
+        return int(self._counts[self.handle.value()])
+
+    def discard(self) -> None:
+        """Forget the hierarchy, as the settings are no longer those that it was made with."""
+        self.job.cancel("")
+        self._timer.stop()
+        self._ready, self.slider.enabled = None, False
+
+    def prepare(self, settings: Settings, plan: Plan) -> None:
+        """Build the hierarchy for a run that has just finished, if that run can have one."""
+        is_single = plan.fits and plan.layout.frame_count == 1
+        if plan.method is not core.adaptive or plan.seeds is not None or not is_single:
+            return
+
+        def work(progress: Progress) -> tuple[core.Hierarchy, int]:
+            arguments = plan.arguments(plan.layout.series()[0][0])
+            count = arguments.pop("n_segments")
+            tree = core.hierarchy(max_segments=_REACH * count, **arguments, progress=progress)
+            tree.cut(count, refine=False)  # so that a drag never waits for the compiler
+            return tree, count
+
+        def enable(made: Any) -> None:
+            tree, count = made
+            counts = np.geomspace(max(tree.min_segments, 1), tree.max_segments, _STEPS)
+            self._counts = np.unique(np.rint([*counts, min(count, tree.max_segments)]).astype(int))
+            self.handle.setRange(0, len(self._counts) - 1)
+            self.handle.setValue(int(np.abs(self._counts - count).argmin()))
+            self._ready, self.slider.enabled = (settings, plan, tree), True
+
+        self.job.start(work, enable, message="Preparing the slider…", layers=settings.inputs())
+
+    def _on_move(self) -> None:
+        if self._ready is not None:
+            self.job.cancel("")
+            self.count_changed.emit(self.count)
+            self._timer.start()
+
+    def _step(self) -> None:
+        if self._ready is None:
+            return
+        settings, plan, tree = self._ready
+        count, frame = self.count, plan.layout.series()[0][0]
+        dragging = self.handle.isSliderDown()
+        plan = plan.recounted(
+            count, extras=not dragging, max_segments=tree.max_segments, refine=not dragging
+        )
+        output = self._results.begin(settings, plan)
+        if not dragging:
+            self.job.start(
+                lambda progress: with_extras(plan, frame, tree.cut(count, progress=progress)),
+                output.add,
+                on_end=output.close,
+                message="Refining…",
+                layers=settings.inputs(),
+            )
+        elif math.prod(plan.layout.spatial_shape) <= _MOST_LIVE_PIXELS:
+            output.add(Piece(frame, tree.cut(count, refine=False)))

@@ -1,0 +1,150 @@
+"""The Segment widget: choose a layer, a method and a count, and press Run."""
+
+import inspect
+import time
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from magicgui.widgets import Container, PushButton, Widget
+from napari.components import ViewerModel
+from qtpy.QtWidgets import QFrame, QScrollArea
+
+from ... import core
+from ...files.units import unit_symbol
+from ..common import Job, on_close
+from ..common.jobs import USER_ERRORS
+from .compile_notice import CompileNotice
+from .compute import Piece, compute
+from .export_form import ExportForm
+from .forms import Fold, Form, Note
+from .image_form import ImageForm
+from .large import compute_large
+from .looks import RECORD
+from .method_form import COUNT, MethodForm
+from .plan import Plan
+from .results import Output, Results
+from .settings import Settings
+from .slider import CountSlider
+from .summary import rounded, summarise
+
+
+class SegmentWidget(Container[Widget]):
+    """Superpixels of image layers."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        self._viewer = viewer = napari_viewer
+        self.results = Results(viewer)
+        self._output: Output | None = None
+        self._is_stale = False  # whether the settings have changed since Run
+        self.job = Job(viewer)
+        self.source, self.how = ImageForm(viewer), MethodForm()
+        self.live = CountSlider(viewer, self.results)
+        self.export = ExportForm(viewer, self.job, self.settings)
+        self.summary = Note()
+        self.run_button = PushButton(text="Run")
+        self.folds = [
+            Fold("Channels, depth, mask, seeds", self.source.more),
+            Fold("Options", self.how.more),
+            Fold("Extra layers", self.how.extras_form),
+            Fold("Code and files", self.export),
+        ]
+        rows = [self.source, self.how, self.live, self.summary, self.run_button, self.job]
+        self._body = Form([*rows, *self.folds], labels=False)
+        self._body.native.layout().addStretch()
+        super().__init__(labels=False)
+        area = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        area.setWidget(self._body.native)
+        area.setMinimumSize(290, 260)
+        self.native.layout().addWidget(area, stretch=1)
+
+        self._notice = CompileNotice(self.native, self.job.say)
+        self.run_button.clicked.connect(self.job.guard(self.run))
+        self.job.running_changed.connect(self._on_running)
+        self.source.edited.connect(self._on_edit)
+        self.how.edited.connect(self._on_edit)
+        self.how.size_by.changed.connect(self._convert_size)
+        self.how.n_segments.changed.connect(self._describe)
+        self.how.diameter.changed.connect(self._describe)
+        self.live.count_changed.connect(self._show_count)
+        on_close(self, self._release)
+        self._on_edit()
+
+    def settings(self) -> Settings:
+        """What the forms say now."""
+        folder = self.export.chosen_folder()
+        return Settings(**self.source.values(), **self.how.values(), folder=folder)
+
+    def run(self) -> None:
+        """Start to segment, in the background."""
+        settings = self.settings()
+        plan = Plan(settings, self._viewer.dims)
+        self.job.cancel()
+        self.live.discard()
+        self._output = output = self.results.begin(settings, plan)
+        self._is_stale, started = False, time.perf_counter()
+
+        def show(piece: Piece) -> None:
+            if output.deleted:
+                self.job.cancel("Cancelled: the result was deleted.")
+                return
+            output.add(piece)
+            if (total := plan.layout.frame_count) > 1:
+                self.job.say(f"{output.frames_done} of {total} frames are done.")
+
+        def finish() -> None:
+            path = output.labels.metadata[RECORD].get("path")
+            where = f" The labels are in {path}" if path else ""
+            self.job.say(f"Done in {time.perf_counter() - started:.1f} s.{where}")
+            if not self._is_stale:
+                self.live.prepare(settings, plan)
+
+        work: Any = compute if plan.fits else compute_large
+        self.job.start(
+            lambda progress: work(plan, progress),
+            show if plan.fits else lambda made: output.show_levels(*made),
+            on_end=finish,
+            message="Segmenting…",
+            layers=settings.inputs(),
+        )
+
+    def _on_running(self, running: bool) -> None:
+        self.run_button.enabled = not running
+        self._notice.listen(running)
+        if not running and self._output is not None:
+            output, self._output = self._output, None
+            output.close()
+
+    def _release(self) -> None:
+        self.job.cancel()
+        self.live.discard()
+
+    def _on_edit(self) -> None:
+        method = core.METHODS[self.how.method.value]
+        self._is_stale = True
+        self.live.discard()
+        self.live.visible = method is core.adaptive
+        self.source.boundaries.enabled = "boundaries" in inspect.signature(method).parameters
+        self.how.size_row.enabled = self.source.seeds.value is None
+        self._describe()
+
+    def _describe(self) -> None:
+        try:
+            settings = self.settings()
+            plan = Plan(settings, self._viewer.dims)
+        except USER_ERRORS as error:
+            self.summary.value = str(error)
+        else:
+            self.summary.value = summarise(settings, plan)
+            self.how.diameter.native.setSuffix(f" {unit_symbol(plan.layout.unit) or 'px'}")
+
+    def _convert_size(self) -> None:
+        """Start the diameter at the size that the count gives."""
+        with suppress(*USER_ERRORS):  # the summary says what is wrong
+            layout = Plan(replace(self.settings(), diameter=None), self._viewer.dims).layout
+            self.how.diameter.value = rounded(layout.diameter_for(self.how.n_segments.value))
+        self._describe()
+
+    def _show_count(self, count: int) -> None:
+        self.how.size_by.value = COUNT
+        self.how.n_segments.value = count
