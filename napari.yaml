@@ -19,11 +19,16 @@ contributions:
     - id: napari-superpixels.regions
       title: Annotate, classify and measure regions
       python_name: napari_superpixels.widgets.regions:RegionsWidget
+    - id: napari-superpixels.evaluate
+      title: Evaluate and compare superpixels
+      python_name: napari_superpixels.widgets.evaluate:EvaluateWidget
   widgets:
     - command: napari-superpixels.segment
       display_name: Segment
     - command: napari-superpixels.regions
       display_name: Regions
+    - command: napari-superpixels.evaluate
+      display_name: Evaluate and compare
   menus:
     napari/layers/segment:
       - command: napari-superpixels.segment

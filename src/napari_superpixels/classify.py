@@ -9,20 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.ensemble import ExtraTreesClassifier
 
 from .core.image.axes import ChannelAxis
+from .core.labels import Array, as_labels, check_spacing
 from .core.regions.annotation import majority
 from .core.regions.graph import border_graph
-from .core.regions.inputs import (
-    Array,
-    Image,
-    Progress,
-    Regions,
-    check_spacing,
-    named_channels,
-    number_regions,
-    report,
-    require_shape,
-    whole_numbers,
-)
+from .core.regions.inputs import Image, Progress, Regions, named_channels, number_regions, report
 from .core.regions.table import channel_statistics
 
 N_TREES = 100
@@ -141,8 +131,7 @@ def predict(
 
 
 def _votes(regions: Regions, scribbles: ArrayLike) -> Array:
-    marks = whole_numbers(scribbles, "scribbles")
-    require_shape(marks, regions.rows.shape, "scribbles")
+    marks = as_labels(scribbles, "scribbles", regions.rows.shape)
     return majority(regions, marks, marks > 0)
 
 

@@ -46,8 +46,12 @@ def test_metrics_are_plotted_against_the_count_returned():
     assert accuracy.lines[0].get_xydata() == approx(np.array([[7, 0.61], [17, 0.61]]))
     assert accuracy.collections[0].get_segments()[0] == approx(np.array([[7, 0.6], [7, 0.62]]))
     assert list(time.lines[0].get_ydata()) == [1, 1]
-    point = comparison.picked_point(SimpleNamespace(artist=time.lines[1], ind=[0]))
-    assert (point["method"], point["n_segments"]) == ("slic:compactness=5", 10)
+    x, y = time.transData.transform(time.lines[1].get_xydata()[0])
+    point = comparison.picked_point(SimpleNamespace(inaxes=time, x=x + 2, y=y))
+    assert point["n_segments"] == 10
+    assert (point["count"], point["seconds"]) == tuple(time.lines[1].get_xydata()[0])
+    assert comparison.picked_point(SimpleNamespace(inaxes=time, x=x + 60, y=y)) is None
+    assert comparison.picked_point(SimpleNamespace(inaxes=None)) is None
 
 
 def test_time_against_size():

@@ -1,9 +1,10 @@
 """Run several methods on the same images, then score and plot them. Imports no GUI."""
 
 from .cases import Case
-from .contenders import Contender, available_methods, parse_contenders
+from .contenders import Contender, available_methods, parse_contenders, suited
 from .datasets import Dataset, open_dataset
 from .plots import (
+    axis_title,
     picked_point,
     plot_against_compactness,
     plot_against_count,
@@ -22,6 +23,7 @@ __all__ = [
     "Run",
     "as_columns",
     "available_methods",
+    "axis_title",
     "compare",
     "open_dataset",
     "parse_contenders",
@@ -30,5 +32,6 @@ __all__ = [
     "plot_against_count",
     "plot_against_size",
     "plotted_keys",
+    "suited",
     "summarise",
 ]

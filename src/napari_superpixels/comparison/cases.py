@@ -19,7 +19,7 @@ class Case:
     ----------
     name : str
         What the results call this image.
-    image, channel_axis, spacing, depth
+    image, channel_axis, spacing, depth, mask
         As for the methods.
     truths : sequence of label images
         With none, only the metrics that need no truth are computed.
@@ -34,10 +34,12 @@ class Case:
     spacing: Sequence[float] | None = None
     depth: NDArray[Any] | None = None
     scored: NDArray[np.bool_] | None = None
+    mask: NDArray[np.bool_] | None = None
 
     def __post_init__(self) -> None:
         maps = [("truth", truth) for truth in self.truths]
-        for role, array in [*maps, ("depth", self.depth), ("scored", self.scored)]:
+        maps += [(name, getattr(self, name)) for name in ("depth", "scored", "mask")]
+        for role, array in maps:
             if array is not None and array.shape != self.shape:
                 raise ValueError(
                     f"{role} has shape {array.shape}, but the image has {self.shape}; "
@@ -54,6 +56,12 @@ class Case:
         """A view of the image with a last axis of channels, even if there is only one."""
         axis = resolve_channel_axis(self.image.shape, self.channel_axis)
         return self.image[..., np.newaxis] if axis is None else np.moveaxis(self.image, axis, -1)
+
+    @property
+    def is_rgb(self) -> bool:
+        """Whether the methods take the channels for sRGB."""
+        axis = resolve_channel_axis(self.image.shape, self.channel_axis)
+        return axis == len(self.shape) and self.image.shape[-1] == 3
 
     def resized(self, scale: float) -> Self:
         """This case with every spatial axis `scale` times as long."""
@@ -79,4 +87,5 @@ class Case:
             truths=[truth[nearest] for truth in self.truths],
             depth=None if self.depth is None else self.depth[nearest],
             scored=None if self.scored is None else self.scored[nearest],
+            mask=None if self.mask is None else self.mask[nearest],
         )

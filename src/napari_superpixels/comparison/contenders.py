@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from .. import core
+from ..core.regions.inputs import Progress
 from . import peers
 from .cases import Case
 
@@ -36,7 +37,9 @@ class Contender:
     def takes_seed(self) -> bool:
         return self.method in core.METHODS and "rng" not in self.options
 
-    def segment(self, case: Case, n_segments: int, seed: int | None = None) -> peers.Labels:
+    def segment(
+        self, case: Case, n_segments: int, seed: int | None = None, progress: Progress = None
+    ) -> peers.Labels:
         """Labels that are 0 only where there is no superpixel. Peers get no depth or seed."""
         if self.method == "slic":
             return peers.slic(case, n_segments, **self.options)
@@ -46,6 +49,8 @@ class Contender:
             "channel_axis": case.channel_axis,
             "spacing": case.spacing,
             "depth": case.depth,
+            "mask": case.mask,
+            "progress": progress,
         }
         if seed is not None:
             options["rng"] = seed
@@ -56,6 +61,13 @@ def available_methods(case: Case | None = None) -> list[str]:
     """The names of the installed methods, or of those that take this kind of image."""
     opencv = (case is None or peers.suits_opencv(case)) and peers.has_opencv()
     return [*core.METHODS, "slic", *(peers.OPENCV if opencv else ())]
+
+
+def suited(method: str, case: Case) -> Contender:
+    """A method with its defaults, but for slic's compactness where that would give a grid."""
+    if method == "slic" and not case.is_rgb:
+        return Contender(method, {"compactness": peers.SLIC_PLAIN_COMPACTNESS})
+    return Contender(method)
 
 
 def parse_contenders(specs: Iterable[str]) -> list[Contender]:

@@ -11,6 +11,7 @@ import numpy as np
 import scipy.io
 from numpy.typing import NDArray
 
+from ..core.labels import colours_as_labels
 from ..core.metrics import connected_pieces
 from ..files import image_stem, list_images, read_image
 from .cases import Case
@@ -166,11 +167,5 @@ def _read_truths(path: Path, axes: str | None) -> list[NDArray[Any]]:
     file = read_image(path, axes)
     if file.channel_axis is None:
         return [np.asarray(file.data)]
-    return [_colours_as_labels(np.moveaxis(np.asarray(file.data), file.channel_axis, -1), path)]
-
-
-def _colours_as_labels(colours: NDArray[Any], path: Path) -> NDArray[np.int64]:
-    """One label for each colour, with black as 0."""
-    if colours.dtype.kind != "u" or colours.itemsize > 2 or colours.shape[-1] not in (3, 4):
-        raise ValueError(f"{path} has channels that are not colours; save the truth with one")
-    return colours[..., :3] @ np.array([1 << 32, 1 << 16, 1])
+    colours = np.moveaxis(np.asarray(file.data), file.channel_axis, -1)
+    return [colours_as_labels(colours, str(path))]

@@ -15,6 +15,8 @@ from .cases import Case
 Labels = NDArray[np.integer[Any]]
 Method = Callable[..., Labels]
 
+# slic's default of 10 is meant for Lab, which spans 100. Other images it scales to span 1.
+SLIC_PLAIN_COMPACTNESS = 0.1
 OPENCV_ITERATIONS = 10
 # OpenCV crashes the process, rather than raising, on very small or very large superpixels.
 OPENCV_MIN_WIDTH = 4
@@ -24,8 +26,12 @@ def slic(case: Case, n_segments: int, **options: Any) -> Labels:
     """scikit-image's slic, with its own defaults."""
     if case.spacing is not None:  # slic reads it in absolute units
         options.setdefault("spacing", np.divide(case.spacing, min(case.spacing)))
+    image, mask = case.channels_last, case.mask
+    if image.dtype.kind == "f" and not (finite := np.isfinite(image).all(axis=-1)).all():
+        mask = finite if mask is None else mask & finite
+    options.setdefault("convert2lab", case.is_rgb)
     return segmentation.slic(
-        case.channels_last, n_segments, channel_axis=-1, start_label=1, **options
+        image, n_segments, channel_axis=-1, start_label=1, mask=mask, **options
     )
 
 
@@ -89,13 +95,13 @@ def has_opencv() -> bool:
 
 
 def suits_opencv(case: Case) -> bool:
-    return len(case.shape) == 2 and case.channels_last.shape[-1] in (1, 3)
+    return len(case.shape) == 2 and case.channels_last.shape[-1] in (1, 3) and case.mask is None
 
 
 def _width(case: Case, n_segments: int) -> int:
     """The side of a square superpixel, for a case and a count that OpenCV can take."""
     if not suits_opencv(case):
-        raise ValueError("OpenCV's methods take only 2-D grey or RGB images; leave them out")
+        raise ValueError("OpenCV's methods take only unmasked 2-D grey or RGB; leave them out")
     width = math.sqrt(math.prod(case.shape) / n_segments)
     if not OPENCV_MIN_WIDTH <= width <= min(case.shape) / 4:
         raise ValueError(

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from matplotlib import colormaps, ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import PickEvent
+from matplotlib.backend_bases import MouseEvent
 from matplotlib.figure import Figure
 
 from ..core.metrics import METRICS
@@ -17,6 +17,7 @@ from .runs import Row
 from .summary import figure_keys, group, summarise
 
 PANEL_INCHES = 4.2, 3.3
+PICK_INCHES = 0.2
 MARKERS = "osD^vPX"
 AXIS_TITLES = {"count": "Superpixels returned", "seconds": "Seconds", "pixels": "Pixels"}
 
@@ -71,9 +72,25 @@ def plotted_keys(rows: Sequence[Row]) -> list[str]:
     return [key for key in figure_keys(rows) if key != "count"]
 
 
-def picked_point(event: PickEvent) -> Row:
-    """The row of `summarise`, with its ``method`` and ``n_segments``, that a user clicked."""
-    return _points[event.artist][event.ind[0]]  # type: ignore[attr-defined]
+def picked_point(event: MouseEvent) -> Row | None:
+    """The row of `summarise` that is plotted nearest to a click, if any is close."""
+    if event.inaxes is None:
+        return None
+    near = [
+        (math.dist(position, (event.x, event.y)), point)
+        for line in event.inaxes.lines
+        if line in _points
+        for point, position in zip(
+            _points[line], event.inaxes.transData.transform(line.get_xydata()), strict=True
+        )
+    ]
+    distance, point = min(near, key=lambda pair: pair[0])
+    return point if distance <= PICK_INCHES * event.inaxes.figure.dpi else None
+
+
+def axis_title(key: str) -> str:
+    """A metric's name for people; ``seconds`` and ``pixels`` have one too."""
+    return AXIS_TITLES.get(key) or METRICS[key].title
 
 
 def _at_own_size(rows: Sequence[Row]) -> list[Row]:
@@ -135,14 +152,14 @@ def _panel(axes: Axes, curves: dict[str, list[Row]], x: str, y: str) -> None:
         xs, ys = [point[x] for point in points], [point[y] for point in points]
         colour = palette(i % palette.N)
         marker = MARKERS[i % len(MARKERS)]
-        (line,) = axes.plot(xs, ys, color=colour, marker=marker, ms=4, label=name, picker=True)
+        (line,) = axes.plot(xs, ys, color=colour, marker=marker, ms=4, label=name)
         _points[line] = points
         spread = [point[f"{y}_sd"] or 0.0 for point in points]
         if any(spread):
             axes.errorbar(xs, ys, spread, fmt="none", ecolor=colour, capsize=3)
-    axes.set_xlabel(AXIS_TITLES.get(x) or METRICS[x].title)
+    axes.set_xlabel(axis_title(x))
     better = "lower" if y == "seconds" else METRICS[y].better
-    axes.set_ylabel(f"{AXIS_TITLES.get(y) or METRICS[y].title}\n({better} is better)")
+    axes.set_ylabel(f"{axis_title(y)}\n({better} is better)")
     if y == "seconds":
         axes.set_yscale("log")
     if x == "pixels":

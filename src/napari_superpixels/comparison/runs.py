@@ -4,11 +4,13 @@ import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from time import perf_counter
 from typing import Any, NamedTuple
 
 from ..core.metrics import evaluate
+from ..core.regions.inputs import Progress, report
 from .cases import Case
 from .contenders import Contender
 from .peers import Labels
@@ -72,24 +74,29 @@ class Plan:
         ]
 
 
-def compare(cases: Iterable[Case], plan: Plan) -> Iterator[Run]:
+def compare(cases: Iterable[Case], plan: Plan, *, progress: Progress = None) -> Iterator[Run]:
     """Carry out `plan` on each case, yielding each run as it finishes.
 
     A contender's first run on each kind of image is made twice and timed the second time, so
-    that ``seconds`` leaves out compilation and imports. Stop iterating to cancel.
+    that ``seconds`` leaves out compilation and imports. `progress` is called with the fraction
+    of the current case that is done; raise from it, or stop iterating, to cancel.
     """
     warm: set[Hashable] = set()
     for original in cases:
+        done = 0
         for scale in plan.scales:
             case = original.resized(scale)
             kind = case.image.dtype, len(case.shape), case.channels_last.shape[-1]
             for contender, count, seed in plan.steps():
+                report(progress, done / len(plan))
+                within = progress and partial(_report_step, progress, done, len(plan))
+                done += 1
                 with blame(f"{contender.name} on {case.name}"):
                     if (key := (contender.name, kind, case.depth is None)) not in warm:
-                        contender.segment(case, count, seed)
+                        contender.segment(case, count, seed, within)
                         warm.add(key)
                     start = perf_counter()
-                    labels = contender.segment(case, count, seed)
+                    labels = contender.segment(case, count, seed, within)
                     seconds = perf_counter() - start
                     scores = _score(labels, case)
                 row = {
@@ -113,6 +120,10 @@ def blame(culprit: str) -> Iterator[None]:
         raise ValueError(f"{culprit}: {error}") from error
     except TypeError as error:
         raise TypeError(f"{culprit}: {error}") from error
+
+
+def _report_step(progress: Progress, done: int, steps: int, fraction: float) -> None:
+    report(progress, (done + fraction) / steps)
 
 
 def _score(labels: Labels, case: Case) -> dict[str, float]:

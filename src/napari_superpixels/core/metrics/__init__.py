@@ -13,7 +13,7 @@ from .accuracy import (
 from .boundaries import TOLERANCE, boundary_precision, boundary_recall, missed_boundaries
 from .evaluation import evaluate
 from .glossary import METRICS, Metric
-from .inputs import connected_pieces
+from .inputs import connected_pieces, guess_background
 from .intrinsic import compactness, contour_density, count, explained_variation
 from .sequence import (
     evaluate_sequence,
@@ -40,6 +40,7 @@ __all__ = [
     "evaluate_sequence",
     "explained_variation",
     "f_measure",
+    "guess_background",
     "leaking_pixels",
     "mean_lifetime",
     "missed_boundaries",

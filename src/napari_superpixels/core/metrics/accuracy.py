@@ -11,7 +11,8 @@ from typing import Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .inputs import Truth, as_mask, as_truths
+from ..labels import as_labels
+from .inputs import Truth, as_truths
 from .overlap import Overlap
 from .partition import Options, Partition
 
@@ -122,8 +123,8 @@ def f_measure(figure: ArrayLike, truth: Truth, *, mask: ArrayLike | None = None)
     mask : array of bool, optional
         True on the pixels to score.
     """
-    partition = Partition(as_mask(figure, "figure"), mask=mask)
-    found = partition.labels[partition.scored]
+    partition = Partition(as_labels(figure, "figure"), mask=mask)
+    found = partition.labels[partition.scored] != 0
     scores = []
     for one in as_truths(truth, partition.shape):
         wanted = one[partition.scored] != 0

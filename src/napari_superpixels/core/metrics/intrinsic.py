@@ -6,7 +6,8 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..image.axes import ChannelAxis, resolve_channel_axis
+from ..image.axes import ChannelAxis
+from ..labels import check_spacing, match_channel_axis
 from .partition import Options, Partition
 
 
@@ -54,7 +55,8 @@ def explained_variation(
 
 def compactness_of(partition: Partition, spacing: Sequence[float] | None) -> float:
     index, sizes = partition.index, partition.sizes
-    steps = _unit_volume_steps(spacing, index.ndim)
+    steps = check_spacing(spacing, index.ndim)
+    steps = steps / np.exp(np.log(steps).mean())  # so that a pixel has unit volume
     surface = np.zeros(len(sizes))
     for axis, step in enumerate(steps):
         lines = index.swapaxes(0, axis)
@@ -85,26 +87,10 @@ def explained_variation_of(
     return float(min(between / total, 1.0)) if total else 1.0
 
 
-def _unit_volume_steps(spacing: Sequence[float] | None, ndim: int) -> NDArray[np.float64]:
-    steps = np.ones(ndim) if spacing is None else np.asarray(spacing, float)
-    if steps.shape != (ndim,) or not (np.isfinite(steps) & (steps > 0)).all():
-        raise ValueError(f"spacing must be {ndim} positive numbers, one an axis, not {spacing!r}")
-    return steps / np.exp(np.log(steps).mean())
-
-
 def _channels(image: ArrayLike, shape: tuple[int, ...], channel_axis: ChannelAxis) -> NDArray[Any]:
     """The image with its channels first. The labels' shape shows which axis holds them."""
     array = np.asarray(image)
     if array.dtype.kind not in "biuf":
         raise TypeError(f"image must hold real numbers, not {array.dtype}")
-    axes: list[int | None] = [None, *reversed(range(array.ndim))]
-    if channel_axis != "auto":
-        axes = [resolve_channel_axis(array.shape, channel_axis)]
-    for axis in axes:
-        channels = array[np.newaxis] if axis is None else np.moveaxis(array, axis, 0)
-        if channels.shape[1:] == shape:
-            return channels
-    raise ValueError(
-        f"image has shape {array.shape} with channel_axis={channel_axis!r}, but labels has shape "
-        f"{shape}; they must match but for one axis of channels"
-    )
+    axis = match_channel_axis(array.shape, shape, channel_axis)
+    return array[np.newaxis] if axis is None else np.moveaxis(array, axis, 0)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .inputs import number
+from ..labels import number
 
 
 class Overlap:

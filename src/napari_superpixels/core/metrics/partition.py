@@ -7,7 +7,8 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .inputs import as_labels, as_mask, connected_pieces, number
+from ..labels import as_labels, number
+from .inputs import as_mask, connected_pieces
 
 
 class Options(TypedDict, total=False):

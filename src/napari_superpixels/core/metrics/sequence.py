@@ -8,7 +8,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .inputs import as_labels, number
+from ..labels import as_labels, number
 from .overlap import Overlap
 from .partition import covered_pixels
 
@@ -99,8 +99,7 @@ def segmentation_accuracy_3d(
 def mean_lifetime(labels: Frames, *, background: int | None = None) -> float:
     """The mean, over ids, of the number of frames in which an id appears.
 
-    The "mean duration" of Xu and Corso, "LIBSVX", IJCV 2016. `evaluate_sequence` describes the
-    arguments.
+    `evaluate_sequence` describes the arguments.
     """
     return evaluate_sequence(labels, background=background)["mean_lifetime"]
 

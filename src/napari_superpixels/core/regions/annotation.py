@@ -6,16 +6,8 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from .inputs import (
-    Array,
-    Progress,
-    Regions,
-    number_regions,
-    report,
-    require_shape,
-    require_spatial,
-    whole_numbers,
-)
+from ..labels import Array, as_labels, require_shape, require_spatial
+from .inputs import Progress, Regions, number_regions, report
 
 Indices = tuple[Array, ...]
 
@@ -113,7 +105,7 @@ def fill_regions(annotation: Array, labels: ArrayLike, points: ArrayLike, value:
     value : int
         The class; 0 erases.
     """
-    array = whole_numbers(labels, "labels")
+    array = as_labels(labels, "labels")
     require_shape(annotation, array.shape, "annotation")
     stroke = Stroke(array)
     reached = [indices for point in np.atleast_2d(points) for indices in stroke.extend(point)]
@@ -157,7 +149,7 @@ def carry_annotation(
     """
     if not -len(labels) <= frame < len(labels):
         raise ValueError(f"frame={frame} is not one of the {len(labels)} frames of labels")
-    source, classes = number_regions(labels[frame]), whole_numbers(annotation, "annotation")
+    source, classes = number_regions(labels[frame]), as_labels(annotation, "annotation")
     require_shape(classes, source.rows.shape, "annotation")
     winners = majority(source, classes, source.rows != 0)
     carried = np.empty((len(labels), *classes.shape), classes.dtype)
@@ -182,8 +174,7 @@ def objects(classes: ArrayLike, value: int, *, min_pixels: int = 1) -> Array:
     min_pixels : int
         Smaller objects are left out.
     """
-    array = whole_numbers(classes, "classes")
-    require_spatial(array.shape)
+    array = as_labels(classes, "classes")
     pieces, _ = scipy.ndimage.label(array == value)
     keep = np.bincount(pieces.ravel()) >= min_pixels
     keep[0] = False

@@ -8,19 +8,10 @@ import scipy
 from numpy.typing import ArrayLike
 
 from ..image.axes import ChannelAxis
+from ..labels import Array, check_spacing, match_channel_axis, require_shape
 from .cuts import nested_sets
 from .graph import border_graph
-from .inputs import (
-    Array,
-    Image,
-    Progress,
-    check_spacing,
-    match_channel_axis,
-    named_channels,
-    number_regions,
-    report,
-    require_shape,
-)
+from .inputs import Image, Progress, named_channels, number_regions, report
 
 N_SOLUTIONS = 10
 # In pixels along the finest axis.

@@ -6,7 +6,8 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from .inputs import Array, Regions, check_spacing, number_regions
+from ..labels import Array, check_spacing
+from .inputs import Regions, number_regions
 
 
 class Adjacency(NamedTuple):

@@ -1,14 +1,16 @@
 """Checks what the region tools are given, and numbers the regions consecutively."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ..image.axes import ChannelAxis, resolve_channel_axis
+from ..image.axes import ChannelAxis
+from ..labels import Array, as_labels, number, require_shape
+from ..labels import check_spacing as check_spacing
+from ..labels import match_channel_axis as match_channel_axis
 
-Array = NDArray[Any]
 Image = ArrayLike | Mapping[str, ArrayLike]
 Progress = Callable[[float], object] | None
 
@@ -27,78 +29,13 @@ class Regions(NamedTuple):
         return np.bincount(self.rows.ravel(), weights, len(self.ids))
 
 
-def whole_numbers(values: ArrayLike, name: str) -> Array:
-    """The values as a non-empty integer array; masks and whole floats are converted."""
-    array = np.asarray(values)
-    if array.size == 0:
-        raise ValueError(f"{name} is empty; give it at least one pixel")
-    if array.dtype.kind in "iu":
-        return array
-    if array.dtype.kind == "b":
-        return array.astype(np.uint8)
-    if array.dtype.kind != "f":
-        raise TypeError(f"{name} must hold whole numbers, not {array.dtype}")
-    if not (np.isfinite(array).all() and (array == np.rint(array)).all()):
-        raise ValueError(f"{name} must hold whole numbers; pass a label image, not intensities")
-    return array.astype(np.int64)
-
-
-def require_shape(array: Any, shape: tuple[int, ...], name: str) -> None:
-    if tuple(array.shape) != shape:
-        raise ValueError(f"{name} has shape {array.shape}; it needs the labels' shape, {shape}")
-
-
-def require_spatial(shape: tuple[int, ...]) -> None:
-    if len(shape) not in (2, 3):
-        raise ValueError(f"labels must be 2-D or 3-D, not of shape {shape}; pass one frame")
-
-
 def number_regions(labels: ArrayLike) -> Regions:
-    array = whole_numbers(labels, "labels")
-    require_spatial(array.shape)
-    top = int(array.max())
-    if array.min() >= 0 and top <= array.size:
-        present = np.zeros(top + 1, bool)
-        present[array] = True
-        present[0] = True
-        rows = (np.cumsum(present) - 1)[array]
-        ids = np.flatnonzero(present)
-    else:  # a lookup table would outgrow the image
-        others = np.unique(array[array != 0])
-        rows = np.where(array == 0, 0, np.searchsorted(others, array) + 1)
-        ids = np.insert(others, 0, 0)
-    return Regions(ids, np.ascontiguousarray(rows))
-
-
-def check_spacing(spacing: ArrayLike | None, ndim: int) -> Array:
-    if spacing is None:
-        return np.ones(ndim)
-    sizes = np.asarray(spacing, float)
-    if sizes.shape != (ndim,) or not (np.isfinite(sizes) & (sizes > 0)).all():
-        raise ValueError(f"spacing must be {ndim} positive numbers, one an axis, not {spacing!r}")
-    return sizes
-
-
-def match_channel_axis(
-    image_shape: tuple[int, ...], shape: tuple[int, ...], channel_axis: ChannelAxis = "auto"
-) -> int | None:
-    """The image's channel axis, given that its other axes must have the labels' `shape`."""
-    fits: list[int | None] = [None] if image_shape == shape else []
-    fits += [i for i in range(len(image_shape)) if image_shape[:i] + image_shape[i + 1 :] == shape]
-    if not fits:
-        raise ValueError(
-            f"image has shape {image_shape}; apart from one axis of channels it needs the "
-            f"labels' shape, {shape}"
-        )
-    if channel_axis == "auto" and len(fits) == 1:
-        return fits[0]
-    axis = resolve_channel_axis(image_shape, channel_axis)
-    if axis not in fits:
-        raise ValueError(
-            f"channel_axis={channel_axis!r} does not fit an image of shape {image_shape} to labels "
-            f"of shape {shape}; pass channel_axis={' or '.join(map(str, fits))}"
-        )
-    return axis
+    rows, ids = number(as_labels(labels, "labels"))
+    if ids[0] > 0:
+        rows += 1
+    elif ids[0] < 0:  # negative labels sort before 0, but its row comes first
+        rows = np.where(ids == 0, 0, np.cumsum(ids != 0))[rows]
+    return Regions(np.insert(ids[ids != 0], 0, 0), np.ascontiguousarray(rows))
 
 
 def named_channels(

@@ -7,8 +7,9 @@ import scipy
 from numpy.typing import ArrayLike
 
 from ..image.axes import ChannelAxis
+from ..labels import Array, require_spatial
 from .annotation import Indices, check_point, piece_at
-from .inputs import Array, Image, named_channels, require_spatial
+from .inputs import Image, named_channels
 
 # Wide enough to calm noise, and narrow enough to keep the pixel at an object's corner.
 SMOOTHING = 0.7

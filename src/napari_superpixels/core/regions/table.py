@@ -6,18 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..image.axes import ChannelAxis
+from ..labels import Array, check_spacing, match_channel_axis
 from .graph import border_graph
-from .inputs import (
-    Array,
-    Image,
-    Progress,
-    Regions,
-    check_spacing,
-    match_channel_axis,
-    named_channels,
-    number_regions,
-    report,
-)
+from .inputs import Image, Progress, Regions, named_channels, number_regions, report
 
 
 def region_table(

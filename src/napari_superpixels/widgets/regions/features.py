@@ -3,7 +3,7 @@
 import numpy as np
 from napari.layers import Labels
 
-from ...core.regions.inputs import Array
+from ...core.labels import Array
 
 OUR_COLUMNS = "superpixels_columns"
 MAX_PADDING_CELLS = 10_000_000

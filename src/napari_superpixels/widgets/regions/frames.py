@@ -1,15 +1,31 @@
 """A label layer and its images, as the 2-D or 3-D frames that the region functions take."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from napari.layers import Image, Labels
 
-from ...core.regions.inputs import Array, match_channel_axis, named_channels
+from ...core.labels import Array, match_channel_axis
+from ...core.regions.inputs import named_channels
 from ..common import full_resolution, pixel_size
 
 Index = tuple[Any, ...]
+
+
+class Plane(NamedTuple):
+    """One channel of a layer's data."""
+
+    data: Any
+    axis: int | None = None
+    channel: int = 0
+    label_axes: int = 0
+    """1 if the labels have an axis in the place of the channels."""
+
+    def read(self, frame: Index) -> Array:
+        if self.axis is not None:
+            frame = (*frame[: self.axis], self.channel, *frame[self.axis + self.label_axes :])
+        return np.asarray(self.data[frame])
 
 
 class Frames:
@@ -37,22 +53,43 @@ class Frames:
             name, self._depth = list(self._planes(depth).items())[-1]
             self._channels.pop(name, None)
 
-    def _planes(self, image: Image) -> dict[str, tuple[Any, int | None, int]]:
+    @classmethod
+    def fit(cls, labels: Labels, image: Image) -> bool:
+        """Whether the image has a value for each pixel of the labels."""
+        try:
+            cls(labels, (), [image])
+        except ValueError:
+            return False
+        return True
+
+    def _planes(self, image: Image) -> dict[str, Plane]:
         for data in image.data if image.multiscale else [image.data]:
             shape = tuple(data.shape)
+            if not image.rgb and (axis := self._collapsed_axis(shape)) is not None:
+                return {f"{image.name} {i}": Plane(data, axis, i, 1) for i in range(shape[axis])}
             try:
                 axis = match_channel_axis(shape, self.shape) if not image.rgb else len(shape) - 1
             except ValueError:
                 continue
             if axis is None:
-                return {image.name: (data, None, 0)}
+                return {image.name: Plane(data)}
             if shape[:axis] + shape[axis + 1 :] == self.shape:
                 names = "RGBA"[: shape[axis]] if image.rgb else range(shape[axis])
-                return {f"{image.name} {name}": (data, axis, i) for i, name in enumerate(names)}
+                return {
+                    f"{image.name} {name}": Plane(data, axis, i) for i, name in enumerate(names)
+                }
         raise ValueError(
             f"The image {image.name} has shape {full_resolution(image).shape}, which does not fit "
             f"labels of shape {self.shape}. Choose the image that the labels were made from."
         )
+
+    def _collapsed_axis(self, shape: tuple[int, ...]) -> int | None:
+        """The labels of a (Z, C, Y, X) image keep its axis of channels, one pixel long."""
+        if len(shape) != len(self.shape):
+            return None
+        unlike = [axis for axis, length in enumerate(shape) if length != self.shape[axis]]
+        fits = len(unlike) == 1 and self.shape[unlike[0]] == 1 and unlike[0] < len(shape) - 2
+        return unlike[0] if fits else None
 
     def all(self) -> list[Index]:
         """The index of every frame."""
@@ -68,10 +105,10 @@ class Frames:
         return np.asarray(self.data[frame])
 
     def channels(self, frame: Index) -> dict[str, Array]:
-        return {name: _read(*plane, frame) for name, plane in self._channels.items()}
+        return {name: plane.read(frame) for name, plane in self._channels.items()}
 
     def depth(self, frame: Index) -> Array | None:
-        return None if self._depth is None else _read(*self._depth, frame)
+        return None if self._depth is None else self._depth.read(frame)
 
     def channels_with_depth(self, frame: Index) -> dict[str, Array]:
         return named_channels(
@@ -79,7 +116,3 @@ class Frames:
             tuple(self.shape[axis] for axis in self.space_axes),
             depth=self.depth(frame),
         )
-
-
-def _read(data: Any, axis: int | None, channel: int, frame: Index) -> Array:
-    return np.asarray(data[frame if axis is None else (*frame[:axis], channel, *frame[axis:])])

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from magicgui.widgets import ComboBox, Container, PushButton, Widget
 from napari.layers import Labels
-from qtpy.QtWidgets import QFileDialog
 
+from ...core.labels import Array
 from ...core.regions import adjacency, region_table, value_image
-from ...core.regions.inputs import Array
 from ..common import Job, LayerPicker, LiveLayer, placement, role
 from .features import set_features
 from .frames import Frames
+from .saving import ask_path
 from .source import Source
 
 Table = dict[str, Array]
@@ -134,12 +134,8 @@ class Measure(Container[Widget]):
 
     def _ask(self, *, neighbours: bool) -> None:
         self._frames_now()  # complain before the dialog, not after it
-        dialog = QFileDialog(self.native, "Save as CSV", filter="CSV (*.csv)")
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix("csv")  # added before the dialog asks about overwriting
-        dialog.selectFile("neighbours.csv" if neighbours else "regions.csv")
-        if dialog.exec():
-            self.save(Path(dialog.selectedFiles()[0]), neighbours=neighbours, overwrite=True)
+        if path := ask_path(self.native, "neighbours.csv" if neighbours else "regions.csv"):
+            self.save(path, neighbours=neighbours, overwrite=True)
 
     def save(self, path: Path, *, neighbours: bool = False, overwrite: bool = False) -> None:
         """Write a CSV of all frames, measured afresh so that it is never out of date."""

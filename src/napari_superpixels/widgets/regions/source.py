@@ -96,11 +96,7 @@ class Source(Container[Widget]):
                 self.images.value = self._fitting
 
     def _fits(self, image: Image) -> bool:
-        try:
-            Frames(self.superpixel_layer(), (), [image])
-        except ValueError:
-            return False
-        return True
+        return self.superpixels.value is not None and Frames.fit(self.superpixels.value, image)
 
     def superpixel_layer(self) -> Any:
         """The layer of superpixels."""

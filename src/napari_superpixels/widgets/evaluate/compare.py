@@ -1,0 +1,165 @@
+"""The Compare tab: every method over a range of counts, plotted; a click shows that result."""
+
+import re
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from magicgui.widgets import CheckBox, ComboBox, Container, LineEdit, PushButton, Widget
+from napari.layers import Image, Labels
+
+from ... import comparison, core
+from ...comparison import Row
+from ...files import write_csv
+from ...files.atomic import atomic_output
+from ..common import Job, LayerPicker, role
+from ..regions.saving import ask_path
+from ..segment.looks import add_labels
+from .plot import Plot
+from .reference import Reference
+from .subject import Subject
+
+COUNTS = "100, 200, 400, 800"
+
+
+class Compare(Container[Widget]):
+    """`rows` holds the finished runs, as `comparison.compare` describes them."""
+
+    def __init__(self, reference: Reference) -> None:
+        self._reference, self._viewer = reference, reference.viewer
+        self.rows: list[Row] = []
+        self._packed: list[bytes] = []
+        self._chosen: Row | None = None
+        self._replaceable: tuple[Labels, str] | None = None
+        self.depth_layer = LayerPicker(
+            self._viewer,
+            (Image, Labels),
+            accept=lambda layer: role(layer) is None,
+            optional=True,
+            label="Depth",
+            tooltip="A depth map. slic does not use it",
+        )
+        self.counts = LineEdit(
+            value=COUNTS, label="Counts", tooltip="The numbers of superpixels to ask for"
+        )
+        self.methods = {name: CheckBox(text=name, value=True) for name in (*core.METHODS, "slic")}
+        self.run = PushButton(text="Compare")
+        self.metric = ComboBox(choices=self._metrics, tooltip="The figure to plot")
+        self.export = PushButton(text="Save as CSV…")
+        self.export_plots = PushButton(text="Save all plots…")
+        self.job = Job(self._viewer)
+        self.plot = Plot(self._viewer, self.choose)
+        form: Container[Widget] = Container(widgets=[self.depth_layer, self.counts])
+        form.margins = (0, 0, 0, 0)
+        widgets = [form, _row(*self.methods.values()), self.run, self.job, self.metric]
+        super().__init__(widgets=[*widgets, _row(self.export, self.export_plots)], labels=False)
+        self.native.layout().insertWidget(len(widgets), self.plot, stretch=1)
+
+        self.run.clicked.connect(self.job.guard(self._compare))
+        self.metric.changed.connect(self._draw)
+        self.export.clicked.connect(self.job.guard(lambda: self._ask("comparison.csv")))
+        self.export_plots.clicked.connect(self.job.guard(lambda: self._ask("comparison.png")))
+        self._draw()
+
+    def _metrics(self, _: Any = None) -> list[tuple[str, str]]:
+        keys = comparison.plotted_keys(self.rows) if self.rows else []
+        # Without a truth, explained variation is the nearest thing to accuracy.
+        keys.sort(key=lambda key: key != ("asa" if "asa" in keys else "explained_variation"))
+        return [(comparison.axis_title(key), key) for key in keys]
+
+    def _compare(self) -> None:
+        counts = _parse_counts(self.counts.value)
+        methods = [name for name, box in self.methods.items() if box.value]
+        if not methods:
+            raise ValueError("Tick at least one method.")
+        reference, depth = self._reference, self.depth_layer.value
+        subject = Subject(reference, depth)
+        rows, packed = list[Row](), list[bytes]()
+
+        def work(progress: Any) -> Iterator[tuple[Row, bytes]]:
+            case = subject.read()
+            plan = comparison.Plan([comparison.suited(name, case) for name in methods], counts)
+            for row, labels in comparison.compare([case], plan, progress=progress):
+                # Labels shrink so well that every result can be kept for a click.
+                yield row, zlib.compress(np.ascontiguousarray(labels, np.int32).data, 1)
+
+        def add(result: tuple[Row, bytes]) -> None:
+            rows.append(result[0])
+            packed.append(result[1])
+            if len(rows) == 1:  # the last comparison stays until this one has something to show
+                self.rows, self._packed, self._subject, self._chosen = rows, packed, subject, None
+                with self.metric.changed.blocked():
+                    if self.metric.choices != tuple(key for _, key in self._metrics()):
+                        self.metric.choices = []  # or magicgui keeps the old order
+                        self.metric.choices = self._metrics
+            self._draw()
+
+        frame = "This is the frame shown. " * (subject.layout.frame_count > 1)
+        self.job.start(
+            work,
+            add,
+            on_end=lambda: self.job.say(f"{frame}Click a point to see that result."),
+            message="Comparing…",
+            layers=[*reference.images.value, reference.truth.value, depth],
+        )
+
+    def _draw(self) -> None:
+        self.metric.enabled = self.export.enabled = self.export_plots.enabled = bool(self.rows)
+        self.plot.show_rows(self.rows, self.metric.value if self.rows else "", self._chosen)
+
+    def choose(self, point: Row) -> None:
+        """Show the run with this ``method`` and ``n_segments``, in place of the last one shown."""
+        runs = [(row["method"], row["n_segments"]) for row in self.rows]
+        number = runs.index((point["method"], point["n_segments"]))
+        self._chosen = row = self.rows[number]
+        subject, layers = self._subject, self._viewer.layers
+        layout = subject.layout
+        labels = np.frombuffer(zlib.decompress(self._packed[number]), np.int32)
+        data = subject.layer_data(labels.reshape(layout.spatial_shape))
+        if self._replaceable is not None:
+            old, name = self._replaceable
+            if old in layers and old.name == name and old.features.empty:
+                layers.remove(old)
+        record = subject.record | {key: row[key] for key in ("method", "n_segments")}
+        name = f"{row['method']} {row['count']}"
+        layer = add_labels(self._viewer, data, name, record, layout.frame_axes, layout.placement)
+        layer.events.paint.connect(self._keep)
+        for other in layers:  # two sets of outlines cannot be read
+            if role(other) == "superpixels":
+                other.visible = other is layer
+        self._replaceable = layer, layer.name
+        self._draw()
+
+    def _keep(self, event: Any) -> None:
+        if self._replaceable is not None and event.source is self._replaceable[0]:
+            self._replaceable = None
+
+    def _ask(self, name: str) -> None:
+        if path := ask_path(self.native, name):
+            (self.save if name.endswith(".csv") else self.save_plots)(path, overwrite=True)
+
+    def save(self, path: Path, *, overwrite: bool = False) -> None:
+        """Write one row a run, as CSV."""
+        write_csv(path, comparison.as_columns(self.rows), overwrite=overwrite)
+        self.job.say(f"Saved {path.name}.")
+
+    def save_plots(self, path: Path, *, overwrite: bool = False) -> None:
+        """Write a picture with a panel for each metric and for the time."""
+        with atomic_output(path, overwrite) as draft:
+            comparison.plot_against_count(self.rows).savefig(draft, format=path.suffix[1:])
+        self.job.say(f"Saved {path.name}.")
+
+
+def _row(*widgets: Widget) -> Container[Widget]:
+    row: Container[Widget] = Container(widgets=widgets, layout="horizontal", labels=False)
+    row.margins = (0, 0, 0, 0)
+    return row
+
+
+def _parse_counts(text: str) -> list[int]:
+    words = re.findall(r"[^\s,;]+", text)
+    if not words or not all(re.fullmatch("[1-9][0-9]{0,8}", word) for word in words):
+        raise ValueError(f"Counts must be whole numbers of 1 or more, such as {COUNTS}.")
+    return sorted(set(map(int, words)))

@@ -1,0 +1,123 @@
+"""What superpixels are judged against: the images, and a ground truth if there is one."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from magicgui.widgets import CheckBox, Container, Widget
+from napari.components import ViewerModel
+from napari.layers import Image, Labels, Layer
+
+from ...core.labels import Array, colours_as_labels
+from ..common import LayerPicker, LayersPicker, full_resolution, role
+from ..regions.frames import Frames, Index
+from ..segment.looks import RECORD
+
+TruthReader = Callable[[], tuple[list[Array], Array | None]]
+"""Returns the truths, none or one, and the pixels to score. Any thread may call it."""
+
+_USERS_ROLES = (None, "annotation", "carried", "classes", "objects", "figure")
+
+
+def is_named_truth(layer: Layer) -> bool:
+    return bool(re.search("truth|(?<![a-z])gt(?![a-z])", layer.name.lower()))
+
+
+class Reference(Container[Widget]):
+    def __init__(self, viewer: ViewerModel) -> None:
+        self.viewer = viewer
+        self._suggested: list[Image] = []
+        self._labels: Labels | None = None
+        self.images = LayersPicker(
+            viewer,
+            Image,
+            accept=lambda layer: role(layer) is None,
+            label="Images",
+            tooltip="Select several layers to use them as channels",
+        )
+        self.truth = LayerPicker(
+            viewer,
+            (Labels, Image),  # napari opens most files of labels as images
+            accept=lambda layer: role(layer) in _USERS_ROLES,
+            prefer=is_named_truth,
+            optional=True,
+            label="Ground truth",
+            tooltip="The true segments: one value, or one colour, for each",
+        )
+        self.unlabelled = CheckBox(
+            text="Its 0 means unlabelled",
+            tooltip="Leave those pixels out. Otherwise 0 is a segment, such as the background",
+        )
+        super().__init__(widgets=[self.images, self.truth, self.unlabelled])
+        self.margins = (0, 0, 0, 0)
+        self.truth.changed.connect(self._on_truth)
+        viewer.layers.events.inserted.connect(self._suggest_images, position="last")
+        self._on_truth()
+
+    def follow(self, labels: Labels | None) -> None:
+        """Suggest the images that go with these superpixels."""
+        self._labels = labels
+        self._suggest_images()
+
+    def record(self) -> dict[str, Any]:
+        """How the followed superpixels were made, if it was here and from the chosen images."""
+        record = {} if self._labels is None else self._labels.metadata.get(RECORD, {})
+        names = {layer.name for layer in self.images.value}
+        return record if set(record.get("layers", ())) == names else {}
+
+    def _on_truth(self) -> None:
+        truth = self.truth.value
+        self.unlabelled.enabled = truth is not None
+        self.unlabelled.value = truth is not None and role(truth) in ("annotation", "carried")
+        self._suggest_images()
+
+    def _suggest_images(self) -> None:
+        chosen, offered = self.images.value, self.images.choices
+        if chosen and chosen != [layer for layer in offered if layer in self._suggested]:
+            return  # the user's own choice
+        images = [layer for layer in offered if layer is not self.truth.value]
+        fitting = [x for x in images if self._labels is not None and Frames.fit(self._labels, x)]
+        if fitting and self._labels is not None:
+            made_from = self._labels.metadata.get(RECORD, {}).get("layers", ())
+            images = [layer for layer in fitting if layer.name in made_from] or fitting
+        # A colour image stands alone; grey ones of one shape are the channels of one image.
+        self._suggested = [
+            layer
+            for layer in images
+            if layer is images[-1] or (not layer.rgb and layer.data.shape == images[-1].data.shape)
+        ]
+        if chosen != self._suggested:
+            self.images.value = self._suggested
+
+    def truth_reader(self, shape: tuple[int, ...], frame: Index) -> TruthReader:
+        """A reader of the truth for one frame of labels that have this shape."""
+        layer, unlabelled = self.truth.value, self.unlabelled.value
+        if layer is None:
+            return lambda: ([], None)
+        data, name, rgb = full_resolution(layer), layer.name, getattr(layer, "rgb", False)
+        index = _truth_index(tuple(data.shape[: layer.ndim]), shape, frame)
+        if index is None:
+            raise ValueError(
+                f"The ground truth {name} has shape {data.shape}, but the superpixels have "
+                f"{shape}. Choose one with a value for each pixel."
+            )
+
+        def read() -> tuple[list[Array], Array | None]:
+            truth = np.asarray(data[index])
+            truth = colours_as_labels(truth, name) if rgb else truth
+            if unlabelled and not truth.any():
+                raise ValueError(f"The ground truth {name} has no labelled pixel here.")
+            return [truth], truth != 0 if unlabelled else None
+
+        return read
+
+
+def _truth_index(truth: tuple[int, ...], labels: tuple[int, ...], frame: Index) -> Index | None:
+    """A truth has every axis of the labels, or those longer than 1, or those of one frame."""
+    every = range(len(labels))
+    space = [axis for axis in every if isinstance(frame[axis], slice)]
+    for axes in (every, [axis for axis in every if labels[axis] > 1 or axis in space], space):
+        if truth == tuple(labels[axis] for axis in axes):
+            return tuple(frame[axis] for axis in axes)
+    return None
