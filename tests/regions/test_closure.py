@@ -48,6 +48,9 @@ def ball(shape):
         lambda x: (x * 500 + 32000).astype(">u2"),
         lambda x: np.stack([(x + 1) * 80, 150 - x * 70, x * 0 + 9], -1).astype(np.uint8),
         lambda x: np.stack([x * 0, x]),
+        lambda x: np.where(np.random.default_rng(1).random(x.shape) < 0.002, 65535, x),
+        lambda x: np.stack([x * (i % 7 - 3) * 10.0 ** (i % 3) for i in range(200)], -1),
+        lambda x: {"blank": x * 0, "dim": x / 1000},
         lambda x: np.where(np.eye(*x.shape), np.nan, x),
     ],
 )
@@ -58,6 +61,12 @@ def test_the_best_figure_is_the_disc(dress):
     assert 1 <= len(figures) <= 3
     assert (figures[0] == inside).mean() > 0.98
     assert (figures[1:] >= figures[:-1]).all()
+
+
+def test_depth_alone_outlines_a_figure():
+    _, labels, inside = ball((48, 60))
+    depth = np.where(inside, 900, 1000) * (1 - np.eye(48, 60))
+    assert (closures(np.ones((48, 60, 3)), labels, depth=depth)[0] == inside).mean() > 0.98
 
 
 def test_a_volume():
@@ -73,8 +82,9 @@ def test_an_edge_map_replaces_the_image(top):
     np.testing.assert_equal(closures(None, labels, edges=edges)[0], np.isin(labels, [6, 7, 10, 11]))
 
 
-def test_a_blank_image_has_no_figure():
-    assert closures(np.ones((4, 4)), np.arange(1, 17).reshape(4, 4)).shape == (0, 4, 4)
+@pytest.mark.parametrize("colour", [1, [[[200, 90, 10]]]])
+def test_a_blank_image_has_no_figure(colour):
+    assert closures(np.ones((4, 4, 1)) * colour, np.arange(1, 17).reshape(4, 4)).shape == (0, 4, 4)
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def open_dock(viewer, qtbot, labels, image):
     return frame, dock, Hand(viewer, qtbot)
 
 
-def test_fill_undo_split_and_close(window_viewer, qtbot):
+def test_fill_undo_split_and_close(window_viewer, qtbot, finish):
     image = (np.indices(LABELS.shape)[1] >= 33).astype(float)
     frame, dock, hand = open_dock(window_viewer, qtbot, LABELS, image)
     camera, superpixels = window_viewer.scene.camera, window_viewer.layers["superpixels"]
@@ -68,6 +68,7 @@ def test_fill_undo_split_and_close(window_viewer, qtbot):
 
     dock.annotate.tool.value = "Split"
     hand.drag((30, 25))
+    assert "2 parts" in finish(dock.annotate.job)
     np.testing.assert_equal(superpixels.data, np.where((LABELS == 6) & (image > 0), 17, LABELS))
     dock.annotate.tool.value = "Fill"
     hand.drag((30, 36))

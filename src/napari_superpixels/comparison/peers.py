@@ -101,7 +101,7 @@ def suits_opencv(case: Case) -> bool:
 def _width(case: Case, n_segments: int) -> int:
     """The side of a square superpixel, for a case and a count that OpenCV can take."""
     if not suits_opencv(case):
-        raise ValueError("OpenCV's methods take only unmasked 2-D grey or RGB; leave them out")
+        raise ValueError("OpenCV's methods take only 2-D grey or RGB, unmasked; leave them out")
     width = math.sqrt(math.prod(case.shape) / n_segments)
     if not OPENCV_MIN_WIDTH <= width <= min(case.shape) / 4:
         raise ValueError(

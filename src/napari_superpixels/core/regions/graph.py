@@ -40,31 +40,39 @@ def adjacency(labels: ArrayLike, *, spacing: ArrayLike | None = None) -> Adjacen
     return Adjacency(regions.ids[1:][np.column_stack([upper.row, upper.col])], upper.data)
 
 
-def border_graph(
-    regions: Regions, spacing: Array, weight: Array | None = None
-) -> "scipy.sparse.csr_array":
-    """Border lengths between rows, as a symmetric matrix. The image's frame belongs to row 0.
+def border_graph(regions: Regions, spacing: Array) -> "scipy.sparse.csr_array":
+    """Border lengths between rows, as a symmetric matrix. The image's frame belongs to row 0."""
+    return find_faces(regions, spacing).graph()
 
-    With `weight`, a face between two regions counts for the lower weight of its two pixels.
-    """
-    starts, ends, lengths = [], [], []
+
+class Faces(NamedTuple):
+    """The pixel faces between two rows, with an entry for each. The frame belongs to row 0."""
+
+    n_rows: int
+    before: Array
+    after: Array
+    size: Array
+    peak: Array
+    """The higher of the face's two pixels in `values`, if there were any."""
+
+    def graph(self, weight: Array | float = 1) -> "scipy.sparse.csr_array":
+        """The weighted sizes, summed for each pair of rows, as a symmetric matrix."""
+        entries = self.size * weight, (self.before, self.after)
+        one_way = scipy.sparse.csr_array(entries, (self.n_rows, self.n_rows))
+        return (one_way + one_way.T).tocsr()
+
+
+def find_faces(regions: Regions, spacing: Array, values: Array | None = None) -> Faces:
+    before, after, size, peak = [], [], [], [np.zeros(0)]
     for axis, step in enumerate(spacing):
-        face = spacing.prod() / step
         rows = np.moveaxis(regions.rows, axis, 0)
         differs = rows[:-1] != rows[1:]
-        before, after = rows[:-1][differs], rows[1:][differs]
-        length = np.full(len(before), face)
-        if weight is not None:
-            along = np.moveaxis(weight, axis, 0)
-            lower = np.minimum(along[:-1][differs], along[1:][differs])
-            length *= np.where((before == 0) | (after == 0), 1, lower)
         rim = rows[[0, -1]].ravel()
         rim = rim[rim != 0]
-        starts += [before, rim]
-        ends += [after, np.zeros_like(rim)]
-        lengths += [length, np.full(len(rim), face)]
-    count = len(regions.ids)
-    one_way = scipy.sparse.csr_array(
-        (np.concatenate(lengths), (np.concatenate(starts), np.concatenate(ends))), (count, count)
-    )
-    return (one_way + one_way.T).tocsr()
+        before += [rows[:-1][differs], rim]
+        after += [rows[1:][differs], np.zeros_like(rim)]
+        size.append(np.full(len(before[-2]) + len(rim), spacing.prod() / step))
+        if values is not None:
+            along = np.moveaxis(values, axis, 0)
+            peak += [np.maximum(along[:-1][differs], along[1:][differs]), np.zeros(len(rim))]
+    return Faces(len(regions.ids), *map(np.concatenate, (before, after, size, peak)))

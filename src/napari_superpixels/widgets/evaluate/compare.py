@@ -66,7 +66,8 @@ class Compare(Container[Widget]):
     def _metrics(self, _: Any = None) -> list[tuple[str, str]]:
         keys = comparison.plotted_keys(self.rows) if self.rows else []
         # Without a truth, explained variation is the nearest thing to accuracy.
-        keys.sort(key=lambda key: key != ("asa" if "asa" in keys else "explained_variation"))
+        first = "asa" if "asa" in keys else "explained_variation"
+        keys.sort(key=lambda key: key != first)
         return [(comparison.axis_title(key), key) for key in keys]
 
     def _compare(self) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from magicgui.widgets import Container, PushButton, RadioButtons, SpinBox, Widget
 
 from ...core.regions import Stroke, carry_annotation, plan_split
+from ...core.regions.annotation import piece_at
 from ..common import FRAME_AXES, ROLE, Job, placement
 from .frames import Frames, Index
 from .source import Source
@@ -133,14 +134,29 @@ class Annotate(Container[Widget]):
         frames = self._source.frames()
         point = layer.world_to_data(position)
         frame = frames.at(point)
-        indices, values = plan_split(
-            frames.labels(frame),
-            frames.channels_with_depth(frame),
-            point[list(frames.space_axes)],
-            first_new=max(int(layer.data.max()), 0) + 1,  # unused in the other frames too
-        )
-        layer.data_setitem(_in_layer(indices, frame), values)
-        self.job.say(f"Split into {len(np.unique(values)) + 1} parts. Ctrl+Z undoes.")
+        pixel = np.rint(point[list(frames.space_axes)]).astype(int)
+
+        def work(progress: Any) -> tuple[tuple[Any, ...], Any, Any]:
+            labels = frames.labels(frame)
+            if (piece := piece_at(labels, pixel)) is None:
+                raise ValueError("There is no superpixel there.")
+            corner, label = [side.start for side in piece.box], labels[*pixel]
+            indices, values = plan_split(
+                labels[piece.box],
+                frames.channels_with_depth(frames.within(frame, piece.box)),  # it may be lazy
+                pixel - corner,
+                first_new=max(int(frames.data.max()), 0) + 1,  # unused in the other frames too
+            )
+            return _in_layer(tuple(map(np.add, indices, corner)), frame), values, label
+
+        def apply(result: tuple[tuple[Any, ...], Any, Any]) -> None:
+            indices, values, label = result
+            if layer.data is not frames.data or (layer.data[indices] != label).any():
+                raise ValueError("The superpixel changed meanwhile. Click it again.")
+            layer.data_setitem(indices, values)
+            self.job.say(f"Split into {len(np.unique(values)) + 1} parts. Ctrl+Z undoes.")
+
+        self.job.start(work, apply, message="Splitting…", layers=self._source.inputs())
 
     def _offer_carry(self) -> None:
         layer = self._source.superpixels.value

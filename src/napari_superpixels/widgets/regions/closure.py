@@ -24,7 +24,7 @@ class Closure(Container[Widget]):
             Image,
             optional=True,
             label="Edge map",
-            tooltip="Bright where there is an edge. With none, the image's gradient is used",
+            tooltip="Bright where there is an edge. With none, edges come from the image",
         )
         self.n_solutions = SpinBox(label="Solutions", value=N_SOLUTIONS, min=1, max=100)
         self.run = PushButton(text="Find closed contours")
@@ -48,16 +48,16 @@ class Closure(Container[Widget]):
         frame = frames.at(point)
 
         def work(progress: Any) -> Any:
-            channels = frames.channels_with_depth(frame)
+            channels = frames.channels(frame) or frames.channels_with_depth(frame)
             if edge_layer is not None and len(channels) > 1:
                 raise ValueError("The edge map must have one channel.")
-            colour = frames.is_rgb and frames.depth(frame) is None
             return closures(
-                np.stack(list(channels.values()), axis=-1) if colour else channels,
+                np.stack(list(channels.values()), axis=-1) if frames.is_rgb else channels,
                 frames.labels(frame),
                 count,
                 edges=None if edge_layer is None else next(iter(channels.values())),
                 channel_axis=-1,
+                depth=frames.depth(frame),
                 spacing=frames.spacing,
                 progress=progress,
             )

@@ -111,8 +111,10 @@ class Frames:
         return None if self._depth is None else self._depth.read(frame)
 
     def channels_with_depth(self, frame: Index) -> dict[str, Array]:
-        return named_channels(
-            self.channels(frame),
-            tuple(self.shape[axis] for axis in self.space_axes),
-            depth=self.depth(frame),
-        )
+        sides = [range(self.shape[axis])[frame[axis]] for axis in self.space_axes]
+        return named_channels(self.channels(frame), tuple(map(len, sides)), depth=self.depth(frame))
+
+    def within(self, frame: Index, box: Sequence[slice]) -> Index:
+        """The part of a frame that has a slice along each space axis."""
+        sides = dict(zip(self.space_axes, box, strict=True))
+        return tuple(sides.get(axis, entry) for axis, entry in enumerate(frame))
