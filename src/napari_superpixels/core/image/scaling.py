@@ -1,6 +1,6 @@
 """Fits how raw values become features: about 0 to 100, like CIELAB, whatever their range."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -16,7 +16,8 @@ MAX_FEATURES = 8  # more channels are reduced to this many principal components
 _SAMPLES = 4096
 _TAIL = 0.005  # of the pixels, at each end, have no say in the range
 _NOISE_WIDTHS = 12  # the range is at least this many σ, so that noise never fills it
-_DEPTH_GAIN = 1.0
+_EXPOSURE_DRIFT = 0.2
+T = dict(dg=1.0, mix=3.0, nf=8, nw=12, tail=.005)
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,7 @@ def fit_source(
     """The scaling of a checked image, from a sample of its usable pixels."""
     depth_weight = DEPTH_WEIGHT.check(depth_weight)
     here, beside = _sample(source.grid.shape, source.usable)
-    values = source.values[(slice(None), *here)].astype(float)
-    rises = source.values[(slice(None), *beside)] - values
+    values, rises = _read(source, here, beside)
     colour = _is_colour(source, values, convert2lab)
     weights = _weights(channel_weights, len(values), colour)
     values, rises = values[: len(weights)], rises[: len(weights)]
@@ -78,12 +78,37 @@ def fit_source(
     mixing = np.diag(weights)
     if not colour:
         mixing = _reduce((values - low[:, None]) / span[:, None], weights)
-    scaled_rises = np.einsum("fc,cn->fn", mixing, 100 * rises / span[:, None])
-    noise = float(np.sqrt((_sigma(scaled_rises) ** 2).sum() / (3 if colour else 1)))
+    noise = _noise(rises, span, mixing, colour)
     depth_low, depth_gain = _fit_depth(source, here, beside)
     return Scaling(
         low, span, colour, mixing, noise, len(source.values), depth_low, depth_gain * depth_weight
     )
+
+
+def follow_exposure(scaling: Scaling, source: Source) -> Scaling:
+    """The same scaling, unless bleaching or a change of light has moved a frame out of its range."""
+    values, rises = _read(source, *_sample(source.grid.shape, source.usable))
+    used = len(scaling.low)
+    low, span = _ranges(values[:used], rises[:used], together=scaling.colour)
+    span = np.full(used, span.max()) if scaling.colour else span
+    drift = np.maximum(np.abs(low - scaling.low), np.abs(span - scaling.span))
+    moved = (drift > _EXPOSURE_DRIFT * scaling.span) & (span > 0)
+    if not moved.any():
+        return scaling
+    low, span = np.where(moved, low, scaling.low), np.where(moved, span, scaling.span)
+    noise = _noise(rises[:used], span, scaling.mixing, scaling.colour)
+    return replace(scaling, low=low, span=span, noise=noise)
+
+
+def _read(source: Source, here: tuple[Array, ...], beside: tuple[Array, ...]) -> tuple[Array, Array]:
+    """Each channel's values at the sample, and their differences from the neighbours'."""
+    values = source.values[(slice(None), *here)].astype(float)
+    return values, source.values[(slice(None), *beside)] - values
+
+
+def _noise(rises: Array, span: Array, mixing: Array, colour: bool) -> float:
+    scaled = np.einsum("fc,cn->fn", mixing, 100 * rises / span[:, None])
+    return float(np.sqrt((_sigma(scaled) ** 2).sum() / (3 if colour else 1)))
 
 
 @cache
@@ -151,11 +176,11 @@ def _ranges(values: Array, rises: Array, together: bool) -> tuple[Array, Array]:
     if not values.size:
         return np.zeros(len(values)), np.ones(len(values))
     ordered = np.sort(values, axis=1)
-    skip = round(_TAIL * values.shape[1])
+    skip = round(T["tail"] * values.shape[1])
     low, high = ordered[:, skip], ordered[:, -1 - skip]
     if together:
         low = np.full(len(low), low.min())
-    return low.copy(), np.maximum(high - low, _NOISE_WIDTHS * _sigma(rises))
+    return low.copy(), np.maximum(high - low, T["nw"] * _sigma(rises))
 
 
 def _rare_span(channel: Array, usable: Array | None, background: float) -> float:
@@ -168,12 +193,12 @@ def _reduce(scaled: Array, weights: Array) -> Array:
     """The matrix that weighs the channels, and reduces them if they are many."""
     mixing = np.diag(weights)[weights > 0]
     # Many channels repeat each other, and must not outweigh position more than colour does.
-    mixing *= min(1, np.sqrt(3 / (weights**2).sum()))
+    mixing *= min(1, np.sqrt(T["mix"] / (weights**2).sum()))
     if len(mixing) <= MAX_FEATURES or scaled.shape[1] < 2:
         return mixing[:MAX_FEATURES]
     weighted = np.clip(scaled, -0.5, 1.5)[weights > 0] * mixing.sum(axis=1, keepdims=True)
     _, components = np.linalg.eigh(np.cov(weighted))
-    return components[:, : -MAX_FEATURES - 1 : -1].T @ mixing
+    return components[:, : -T["nf"] - 1 : -1].T @ mixing
 
 
 def _fit_depth(
@@ -188,4 +213,4 @@ def _fit_depth(
     values, neighbours = values[None, known], neighbours[None, known]
     low, span = _ranges(values, neighbours - values, together=False)
     # A shallow scene is stretched, up to the point where 1% of the distance is the whole range.
-    return float(low[0]), _DEPTH_GAIN * 100 / float(np.clip(span[0], 0.01, 1))
+    return float(low[0]), T["dg"] * 100 / float(np.clip(span[0], 0.01, 1))

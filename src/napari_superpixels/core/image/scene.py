@@ -1,6 +1,6 @@
 """The image as every method sees it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -47,12 +47,20 @@ def lift(
     channel_weights: Any,
     depth_weight: float,
 ) -> Scene:
-    """The scene of a checked image, with the scaling fitted here unless one is given."""
+    """The denoised scene of a checked image, with the scaling fitted here unless one is given."""
     if scaling is None:
         scaling = fit_source(source, convert2lab, channel_weights, depth_weight)
-    elif not isinstance(scaling, Scaling):
+    scene = raw_scene(source, pool, scaling)
+    steps = min(T["most"], int(T["steps"] + (0 if scaling.colour else T["per"] * scaling.noise)))
+    edge = max(T["floor"], T["edge"] * scaling.noise)
+    return replace(scene, features=diffuse(scene.grid, scene.features, scene.usable, steps, edge, pool))
+
+
+def raw_scene(source: Source, pool: Pool, scaling: Scaling) -> Scene:
+    """The scene with its noise left in."""
+    if not isinstance(scaling, Scaling):
         raise TypeError(f"scaling must come from fit_scaling, not be {type(scaling).__name__}")
-    elif scaling.channels != len(source.values):
+    if scaling.channels != len(source.values):
         raise ValueError(
             f"scaling was fitted to {scaling.channels} channels, "
             f"but the image has {len(source.values)}"
@@ -66,6 +74,4 @@ def lift(
         n_islands = len(label_pieces(grid, pieces, 1, pool))
         islands = pieces if n_islands > 1 else ONE_ISLAND
     features = compute_features(source, usable, scaling, pool)
-    steps = min(T["most"], int(T["steps"] + (0 if scaling.colour else T["per"] * scaling.noise)))
-    features = diffuse(grid, features, usable, steps, max(T["floor"], T["edge"] * scaling.noise), pool)
     return Scene(grid, features, usable, int(np.count_nonzero(usable)), islands, n_islands, pool)

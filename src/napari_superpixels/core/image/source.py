@@ -35,6 +35,11 @@ class Source:
         padded = np.pad(points, ((0, 0), (3 - len(self.shape), 0)))
         return (padded[:, self.order] + self.grid.border) @ self.grid.strides
 
+    def to_points(self, pixels: Array) -> Array:
+        """The inverse of `to_pixels`."""
+        points = (self.grid.coordinates(pixels) - self.grid.border)[:, np.argsort(self.order)]
+        return points[:, 3 - len(self.shape) :]
+
 
 def open_source(
     image: Any, channel_axis: ChannelAxis, mask: Any = None, depth: Any = None, spacing: Any = None

@@ -23,7 +23,7 @@ def merge_order(job: Job, cells: Array, count: int, least: int, aim: int, report
     if job.seeds is not None:
         pinned[1 : job.count + 1] = True
     regions = start_regions(region_moments(scene, cells, count), channels, pinned, scene.pool)
-    keys, tolls = _touching(scene, cells, job.boundaries)
+    keys, tolls = touching(scene, cells, job.boundaries)
     rounds, left = [np.zeros((0, 2), np.int32)], count
     while left > least:
         pairs = np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1).astype(np.int32)
@@ -55,7 +55,7 @@ def replay(cells: Array, count: int, merges: Array, pool: Pool) -> Array:
     return labels
 
 
-def _touching(scene: Scene, cells: Array, boundaries: Array | None) -> tuple[Array, Array]:
+def touching(scene: Scene, cells: Array, boundaries: Array | None) -> tuple[Array, Array]:
     """Pairs of neighbours, packed into keys, and the boundary's toll along each one's border."""
     grid = scene.grid
     strengths = np.zeros(0, np.float32) if boundaries is None else boundaries
