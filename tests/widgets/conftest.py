@@ -57,3 +57,11 @@ def finish(qtbot):
         return job.message
 
     return wait
+
+
+@pytest.fixture
+def plugins():
+    """Readers and sample data, which only a window looks for by itself."""
+    from npe2 import PluginManager
+
+    PluginManager.instance().discover()

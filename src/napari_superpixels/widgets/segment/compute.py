@@ -13,6 +13,7 @@ from ...core.regions import centres, mean_image
 from .layout import Index
 from .lazy import FrameSeries
 from .plan import Plan
+from .roles import DEPTH
 from .settings import CENTRES, DENSITY, MEAN
 
 _DENSITY_ARGUMENTS = (
@@ -30,6 +31,7 @@ class Piece:
     means: list[Array] = field(default_factory=list)  # for each layer, with channels last
     centres: Array | None = None  # rows of an id and its position
     density: Array | None = None
+    white: float | None = None  # the top of the colours' range, where a fourth channel is depth
 
 
 def compute(plan: Plan, progress: Progress) -> Iterator[Piece]:
@@ -57,6 +59,9 @@ def compute(plan: Plan, progress: Progress) -> Iterator[Piece]:
 def with_extras(plan: Plan, frame: Index, labels: Array) -> Piece:
     """A frame's labels, and what else the plan wants of them."""
     piece = Piece(frame, labels)
+    if plan.fourth == DEPTH and plan.is_rgb[0]:
+        top = float(np.nan_to_num(plan.read_layer(0, frame)[..., :3], posinf=0).max())
+        piece.white = 1 if top <= 1 else max(top, 255)
     if MEAN in plan.extras:
         piece.means = [
             mean_image(labels, plan.read_layer(number, frame)[..., :count], -1)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from magicgui.types import FileDialogMode
 from magicgui.widgets import FileEdit, PushButton
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QApplication, QFileDialog
@@ -36,7 +37,7 @@ class ExportForm(Form):
             tooltip="Open saved labels on their image. For OME-Zarr, pick its zarr.json",
         )
         self.folder = FileEdit(
-            mode="d",
+            mode=FileDialogMode.EXISTING_DIRECTORY,
             label="Large results",
             tooltip="The folder for the labels of images that are too large for memory",
         )
@@ -64,7 +65,8 @@ class ExportForm(Form):
         settings = self._settings()
         plan = Plan(settings, self._viewer.dims)  # refuses what Run would refuse
         text, notes = command_line(settings, plan) if as_command else (python_call(settings), [])
-        QApplication.clipboard().setText(text)
+        if clipboard := QApplication.clipboard():
+            clipboard.setText(text)
         self._job.say("\n".join(["Copied:", text, *notes]))
 
     def _ask_to_save(self) -> None:

@@ -6,6 +6,8 @@ from magicgui.widgets import Container, Label, Widget
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy, QToolButton
 
+_LABEL_WIDTH = 84
+
 
 class Form(Container[Widget]):
     """Labelled rows without a margin."""
@@ -13,6 +15,12 @@ class Form(Container[Widget]):
     def __init__(self, widgets: Sequence[Widget] = (), **options: object) -> None:
         super().__init__(widgets=widgets, **options)  # type: ignore[arg-type]
         self.margins = (0, 0, 0, 0)
+
+    def _unify_label_widths(self) -> None:
+        # magicgui calls this on each change. One width lines rows up from one form to the next.
+        for widget in self:
+            if (row := widget._labeled_widget()) is not None:
+                row.label_width = _LABEL_WIDTH
 
 
 class Note(Label):
@@ -31,7 +39,8 @@ class Fold(Form):
     def __init__(self, title: str, content: Widget) -> None:
         super().__init__([content], labels=False)
         self._title, self._content = title, content
-        self.heading = QToolButton(checkable=True)
+        self.heading = QToolButton()
+        self.heading.setCheckable(True)
         self.heading.setStyleSheet("background: transparent; border: none; font-weight: bold")
         self.heading.toggled.connect(self._unfold)
         self.native.layout().insertWidget(0, self.heading)

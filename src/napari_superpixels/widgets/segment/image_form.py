@@ -52,7 +52,7 @@ class ImageForm(Form):
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = viewer
         self._guess: tuple[str, ...] = ()
-        self._watched: Image | None = None
+        self._watched: Any = None
         self._filling = self._has_fourth = False
         self.image = LayerPicker(
             viewer, Image, accept=_is_data, prefer=lambda layer: not _is_named_depth(layer),
@@ -217,9 +217,11 @@ class ImageForm(Form):
 
     def _calibrate(self) -> None:
         image = self.image.value
-        file = source_file(image)
+        file, step = source_file(image), self._viewer.dims.current_step
         for layer in self._viewer.layers if file else ():
             is_sibling = isinstance(layer, Image) and layer.source.path == image.source.path
             if file and is_sibling and (axes := file_axes(layer, file)):
                 for name, value in file_placement(file, axes).items():
                     setattr(layer, name, value)
+        self._viewer.dims.current_step = step
+        self._viewer.reset_view()

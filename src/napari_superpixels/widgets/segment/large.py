@@ -34,7 +34,9 @@ def compute_large(plan: Plan, progress: Progress) -> tuple[list[Any], dict[str, 
     try:
         for number, frame in enumerate(frames):
             report = stage(progress, number / len(frames), (number + 1) / len(frames))
-            arrays = {key: LazyFrame(plan, key, frame) for key in plan.pixel_arguments}
+            arrays: dict[str, Any] = {
+                key: LazyFrame(plan, key, frame) for key in plan.pixel_arguments
+            }
             pixels = math.prod(layout.spatial_shape)
             if plan.diameter is not None and "mask" in arrays:
                 windows = _blocks(layout.spatial_shape, stage(report, 0, 0.05))

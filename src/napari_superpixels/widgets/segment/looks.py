@@ -14,7 +14,7 @@ from ..common import FRAME_AXES, ROLE
 RECORD = "superpixels"
 """The key of `Layer.metadata` under which a result keeps its method and options."""
 
-_OUTLINE_OPACITY, _SOLID_OPACITY = 0.8, 0.3
+_OUTLINE_OPACITY, _SOLID_OPACITY = 0.9, 0.3
 _HUES = 47
 
 
@@ -27,9 +27,9 @@ def add_labels(
     place: dict[str, Any],
 ) -> Labels:
     """Add superpixels as a layer that the other widgets recognise."""
-    # napari's own colours include dark ones, which are lost on a dark image.
-    hues = np.arange(_HUES) * 18 % _HUES / _HUES
-    colours = hsv2rgb(np.column_stack([hues, np.full(_HUES, 0.55), np.ones(_HUES)]))
+    # Yellow to cyan: napari's own colours include dark ones, which are lost on an image.
+    hues = np.linspace(0.12, 0.55, _HUES)[np.arange(_HUES) * 18 % _HUES]
+    colours = hsv2rgb(np.column_stack([hues, np.full(_HUES, 0.75), np.ones(_HUES)]))
     layer = Labels(
         data,
         name=name,
@@ -45,7 +45,7 @@ def add_labels(
 
 
 def _follow_view(viewer: ViewerModel, layer: Labels) -> None:
-    """napari draws no outlines in 3-D: it warns, and hides the image behind solid labels."""
+    """napari draws no outlines in 3-D, where solid labels would hide the image."""
     reference, dims = weakref.ref(layer), viewer.dims
     looks = {2: (layer.contour, layer.opacity), 3: (0, _SOLID_OPACITY)}
     shown = 2
@@ -56,8 +56,7 @@ def _follow_view(viewer: ViewerModel, layer: Labels) -> None:
         wanted = 2 if layer is None else min(dims.ndisplay, layer.ndim)
         if layer is not None and wanted != shown:
             looks[shown], shown = (layer.contour, layer.opacity), wanted
-            with layer._block_refresh():  # the change of view is about to redraw it
-                layer.contour, layer.opacity = looks[shown]
+            layer.contour, layer.opacity = looks[shown]
 
     switch()
-    dims.events.ndisplay.connect(switch, position="first")
+    dims.events.ndisplay.connect(switch)

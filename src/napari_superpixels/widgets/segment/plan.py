@@ -161,7 +161,9 @@ def _check(settings: Settings) -> Callable[..., Array]:
             raise TypeError(f"{name} must be a layer of type {kinds}, which {source.name} is not")
     N_SEGMENTS.check(settings.n_segments)
     diameter: Any = settings.diameter
-    if diameter is not None and not (isinstance(diameter, numbers.Real) and 0 < diameter < 1e100):
+    if diameter is not None and not (
+        isinstance(diameter, numbers.Real) and 0 < float(diameter) < 1e100
+    ):
         raise ValueError(f"diameter must be a positive number, not {diameter!r}")
     if not set(settings.extras) <= set(EXTRAS):
         raise ValueError(f"extras must be among {EXTRAS}, not {settings.extras!r}")

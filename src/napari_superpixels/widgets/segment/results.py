@@ -58,6 +58,8 @@ class Output:
     def add(self, piece: Piece) -> None:
         """Show one more frame."""
         layout, target = self._layout, self._layout.target(piece.frame)
+        if piece.white is not None and not self.frames_done:
+            self._add_colour(piece.white)
         for number, mean in enumerate(piece.means):
             self._add_mean(number, piece, mean)
         if piece.density is not None:
@@ -71,6 +73,13 @@ class Output:
             rows[:, [0, *(1 + layout.kept.index(axis) for axis in layout.space)]] = piece.centres
             self._centres.append(rows)
         self.frames_done += 1
+
+    def redraw(self, piece: Piece, record: dict[str, Any]) -> None:
+        """Overwrite the frame that `add` showed. It spares napari the work of new data."""
+        self.labels.data[self._layout.target(piece.frame)] = piece.labels
+        self.labels.metadata[RECORD] = record
+        self.labels.refresh(thumbnail=False, extent=False)
+        self._made["labels"].seal()
 
     def show_levels(self, levels: list[Any], record: dict[str, Any]) -> None:
         """Show a whole result that lies on disk, with its coarser levels."""
@@ -100,6 +109,15 @@ class Output:
                 if layer in self._viewer.layers:
                     self._made[key].seal()
 
+    def _add_colour(self, white: float) -> None:
+        """napari takes depth for opacity, which leaves nothing to see under the outlines."""
+        rgbd = self._plan.arrays[0]
+        if isinstance(rgbd, np.ndarray) or hasattr(rgbd, "dask"):  # slicing these copies nothing
+            options = {"name": f"{self._plan.name} colour", "metadata": {ROLE: "colour"}}
+            style = {"rgb": True, "contrast_limits": (0, white), **self._layout.image_placement}
+            add = self._viewer.add_image
+            self._put("colour", rgbd[..., :3], {}, lambda data: add(data, **options, **style))
+
     def _add_mean(self, number: int, piece: Piece, mean: Array) -> None:
         source, layout = self._settings.layers[number], self._layout
         shape, index = list(layout.shape), list(piece.frame)
@@ -116,6 +134,8 @@ class Output:
             "name": f"{source.name} mean",
             "blending": "additive" if number else "translucent",
         }
+        if piece.white is not None and not number:
+            style["contrast_limits"] = (0, piece.white)
         place = layout.image_placement
         self._fill(f"{MEAN} {number}", tuple(shape), tuple(index), mean, place, style)
 
@@ -159,7 +179,10 @@ class Output:
 
     def _add_centres(self, rows: Array) -> None:
         layout, viewer = self._layout, self._viewer
-        options = {"name": f"{self._plan.name} centres", "metadata": {ROLE: CENTRES}}
+        options: dict[str, Any] = {
+            "name": f"{self._plan.name} centres",
+            "metadata": {ROLE: CENTRES},
+        }
         options |= layout.placement
         # napari's tracks have time first, then two or three more axes.
         if layout.time == layout.kept[0] and len(layout.kept) <= 4:

@@ -16,46 +16,52 @@ from ..common import Job
 from .compute import Piece, with_extras
 from .forms import Form
 from .plan import Plan
-from .results import Results
+from .results import Output, Results
 from .settings import Settings
 
 _STEPS = 400
 _REACH = 4  # the slider ends at this many times the count of the run
+_RANGE = 100  # and starts at this many times fewer than it ends at
 _MOST_LIVE_PIXELS = 2**23  # cutting and drawing more would stall the window
 
 
 class CountSlider(Form):
-    """After a run on one frame, redraws it at any count. Borders are refined on release."""
+    """After a run on one frame, redraws it at any count. Borders are refined on release.
+
+    Its `job` is for the owner to place.
+    """
 
     count_changed = Signal(int)
 
     def __init__(self, viewer: ViewerModel, results: Results) -> None:
         self._results = results
         self._ready: tuple[Settings, Plan, core.Hierarchy] | None = None
+        self._draft: Output | None = None  # of the drag in hand
         self._counts = np.ones(1, int)
         self.slider = Slider(
             readout=False,
             tooltip="Drag to change the count. It works after a run on one frame, without seeds",
         )
         self.job = Job(viewer)
-        super().__init__([self.slider, self.job], labels=False)
+        super().__init__([self.slider], labels=False)
         self.handle = self.slider.native.findChild(QAbstractSlider)
         # Moves that arrive while a step is drawn make one step, so the picture never lags.
-        self._timer = QTimer(self.native, singleShot=True, interval=0)
+        self._timer = QTimer(self.native)
+        self._timer.setSingleShot(True)
         self._timer.timeout.connect(self.job.guard(self._step))
         self.handle.valueChanged.connect(lambda _: self._on_move())
         self.handle.sliderReleased.connect(lambda: self._timer.start())
         self.discard()
 
     @property
-    def count(self) -> int:
+    def n_segments(self) -> int:
         return int(self._counts[self.handle.value()])
 
     def discard(self) -> None:
         """Forget the hierarchy, as the settings are no longer those that it was made with."""
         self.job.cancel("")
         self._timer.stop()
-        self._ready, self.slider.enabled = None, False
+        self._ready, self._draft, self.slider.enabled = None, None, False
 
     def prepare(self, settings: Settings, plan: Plan) -> None:
         """Build the hierarchy for a run that has just finished, if that run can have one."""
@@ -72,7 +78,8 @@ class CountSlider(Form):
 
         def enable(made: Any) -> None:
             tree, count = made
-            counts = np.geomspace(max(tree.min_segments, 1), tree.max_segments, _STEPS)
+            fewest = max(tree.min_segments, tree.max_segments // _RANGE, 1)
+            counts = np.geomspace(fewest, tree.max_segments, _STEPS)
             self._counts = np.unique(np.rint([*counts, min(count, tree.max_segments)]).astype(int))
             self.handle.setRange(0, len(self._counts) - 1)
             self.handle.setValue(int(np.abs(self._counts - count).argmin()))
@@ -83,20 +90,20 @@ class CountSlider(Form):
     def _on_move(self) -> None:
         if self._ready is not None:
             self.job.cancel("")
-            self.count_changed.emit(self.count)
+            self.count_changed.emit(self.n_segments)
             self._timer.start()
 
     def _step(self) -> None:
         if self._ready is None:
             return
         settings, plan, tree = self._ready
-        count, frame = self.count, plan.layout.series()[0][0]
+        count, frame = self.n_segments, plan.layout.series()[0][0]
         dragging = self.handle.isSliderDown()
         plan = plan.recounted(
             count, extras=not dragging, max_segments=tree.max_segments, refine=not dragging
         )
-        output = self._results.begin(settings, plan)
         if not dragging:
+            output, self._draft = self._results.begin(settings, plan), None
             self.job.start(
                 lambda progress: with_extras(plan, frame, tree.cut(count, progress=progress)),
                 output.add,
@@ -105,4 +112,9 @@ class CountSlider(Form):
                 layers=settings.inputs(),
             )
         elif math.prod(plan.layout.spatial_shape) <= _MOST_LIVE_PIXELS:
-            output.add(Piece(frame, tree.cut(count, refine=False)))
+            piece = Piece(frame, tree.cut(count, refine=False))
+            if self._draft is None:
+                self._draft = self._results.begin(settings, plan)
+                self._draft.add(piece)
+            else:
+                self._draft.redraw(piece, plan.record)

@@ -44,7 +44,7 @@ def read_labels(path: StrPath, progress: Progress) -> tuple[files.ImageFile, lis
 def show_labels(viewer: ViewerModel, file: files.ImageFile, levels: list[Any]) -> Labels:
     """Add what `read_labels` gave."""
     place = file_placement(file, file.axes)
-    frames = () if file.time_axis is None else (file.time_axis,)
+    frames: tuple[int, ...] = () if file.time_axis is None else (file.time_axis,)
     in_memory = isinstance(levels[0], np.ndarray)
     layout = _layout_beneath(viewer, file)
     if layout is not None and (in_memory or layout.result_shape == levels[0].shape):

@@ -6,6 +6,7 @@ from napari.layers import Layer
 
 from ...files.units import unit_symbol
 from .plan import Plan
+from .roles import DEPTH
 from .settings import Settings
 
 
@@ -18,6 +19,7 @@ def summarise(settings: Settings, plan: Plan) -> str:
         parts.append("colour")
     else:
         parts.append(f"{channels} channel{'s' * (channels > 1)}")
+    parts += ["depth"] * (plan.fourth == DEPTH)
     overlays = settings.overlays().items()
     parts += [f"{name} from {x.name}" for name, x in overlays if isinstance(x, Layer)]
     text = ", ".join(parts) + "."

@@ -50,12 +50,14 @@ class SegmentWidget(Container[Widget]):
             Fold("Code and files", self.export),
         ]
         rows = [self.source, self.how, self.live, self.summary, self.run_button, self.job]
-        self._body = Form([*rows, *self.folds], labels=False)
+        self._body = Form([*rows, *self.folds, self.live.job], labels=False)
         self._body.native.layout().addStretch()
         super().__init__(labels=False)
-        area = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        area = QScrollArea()
+        area.setWidgetResizable(True)
+        area.setFrameShape(QFrame.Shape.NoFrame)
         area.setWidget(self._body.native)
-        area.setMinimumSize(290, 260)
+        area.setMinimumSize(320, 260)
         self.native.layout().addWidget(area, stretch=1)
 
         self._notice = CompileNotice(self.native, self.job.say)
