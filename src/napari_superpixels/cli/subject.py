@@ -53,7 +53,8 @@ class Subject:
         long = "".join(axis for axis in own if axis in "YX" or self.lengths[axis] > 1)
         readings = [long, long.replace("T", "")]
         file = _read_as_any(path, [None, *readings])
-        data, axes = _one_channel(name, file) if file.rgb else (file.data, file.axes)
+        painted = file.rgb or (file.axes == "YXC" and path.suffix.lower() == ".png")
+        data, axes = _one_channel(name, file) if painted else (file.data, file.axes)
         kept = "".join(a for a, n in zip(axes, data.shape, strict=True) if a in "YX" or n > 1)
         view = AxesView(data, axes, kept)
         # The shape decides, for a stack saved as slices may well hold frames.
@@ -77,9 +78,9 @@ def _read_as_any(path: Path, readings: list[str | None]) -> ImageFile:
 
 
 def _one_channel(name: str, file: ImageFile) -> tuple[Any, str]:
-    """A map that a paint program has saved in colour."""
+    """A map that a paint program has saved in colour, or with transparency."""
     pixels = np.asarray(file.data)
-    colour, alpha = pixels[..., :3], pixels[..., 3:]
+    colour, alpha = np.split(pixels, [3 if file.rgb else 1], axis=-1)
     if name == "mask":
         painted, opaque = colour.any(axis=-1), alpha.all(axis=-1)
         # On a transparent background, any paint counts, even black.

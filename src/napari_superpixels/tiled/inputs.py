@@ -9,11 +9,12 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.delayed import Delayed, delayed
+from dask.task_spec import TaskRef
 
 from ..core import METHODS
 from ..core.grid.jit import Array
 from ..core.image.source import open_source
+from .graph import Graph
 from .layout import Index, Layout
 
 ALIGNED = ("mask", "depth", "boundaries")  # options with a value for each pixel
@@ -27,7 +28,7 @@ class Call:
 
     method: Callable[..., Array]
     options: Mapping[str, Any]
-    strongest_boundary: float = 1
+    strongest_boundary: float = 0
 
     def __call__(self, pixels: Pixels, count: int) -> Array:
         arrays = dict(pixels)
@@ -78,8 +79,8 @@ def stored_chunks(array: Any, channel_axis: int | None) -> list[int] | None:
 
 
 def cut_into_tiles(
-    arrays: Mapping[str, Any], channel_axis: int | None, layout: Layout
-) -> dict[Index, Delayed]:
+    graph: Graph, arrays: Mapping[str, Any], channel_axis: int | None, layout: Layout
+) -> dict[Index, TaskRef]:
     """A task for each tile that gives its `Pixels`."""
     blocks = {}
     for name, array in arrays.items():
@@ -97,21 +98,11 @@ def cut_into_tiles(
                 asarray=False,
                 meta=np.empty((0,) * len(chunks), array.dtype),
             )
-        blocks[name] = lazy.to_delayed().reshape(layout.counts)
+        blocks[name] = graph.adopt(lazy)
     return {
-        tile: task(_gather, channel_axis, list(blocks), *(each[tile] for each in blocks.values()))
-        for tile in np.ndindex(layout.counts)
+        tile: graph.add(_gather, channel_axis, list(blocks), *(each[i] for each in blocks.values()))
+        for i, tile in enumerate(np.ndindex(layout.counts))
     }
-
-
-def task(function: Callable[..., Any], *arguments: Any) -> Delayed:
-    """A call for dask to make later."""
-    return delayed(function, pure=False)(*arguments)
-
-
-def constant(value: Any) -> Delayed:
-    """A value that many tasks share, and which dask need not search for other tasks."""
-    return delayed(value, pure=False, traverse=False)
 
 
 def usable_pixels(pixels: Pixels) -> Array | None:

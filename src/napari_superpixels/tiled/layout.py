@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ..core.grid.jit import Array
 from ..core.grid.layout import Grid
 
 Index = tuple[int, ...]
@@ -17,7 +16,8 @@ Box = tuple[tuple[int, int], ...]  # start and stop along each axis
 _LEAST_PIXELS = 2**16
 _ENOUGH_TILES = 64
 _REGIONS_ACROSS = 7  # a tile grows, if memory allows, until it is this many regions wide
-_REACH = {2: 2.5, 3: 1.5}  # of a window to each side of its cut, in regions, by dimension
+_REACH = {2: 3.5, 3: 2.5}  # of a window to each side of its cut, in regions, by dimension
+_MOST_REACH = 2 / 3  # of a tile, to bound the memory
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Window:
     """A box around a cut, or around the place where cuts cross."""
 
     box: Box
-    cuts: tuple[tuple[int, int], ...]  # axis and position
+    across: tuple[int, ...]  # the axes along which it crosses a cut
     tiles: tuple[Index, ...]  # those that it overlaps
 
 
@@ -64,31 +64,29 @@ class Layout:
         axes = zip(self.chunks, self.spacing, strict=True)
         return min(sides[0] * step for sides, step in axes if len(sides) > 1)
 
-    def windows(self, regions: Array) -> Iterator[Window]:
-        """Faces, then edges, then corners, given how many regions each tile holds.
+    def windows(self, sizes: dict[Index, float]) -> Iterator[Window]:
+        """Faces, then edges, then corners, given the mean pixels in a region of each used tile.
 
-        Windows across the same axes never overlap, so they can be worked on side by side.
+        Along a cut, a window ends where its tiles do. The windows of edges and corners see to
+        the regions that this leaves out.
         """
-        boxes = self.boxes()
-        ndim = len(self.chunks)
-        reach = {
-            tile: _REACH[dimensions(self.shape)]
-            * self.pitch(math.prod(extent(box)) / regions[tile])
-            for tile, box in boxes.items()
-            if regions[tile]
-        }
+        boxes, ndim = self.boxes(), len(self.chunks)
+        reach = {at: _REACH[dimensions(self.shape)] * self.pitch(n) for at, n in sizes.items()}
         for axes in (each for n in range(ndim) for each in combinations(range(ndim), n + 1)):
-            for first in np.ndindex(*(n - (i in axes) for i, n in enumerate(self.counts))):
+            firsts = np.ndindex(*(n - (i in axes) for i, n in enumerate(self.counts)))
+            # Neighbours may overlap. Taking every other one first keeps the waits short.
+            for first in sorted(firsts, key=lambda at: [at[i] % 2 for i in axes]):
                 around = product(*(range(at, at + 1 + (i in axes)) for i, at in enumerate(first)))
                 tiles = tuple(tile for tile in around if tile in reach)
                 if len(tiles) < 2:
                     continue
-                box, cuts = list(boxes[first]), tuple((i, boxes[first][i][1]) for i in axes)
-                for axis, cut in cuts:
-                    wanted = math.ceil(max(reach[tile] for tile in tiles) / self.spacing[axis])
-                    before, after = self.chunks[axis][first[axis] : first[axis] + 2]
-                    box[axis] = cut - min(wanted, before // 2), cut + min(wanted, -(-after // 2))
-                yield Window(tuple(box), cuts, tiles)
+                box = list(boxes[first])
+                for axis in axes:
+                    sides, (start, cut) = self.chunks[axis], box[axis]
+                    wanted = max(reach[tile] for tile in tiles) / self.spacing[axis]
+                    wide = math.ceil(min(wanted, _MOST_REACH * sides[0]))
+                    box[axis] = max(cut - wide, start), cut + min(wide, sides[first[axis] + 1])
+                yield Window(tuple(box), axes, tiles)
 
 
 def plan_layout(

@@ -18,6 +18,7 @@ from .inputs import Call, Pixels
 from .layout import extent
 from .runs import Runs
 
+_BOUNDARY_CONTRAST = 100  # a certain boundary counts as black beside white
 _JOINED_PER_ROUND = 0.05  # of the regions: few enough to act like one pair at a time
 
 
@@ -47,23 +48,37 @@ def measure(runs: Runs, ids: Array, pixels: Pixels, call: Call) -> Moments:
     return Moments(ids[1:], np.column_stack(sums))
 
 
-def contacts(runs: Runs, following: list[Runs | None]) -> Array:
-    """Pairs of ids that share a face, within a tile or with the next tile along each axis."""
-    labels, pairs = runs.unpack(), []
+class Contacts(NamedTuple):
+    """Pairs of regions that share a border."""
+
+    pairs: Array  # (2, n)
+    lengths: Array
+    strengths: Array  # the sum of the boundary map along each border
+
+
+def contacts(
+    runs: Runs, following: list[Runs | None], pixels: Pixels | None, call: Call
+) -> Contacts:
+    """Within a tile and with the next along each axis. `pixels` holds any boundary map."""
+    labels, found = runs.unpack(), []
+    boundaries = np.broadcast_to(np.float32(0), labels.shape)
+    if pixels is not None:
+        known = np.nan_to_num(np.ma.filled(pixels["boundaries"], 0), posinf=0)
+        boundaries = known / max(call.strongest_boundary, 1)
     for axis, after in enumerate(following):
-        along = np.moveaxis(labels, axis, 0)
-        sides = [(along[:-1], along[1:])]
+        along, strength = np.moveaxis(labels, axis, 0), np.moveaxis(boundaries, axis, 0)
+        sides = [(along[:-1], along[1:], strength[:-1], strength[1:])]
         if after is not None:
-            sides.append((along[-1], after.unpack().take(0, axis)))
-        for one, other in sides:
-            differ = one != other
-            pairs.append(np.stack([one[differ], other[differ]]))
-    found = _distinct(np.concatenate(pairs, axis=1))
-    return found[:, found[0] > 0]
+            sides.append((along[-1], after.unpack().take(0, axis), strength[-1], strength[-1]))
+        for one, other, here, there in sides:
+            at = (one != other) & (one > 0) & (other > 0)
+            pairs = np.stack([one[at], other[at]])
+            found.append(Contacts(pairs, np.ones(pairs.shape[1]), np.maximum(here[at], there[at])))
+    return _distinct(found)
 
 
 def merge(
-    moments: list[Moments | None], pairs: list[Array], count: int, position_weights: Array
+    moments: list[Moments | None], borders: list[Contacts], count: int, position_weights: Array
 ) -> Array:
     """The new id of each old one, with `count` left, or one for each island if those are more.
 
@@ -74,34 +89,39 @@ def merge(
     for each in known:
         sums[each.ids - 1] = each.sums
     sums[:, 1 : 1 + len(position_weights)] *= position_weights
-    edges = _distinct(np.concatenate(pairs, axis=1)) - 1
+    edges = _distinct([each._replace(pairs=each.pairs - 1) for each in borders])
     groups, rng = np.arange(len(sums)), np.random.default_rng(0)
-    while len(sums) > count and edges.size:
-        edges = edges[:, rng.permutation(edges.shape[1])]  # or ties would join whole rows
-        joins = _cheapest_joins(sums, edges)
+    while len(sums) > count and edges.pairs.size:
+        joins = _cheapest_joins(sums, edges, rng)
         joins = joins[:, : min(len(sums) - count, 1 + int(_JOINED_PER_ROUND * joins.shape[1]))]
         graph = coo_array((np.ones(joins.shape[1]), tuple(joins)), shape=(len(sums),) * 2)
         joined = connected_components(graph, directed=False)[1]
         sums = np.column_stack([np.bincount(joined, column) for column in sums.T])
-        groups, edges = joined[groups], _distinct(joined[edges])
+        groups, edges = joined[groups], _distinct([edges._replace(pairs=joined[edges.pairs])])
     return np.append(0, groups + 1).astype(np.int32)
 
 
-def _cheapest_joins(sums: Array, edges: Array) -> Array:
-    """Each region's cheapest edge, in order of cost. They hold no cycle."""
-    sizes = sums[edges, 0]
+def _cheapest_joins(sums: Array, edges: Contacts, rng: np.random.Generator) -> Array:
+    """Each region's cheapest pair, in order of cost. They hold no cycle."""
+    sizes = sums[edges.pairs, 0]
     means = sums[:, 1:] / sums[:, :1]
-    gaps = ((means[edges[0]] - means[edges[1]]) ** 2).sum(axis=1)
-    edges = edges[:, np.argsort(gaps * sizes.prod(axis=0) / sizes.sum(axis=0), kind="stable")]
-    ranks = np.arange(edges.shape[1])
+    gaps = ((means[edges.pairs[0]] - means[edges.pairs[1]]) ** 2).sum(axis=1)
+    gaps += (_BOUNDARY_CONTRAST * edges.strengths / edges.lengths) ** 2
+    costs = gaps * sizes.prod(axis=0) / sizes.sum(axis=0)
+    shuffled = rng.permutation(len(costs))  # or ties would join whole rows
+    pairs = edges.pairs[:, shuffled[np.argsort(costs[shuffled], kind="stable")]]
+    ranks = np.arange(len(costs))
     best = np.full(len(sums), len(ranks))
-    for ends in edges:
+    for ends in pairs:
         np.minimum.at(best, ends, ranks)
-    return edges[:, np.unique(best[best < len(ranks)])]
+    return pairs[:, np.unique(best[best < len(ranks)])]
 
 
-def _distinct(pairs: Array) -> Array:
-    """Each pair of different numbers once, the lower first."""
+def _distinct(parts: list[Contacts]) -> Contacts:
+    """Each pair of different regions once, with its totals."""
+    pairs, *columns = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
     low, high = pairs.min(axis=0).astype(np.int64), pairs.max(axis=0)
-    codes = np.unique((low << 32 | high)[low != high])
-    return np.stack([codes >> 32, codes & 0xFFFFFFFF])
+    apart = low != high
+    codes, which = np.unique((low << 32 | high)[apart], return_inverse=True)
+    totals = (np.bincount(which, column[apart]) for column in columns)
+    return Contacts(np.stack([codes >> 32, codes & 0xFFFFFFFF]), *totals)

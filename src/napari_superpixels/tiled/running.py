@@ -9,12 +9,14 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 import dask
-from dask.delayed import Delayed
+import dask.threaded
+from dask.optimization import cull
+from dask.task_spec import TaskRef
 
 from ..core.grid.pool import all_cores
 from ..core.image.limits import memory_limit
 from ..core.methods.job import Progress
-from .inputs import task
+from .graph import Graph
 
 _BYTES_PER_THREAD = 2**30
 _POLL_SECONDS = 0.2
@@ -34,7 +36,8 @@ def cluster(address: str) -> Iterator[None]:
 
 
 def run(
-    tasks: Sequence[Delayed],
+    graph: Graph,
+    tasks: Sequence[TaskRef],
     receive: Callable[[int, Any], object],
     progress: Progress,
     workers: int | None,
@@ -45,15 +48,17 @@ def run(
     """
     progress(0.0)
     if client := _client():
-        _run_on_cluster(client, tasks, receive, progress)
+        _run_on_cluster(client, graph, tasks, receive, progress)
     else:
-        _run_on_threads(tasks, receive, progress, workers)
+        _run_on_threads(Graph(graph.tasks), tasks, receive, progress, workers)
 
 
-def gather(tasks: Sequence[Delayed], progress: Progress, workers: int | None) -> list[Any]:
+def gather(
+    graph: Graph, tasks: Sequence[TaskRef], progress: Progress, workers: int | None
+) -> list[Any]:
     """The results of tasks, in order."""
     results: list[Any] = [None] * len(tasks)
-    run(tasks, results.__setitem__, progress, workers)
+    run(graph, tasks, results.__setitem__, progress, workers)
     return results
 
 
@@ -66,7 +71,8 @@ def _client() -> Any:
 
 
 def _run_on_threads(
-    tasks: Sequence[Delayed],
+    graph: Graph,
+    tasks: Sequence[TaskRef],
     receive: Callable[[int, Any], object],
     progress: Progress,
     workers: int | None,
@@ -77,22 +83,27 @@ def _run_on_threads(
         with lock:
             receive(number, result)
 
-    def report(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
+    def report(key: Any, result: Any, every: Any, state: dict[str, Any], worker: Any) -> None:
         left = sum(len(state[stage]) for stage in ("waiting", "ready", "running"))
         progress(len(state["finished"]) / (len(state["finished"]) + left))
 
     affordable = max(1, int(min(all_cores(), memory_limit() / _BYTES_PER_THREAD / 2)))
-    handed = [task(hand_over, number, each) for number, each in enumerate(tasks)]
+    handed = [graph.add(hand_over, number, each).key for number, each in enumerate(tasks)]
     # With a pool of its own, a cancelled run waits for the tasks that have started.
     with ThreadPoolExecutor(workers or dask.config.get("num_workers", None) or affordable) as pool:
         callbacks = [(None, None, None, report, None)]
-        dask.base.compute(*handed, scheduler="threads", pool=pool, callbacks=callbacks)
+        dask.threaded.get(cull(graph.tasks, handed)[0], handed, pool=pool, callbacks=callbacks)
 
 
 def _run_on_cluster(
-    client: Any, tasks: Sequence[Delayed], receive: Callable[[int, Any], object], progress: Progress
+    client: Any,
+    graph: Graph,
+    tasks: Sequence[TaskRef],
+    receive: Callable[[int, Any], object],
+    progress: Progress,
 ) -> None:
-    waiting = dict(enumerate(client.compute(list(tasks))))
+    keys = [each.key for each in tasks]
+    waiting = dict(enumerate(client.get(cull(graph.tasks, keys)[0], keys, sync=False)))
     finished: SimpleQueue[int] = SimpleQueue()
     for number in waiting:
         waiting[number].add_done_callback(lambda _, number=number: finished.put(number))

@@ -7,8 +7,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.delayed import Delayed
-from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Alias, TaskRef
 
 from ..core import fit_scaling, imslic, ssgd
 from ..core.grid.jit import Array
@@ -17,7 +16,8 @@ from ..core.image.limits import memory_needed
 from ..core.methods.job import Progress, stage
 from ..core.options import COMPACTNESS, N_SEGMENTS, WORKERS
 from . import inputs, merging, survey
-from .inputs import ALIGNED, Call, constant, task
+from .graph import Graph
+from .inputs import ALIGNED, Call
 from .layout import Index, Layout, dimensions, plan_layout
 from .running import gather
 from .runs import Runs, pack
@@ -26,8 +26,10 @@ from .stitching import assemble, stitch
 _TILE_PIXELS = {2: 2**22, 3: 2**23}
 _TILE_BYTES = 2**29
 _FEWEST_ACROSS = 5  # regions to a tile; any larger are merged from cells
-_CELLS_ACROSS = 12
+_CELLS_ACROSS = {2: 32, 3: 12}
 _CELLS_PER_REGION = 8
+_LEAST_CELL = 100  # pixels
+_POSITION_WEIGHT = 1.0  # of one region's width, for each unit of compactness
 _FITTED = ("convert2lab", "channel_weights", "depth_weight")
 
 
@@ -101,18 +103,17 @@ def segment(
     spacing = tuple(float(f"{ratio:.5g}") for ratio in sizes / sizes.min())  # alike in any unit
     stored = inputs.stored_chunks(array, axis)
     layout = plan_layout(shape, spacing, stored, n_segments, _tile_pixels(array, shape), tile)
-    tiles = inputs.cut_into_tiles(arrays, axis, layout)
+    graph = Graph()
+    tiles = inputs.cut_into_tiles(graph, arrays, axis, layout)
     if len(tiles) == 1:
-        blocks = {at: task(Call.__call__, constant(call), tiles[at], n_segments) for at in tiles}
+        blocks = {at: graph.add(Call.__call__, call, tiles[at], n_segments) for at in tiles}
     else:
-        blocks = _plan(tiles, layout, call, n_segments, workers, report)
+        blocks = _plan(graph, tiles, layout, call, n_segments, workers, report)
     report(1.0)
 
     name = f"superpixels-{uuid.uuid4().hex}"
-    keys: Any = {(name, *at): block.key for at, block in blocks.items()}
-    needed: Any = list(blocks.values())
-    graph = HighLevelGraph.from_collections(name, keys, dependencies=needed)
-    return da.Array(graph, name, layout.chunks, meta=np.empty((0,) * len(shape), np.int32))
+    graph.tasks |= {(name, *at): Alias((name, *at), block.key) for at, block in blocks.items()}
+    return da.Array(graph.tasks, name, layout.chunks, meta=np.empty((0,) * len(shape), np.int32))
 
 
 def _check_call(
@@ -142,22 +143,25 @@ def _tile_pixels(array: Any, shape: tuple[int, ...]) -> int:
 
 
 def _plan(
-    tiles: dict[Index, Delayed],
+    graph: Graph,
+    tiles: dict[Index, TaskRef],
     layout: Layout,
     call: Call,
     n_segments: int,
     workers: int | None,
     report: Progress,
-) -> dict[Index, Delayed]:
+) -> dict[Index, TaskRef]:
     """Survey the tiles, and return a task for the labels of each."""
     by_content = call.method is not ssgd and call.options.get("init") != "grid"
     patches = max(survey.LEAST_PATCHES, survey.MOSAIC_PATCHES // len(tiles))
-    looks = [task(survey.survey_tile, each, i, patches) for i, each in enumerate(tiles.values())]
-    surveys = gather(looks, stage(report, 0, 0.3 if by_content else 1), workers)
+    looks = [
+        graph.add(survey.survey_tile, each, i, patches) for i, each in enumerate(tiles.values())
+    ]
+    surveys = gather(graph, looks, stage(report, 0, 0.3 if by_content else 1), workers)
     usable, pieces, strongest = np.array([each[:3] for each in surveys]).T
     usable, pieces = usable.astype(np.int64), pieces.astype(np.int64)
     if not usable.any():
-        return {at: task(assemble, box, []) for at, box in layout.boxes().items()}
+        return {at: graph.add(assemble, box, []) for at, box in layout.boxes().items()}
     if call.options.get("scaling") is None:
         scaling = fit_scaling(**(call.shared(*_FITTED) | survey.mosaic(surveys)), channel_axis=-1)
         call = replace(call, options={**call.options, "scaling": scaling})
@@ -166,40 +170,39 @@ def _plan(
     pitch = layout.pitch(usable.sum() / n_segments)
     total = n_segments
     if layout.narrowest() < _FEWEST_ACROSS * pitch:
-        cells = usable.sum() / layout.pixels(layout.narrowest() / _CELLS_ACROSS)
+        cell = layout.narrowest() / _CELLS_ACROSS[dimensions(layout.shape)]
+        cells = usable.sum() / max(layout.pixels(cell), _LEAST_CELL)
         total = max(round(cells), _CELLS_PER_REGION * n_segments)
     total = int(np.clip(total, pieces.sum(), usable.sum()))
 
     weights = usable.astype(float)
     if by_content:
-        shared, counts = constant(call), np.rint(weights * total / weights.sum()).clip(min=1)
+        counts = np.rint(weights * total / weights.sum()).clip(min=1)
         busy = np.flatnonzero(usable)
         pixels = list(tiles.values())
-        sums = [task(survey.content, shared, pixels[i], int(counts[i])) for i in busy]
-        weights[busy] = gather(sums, stage(report, 0.3, 1), workers)
+        sums = [graph.add(survey.content, call, pixels[i], int(counts[i])) for i in busy]
+        weights[busy] = gather(graph, sums, stage(report, 0.3, 1), workers)
     regions = survey.share_out(total, weights, pieces, usable).reshape(layout.counts)
 
-    layers, made = stitch(tiles, layout, regions, call, measured=total > n_segments)
-    blocks = {at: task(assemble, box, layers[at]) for at, box in layout.boxes().items()}
+    layers, made = stitch(
+        graph, tiles, layout, regions, usable.reshape(layout.counts), call, total > n_segments
+    )
+    blocks = {at: graph.add(assemble, box, layers[at]) for at, box in layout.boxes().items()}
     if total <= n_segments:
         return blocks
     compactness = call.options.get("compactness", COMPACTNESS.default)
-    weight = 2 * np.clip(compactness, 1e-3, 1e5) / pitch  # as IMSLIC weighs position
-    return _merged(blocks, made, layout, n_segments, weight * np.array(layout.spacing))
-
-
-def _merged(
-    blocks: dict[Index, Delayed], made: list[Delayed], layout: Layout, count: int, weights: Array
-) -> dict[Index, Delayed]:
-    runs = {at: task(pack, blocks[at], box) for at, box in layout.boxes().items()}
-    steps = np.eye(len(layout.chunks), dtype=int)
-    pairs = [
-        task(merging.contacts, runs[at], [runs.get(tuple((at + step).tolist())) for step in steps])
-        for at in runs
-    ]
-    moments = [task(getattr, each, "moments") for each in made]
-    new_ids = task(merging.merge, moments, pairs, count, weights)
-    return {at: task(_renumber, each, new_ids) for at, each in runs.items()}
+    weight = _POSITION_WEIGHT * np.clip(compactness, 1e-3, 1e5) / pitch
+    runs = {at: graph.add(pack, blocks[at], box) for at, box in layout.boxes().items()}
+    borders = []
+    for at in runs:
+        following = [runs.get((*at[:i], at[i] + 1, *at[i + 1 :])) for i in range(len(at))]
+        with_map = tiles[at] if call.strongest_boundary else None
+        borders.append(graph.add(merging.contacts, runs[at], following, with_map, call))
+    moments = [graph.add(getattr, each, "moments") for each in made]
+    new_ids = graph.add(
+        merging.merge, moments, borders, n_segments, weight * np.array(layout.spacing)
+    )
+    return {at: graph.add(_renumber, each, new_ids) for at, each in runs.items()}
 
 
 def _renumber(runs: Runs, new_ids: Array) -> Array:

@@ -9,10 +9,11 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
-from dask.delayed import Delayed
+from dask.task_spec import TaskRef
 
 from ..core.grid.jit import Array
-from .inputs import Call, Pixels, constant, task
+from .graph import Graph
+from .inputs import Call, Pixels
 from .layout import Box, Index, Layout, Window, extent, overlap, within
 from .merging import Moments, measure
 from .runs import Runs, pack, paint
@@ -41,39 +42,48 @@ class Made(NamedTuple):
 
 
 def stitch(
-    tiles: dict[Index, Delayed], layout: Layout, regions: Array, call: Call, measured: bool
-) -> tuple[dict[Index, list[Delayed]], list[Delayed]]:
+    graph: Graph,
+    tiles: dict[Index, TaskRef],
+    layout: Layout,
+    regions: Array,
+    usable: Array,
+    call: Call,
+    measured: bool,
+) -> tuple[dict[Index, list[TaskRef]], list[TaskRef]]:
     """For each tile, the tasks whose `Made` labels cover it in turn; and all of them in order."""
-    step = constant(Step(call, layout.shape, measured))
-    boxes, windows = layout.boxes(), list(layout.windows(regions))
+    step = Step(call, layout.shape, measured)
+    boxes = layout.boxes()
+    windows = list(layout.windows({at: usable[at] / regions[at] for at in boxes if regions[at]}))
+    turns = {window: turn for turn, window in enumerate(windows)}
     around = defaultdict(list)
     for window in windows:
         for tile in window.tiles:
             around[tile].append(window)
 
     last_ids = np.cumsum(regions).reshape(regions.shape)
-    layers: dict[Index, list[Delayed]] = {tile: [] for tile in boxes}
+    layers: dict[Index, list[TaskRef]] = {tile: [] for tile in boxes}
     margins, in_order = {}, []
     for tile, box in boxes.items():
         if regions[tile]:
             ids = range(last_ids[tile] - regions[tile] + 1, last_ids[tile] + 1)
             wanted = [overlap(box, window.box) for window in around[tile]]
             # Handing on only the margins lets go of the tile's pixels, yet reads them just once.
-            parts = task(_segment_tile, step, tiles[tile], box, ids.start, len(ids), wanted)
-            layers[tile].append(task(operator.getitem, parts, 0))
+            parts = graph.add(_segment_tile, step, tiles[tile], box, ids.start, len(ids), wanted)
+            layers[tile].append(graph.add(operator.getitem, parts, 0))
             in_order.append(layers[tile][0])
             for number, window in enumerate(around[tile], 1):
-                margins[tile, window] = task(operator.getitem, parts, number)
+                margins[tile, window] = graph.add(operator.getitem, parts, number)
 
-    done: dict[Window, Delayed] = {}
+    done: dict[Window, TaskRef] = {}
     for window in windows:
         near = {other for tile in window.tiles for other in around[tile] if other in done}
-        earlier = sorted((w for w in near if overlap(w.box, window.box)), key=_turn)
-        done[window] = task(
+        earlier = sorted((w for w in near if overlap(w.box, window.box)), key=turns.__getitem__)
+        crossed = {axis for each in (window, *earlier) for axis in each.across}
+        done[window] = graph.add(
             _segment_window,
             step,
             window.box,
-            window.cuts,
+            sorted(crossed),
             [margins[tile, window] for tile in window.tiles],
             [done[other] for other in earlier],
         )
@@ -85,10 +95,6 @@ def stitch(
 def assemble(box: Box, layers: list[Made]) -> Array:
     """A tile's labels after all its windows."""
     return paint(box, (layer.runs for layer in layers))
-
-
-def _turn(window: Window) -> tuple[int, list[int]]:
-    return len(window.cuts), [axis for axis, _ in window.cuts]
 
 
 def _segment_tile(
@@ -109,13 +115,13 @@ def _segment_tile(
 def _segment_window(
     step: Step,
     box: Box,
-    cuts: tuple[tuple[int, int], ...],
+    crossed: list[int],
     margins: list[Margin],
     earlier: list[Made],
 ) -> Made:
     labels = paint(box, [part.runs for part in margins] + [part.runs for part in earlier])
     runs = pack(labels, box)
-    ids = np.setdiff1d(runs.ids, _held(labels, box, cuts, step.shape, len(earlier) > 0))
+    ids = np.setdiff1d(runs.ids, _held(labels, box, crossed, step.shape))
     if len(ids) < 2:
         return Made(runs, None)
     released = runs._replace(ids=np.isin(runs.ids, ids)).unpack()
@@ -127,16 +133,13 @@ def _segment_window(
     return Made(pack(labels, box), moments)
 
 
-def _held(
-    labels: Array, box: Box, cuts: tuple[tuple[int, int], ...], shape: tuple[int, ...], later: bool
-) -> Array:
-    """0, and the ids that may go on outside the window. No region leaves a window unseen."""
+def _held(labels: Array, box: Box, crossed: list[int], shape: tuple[int, ...]) -> Array:
+    """0, and the ids that may go on outside a window. Along other axes, its tiles confine them."""
     held = [np.zeros(1, np.int32)]
-    across = {axis for axis, _ in cuts}
-    for axis, (start, stop) in enumerate(box):
-        if axis in across or later:
-            ends = [end for end, is_open in ((0, start > 0), (-1, stop < shape[axis])) if is_open]
-            held += [labels.take(end, axis).ravel() for end in ends]
+    for axis in crossed:
+        start, stop = box[axis]
+        ends = [end for end, is_open in ((0, start > 0), (-1, stop < shape[axis])) if is_open]
+        held += [labels.take(end, axis).ravel() for end in ends]
     return np.concatenate(held)
 
 

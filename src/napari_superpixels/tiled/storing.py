@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dask.array as da
-import numpy as np
 
 from ..core.methods.job import Progress
 from ..core.options import WORKERS
 from ..files import read_image, write_labels
 from ..files.atomic import StrPath
-from .inputs import task
+from .graph import Graph
 from .layout import Layout
 from .running import run
 from .runs import Runs, pack
@@ -77,6 +76,7 @@ class _Blocks:
             write(tuple(slice(*span) for span in runs.box), runs.unpack())
 
         boxes = Layout(self.labels.chunks, ()).boxes().values()
-        blocks = np.ravel(self.labels.to_delayed())
-        tasks = [task(pack, block, box) for block, box in zip(blocks, boxes, strict=True)]
-        run(tasks, receive, progress, self.workers)
+        graph = Graph()
+        blocks = graph.adopt(self.labels)
+        tasks = [graph.add(pack, block, box) for block, box in zip(blocks, boxes, strict=True)]
+        run(graph, tasks, receive, progress, self.workers)

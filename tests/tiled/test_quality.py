@@ -1,0 +1,106 @@
+"""Tiles leave no trace: no seams, one scaling, and regions shared out by content."""
+
+import dask.array as da
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from napari_superpixels import core, tiled
+from napari_superpixels.tiled.layout import plan_layout
+from napari_superpixels.tiled.merging import Contacts, Moments, merge
+from napari_superpixels.tiled.runs import pack
+from napari_superpixels.tiled.survey import share_out
+
+
+def blobs(shape, sigma):
+    return ndimage.gaussian_filter(np.random.default_rng(0).normal(size=shape), sigma)
+
+
+def seam_ratio(labels, side):
+    on, off = [], []
+    for axis in range(labels.ndim):
+        borders = np.moveaxis(np.diff(labels, axis=axis) != 0, axis, 0)
+        cut = np.arange(1, len(borders) + 1) % side == 0
+        on.append(borders[cut].mean())
+        off.append(borders[~cut].mean())
+    return np.mean(on) / np.mean(off)
+
+
+@pytest.mark.parametrize("method", core.METHODS)
+def test_no_seams(method):
+    labels = tiled.segment(blobs((384, 420), 4), 1200, method, tile=128).compute()
+    assert seam_ratio(labels, 128) < 1.3
+
+
+def test_no_seams_in_a_volume():
+    assert seam_ratio(tiled.segment(blobs((72,) * 3, 2), 1500, tile=36).compute(), 36) < 1.3
+
+
+def test_scaling_is_that_of_the_whole():
+    image = blobs((128, 256), 2)
+    image[:, 128:] *= 1e-3
+    labels = tiled.segment(image, 400, tile=128).compute()
+    # Scaled on its own, the faint tile would be as busy as the other and get as many regions.
+    assert len(np.unique(labels[:, :128])) > 2 * len(np.unique(labels[:, 128:]))
+    whole = core.imslic(image, 400)
+    assert len(np.unique(labels[:, :128])) == pytest.approx(len(np.unique(whole[:, :128])), rel=0.1)
+
+
+@pytest.mark.parametrize("n_segments", [12, 400])
+@pytest.mark.parametrize("name", ["depth", "boundaries", "array"])
+def test_a_step_across_tiles_gets_a_border(name, n_segments):
+    y, x = np.mgrid[:150, :150]
+    step = x + 0.3 * y > 90
+    edge = 255 * (step ^ ndimage.binary_dilation(step))
+    given = {"depth": 1.0 + step, "boundaries": edge, "array": step}[name]
+    arrays = {"array": np.ones(step.shape), name: da.from_array(given, chunks=64)}
+    labels = tiled.segment(n_segments=n_segments, method="adaptive", tile=50, **arrays)
+    assert core.metrics.asa(labels.compute(), step + 1) > 0.99
+
+
+def test_a_faint_rare_object_on_a_flat_background_survives():
+    image = np.zeros((1024, 1024), np.float32)
+    image[700:703, 300:303] = 1e-6
+    seen = []
+
+    def spy(image, n_segments, scaling=None, **options):
+        seen.append(scaling)
+        return core.imslic(image, n_segments, scaling=scaling, **options)
+
+    tiled.segment(image, 500, spy, tile=512).blocks[0, 0].compute()
+    assert seen[-1].span == pytest.approx([1e-6])
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_shares_add_up_within_their_bounds(seed):
+    rng = np.random.default_rng(seed)
+    least = rng.integers(1, 5, 12)
+    most = least + rng.integers(0, 30, 12)
+    total = rng.choice([least.sum(), most.sum(), rng.integers(least.sum(), most.sum())])
+    shares = share_out(total, rng.random(12) ** 4, least, most)
+    assert shares.sum() == total
+    assert ((least <= shares) & (shares <= most)).all()
+
+
+def test_merging_joins_the_most_alike_neighbours():
+    sums = np.array([[1.0, 0, value] for value in (0, 1, 50, 52, 0)])
+    chain = Contacts(np.array([[1, 2, 3, 4], [2, 3, 4, 5]]), np.ones(4), np.zeros(4))
+    new_ids = merge([Moments(np.arange(1, 6), sums)], [chain], 3, np.ones(1))
+    assert new_ids.tolist() == [0, 1, 1, 2, 2, 3]
+
+
+def test_runs_lose_nothing():
+    labels = np.random.default_rng(0).integers(3, size=(4, 5, 6))
+    np.testing.assert_array_equal(pack(labels, ((1, 5), (0, 5), (2, 8))).unpack(), labels)
+
+
+@pytest.mark.parametrize("stored", [None, (1, 10**5), (256, 256), (7, 7), (5000, 5000)])
+def test_tiles_stay_small_whatever_the_chunks(stored):
+    layout = plan_layout((10**5, 10**5), (1, 1), stored, 300, 2**22, None)
+    assert layout.shape == (10**5, 10**5)
+    assert all(1024 <= sides[0] <= 2048 for sides in layout.chunks)
+
+
+def test_tiles_are_about_cubes_in_physical_space():
+    layout = plan_layout((2000, 8000, 8000), (8, 1, 1), None, 10**6, 2**21, None)
+    assert [sides[0] for sides in layout.chunks] == pytest.approx([32, 256, 256], rel=0.05)
