@@ -1,5 +1,6 @@
 """The Segment widget, driven through its controls."""
 
+import gc
 import logging
 import shlex
 import threading
@@ -263,6 +264,18 @@ def test_in_a_real_window_outlines_show_over_the_image(window_viewer, finish):
     finish(widget.job)
     picture = window_viewer.export_figure(flash=False)[..., :3]
     assert 0.03 < (np.ptp(picture, axis=-1) > 50).mean() < 0.4
+
+
+def test_in_a_real_window_running_again_replaces_every_layer(window_viewer, finish):
+    _, widget = window_viewer.window.add_plugin_dock_widget("napari-superpixels", "Segment")
+    window_viewer.add_image(RGB, name="a")
+    widget.how.extras["mean"].value = widget.how.extras["centres"].value = True
+    for _ in range(3):
+        widget.run_button.native.click()
+        gc.collect()
+        finish(widget.job)
+    assert names(window_viewer) == ["a", "a mean", "a superpixels", "a centres"]
+    assert not widget.source.channels.choices
 
 
 def test_the_demos_window(window_viewer, finish, tmp_path):

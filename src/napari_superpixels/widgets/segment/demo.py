@@ -3,6 +3,7 @@
 import sys
 
 import napari
+from qtpy.QtCore import QTimer
 
 from ... import samples
 from .storage import open_labels
@@ -20,5 +21,7 @@ def show_demo(viewer: napari.Viewer, labels_path: str) -> SegmentWidget:
 
 
 if __name__ == "__main__":
-    show_demo(napari.Viewer(), sys.argv[1])
+    window = napari.Viewer()
+    show_demo(window, sys.argv[1])
+    QTimer.singleShot(0, window.reset_view)  # once the dock has taken its share of the width
     napari.run()

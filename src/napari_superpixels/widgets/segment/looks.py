@@ -1,12 +1,15 @@
 """How superpixels are drawn: bright outlines in 2-D, see-through solids in 3-D."""
 
 import weakref
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
+from numba import int32, int64, uint8
 from skimage.color import hsv2rgb
 
 from ..common import FRAME_AXES, ROLE
@@ -16,6 +19,16 @@ RECORD = "superpixels"
 
 _OUTLINE_OPACITY, _SOLID_OPACITY = 0.9, 0.3
 _HUES = 47
+
+
+def warm_up() -> None:
+    """Do on a worker thread what would stall the window as napari draws its first labels."""
+    import_module("pandas")
+    # Only compiled, never run: napari's parallel kernel may not run on two threads at once.
+    with suppress(ImportError, AttributeError):  # it is private, and absent without numba
+        kernel = import_module("napari.utils.colormaps._accelerated_cmap")
+        for values, colours in ((int32[:, ::1], uint8[:, ::1]), (int32[::1], uint8[::1])):
+            kernel._zero_preserving_modulo_inner_loop.compile((values, int64, int64, colours))
 
 
 def add_labels(

@@ -32,7 +32,8 @@ class Results:
 
     def begin(self, settings: Settings, plan: Plan) -> "Output":
         """Where a run's frames go. Nothing changes until the first of them arrives."""
-        return Output(self._viewer, settings, plan, self._last.setdefault(settings.layers[0], {}))
+        image = getattr(settings.layers[0], "__wrapped__", settings.layers[0])
+        return Output(self._viewer, settings, plan, self._last.setdefault(image, {}))
 
 
 class Output:
@@ -205,7 +206,8 @@ class Output:
                 layers.remove(old)
             elif key == "labels" and (kept := self._present(key)) is not None:
                 kept.visible = False  # two sets of outlines cannot be read
-            layer = new(data)
+            # napari gives a plugin short-lived proxies, which a weak reference would lose.
+            layer = getattr(added := new(data), "__wrapped__", added)
             self._made[key] = Made(layer, place)
         if key == "labels":
             layer.metadata[RECORD] = dict(self._plan.record)

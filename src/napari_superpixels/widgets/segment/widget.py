@@ -11,6 +11,7 @@ from napari.components import ViewerModel
 from qtpy.QtWidgets import QFrame, QScrollArea
 
 from ... import core
+from ...core.methods.job import Progress
 from ...files.units import unit_symbol
 from ..common import Job, on_close
 from ..common.jobs import USER_ERRORS
@@ -20,7 +21,7 @@ from .export_form import ExportForm
 from .forms import Fold, Form, Note
 from .image_form import ImageForm
 from .large import compute_large
-from .looks import RECORD
+from .looks import RECORD, warm_up
 from .method_form import COUNT, MethodForm
 from .plan import Plan
 from .results import Output, Results
@@ -101,9 +102,12 @@ class SegmentWidget(Container[Widget]):
             if not self._is_stale:
                 self.live.prepare(settings, plan)
 
-        work: Any = compute if plan.fits else compute_large
+        def work(progress: Progress) -> Any:
+            warm_up()
+            return (compute if plan.fits else compute_large)(plan, progress)
+
         self.job.start(
-            lambda progress: work(plan, progress),
+            work,
             show if plan.fits else lambda made: output.show_levels(*made),
             on_end=finish,
             message="Segmenting…",
