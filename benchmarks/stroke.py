@@ -2,8 +2,8 @@
 
     python benchmarks/stroke.py        # with no display: xvfb-run -a python benchmarks/stroke.py
 
-Each mouse event is timed from its delivery until the canvas has been painted. Moving the mouse
-with no tool, which costs only napari's own painting, is timed alike.
+Handling each mouse event and then painting the canvas are timed apart, since painting is slow
+without a graphics card. Moving the mouse with no button down is timed alike, as the baseline.
 """
 
 import argparse
@@ -24,8 +24,10 @@ PAUSE_MS = 40  # napari drops moves that come faster
 MOVES, STROKES = 20, 5
 
 
-def drag(viewer: napari.Viewer, path: np.ndarray, button: Qt.MouseButton) -> list[float]:
-    """The milliseconds of each event of a stroke along a path of (y, x) pixels."""
+def drag(
+    viewer: napari.Viewer, path: np.ndarray, button: Qt.MouseButton
+) -> list[tuple[float, float]]:
+    """Milliseconds to handle and to paint each event of a stroke along a path of (y, x) pixels."""
     canvas, camera = viewer.window._qt_viewer.canvas.native, viewer.scene.camera
     middle = np.array([canvas.height(), canvas.width()]) / 2
     points = (path - camera.center[-2:]) * camera.zoom + middle
@@ -39,8 +41,9 @@ def drag(viewer: napari.Viewer, path: np.ndarray, button: Qt.MouseButton) -> lis
         event = QMouseEvent(kind, at, canvas.mapToGlobal(at), changed, held, keys)
         start = perf_counter()
         QApplication.sendEvent(canvas, event)
+        handled = perf_counter()
         canvas.repaint()
-        times.append(1000 * (perf_counter() - start))
+        times.append((1000 * (handled - start), 1000 * (perf_counter() - handled)))
         QTest.qWait(PAUSE_MS)
     return times
 
@@ -78,7 +81,8 @@ def main() -> None:
         f"{side} x {side} pixels; {STROKES} strokes filled {filled} of {labels.max()} superpixels"
     )
     for name, times in results.items():
-        print(f"{name}: median {np.median(times):.1f} ms an event, slowest {max(times):.1f} ms")
+        for part, ms in zip(("handling", "painting"), np.transpose(times), strict=True):
+            print(f"{name}, {part}: median {np.median(ms):.1f} ms, slowest {ms.max():.1f} ms")
     viewer.close()
 
 

@@ -112,3 +112,11 @@ def test_a_sequence():
 
 def test_swapping_ids_costs_accuracy_though_each_frame_is_perfect():
     assert metrics.segmentation_accuracy_3d([LABELS, 1 - LABELS], [LABELS, LABELS]) == 0.5
+
+
+@pytest.mark.parametrize(
+    ("row", "background"),
+    [([0, 1, 2], None), ([1, 2, 3], None), ([0, 1, 2, 0], 0), ([0] * 4 + [1, 2], 0), ([0, 1], 0)],
+)
+def test_zero_is_a_superpixel_only_if_it_looks_like_one(row, background):
+    assert metrics.guess_background([row]) == background

@@ -106,3 +106,13 @@ def test_labels_that_keep_a_channel_axis(viewer, dock, evaluate):
     viewer.add_labels(labels[:, None], metadata={FRAME_AXES: (1,)})
     evaluate()
     assert dock.evaluate.scores == metrics.evaluate(labels, image=image, channel_axis=1)
+
+
+def test_the_dock_opens_on_layers_that_are_already_there(viewer, qtbot):
+    viewer.add_image(IMAGE[1:])
+    image, labels = viewer.add_image(IMAGE), viewer.add_labels(LABELS)
+    truth = viewer.add_labels(TRUTH, name="truth")
+    dock = EvaluateWidget(viewer)
+    qtbot.addWidget(dock.native)
+    assert (dock.reference.images.value, dock.reference.truth.value) == ([image], truth)
+    assert dock.evaluate.superpixels.value is labels

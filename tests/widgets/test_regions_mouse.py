@@ -99,3 +99,16 @@ def test_a_click_fills_a_supervoxel_but_only_one_frame(window_viewer, qtbot, is_
     expected = labels == 6
     expected[[0, 1, 2, 4]] &= not is_stack
     np.testing.assert_equal(window_viewer.layers["annotation"].data, expected)
+
+
+def test_a_superpixel_numbered_zero_is_filled_and_split(window_viewer, qtbot, finish):
+    image = (np.indices(LABELS.shape)[1] >= 13).astype(float)
+    _, dock, hand = open_dock(window_viewer, qtbot, LABELS - 1, image)
+    dock.annotate.tool.value = "Fill"
+    hand.drag((10, 10))
+    np.testing.assert_equal(window_viewer.layers["annotation"].data, LABELS == 1)
+    dock.annotate.tool.value = "Split"
+    hand.drag((10, 10))
+    finish(dock.annotate.job)
+    split = window_viewer.layers["superpixels"].data
+    np.testing.assert_equal(split, np.where((LABELS == 1) & (image > 0), 16, LABELS - 1))

@@ -46,12 +46,13 @@ def connected_pieces(labels: ArrayLike) -> NDArray[np.intp]:
 def guess_background(labels: ArrayLike) -> int | None:
     """The `background` for labels of unknown origin: None if 0 looks like a superpixel, else 0.
 
-    It does if it is one connected piece, at most three times the size of the largest other.
+    It does if it is one connected piece, at most three times the size of the largest of several
+    others. A mask that leaves out one small patch cannot be told from that.
     """
     array = as_labels(labels, "labels")
     zero = array == 0
     if zero.all() or not zero.any():
         return None
-    largest = np.bincount(number(array[~zero]).codes).max()
-    ordinary = np.count_nonzero(zero) <= 3 * largest and measure.label(zero).max() == 1
-    return None if ordinary else 0
+    others = np.bincount(number(array[~zero]).codes)
+    is_small = len(others) > 1 and np.count_nonzero(zero) <= 3 * others.max()
+    return None if is_small and measure.label(zero).max() == 1 else 0

@@ -37,7 +37,7 @@ def check_point(point: ArrayLike, ndim: int) -> Array:
     return position
 
 
-def piece_at(labels: Any, pixel: Array) -> Piece | None:
+def piece_at(labels: Any, pixel: Array, background: int | None = 0) -> Piece | None:
     """The piece of a region that holds this pixel; None on the background or off the image.
 
     A window grows until the piece fits, so the cost is that of the piece, not of the image,
@@ -47,7 +47,7 @@ def piece_at(labels: Any, pixel: Array) -> Piece | None:
     if (pixel < 0).any() or (pixel >= shape).any():
         return None
     label = np.asarray(labels[tuple(pixel.tolist())])
-    if label == 0:
+    if label == background:
         return None
     corners_too = np.ones((3,) * len(shape))
     low, high = np.maximum(pixel - FIRST_REACH, 0), np.minimum(pixel + FIRST_REACH, shape)
@@ -68,12 +68,13 @@ class Stroke:
     """A path drawn across labels, which yields each region once as the path reaches it.
 
     Only the surroundings of the path are read, so `labels` may be huge or lazy. Of a label
-    that lies in separate pieces, only the pieces on the path count.
+    that lies in separate pieces, only the pieces on the path count. `background` is the
+    label that is no region; None for labels that count from 0.
     """
 
-    def __init__(self, labels: Any) -> None:
+    def __init__(self, labels: Any, *, background: int | None = 0) -> None:
         require_spatial(tuple(labels.shape))
-        self._labels = labels
+        self._labels, self._background = labels, background
         self._last: Array | None = None
         self._reached: list[Piece] = []
 
@@ -87,7 +88,7 @@ class Stroke:
         for pixel in pixels[((pixels >= 0) & (pixels < self._labels.shape)).all(axis=1)]:
             if any(piece.holds(pixel) for piece in reversed(self._reached)):
                 continue
-            if (piece := piece_at(self._labels, pixel)) is not None:
+            if (piece := piece_at(self._labels, pixel, self._background)) is not None:
                 self._reached.append(piece)
         return [piece.indices() for piece in self._reached[before:]]
 

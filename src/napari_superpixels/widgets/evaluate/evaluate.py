@@ -14,13 +14,13 @@ from ...files import write_csv
 from ..common import EditWatcher, Job, LayerPicker, LiveLayer, frame_axes, placement, role
 from ..regions.frames import Frames
 from ..regions.saving import ask_path
-from ..segment.results import blank
-from .reference import Reference, is_named_truth
+from ..segment.lazy import blank
+from .reference import Reference
 from .score_table import ScoreTable, score_columns
 
 AUTO, BACKGROUND, ORDINARY = "automatic", "no superpixel", "a superpixel"
 LEAKS, MISSED = "leaking pixels", "missed boundaries"
-COLOURS = {LEAKS: "magenta", MISSED: "cyan"}
+COLOURS = {LEAKS: "magenta", MISSED: "red"}
 
 
 class Evaluate(Container[Widget]):
@@ -34,7 +34,7 @@ class Evaluate(Container[Widget]):
             self._viewer,
             Labels,
             accept=lambda layer: role(layer) in (None, "superpixels"),
-            prefer=lambda layer: not is_named_truth(layer) and role(layer) == "superpixels",
+            prefer=lambda layer: role(layer) == "superpixels",
             label="Superpixels",
             tooltip="Labels from this plugin or any other tool",
         )
@@ -82,6 +82,9 @@ class Evaluate(Container[Widget]):
             self.table.setEnabled(False)
             self.job.say("These scores are out of date. Press Evaluate.")
         self.export.enabled = False
+        for live in self.errors.values():
+            if live.layer is not None:
+                live.layer.visible = False
 
     def _evaluate(self) -> None:
         layer, reference = self.superpixels.value, self._reference

@@ -14,7 +14,7 @@ from ...comparison import Row, picked_point, plot_against_count
 
 class Plot(FigureCanvasQTAgg):
     def __init__(self, viewer: ViewerModel, on_pick: Callable[[Row], object]) -> None:
-        super().__init__(Figure())
+        super().__init__(Figure(figsize=(3.2, 3)))  # the size that it asks of the dock
         self._viewer, self._on_pick = viewer, on_pick
         self._drawn: tuple[Sequence[Row], str, Row | None] = ([], "", None)
         self.setMinimumSize(260, 240)

@@ -20,7 +20,7 @@ TruthReader = Callable[[], tuple[list[Array], Array | None]]
 _USERS_ROLES = (None, "annotation", "carried", "classes", "objects", "figure")
 
 
-def is_named_truth(layer: Layer) -> bool:
+def _is_named_truth(layer: Layer) -> bool:
     return bool(re.search("truth|(?<![a-z])gt(?![a-z])", layer.name.lower()))
 
 
@@ -28,7 +28,7 @@ class Reference(Container[Widget]):
     def __init__(self, viewer: ViewerModel) -> None:
         self.viewer = viewer
         self._suggested: list[Image] = []
-        self._labels: Labels | None = None
+        self._followed: Labels | None = None
         self.images = LayersPicker(
             viewer,
             Image,
@@ -40,7 +40,7 @@ class Reference(Container[Widget]):
             viewer,
             (Labels, Image),  # napari opens most files of labels as images
             accept=lambda layer: role(layer) in _USERS_ROLES,
-            prefer=is_named_truth,
+            prefer=_is_named_truth,
             optional=True,
             label="Ground truth",
             tooltip="The true segments: one value, or one colour, for each",
@@ -57,12 +57,12 @@ class Reference(Container[Widget]):
 
     def follow(self, labels: Labels | None) -> None:
         """Suggest the images that go with these superpixels."""
-        self._labels = labels
+        self._followed = labels
         self._suggest_images()
 
     def record(self) -> dict[str, Any]:
         """How the followed superpixels were made, if it was here and from the chosen images."""
-        record = {} if self._labels is None else self._labels.metadata.get(RECORD, {})
+        record = {} if self._followed is None else self._followed.metadata.get(RECORD, {})
         names = {layer.name for layer in self.images.value}
         return record if set(record.get("layers", ())) == names else {}
 
@@ -77,9 +77,11 @@ class Reference(Container[Widget]):
         if chosen and chosen != [layer for layer in offered if layer in self._suggested]:
             return  # the user's own choice
         images = [layer for layer in offered if layer is not self.truth.value]
-        fitting = [x for x in images if self._labels is not None and Frames.fit(self._labels, x)]
-        if fitting and self._labels is not None:
-            made_from = self._labels.metadata.get(RECORD, {}).get("layers", ())
+        fitting = [
+            x for x in images if self._followed is not None and Frames.fit(self._followed, x)
+        ]
+        if fitting and self._followed is not None:
+            made_from = self._followed.metadata.get(RECORD, {}).get("layers", ())
             images = [layer for layer in fitting if layer.name in made_from] or fitting
         # A colour image stands alone; grey ones of one shape are the channels of one image.
         self._suggested = [

@@ -30,6 +30,6 @@ def _row(key: str, value: float) -> str:
     figure = str(value) if key == "count" else f"{value:.4f}"
     direction = f" {better.capitalize()} is better." if better else ""
     return (
-        f'<tr><td><b>{title}</b></td><td align="right"><b>{figure}</b></td></tr>'
+        f'<tr><td width="80%"><b>{title}</b></td><td align="right"><b>{figure}</b></td></tr>'
         f'<tr><td colspan="2" style="padding-bottom: 6px">{meaning}{direction}</td></tr>'
     )

@@ -7,8 +7,8 @@ from napari.layers import Image
 
 from ...comparison import Case
 from ...core.labels import Array
+from ..segment.lazy import blank
 from ..segment.plan import Plan
-from ..segment.results import blank
 from ..segment.roles import EACH, TIME
 from ..segment.settings import Settings
 from .reference import Reference

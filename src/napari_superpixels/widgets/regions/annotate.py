@@ -27,6 +27,7 @@ class Annotate(Container[Widget]):
         self._source, self._viewer = source, source.viewer
         self._target: Any = None
         self._panning = False
+        self._background: int | None = 0
         self.tool = RadioButtons(choices=list(HINTS), orientation="horizontal")
         self.tool.value = OFF
         self.class_id = SpinBox(value=1, max=255, tooltip="The annotation layer's selected label")
@@ -75,7 +76,12 @@ class Annotate(Container[Widget]):
             self.release()
             self.job.fail(error)
             return
-        self._target = layer
+        self._target, self._background = layer, 0
+        superpixels = self._source.superpixel_layer()
+        if isinstance(superpixels.data, np.ndarray):  # a lazy layer is not read whole for this
+            frames = Frames(superpixels, self._source.frame_axes(superpixels))
+            shown = frames.at(self._source.point(superpixels))
+            self._background = frames.background(frames.labels(shown))
         layer.mode, layer.visible = "pan_zoom", True
         layer.mouse_drag_callbacks.append(self._on_drag)
         layer.bind_key("Space", self._pan_while_held, overwrite=True)
@@ -122,7 +128,8 @@ class Annotate(Container[Widget]):
             return
         frames = Frames(superpixels, self._source.frame_axes(superpixels))
         frame = frames.at(superpixels.world_to_data(event.position))
-        stroke = Stroke(frames.data[frame] if frames.frame_axes else frames.data)
+        labels = frames.data[frame] if frames.frame_axes else frames.data
+        stroke = Stroke(labels, background=self._background)
         with layer.block_history():
             while event.type != "mouse_release":
                 point = superpixels.world_to_data(event.position)[list(frames.space_axes)]
@@ -135,14 +142,15 @@ class Annotate(Container[Widget]):
         point = layer.world_to_data(position)
         frame = frames.at(point)
         pixel = np.rint(point[list(frames.space_axes)]).astype(int)
+        background = self._background
 
         def work(progress: Any) -> tuple[tuple[Any, ...], Any, Any]:
             labels = frames.labels(frame)
-            if (piece := piece_at(labels, pixel)) is None:
+            if (piece := piece_at(labels, pixel, background)) is None:
                 raise ValueError("There is no superpixel there.")
             corner, label = [side.start for side in piece.box], labels[*pixel]
             indices, values = plan_split(
-                labels[piece.box],
+                piece.inside.astype(labels.dtype),
                 frames.channels_with_depth(frames.within(frame, piece.box)),  # it may be lazy
                 pixel - corner,
                 first_new=max(int(frames.data.max()), 0) + 1,  # unused in the other frames too

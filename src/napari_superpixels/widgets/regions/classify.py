@@ -26,7 +26,7 @@ class Classify(Container[Widget]):
         self.run = PushButton(text="Classify")
         self.live = CheckBox(text="Update as I correct it", value=True)
         self.show_unsure = CheckBox(text="Show where it is unsure")
-        self.object_class = SpinBox(label="Class", value=1, min=1, max=65535)
+        self.object_class = SpinBox(label="Objects of class", value=1, min=1, max=65535)
         self.min_pixels = SpinBox(label="Min. pixels", value=1, min=1, max=10**9)
         self.make_objects = PushButton(
             text="Make objects", tooltip="Number the connected regions of this class, to measure"
@@ -54,7 +54,10 @@ class Classify(Container[Widget]):
         layer = self._source.annotation_layer()
         self._viewer.layers.selection.active = layer
         layer.visible, layer.mode = True, "paint"
-        self.job.say("Paint label 1 on the objects and 2 on the background, then press Classify.")
+        self.job.say(
+            "Paint label 1 on the objects and 2 on the background, then press Classify. "
+            "Change the label in the layer controls."
+        )
 
     def _on_running(self, running: bool) -> None:
         self.make_objects.enabled = not running  # or they would come from outdated classes
@@ -83,7 +86,7 @@ class Classify(Container[Widget]):
             every, described = frames.all(), list(cache)
             for done, frame in list(enumerate(every))[len(described) :]:
                 progress(0.5 * done / len(every))
-                labels, channels = frames.labels(frame), frames.channels_with_depth(frame)
+                labels, channels = frames.regions(frame)[0], frames.channels_with_depth(frame)
                 described.append(describe(labels, channels, spacing=frames.spacing))
             cache[:] = described
             scribbles = [np.array(marks[frame]) for frame in every]

@@ -53,7 +53,7 @@ class Closure(Container[Widget]):
                 raise ValueError("The edge map must have one channel.")
             return closures(
                 np.stack(list(channels.values()), axis=-1) if frames.is_rgb else channels,
-                frames.labels(frame),
+                frames.regions(frame)[0],
                 count,
                 edges=None if edge_layer is None else next(iter(channels.values())),
                 channel_axis=-1,

@@ -1,14 +1,15 @@
 """A label layer and its images, as the 2-D or 3-D frames that the region functions take."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from napari.layers import Image, Labels
 
-from ...core.labels import Array, match_channel_axis
+from ...core.labels import Array, match_channel_axis, number
+from ...core.metrics import guess_background
 from ...core.regions.inputs import named_channels
-from ..common import full_resolution, pixel_size
+from ..common import full_resolution, pixel_size, role
 
 Index = tuple[Any, ...]
 
@@ -43,6 +44,7 @@ class Frames:
         self.frame_axes = tuple(frame_axes)
         self.space_axes = tuple(i for i in range(len(self.shape)) if i not in self.frame_axes)
         self.spacing, self.unit = pixel_size(labels, self.space_axes)
+        self._is_foreign = role(labels) is None
         self.is_rgb = len(images) == 1 and images[0].rgb
         self._channels = {
             name: plane for image in images for name, plane in self._planes(image).items()
@@ -104,6 +106,18 @@ class Frames:
     def labels(self, frame: Index) -> Array:
         return np.asarray(self.data[frame])
 
+    def background(self, labels: Array) -> int | None:
+        """The label of a frame that is no region; None if another tool counted from 0."""
+        return guess_background(labels) if self._is_foreign else 0
+
+    def regions(self, frame: Index) -> tuple[Array, Callable[[Array], Array]]:
+        """Labels in which 0 is no region, and a function that gives back the layer's own ids."""
+        labels = self.labels(frame)
+        if labels.all() or self.background(labels) == 0:
+            return labels, lambda ids: ids
+        codes, values = number(labels)
+        return codes + 1, lambda ids: values[ids - 1]
+
     def channels(self, frame: Index) -> dict[str, Array]:
         return {name: plane.read(frame) for name, plane in self._channels.items()}
 
@@ -111,8 +125,8 @@ class Frames:
         return None if self._depth is None else self._depth.read(frame)
 
     def channels_with_depth(self, frame: Index) -> dict[str, Array]:
-        sides = [range(self.shape[axis])[frame[axis]] for axis in self.space_axes]
-        return named_channels(self.channels(frame), tuple(map(len, sides)), depth=self.depth(frame))
+        shape = np.broadcast_to(0, self.shape)[frame].shape
+        return named_channels(self.channels(frame), shape, depth=self.depth(frame))
 
     def within(self, frame: Index, box: Sequence[slice]) -> Index:
         """The part of a frame that has a slice along each space axis."""

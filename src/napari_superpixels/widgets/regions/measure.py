@@ -160,13 +160,14 @@ class Measure(Container[Widget]):
 def _measure(frames: Frames, progress: Any) -> list[Table]:
     every, tables = frames.all(), list[Table]()
     for frame in every:
+        labels, own_ids = frames.regions(frame)
         table = region_table(
-            frames.labels(frame),
+            labels,
             frames.channels_with_depth(frame),
             spacing=frames.spacing,
             progress=lambda fraction: progress((len(tables) + fraction) / len(every)),
         )
-        tables.append(table)
+        tables.append(table | {"label": own_ids(table["label"])})
     return tables
 
 
@@ -174,7 +175,9 @@ def _neighbours(frames: Frames, progress: Any) -> list[Table]:
     every, tables = frames.all(), list[Table]()
     for frame in every:
         progress(len(tables) / len(every))
-        pairs, lengths = adjacency(frames.labels(frame), spacing=frames.spacing)
+        labels, own_ids = frames.regions(frame)
+        pairs, lengths = adjacency(labels, spacing=frames.spacing)
+        pairs = own_ids(pairs)
         tables.append({"label": pairs[:, 0], "neighbour": pairs[:, 1], "border": lengths})
     return tables
 
