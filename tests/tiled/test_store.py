@@ -67,6 +67,14 @@ def test_cancel_leaves_nothing_and_keeps_what_was_there(tmp_path):
     assert read_image(path).data.shape == (4, 4)
 
 
+def test_a_folder_that_a_worker_cannot_see_is_not_taken_for_blank(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    image = zarr.create_array("image.zarr", data=IMAGE)
+    monkeypatch.chdir(tmp_path / "image.zarr")
+    with pytest.raises(FileNotFoundError, match="all workers"):
+        tiled.segment(image, tile=100)
+
+
 def test_a_cluster_gives_the_same_labels_though_a_worker_is_killed(tmp_path):
     distributed = pytest.importorskip("distributed")
     image = zarr.create_array(tmp_path / "image.zarr", data=IMAGE, chunks=(64, 64))

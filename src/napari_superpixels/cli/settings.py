@@ -85,12 +85,12 @@ def read_seeds(path: Path) -> list[list[float]]:
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         rows = [(n, row) for n, row in enumerate(csv.reader(file), 1) if "".join(row).strip()]
     header = [name.strip().lower() for name in rows[0][1]] if rows else []
-    columns = [header.index(f"axis-{axis}") for axis in range(3) if f"axis-{axis}" in header]
+    columns = [header.index(f"axis-{axis}") for axis in range(5) if f"axis-{axis}" in header]
     points = []
     for line, row in rows[bool(columns) :]:
         try:
             points.append([float(row[column]) for column in columns or range(len(header))])
-            if len(row) != len(header):
+            if len(row) != len(header) or (header[0] == "index" and float(row[0]) < 0):
                 raise ValueError
         except (ValueError, IndexError):
             raise ValueError(

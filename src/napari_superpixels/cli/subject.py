@@ -16,6 +16,7 @@ class Subject:
 
     def __init__(self, path: Path, maps: dict[str, Path], settings: Settings) -> None:
         self.image = image = read_image(path, settings.axes)
+        self.data = _portable(image)
         self.lengths = dict(zip(image.axes, image.data.shape, strict=True))
         self.label_axes = "".join(axis for axis in "TZYX" if axis in image.axes)
         self.space = "ZYX" if self.lengths.get("Z", 1) > 1 else "YX"
@@ -29,7 +30,7 @@ class Subject:
 
     def frame(self, t: int) -> AxesView:
         wanted = self.space + ("" if self.channel_axis is None else "C")
-        return AxesView(self.image.data, self.image.axes, wanted, {"T": t})
+        return AxesView(self.data, self.image.axes, wanted, {"T": t})
 
     def maps_at(self, t: int) -> dict[str, Any]:
         """The mask, depth and boundaries of a frame."""
@@ -54,7 +55,7 @@ class Subject:
         readings = [long, long.replace("T", "")]
         file = _read_as_any(path, [None, *readings])
         painted = file.rgb or (file.axes == "YXC" and path.suffix.lower() == ".png")
-        data, axes = _one_channel(name, file) if painted else (file.data, file.axes)
+        data, axes = _one_channel(name, file) if painted else (_portable(file), file.axes)
         kept = "".join(a for a, n in zip(axes, data.shape, strict=True) if a in "YX" or n > 1)
         view = AxesView(data, axes, kept)
         # The shape decides, for a stack saved as slices may well hold frames.
@@ -65,6 +66,27 @@ class Subject:
             dict.fromkeys(str(tuple(self.lengths[axis] for axis in each)) for each in readings)
         )
         raise ValueError(f"--{name} {path} has shape {view.shape}, but the image needs {needed}")
+
+
+class _Portable:
+    """A lazy file that goes to a cluster's workers as its path, and is opened again there."""
+
+    def __init__(self, file: ImageFile) -> None:
+        self.path, self.axes, self.data = file.path.resolve(), file.axes, file.data
+        self.shape, self.dtype = file.data.shape, file.data.dtype
+        self.chunks = getattr(file.data, "chunks", None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"data": None}
+
+    def __getitem__(self, key: Any) -> Any:
+        if self.data is None:
+            self.data = read_image(self.path, self.axes, lazy=True).data
+        return self.data[key]
+
+
+def _portable(file: ImageFile) -> Any:
+    return file.data if type(file.data) is np.ndarray else _Portable(file)
 
 
 def _read_as_any(path: Path, readings: list[str | None]) -> ImageFile:

@@ -5,6 +5,7 @@ import math
 import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import dask.array as da
@@ -128,4 +129,8 @@ class _Reader:
         self.shape, self.dtype, self.ndim = tuple(array.shape), array.dtype, len(array.shape)
 
     def __getitem__(self, key: Any) -> Any:
+        # zarr would take the chunks of a folder that a worker cannot see for blank.
+        folder = getattr(getattr(self.array, "store", None), "root", None)
+        if isinstance(folder, Path) and not folder.exists():
+            raise FileNotFoundError(f"{folder} is not there: use a path that all workers can see")
         return self.array[key]

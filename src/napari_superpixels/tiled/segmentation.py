@@ -163,7 +163,9 @@ def _plan(
     if not usable.any():
         return {at: graph.add(assemble, box, []) for at, box in layout.boxes().items()}
     if call.options.get("scaling") is None:
-        scaling = fit_scaling(**(call.shared(*_FITTED) | survey.mosaic(surveys)), channel_axis=-1)
+        given = call.shared(*_FITTED)
+        given |= survey.mosaic(surveys)
+        scaling = fit_scaling(**given, channel_axis=-1)
         call = replace(call, options={**call.options, "scaling": scaling})
     call = replace(call, strongest_boundary=float(strongest.max()))
 
