@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 from napari_superpixels import core, files
 from napari_superpixels.cli import app
 from napari_superpixels.widgets.segment.demo import show_demo
+from napari_superpixels.widgets.segment.looks import refresh_quickly
 from napari_superpixels.widgets.segment.widget import SegmentWidget
 
 RGB = data.astronaut()[::8, ::6]
@@ -276,6 +277,18 @@ def test_in_a_real_window_running_again_replaces_every_layer(window_viewer, fini
         finish(widget.job)
     assert names(window_viewer) == ["a", "a mean", "a superpixels", "a centres"]
     assert not widget.source.channels.choices
+
+
+def test_a_quick_redraw_looks_like_naparis_own(window_viewer):
+    layer = window_viewer.add_labels(core.imslic(RGB, 9))
+    layer.contour = 1
+    before = window_viewer.export_figure(flash=False)
+    layer.data[...] = core.imslic(RGB, 30)
+    refresh_quickly(layer)
+    quick = window_viewer.export_figure(flash=False)
+    layer.refresh()
+    assert (quick != before).any()
+    np.testing.assert_array_equal(quick, window_viewer.export_figure(flash=False))
 
 
 def test_the_demos_window(window_viewer, finish, tmp_path):

@@ -12,6 +12,7 @@ from napari.utils.colormaps import CyclicLabelColormap
 from numba import int32, int64, uint8
 from skimage.color import hsv2rgb
 
+from ...core.grid.jit import Array
 from ..common import FRAME_AXES, ROLE
 
 RECORD = "superpixels"
@@ -55,6 +56,28 @@ def add_labels(
     _follow_view(viewer, layer)
     viewer.add_layer(layer)
     return layer
+
+
+def refresh_quickly(layer: Labels) -> None:
+    """Redraw new pixels. napari's outlines, made for any thickness, are most of a drag step."""
+    if layer.contour == 1:
+        # A private hook: a napari without it just draws the outlines itself.
+        vars(layer)["_calculate_contour"] = lambda labels, part: thin_outlines(labels)[part]
+    try:
+        layer.refresh(thumbnail=False, extent=False)
+    finally:
+        vars(layer).pop("_calculate_contour", None)
+
+
+def thin_outlines(labels: Array) -> Array:
+    """The labels of the pixels that have an unlike face neighbour, and 0 elsewhere."""
+    border = np.zeros(labels.shape, bool)
+    for axis in range(labels.ndim):
+        values, marks = np.moveaxis(labels, axis, 0), np.moveaxis(border, axis, 0)
+        unlike = values[1:] != values[:-1]
+        marks[1:] |= unlike
+        marks[:-1] |= unlike
+    return labels * border
 
 
 def _follow_view(viewer: ViewerModel, layer: Labels) -> None:

@@ -14,7 +14,7 @@ from ..common import FRAME_AXES, ROLE
 from .compute import Piece
 from .edits import Made
 from .lazy import blank
-from .looks import RECORD, add_labels
+from .looks import RECORD, add_labels, refresh_quickly
 from .plan import Plan
 from .settings import CENTRES, DENSITY, MEAN, Settings
 
@@ -79,7 +79,7 @@ class Output:
         """Overwrite the frame that `add` showed. It spares napari the work of new data."""
         self.labels.data[self._layout.target(piece.frame)] = piece.labels
         self.labels.metadata[RECORD] = record
-        self.labels.refresh(thumbnail=False, extent=False)
+        refresh_quickly(self.labels)
         self._made["labels"].seal()
 
     def show_levels(self, levels: list[Any], record: dict[str, Any]) -> None:
