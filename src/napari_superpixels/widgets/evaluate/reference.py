@@ -76,7 +76,7 @@ class Reference(Container[Widget]):
         chosen, offered = self.images.value, self.images.choices
         if chosen and chosen != [layer for layer in offered if layer in self._suggested]:
             return  # the user's own choice
-        images = [layer for layer in offered if layer is not self.truth.value]
+        images: list[Any] = [layer for layer in offered if layer is not self.truth.value]
         fitting = [
             x for x in images if self._followed is not None and Frames.fit(self._followed, x)
         ]
