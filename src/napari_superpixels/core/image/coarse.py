@@ -52,7 +52,7 @@ def coarsen(scene: Scene, side: float) -> Coarse:
 
     scene.pool.split(average, 0, grid.shape[0] * grid.shape[1], full.size)
     pixels = int(np.count_nonzero(usable))
-    return Coarse(scene, Scene(grid, features, usable, pixels, ONE_ISLAND, 1, scene.pool), block)
+    return Coarse(scene, Scene(grid, features, usable, pixels, ONE_ISLAND, 1, scene.scaling, scene.pool), block)
 
 
 @kernel

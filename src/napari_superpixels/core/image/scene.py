@@ -15,7 +15,7 @@ from .scaling import Scaling, fit_source
 from .source import Source
 
 ONE_ISLAND = np.zeros(0, np.int32)
-T = dict(steps=0, edge=2.0, floor=1.0, per=0.0, most=8)
+T = dict(steps=0, edge=1.5, floor=1.0, per=1.0, most=12)
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Scene:
     pixels: int  # how many are usable
     islands: Array  # each pixel's piece of the mask, from 1; empty if there is only one
     n_islands: int
+    scaling: Scaling
     pool: Pool
 
     def pitch(self, count: int) -> float:
@@ -74,4 +75,4 @@ def raw_scene(source: Source, pool: Pool, scaling: Scaling) -> Scene:
         n_islands = len(label_pieces(grid, pieces, 1, pool))
         islands = pieces if n_islands > 1 else ONE_ISLAND
     features = compute_features(source, usable, scaling, pool)
-    return Scene(grid, features, usable, int(np.count_nonzero(usable)), islands, n_islands, pool)
+    return Scene(grid, features, usable, int(np.count_nonzero(usable)), islands, n_islands, scaling, pool)

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..grid.jit import Array
 from ..grid.members import find_members, member_pixels, member_sizes
+from ..grid.neighbours import find_contacts
 from ..image.scene import Scene
-from ..methods.adaptive.merging import touching
 from ..methods.seeding import island_centres, islands_without
 from .motion import T
 
@@ -103,8 +103,7 @@ def _retirements(
 
     A collapsed region's cost is negative. No neighbour named here is itself among the regions.
     """
-    keys, _ = touching(scene, carried, None)
-    pairs = np.stack([keys >> 32, keys & 0xFFFFFFFF])
+    pairs = find_contacts(scene.grid, carried, None, scene.pool).pairs.T
     if len(scene.islands):
         pairs = pairs[:, scene.islands[seeds[pairs[0]]] == scene.islands[seeds[pairs[1]]]]
     small, large = np.where(fit.sizes[pairs[0]] <= fit.sizes[pairs[1]], pairs, pairs[::-1])

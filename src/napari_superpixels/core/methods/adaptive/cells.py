@@ -38,5 +38,5 @@ def oversegment(job: Job) -> tuple[Array, int]:
     del keys
     scene.connect(cells, seeds)
     for _ in range(T["pre"]):
-        move_borders(job, cells, len(seeds), T["prea"], T["preb"])
+        move_borders(job, cells, len(seeds))
     return cells, len(seeds)

@@ -5,8 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...grid.jit import Array, inline, kernel
+from ...grid.neighbours import Contacts
 from ...grid.pool import Pool
+from ...image.scene import Scene
 from .moments import T
+
+_PIXELS_FOR_A_MODEL = 16  # factoring a covariance takes about as long as this many pixels' work
 
 
 class Regions(NamedTuple):
@@ -16,63 +20,75 @@ class Regions(NamedTuple):
     energies: Array  # n log det Σ
     parent: Array
     pinned: Array  # whether the region holds one of the caller's seeds
+    ridges: Array
 
 
-def fit_models(moments: Array, channels: int, pool: Pool) -> Array:
+class Prices(NamedTuple):
+    """The weights in a merge's cost."""
+
+    spread: float  # of the rise in squared distances from the centre
+    pixel_volume: float
+    is_volume: bool
+    contact: float  # the power of the contact that the cost is divided by
+    toll: float  # for each pair of pixels across a certain boundary
+
+
+def ridges(scene: Scene, variance: float) -> Array:
+    """What is added to each feature's variance, so that smaller differences count for little."""
+    added = np.full(len(scene.features), variance)
+    if scene.scaling.colour:
+        added[1:3] *= T["chroma"]  # shading and texture vary lightness far more than hue
+    return added
+
+
+def fit_models(moments: Array, ridges: Array, pool: Pool) -> Array:
     """For each region: log det Σ, its centre, its mean, and the triangle L⁻¹ where LLᵀ = Σ."""
     models = np.zeros(moments.shape, np.float32)
-    pool.split(
-        lambda low, high: _fit(moments, T["ridge"], T["ld"], low, high, np.empty((channels, channels)), models),
-        1,
-        len(moments),
-        32 * len(moments),
-    )
+
+    def fit(low: int, high: int) -> None:
+        _fit(moments, ridges, low, high, np.empty((len(ridges), len(ridges))), models)
+
+    pool.split(fit, 1, len(moments), _PIXELS_FOR_A_MODEL * len(moments))
     return models
 
 
-def start_regions(moments: Array, channels: int, pinned: Array, pool: Pool) -> Regions:
+def start_regions(moments: Array, ridges: Array, pinned: Array, pool: Pool) -> Regions:
     """Each row of moments as a region of its own."""
-    energies = np.zeros(len(moments))
-    pool.split(
-        lambda low, high: _energies(moments, T["mridge"], low, high, np.empty((channels, channels)), energies),
-        1,
-        len(moments),
-        32 * len(moments),
-    )
-    return Regions(moments, energies, np.arange(len(moments), dtype=np.int32), pinned)
+    energies = moments[:, 0] * fit_models(moments, ridges, pool)[:, 0]
+    return Regions(moments, energies, np.arange(len(moments), dtype=np.int32), pinned, ridges)
 
 
-def merge_costs(regions: Regions, pairs: Array, channels: int, ward: float, pool: Pool) -> Array:
-    """For each pair, the rise in n log det Σ plus `ward` times that in squared distances."""
-    costs = np.empty(len(pairs))
+def merge_costs(regions: Regions, contacts: Contacts, prices: Prices, pool: Pool) -> Array:
+    """What merging each pair would cost; infinity where both hold a seed."""
+    costs = np.empty(len(contacts.pairs), np.float32)
 
-    def run(low: int, high: int) -> None:
-        work = np.empty((channels, channels))
-        _costs(regions, pairs[low:high], ward, T["mridge"], T["pw"], work, costs[low:high])
+    def price(low: int, high: int) -> None:
+        lower = np.empty((len(regions.ridges), len(regions.ridges)))
+        _costs(regions, contacts, prices, low, high, lower, costs)
 
-    pool.split(run, 0, len(pairs), 32 * len(pairs))
+    pool.split(price, 0, len(costs), _PIXELS_FOR_A_MODEL * len(costs))
     return costs
 
 
 def merge_pairs(
-    regions: Regions, pairs: Array, tolls: Array, limit: float, channels: int, ward: float, most: int
+    regions: Regions, contacts: Contacts, prices: Prices, order: Array, limit: float, most: int
 ) -> Array:
-    """Merge pairs in turn, up to `most`, if they still cost at most `limit`.
+    """Merge these contacts in turn, up to `most`, where that still costs at most `limit`.
 
-    Returns the merges made, as (kept, absorbed).
+    Returns the merges made, as (kept, absorbed), and leaves every absorbed region's parent a root.
     """
-    merges = np.empty((min(most, len(pairs)), 2), np.int32)
-    work = np.empty((channels, channels))
-    return merges[: _merge(regions, pairs, tolls, limit, ward, T["mridge"], T["pw"], work, merges)]
+    merges = np.empty((min(most, len(order)), 2), np.int32)
+    lower = np.empty((len(regions.ridges), len(regions.ridges)))
+    return merges[: _merge(regions, contacts, prices, order, limit, lower, merges)]
 
 
 @inline
-def _cholesky(one: Array, other: Array, ridge: float, lower: Array) -> float:
+def _cholesky(one: Array, other: Array, ridges: Array, lower: Array) -> float:
     """Factor the covariance of two rows of moments taken together; returns log det Σ.
 
     The diagonal of `lower` holds reciprocals. A row taken with itself gives its own covariance.
     """
-    channels = len(lower)
+    channels = len(ridges)
     per_pixel = 1 / (one[0] + other[0])
     column, determinant = 4 + channels, 1.0
     for i in range(channels):
@@ -85,18 +101,18 @@ def _cholesky(one: Array, other: Array, ridge: float, lower: Array) -> float:
             if j < i:
                 lower[i, j] = entry * lower[j, j]
             else:
-                entry = max(entry, -ridge / 2) + ridge
+                entry = max(entry, 0) + ridges[i]
                 determinant *= entry
                 lower[i, i] = 1 / np.sqrt(entry)
     return np.log(determinant)
 
 
 @kernel
-def _fit(moments: Array, ridge: float, ld: float, low: int, high: int, lower: Array, models: Array) -> None:
-    channels = len(lower)
+def _fit(moments: Array, ridges: Array, low: int, high: int, lower: Array, models: Array) -> None:
+    channels = len(ridges)
     for k in range(low, high):
         sums, model = moments[k], models[k]
-        model[0] = ld * _cholesky(sums, sums, ridge, lower)
+        model[0] = _cholesky(sums, sums, ridges, lower)
         for column in range(1, 4 + channels):
             model[column] = sums[column] / sums[0]
         inverse = model[4 + channels :]
@@ -108,29 +124,40 @@ def _fit(moments: Array, ridge: float, ld: float, low: int, high: int, lower: Ar
                 inverse[i * (i + 1) // 2 + j] = entry * lower[i, i]
 
 
-@kernel
-def _energies(moments: Array, ridge: float, low: int, high: int, lower: Array, energies: Array) -> None:
-    for k in range(low, high):
-        energies[k] = moments[k, 0] * _cholesky(moments[k], moments[k], ridge, lower)
-
-
 @inline
-def _cost(regions: Regions, a: int, b: int, ward: float, ridge: float, pw: float, lower: Array) -> tuple[float, float]:
+def _cost(
+    regions: Regions, a: int, b: int, amounts: Array, prices: Prices, lower: Array
+) -> tuple[float, float]:
     """The cost of a merge, and the merged region's energy."""
     one, other = regions.moments[a], regions.moments[b]
     size = one[0] + other[0]
-    energy = size * _cholesky(one, other, ridge, lower)
+    energy = size * _cholesky(one, other, regions.ridges, lower)
     apart = 0.0
     for axis in range(1, 4):
         apart += (one[axis] * other[0] - other[axis] * one[0]) ** 2
-    spread = apart / (one[0] * other[0] * size)
-    return (energy - regions.energies[a] - regions.energies[b]) * (ward * one[0] * other[0] / size) ** (pw - 1) + ward * spread, energy
+    # The contact is the shared border over one side of the smaller region, were that a cube.
+    volume = min(one[0], other[0]) * prices.pixel_volume
+    side = np.cbrt(volume * volume) if prices.is_volume else np.sqrt(volume)
+    rise = max(energy - regions.energies[a] - regions.energies[b], 0)
+    rise *= (side / amounts[0]) ** prices.contact
+    spread = prices.spread * apart / (one[0] * other[0] * size)
+    return rise + spread + prices.toll * amounts[1], energy
 
 
 @kernel
-def _costs(regions: Regions, pairs: Array, ward: float, ridge: float, pw: float, lower: Array, costs: Array) -> None:
-    for i in range(len(pairs)):
-        costs[i] = _cost(regions, pairs[i, 0], pairs[i, 1], ward, ridge, pw, lower)[0]
+def _costs(
+    regions: Regions,
+    contacts: Contacts,
+    prices: Prices,
+    low: int,
+    high: int,
+    lower: Array,
+    costs: Array,
+) -> None:
+    for i in range(low, high):
+        a, b = contacts.pairs[i, 0], contacts.pairs[i, 1]
+        cost, _ = _cost(regions, a, b, contacts.amounts[i], prices, lower)
+        costs[i] = np.inf if regions.pinned[a] and regions.pinned[b] else cost
 
 
 @inline
@@ -144,23 +171,21 @@ def _root(parent: Array, node: int) -> int:
 @kernel
 def _merge(
     regions: Regions,
-    pairs: Array,
-    tolls: Array,
+    contacts: Contacts,
+    prices: Prices,
+    order: Array,
     limit: float,
-    ward: float,
-    ridge: float,
-    pw: float,
     lower: Array,
     merges: Array,
 ) -> int:
-    moments, energies, parent, pinned = regions
+    moments, energies, parent, pinned, _ = regions
     made = 0
-    for i in range(len(pairs)):
-        a, b = _root(parent, pairs[i, 0]), _root(parent, pairs[i, 1])
+    for i in order:
+        a, b = _root(parent, contacts.pairs[i, 0]), _root(parent, contacts.pairs[i, 1])
         if a == b or (pinned[a] and pinned[b]):
             continue
-        cost, energy = _cost(regions, a, b, ward, ridge, pw, lower)
-        if made and cost + tolls[i] > limit:
+        cost, energy = _cost(regions, a, b, contacts.amounts[i], prices, lower)
+        if made and np.float32(cost) > limit:
             continue
         kept, absorbed = min(a, b), max(a, b)
         parent[absorbed], energies[kept] = kept, energy
@@ -171,4 +196,6 @@ def _merge(
         made += 1
         if made == len(merges):
             break
+    for i in range(made - 1, -1, -1):
+        parent[merges[i, 1]] = parent[merges[i, 0]]
     return made

@@ -27,9 +27,8 @@ class Hierarchy:
         if job.count:
             self._cells, self._count = oversegment(job)
             self._merges = merge_order(
-                job, self._cells, self._count, self.min_segments, job.count,
-                stage(job.report, 0.5, 1),
-            )  # fmt: skip
+                job, self._cells, self._count, self.min_segments, stage(job.report, 0.5, 1)
+            )
         job.report(1.0)
         self._job = replace(job, report=lambda fraction: None)
 

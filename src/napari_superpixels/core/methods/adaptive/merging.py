@@ -3,45 +3,52 @@
 import numpy as np
 
 from ...grid.jit import Array, kernel
+from ...grid.neighbours import find_contacts, regroup
 from ...grid.pool import Pool
-from ...image.scene import Scene
 from ..job import Job, Progress
-from .gaussians import merge_costs, merge_pairs, start_regions
+from .gaussians import Prices, merge_costs, merge_pairs, ridges, start_regions
 from .moments import T, region_moments
 
-_BOUNDARY_TOLL = 200.0  # for each pair of pixels across a certain boundary
+_BOUNDARY_TOLL = 200.0
 
 
-def merge_order(job: Job, cells: Array, count: int, least: int, aim: int, report: Progress) -> Array:
+def merge_order(job: Job, cells: Array, count: int, least: int, report: Progress) -> Array:
     """The merges, as (kept, absorbed), that take `count` cells down to `least` regions.
 
-    Shapes are weighed for `aim` regions until there are fewer than that. The first cells hold
-    the caller's seeds, and never merge with each other.
+    The first cells hold the caller's seeds, and never merge with each other.
     """
-    scene, channels = job.scene, len(job.scene.features)
+    scene, grid = job.scene, job.scene.grid
     pinned = np.zeros(count + 1, bool)
     if job.seeds is not None:
         pinned[1 : job.count + 1] = True
-    regions = start_regions(region_moments(scene, cells, count), channels, pinned, scene.pool)
-    keys, tolls = touching(scene, cells, job.boundaries)
+    floor = ridges(scene, T["m0"] + T["m1"] * scene.scaling.noise**2)
+    regions = start_regions(region_moments(scene, cells, count), floor, pinned, scene.pool)
+    contacts = find_contacts(grid, cells, job.boundaries, scene.pool)
+    pixel_volume = float(grid.spacing[-grid.ndim :].prod())
+    pitch = scene.pitch(job.count)
+
     rounds, left = [np.zeros((0, 2), np.int32)], count
     while left > least:
-        pairs = np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1).astype(np.int32)
-        ward = T["ward"] * job.roundness / scene.pitch(min(left, aim)) ** 2
-        costs = merge_costs(regions, pairs, channels, ward, scene.pool) + tolls
-        if job.seeds is not None:
-            costs[pinned[pairs].all(axis=1)] = np.inf
-        # Costs are brought up to date, and neighbours found anew, between rounds.
-        cheap = np.argpartition(costs, int(T["q"] * len(costs)))[: int(T["q"] * len(costs)) + 1]
-        cheap = cheap[np.argsort(costs[cheap])]
-        merges = merge_pairs(
-            regions, pairs[cheap], tolls[cheap], costs[cheap[-1]], channels, ward, left - least
-        )
-        rounds.append(merges)
-        left -= len(merges)
-        keys, tolls = _distinct(keys[: _renumber(regions.parent, merges, keys, tolls)], tolls)
+        if left < job.count:
+            pitch = scene.pitch(left)
+        spread = T["ward"] * job.roundness / pitch**2
+        prices = Prices(spread, pixel_volume, grid.ndim == 3, T["cov"] * min(job.roundness, 1), _BOUNDARY_TOLL)
+        costs = merge_costs(regions, contacts, prices, scene.pool)
+        share = int(T["q"] * len(costs))
+        limit = float(np.partition(costs, share)[share])
+        cheap = np.flatnonzero((costs <= limit) & (costs < np.inf))
+        cheap = cheap[_ranks(costs[cheap])]
+        rounds.append(merge_pairs(regions, contacts, prices, cheap, limit, left - least))
+        left -= len(rounds[-1])
+        contacts = regroup(contacts, regions.parent)
         report((count - left) / (count - least))
     return np.concatenate(rounds)
+
+
+def _ranks(costs: Array) -> Array:
+    """A stable argsort of float32 costs that are not negative, at the speed of a plain sort."""
+    keys = costs.view(np.int32).astype(np.int64) << 32 | np.arange(len(costs))
+    return np.sort(keys) & 0xFFFFFFFF
 
 
 def replay(cells: Array, count: int, merges: Array, pool: Pool) -> Array:
@@ -53,77 +60,6 @@ def replay(cells: Array, count: int, merges: Array, pool: Pool) -> Array:
     flat, out = cells.reshape(-1), labels.reshape(-1)
     pool.split(lambda low, high: _look_up(table, flat[low:], out[low:high]), 0, len(flat))
     return labels
-
-
-def touching(scene: Scene, cells: Array, boundaries: Array | None) -> tuple[Array, Array]:
-    """Pairs of neighbours, packed into keys, and the boundary's toll along each one's border."""
-    grid = scene.grid
-    strengths = np.zeros(0, np.float32) if boundaries is None else boundaries
-
-    def find(low: int, high: int) -> tuple[Array, Array]:
-        keys, tolls = np.empty(grid.ndim * (high - low), np.int64), np.empty(grid.ndim * (high - low), np.float32)
-        found = _border_pairs(cells, strengths, grid.faces, low, high, np.full(4096, -1), keys, tolls)
-        return keys[:found].copy(), tolls[:found].copy()
-
-    keys, tolls = zip(*scene.pool.split(find, grid.first, grid.last), strict=True)
-    return _distinct(np.concatenate(keys), np.concatenate(tolls) * _BOUNDARY_TOLL)
-
-
-def _distinct(keys: Array, tolls: Array) -> tuple[Array, Array]:
-    if tolls.any():
-        keys, index = np.unique(keys, return_inverse=True)
-        return keys, np.bincount(index, tolls[: len(index)]).astype(np.float32)
-    keys = np.sort(keys)
-    keys = keys[np.diff(keys, prepend=0) > 0]
-    return keys, tolls[: len(keys)]
-
-
-@kernel
-def _border_pairs(
-    cells: Array,
-    strengths: Array,
-    faces: Array,
-    low: int,
-    high: int,
-    recent: Array,
-    keys: Array,
-    tolls: Array,
-) -> int:
-    """`recent` is a hash table that forgets: it drops most repeats, and `_distinct` the rest."""
-    found = 0
-    here = cells[low:high]
-    for face in faces:
-        there = cells[low + face :]
-        listed = np.uint64(found)
-        for i in range(len(here)):  # first list the border pixels, with no branch to mispredict
-            keys[listed] = i
-            listed += np.uint64(here[i] != there[i])
-        for entry in range(found, np.int64(listed)):
-            i = np.uint64(keys[entry])
-            a, b = np.int64(min(here[i], there[i])), np.int64(max(here[i], there[i]))
-            if a == 0:
-                continue
-            key, slot = a << 32 | b, np.uint64((a * 61 + b) & (len(recent) - 1))
-            if recent[slot] < 0 or keys[recent[slot]] != key:
-                recent[slot], keys[found], tolls[found] = found, key, 0
-                found += 1
-            if len(strengths):
-                p = low + np.int64(i)
-                tolls[recent[slot]] += max(strengths[p], strengths[p + face])
-    return found
-
-
-@kernel
-def _renumber(parent: Array, merges: Array, keys: Array, tolls: Array) -> int:
-    """Rewrite the pairs after a round of merges, and drop those within one region."""
-    for i in range(len(merges) - 1, -1, -1):
-        parent[merges[i, 1]] = parent[merges[i, 0]]
-    kept = 0
-    for i in range(len(keys)):
-        a, b = np.int64(parent[keys[i] >> 32]), np.int64(parent[keys[i] & 0xFFFFFFFF])
-        keys[kept], tolls[kept] = min(a, b) << 32 | max(a, b), tolls[i]
-        kept += a != b
-    return kept
 
 
 @kernel

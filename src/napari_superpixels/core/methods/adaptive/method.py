@@ -7,10 +7,9 @@ from ...grid.jit import Array
 from ...image.axes import ChannelAxis
 from ...image.scaling import Scaling
 from ..job import Progress, Rng, stage, start_job
-from .borders import polish, move_borders
+from .borders import polish
 from .cells import oversegment
 from .merging import merge_order, replay
-from .moments import T
 
 
 def adaptive(
@@ -65,13 +64,7 @@ def adaptive(
         return job.finish(None)
     cells, count = oversegment(job)
     job.report(0.4)
-    if T["mid"]:
-        m = int(T["midat"] * job.count)
-        merges = merge_order(job, cells, count, m, job.count, stage(job.report, 0.4, 0.6))
-        cells, count = replay(cells, count, merges, job.scene.pool), m
-        for _ in range(T["mid"]):
-            move_borders(job, cells, count, 1, 1)
-    merges = merge_order(job, cells, count, job.count, job.count, stage(job.report, 0.4, 0.6))
+    merges = merge_order(job, cells, count, job.count, stage(job.report, 0.4, 0.6))
     labels = replay(cells, count, merges, job.scene.pool)
     del cells
     polish(job, labels, stage(job.report, 0.6, 1))

@@ -10,7 +10,7 @@ from ...grid.jit import Array, inline, summing_kernel
 from ...grid.members import Members, find_members
 from ...image.scene import Scene
 
-T = dict(ridge=2.0, over=6, alpha=2.0, beta=2.0, ward=1.0, passes=3, pre=1, q=0.15, nu=0.0, am2=1.0, aside=5, aR=1, mid=0, midat=2.0, pw=1.0, ld=1.0, cs=0.0, mridge=2.0, diag=1.0, ait=1, prea=1.0, preb=1.0, mincell=4, mb=0.0)
+T = dict(r0=4., m0=4., m1=1., chroma=1, over=8, alpha=1.2, beta=1., ward=.25, cov=.5, passes=3, pre=0, q=0.3, am2=.2, aside=8, aR=1, mincell=4, mh=.35)
 _BATCH = 1024
 
 
