@@ -74,7 +74,12 @@ def _buckets(capacity: int, pixels: int) -> _Buckets:
 
 @kernel
 def _search_cells(
-    lengths: Array, offsets: Array, labels: Array, sources: Array, distance: Array, buckets: _Buckets
+    lengths: Array,
+    offsets: Array,
+    labels: Array,
+    sources: Array,
+    distance: Array,
+    buckets: _Buckets,
 ) -> None:
     for source in sources:
         _search(lengths, offsets, 0, labels, source, distance, buckets)

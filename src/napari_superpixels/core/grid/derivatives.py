@@ -6,7 +6,7 @@ from .jit import Array, inline, kernel
 from .layout import Grid
 from .pool import Pool
 
-_BLOCK = 512
+_BLOCK = 400
 
 
 def area_elements(grid: Grid, features: Array, usable: Array, stretch: float, pool: Pool) -> Array:
@@ -50,9 +50,11 @@ def _derive(
     one = np.float32(1)
     for start in range(low, high, _BLOCK):
         count = min(_BLOCK, high - start)
-        work[3:] = 0
+        for i in range(count):
+            zz[i] = yy[i] = xx[i] = zy[i] = zx[i] = yx[i] = 0
         for channel in range(len(features)):
-            work[:3] = 0
+            for i in range(count):
+                dz[i] = dy[i] = dx[i] = 0
             for edge in range(len(offsets)):
                 _add_tap(features[channel], usable, start, count, offsets[edge], taps[edge], work)
             for i in range(count):

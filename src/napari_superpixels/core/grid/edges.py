@@ -10,7 +10,7 @@ from .pool import Pool
 
 WALL = 65_535  # the length of an edge that touches an unusable pixel
 _LONGEST = 60_000
-_BLOCK = 2048
+_BLOCK = 2000
 
 
 class Graph(NamedTuple):

@@ -20,7 +20,7 @@ logger = logging.getLogger("napari_superpixels.compile")
 
 # Without reference counts (_nrt) a kernel cannot allocate, but slicing is free and threads do
 # not fight over the counts of shared arrays. Plain fastmath=True would assume no infinities.
-_FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _FAST_MATH = {"arcp", "contract", "nsz"}
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .jit import Array, kernel
 from .layout import Grid
-from .pool import Pool
+from .pool import Pool, spans
 
 
 class Members(NamedTuple):
@@ -19,17 +19,23 @@ class Members(NamedTuple):
 
 def find_members(grid: Grid, labels: Array, count: int, pool: Pool) -> Members:
     """Group the runs of labels 1 to `count`."""
+    # A counting sort. Each part keeps a tally of its own, so parts are few when labels are many.
+    parts = spans(0, grid.size // grid.row, min(grid.size, grid.size * 2048 // count))
+    tallies = np.zeros((len(parts), count + 1), np.int32)
 
-    def find(low: int, high: int) -> Array:
-        changes = np.empty((high - low) * grid.row + 1, np.int32)
-        return changes[: _find_changes(labels, low * grid.row, high * grid.row, changes)].copy()
+    def find(part: int) -> Array:
+        low, high = (line * grid.row for line in parts[part])
+        changes = np.empty((2, high - low + 1), np.int32)
+        return changes[:, : _find_changes(labels, low, high, changes, tallies[part])].copy()
 
-    parts = pool.split(find, 0, grid.size // grid.row, grid.size)
-    changes = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    first = np.zeros(count + 2, np.int64)
-    total = _count_runs(labels, changes, first)
-    members = Members(first[:-1], np.empty(total, np.int32), np.empty(total, np.int32))
-    _place_runs(labels, changes, first, members.starts, members.stops)
+    found = pool.map(find, range(len(parts)))
+    first = np.empty(count + 1, np.int64)
+    total = _reserve(tallies, first)
+    members = Members(first, np.empty(total, np.int32), np.empty(total, np.int32))
+    pool.map(
+        lambda part: _place_runs(found[part], tallies[part], members.starts, members.stops),
+        range(len(parts)),
+    )
     return members
 
 
@@ -67,34 +73,39 @@ def move_anchors(
 
 
 @kernel
-def _find_changes(labels: Array, low: int, high: int, changes: Array) -> int:
-    part = labels[low:high]
+def _find_changes(labels: Array, low: int, high: int, changes: Array, tally: Array) -> int:
+    """List where each run starts and its label, label 0 included, and tally the runs."""
+    part, places, owners = labels[low:high], changes[0], changes[1]
     count, previous = np.uint64(0), 0  # each row begins and ends in the border, which is 0
     for i in range(len(part)):
-        changes[count] = low + i
+        places[count] = low + i
         count += np.uint64(part[i] != previous)
         previous = part[i]
+    for run in range(count):
+        owners[run] = labels[np.uint32(places[run])]
+        tally[np.uint32(owners[run])] += 1
     return np.int64(count)
 
 
 @kernel
-def _count_runs(labels: Array, changes: Array, first: Array) -> int:
-    for change in changes:
-        first[np.uint32(labels[np.uint32(change)] + 1)] += 1
-    first[1] = 0  # label 0 has no runs
+def _reserve(tallies: Array, first: Array) -> int:
+    """Turn each tally into the first slot for those runs."""
+    total = first[0] = 0
     for label in range(1, len(first)):
-        first[label] += first[label - 1]
-    return first[-1]
+        for part in range(len(tallies)):
+            runs, tallies[part, label] = tallies[part, label], total
+            total += runs
+        first[label] = total
+    return total
 
 
 @kernel
-def _place_runs(labels: Array, changes: Array, cursor: Array, starts: Array, stops: Array) -> None:
-    # Each cursor ends where the next label begins, which is what `Members.first` holds.
-    for i in range(len(changes) - 1):
-        label = np.uint32(labels[np.uint32(changes[i])])
+def _place_runs(changes: Array, cursor: Array, starts: Array, stops: Array) -> None:
+    for run in range(changes.shape[1] - 1):
+        label = np.uint32(changes[1, run])
         if label:
-            slot = np.uint64(cursor[label])
-            starts[slot], stops[slot] = changes[i], changes[i + 1]
+            slot = np.uint32(cursor[label])
+            starts[slot], stops[slot] = changes[0, run], changes[0, run + 1]
             cursor[label] += 1
 
 

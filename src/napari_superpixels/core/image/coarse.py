@@ -1,6 +1,6 @@
 """A scene averaged over blocks. Centres settle just as well there, at a fraction of the cost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,23 +28,33 @@ class Coarse:
         if self.scene is self.full:
             return blocks
         full, small = self.full.grid, self.scene.grid
-        low = (small.coordinates(blocks) - small.border) * self.block
-        boxes = np.stack([low, np.minimum(low + self.block, full.shape)], axis=1) + full.border
-        means = np.ascontiguousarray(self.scene.features[:, blocks].T)
+        corners = (small.coordinates(blocks) - small.border) * self.block + full.border
+        limits = np.add(full.border, full.shape)
         pixels = np.empty(len(blocks), np.int64)
-        _most_typical(self.full.features, self.full.usable, full.strides, boxes, means, pixels)
+
+        def choose(low: int, high: int) -> None:
+            _most_typical(
+                self.full.features, self.full.usable, full.strides, corners[low:high], self.block,
+                limits, self.scene.features, blocks[low:high], pixels[low:high],
+            )  # fmt: skip
+
+        self.full.pool.split(choose, 0, len(blocks), 8 * len(blocks) * int(self.block.prod()))
         return pixels
 
 
-def coarsen(scene: Scene, side: float) -> Coarse:
-    """Average over blocks of about this physical side."""
+def coarsen(scene: Scene, side: float, apart: Array | None = None) -> Coarse:
+    """Average over blocks of about this physical side; smaller, if two of `apart` would share one."""
     full = scene.grid
     block = np.clip((side / full.spacing + 0.5).astype(int), 1, full.shape)
+    if apart is not None:
+        places = full.coordinates(apart) - full.border
+        while block.max() > 1 and not np.diff(np.sort(places // block @ full.strides)).all():
+            block = np.maximum(block * 3 // 4, 1)
     if (block == 1).all():
         return Coarse(scene, scene, block)
     grid = Grid(-(-np.array(full.shape) // block), full.spacing * block)
     features, usable = grid.zeros(np.float32, len(scene.features)), grid.zeros(np.bool_)
-    layouts = np.array([[*each.shape, each.first, each.plane] for each in (full, grid)])
+    layouts = tuple((*each.shape, each.first, each.plane) for each in (full, grid))
 
     def average(low: int, high: int) -> None:
         sums = np.empty((len(features) + 1, full.shape[2] + block[2]), np.float32)
@@ -52,14 +62,23 @@ def coarsen(scene: Scene, side: float) -> Coarse:
 
     scene.pool.split(average, 0, grid.shape[0] * grid.shape[1], full.size)
     pixels = int(np.count_nonzero(usable))
-    return Coarse(scene, Scene(grid, features, usable, pixels, ONE_ISLAND, 1, scene.scaling, scene.pool), block)
+    small = replace(
+        scene,
+        grid=grid,
+        features=features,
+        usable=usable,
+        pixels=pixels,
+        islands=ONE_ISLAND,
+        n_islands=1,
+    )
+    return Coarse(scene, small, block)
 
 
 @kernel
 def _average(
     features: Array,
     usable: Array,
-    layouts: Array,
+    layouts: tuple[tuple[int, ...], ...],
     block: Array,
     low: int,
     high: int,
@@ -69,10 +88,12 @@ def _average(
 ) -> None:
     depth, height, width, first, plane = layouts[0]
     _, small_height, small_width, small_first, small_plane = layouts[1]
-    counts, wide = sums[-1], np.uint64(block[2])
+    counts, wide = sums[len(features)], np.uint64(block[2])
     for line in range(low, high):
         small_z, small_y = line // small_height, line % small_height
-        sums[:] = 0
+        for channel in range(len(sums)):
+            for x in range(sums.shape[1]):
+                sums[channel, x] = 0
         for z in range(small_z * block[0], min((small_z + 1) * block[0], depth)):
             for y in range(small_y * block[1], min((small_y + 1) * block[1], height)):
                 start = first + z * plane + y * (width + 2)
@@ -83,7 +104,8 @@ def _average(
                     total, values = sums[channel], features[channel, start:]
                     for x in range(width):
                         total[x] += values[x]
-        for total in sums:
+        for channel in range(len(sums)):
+            total = sums[channel]
             for x in range(np.uint64(small_width)):
                 across = np.float32(0)
                 for i in range(x * wide, x * wide + wide):
@@ -101,19 +123,28 @@ def _average(
 
 @kernel
 def _most_typical(
-    features: Array, usable: Array, strides: Array, boxes: Array, means: Array, pixels: Array
+    features: Array,
+    usable: Array,
+    strides: Array,
+    corners: Array,
+    block: Array,
+    limits: Array,
+    means: Array,
+    blocks: Array,
+    pixels: Array,
 ) -> None:
-    for k in range(len(boxes)):
-        (z0, y0, x0), (z1, y1, x1) = boxes[k, 0], boxes[k, 1]
-        least = np.inf
-        for z in range(z0, z1):
-            for y in range(y0, y1):
-                for x in range(x0, x1):
-                    p = z * strides[0] + y * strides[1] + x
-                    # Among equals, the middle one.
-                    gap = 1e-3 * (abs(2 * z - z0 - z1 + 1) + abs(2 * y - y0 - y1 + 1))
-                    gap += 1e-3 * abs(2 * x - x0 - x1 + 1)
+    for k in range(len(blocks)):
+        least, best = np.float32(np.inf), 0
+        for z in range(min(block[0], limits[0] - corners[k, 0])):
+            for y in range(min(block[1], limits[1] - corners[k, 1])):
+                start = (corners[k, 0] + z) * strides[0] + (corners[k, 1] + y) * strides[1]
+                off_middle = abs(2 * z + 1 - block[0]) + abs(2 * y + 1 - block[1])
+                for x in range(min(block[2], limits[2] - corners[k, 2])):
+                    p = np.uint64(start + corners[k, 2] + x)
+                    gap = np.float32(1e-3 * (off_middle + abs(2 * x + 1 - block[2])))  # for ties
                     for channel in range(len(features)):
-                        gap += (features[channel, p] - means[k, channel]) ** 2
-                    if gap < least and usable[p]:
-                        least, pixels[k] = gap, p
+                        difference = features[channel, p] - means[channel, np.uint64(blocks[k])]
+                        gap += difference * difference
+                    if (gap < least) & usable[p]:
+                        least, best = gap, np.int64(p)
+        pixels[k] = best

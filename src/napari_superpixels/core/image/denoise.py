@@ -6,7 +6,15 @@ from ..grid.jit import Array, kernel
 from ..grid.layout import Grid
 from ..grid.pool import Pool
 
-_BLOCK = 2048
+_BLOCK = 1000
+_COLOUR_NOISE = 5.0  # below this σ, what varies in a colour image is texture
+_MOST_STEPS = 16  # for one feature; several average each other's noise out
+
+
+def denoising_steps(noise: float, colour: bool, features: int) -> int:
+    """How many steps noise of this σ calls for. Ordinary photographs get none."""
+    excess = noise**2 - (_COLOUR_NOISE**2 if colour else 0)
+    return int(min(max(excess / 4, 0), _MOST_STEPS // features))
 
 
 def diffuse(
@@ -18,7 +26,7 @@ def diffuse(
     """
     rates = (grid.spacing.min() / grid.spacing[::-1][: grid.ndim]) ** 2
     rates = (rates * 0.4 / max(rates.sum(), 2)).astype(np.float32)
-    smoothed = np.zeros_like(features) if steps else features
+    smoothed = np.zeros(features.shape, np.float32) if steps else features
 
     def step(low: int, high: int) -> None:
         flow = np.empty((2, _BLOCK), np.float32)
@@ -48,8 +56,10 @@ def _step(
         count = min(_BLOCK, high - start)
         for axis in range(len(faces)):
             after, before = start + faces[axis], start - faces[axis]
-            flow[:] = squared_edge
-            for values in features:
+            for i in range(count):
+                forward[i] = backward[i] = squared_edge
+            for channel in range(len(features)):
+                values = features[channel]
                 here, ahead, behind = values[start:], values[after:], values[before:]
                 for i in range(count):
                     forward[i] += (ahead[i] - here[i]) * (ahead[i] - here[i])

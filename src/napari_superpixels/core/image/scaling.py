@@ -16,8 +16,8 @@ MAX_FEATURES = 8  # more channels are reduced to this many principal components
 _SAMPLES = 4096
 _TAIL = 0.005  # of the pixels, at each end, have no say in the range
 _NOISE_WIDTHS = 12  # the range is at least this many σ, so that noise never fills it
-_EXPOSURE_DRIFT = 0.2
-T = dict(dg=1.0, mix=3.0, nf=8, nw=12, tail=.005)
+_DEPTH_RANGE = 200.0  # in feature units: a step in depth is surer than one in colour
+_EXPOSURE_DRIFT = 0.2  # of the range
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,9 @@ def follow_exposure(scaling: Scaling, source: Source) -> Scaling:
     return replace(scaling, low=low, span=span, noise=noise)
 
 
-def _read(source: Source, here: tuple[Array, ...], beside: tuple[Array, ...]) -> tuple[Array, Array]:
+def _read(
+    source: Source, here: tuple[Array, ...], beside: tuple[Array, ...]
+) -> tuple[Array, Array]:
     """Each channel's values at the sample, and their differences from the neighbours'."""
     values = source.values[(slice(None), *here)].astype(float)
     return values, source.values[(slice(None), *beside)] - values
@@ -176,11 +178,11 @@ def _ranges(values: Array, rises: Array, together: bool) -> tuple[Array, Array]:
     if not values.size:
         return np.zeros(len(values)), np.ones(len(values))
     ordered = np.sort(values, axis=1)
-    skip = round(T["tail"] * values.shape[1])
+    skip = round(_TAIL * values.shape[1])
     low, high = ordered[:, skip], ordered[:, -1 - skip]
     if together:
         low = np.full(len(low), low.min())
-    return low.copy(), np.maximum(high - low, T["nw"] * _sigma(rises))
+    return low.copy(), np.maximum(high - low, _NOISE_WIDTHS * _sigma(rises))
 
 
 def _rare_span(channel: Array, usable: Array | None, background: float) -> float:
@@ -191,14 +193,15 @@ def _rare_span(channel: Array, usable: Array | None, background: float) -> float
 
 def _reduce(scaled: Array, weights: Array) -> Array:
     """The matrix that weighs the channels, and reduces them if they are many."""
-    mixing = np.diag(weights)[weights > 0]
-    # Many channels repeat each other, and must not outweigh position more than colour does.
-    mixing *= min(1, np.sqrt(T["mix"] / (weights**2).sum()))
+    used = weights > 0
+    mixing = np.diag(weights)[used]
+    # More channels must not mean less regard for position: a few count as much as colour's
+    # three, and the bands of a spectrum, which repeat each other, as one.
+    mixing *= min(1, np.sqrt((3 if len(mixing) <= MAX_FEATURES else 1) / (weights**2).sum()))
     if len(mixing) <= MAX_FEATURES or scaled.shape[1] < 2:
         return mixing[:MAX_FEATURES]
-    weighted = np.clip(scaled, -0.5, 1.5)[weights > 0] * mixing.sum(axis=1, keepdims=True)
-    _, components = np.linalg.eigh(np.cov(weighted))
-    return components[:, : -T["nf"] - 1 : -1].T @ mixing
+    _, components = np.linalg.eigh(np.cov(np.clip(scaled[used], -0.5, 1.5) * weights[used, None]))
+    return components[:, : -MAX_FEATURES - 1 : -1].T @ mixing
 
 
 def _fit_depth(
@@ -209,8 +212,8 @@ def _fit_depth(
     values, neighbours = log_depth(source.depth[here]), log_depth(source.depth[beside])
     known = np.isfinite(values) & np.isfinite(neighbours)
     if not known.any():
-        return 0.0, 100.0
+        return 0.0, _DEPTH_RANGE
     values, neighbours = values[None, known], neighbours[None, known]
     low, span = _ranges(values, neighbours - values, together=False)
     # A shallow scene is stretched, up to the point where 1% of the distance is the whole range.
-    return float(low[0]), T["dg"] * 100 / float(np.clip(span[0], 0.01, 1))
+    return float(low[0]), _DEPTH_RANGE / float(np.clip(span[0], 0.01, 1))

@@ -1,5 +1,6 @@
 """The image as every method sees it."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,13 +10,12 @@ from ..grid.connectivity import connect, label_pieces
 from ..grid.jit import Array
 from ..grid.layout import Grid
 from ..grid.pool import Pool
-from .denoise import diffuse
+from .denoise import denoising_steps, diffuse
 from .features import compute_features
 from .scaling import Scaling, fit_source
 from .source import Source
 
 ONE_ISLAND = np.zeros(0, np.int32)
-T = dict(steps=0, edge=1.5, floor=1.0, per=1.0, most=12)
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Scene:
     islands: Array  # each pixel's piece of the mask, from 1; empty if there is only one
     n_islands: int
     scaling: Scaling
+    noise: float  # about the σ that is left in the features
     pool: Pool
 
     def pitch(self, count: int) -> float:
@@ -52,9 +53,9 @@ def lift(
     if scaling is None:
         scaling = fit_source(source, convert2lab, channel_weights, depth_weight)
     scene = raw_scene(source, pool, scaling)
-    steps = min(T["most"], int(T["steps"] + (0 if scaling.colour else T["per"] * scaling.noise)))
-    edge = max(T["floor"], T["edge"] * scaling.noise)
-    return replace(scene, features=diffuse(scene.grid, scene.features, scene.usable, steps, edge, pool))
+    steps = denoising_steps(scaling.noise, scaling.colour, len(scene.features))
+    features = diffuse(scene.grid, scene.features, scene.usable, steps, scaling.noise, pool)
+    return replace(scene, features=features, noise=scaling.noise / math.sqrt(1 + steps))
 
 
 def raw_scene(source: Source, pool: Pool, scaling: Scaling) -> Scene:
@@ -69,10 +70,11 @@ def raw_scene(source: Source, pool: Pool, scaling: Scaling) -> Scene:
     grid = source.grid
     usable = grid.zeros(np.bool_)
     grid.inner(usable)[...] = True if source.usable is None else source.usable
-    islands, n_islands = ONE_ISLAND, 1
+    islands, n_islands, pixels = ONE_ISLAND, 1, math.prod(grid.shape)
     if source.usable is not None:
+        pixels = int(np.count_nonzero(usable))
         pieces = usable.astype(np.int32)
         n_islands = len(label_pieces(grid, pieces, 1, pool))
         islands = pieces if n_islands > 1 else ONE_ISLAND
     features = compute_features(source, usable, scaling, pool)
-    return Scene(grid, features, usable, int(np.count_nonzero(usable)), islands, n_islands, scaling, pool)
+    return Scene(grid, features, usable, pixels, islands, n_islands, scaling, scaling.noise, pool)

@@ -13,7 +13,7 @@ from ..image.axes import ChannelAxis
 from ..image.scaling import Scaling
 from ..image.scene import Scene, lift
 from ..image.source import Source, open_source
-from .seeding import check_seeds, islands_without, island_centres
+from .seeding import check_seeds, island_centres, islands_without
 
 Progress = Callable[[float], object]
 Rng = int | np.random.Generator | None

@@ -38,7 +38,7 @@ def check_seeds(seeds: Any, source: Source) -> Array:
 def stratified_seeds(scene: Scene, areas: Array, count: int) -> Array:
     """One seed in each of `count` boxes of equal area, found by cutting again and again."""
     grid = scene.grid
-    area_table, pixel_table = grid.zeros(np.float64), grid.zeros(np.int32)
+    area_table, pixel_table = grid.zeros(np.float64, 2)
     _sum_tables(areas, scene.usable, grid.plane, grid.row, area_table, pixel_table)
     boxes = np.empty((count, 7), np.int64)
     boxes[0] = *grid.border, *np.add(grid.border, grid.shape), count
@@ -129,16 +129,16 @@ def _add_earlier(area_table: Array, pixel_table: Array, start: int, length: int)
         pixels[i] += earlier_pixels[i]
 
 
-@inline
+@kernel
 def _box_sum(table: Array, strides: Array, box: Array) -> float:
     top, bottom = (box[1] - 1) * strides[1], (box[4] - 1) * strides[1]
     left, right = box[2] - 1, box[5] - 1
     total = 0.0
-    for z, sign in ((box[3] - 1, 1), (box[0] - 1, -1)):
-        if z >= 0:
-            layer = table[z * strides[0] :]
-            lower = layer[bottom + right] - layer[bottom + left]
-            total += sign * (lower - layer[top + right] + layer[top + left])
+    for side in range(2 if box[0] else 1):
+        layer = ((box[0] if side else box[3]) - 1) * strides[0]
+        lower = table[np.uint64(layer + bottom + right)] - table[np.uint64(layer + bottom + left)]
+        upper = table[np.uint64(layer + top + right)] - table[np.uint64(layer + top + left)]
+        total += upper - lower if side else lower - upper
     return total
 
 
@@ -196,7 +196,8 @@ def _cut_boxes(
 def _centres(areas: Array, strides: Array, boxes: Array, seeds: Array) -> None:
     """In each box, the usable pixel nearest the centre of its area."""
     for k in range(len(boxes)):
-        z0, y0, x0, z1, y1, x1, _ = boxes[k]
+        z0, y0, x0 = boxes[k, 0], boxes[k, 1], boxes[k, 2]
+        z1, y1, x1 = boxes[k, 3], boxes[k, 4], boxes[k, 5]
         total = mean_z = mean_y = mean_x = 0.0
         for z in range(z0, z1):
             for y in range(y0, y1):

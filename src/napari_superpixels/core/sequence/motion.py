@@ -11,7 +11,18 @@ from ..image.scene import Scene
 
 Flow = Callable[[Array, Array], Array]
 
-T = dict(blocks=5, dead=0.5, att=15.0, cut=0.5, rough=1.5, quiet=2.0, swap=4.0, pw=100.0, hyst=0, pct=0.85)
+T = dict(
+    blocks=5,
+    dead=0.5,
+    att=15.0,
+    cut=0.5,
+    rough=1.5,
+    quiet=2.0,
+    swap=4.0,
+    pw=100.0,
+    hyst=0,
+    pct=0.85,
+)
 _MOST_BLOCKS = 40_000
 
 
@@ -46,10 +57,16 @@ def origins(scene: Scene, now: Array, before: Array, block: Array, flow: Flow | 
     shifts = np.where(np.abs(shifts - common).max(axis=0) < T["dead"], common, shifts)
 
     sources = grid.zeros(np.int32)
-    for axis, (length, own) in enumerate(zip(grid.shape, np.indices(grid.shape, sparse=True), strict=True)):
+    for axis, (length, own) in enumerate(
+        zip(grid.shape, np.indices(grid.shape, sparse=True), strict=True)
+    ):
         if shifts[axis].any():
-            own = own + np.rint(_enlarge(shifts[axis] * block[axis], block, grid.shape)).astype(np.int32)
-        grid.inner(sources)[...] += (np.clip(own, 0, length - 1) + grid.border[axis]) * grid.strides[axis]
+            own = own + np.rint(_enlarge(shifts[axis] * block[axis], block, grid.shape)).astype(
+                np.int32
+            )
+        grid.inner(sources)[...] += (
+            np.clip(own, 0, length - 1) + grid.border[axis]
+        ) * grid.strides[axis]
     return sources
 
 

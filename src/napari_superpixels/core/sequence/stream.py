@@ -115,7 +115,9 @@ def _stream(
         source = open_source(
             frame, channel_axis, own.get("mask"), own.get("depth"), given.get("spacing")
         )
-        report = progress and stage(progress, *((index / total, (index + 1) / total) if total else (0, 1)))
+        report = progress and stage(
+            progress, *((index / total, (index + 1) / total) if total else (0, 1))
+        )
         segment = partial(method, frame, n_segments, progress=report, **own, **given)
         labels = tracker.step(source, segment, seeds)
         if report:

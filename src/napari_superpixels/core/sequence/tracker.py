@@ -12,7 +12,7 @@ from ..image.scaling import Scaling, follow_exposure
 from ..image.scene import Scene, raw_scene
 from ..image.source import Source
 from .change import changed_regions
-from .motion import Flow, T, origins, thumbnail
+from .motion import Flow, origins, thumbnail
 from .turnover import plan_turnover
 
 
@@ -59,7 +59,9 @@ class Tracker:
         picture = thumbnail(scene, self._n_segments)
         return _Memory(scaling, labels, self._new_ids(len(sizes)), sizes, scene.features, *picture)
 
-    def _follow(self, old: _Memory, source: Source, segment: Callable[..., Array]) -> _Memory | None:
+    def _follow(
+        self, old: _Memory, source: Source, segment: Callable[..., Array]
+    ) -> _Memory | None:
         """The next state, or None where the frame has to start afresh."""
         scaling = follow_exposure(old.scaling, source)
         scene = raw_scene(source, self._pool, scaling)

@@ -52,7 +52,9 @@ def plan_turnover(
     # Go on while a region has collapsed, or splitting a changed one gains far more than it costs.
     while deaths < len(dying) and spare + deaths < len(parents):
         parent = parents[spare + deaths]
-        if costs[deaths] >= 0 and not (changed[parent] and errors[parent] > T["swap"] * costs[deaths]):
+        if costs[deaths] >= 0 and not (
+            changed[parent] and errors[parent] > T["swap"] * costs[deaths]
+        ):
             break
         deaths += 1
     dying = dying[:deaths]
@@ -76,7 +78,9 @@ def _fit(scene: Scene, carried: Array, labels: int, count: int) -> _Fit:
     places = np.unravel_index(pixels, scene.grid.padded)
     means, misfits = np.zeros((len(sizes), len(scene.features) + 3)), np.zeros(len(pixels))
     for column in range(means.shape[1]):
-        values = places[column] * weights[column] if column < 3 else scene.features[column - 3, pixels]
+        values = (
+            places[column] * weights[column] if column < 3 else scene.features[column - 3, pixels]
+        )
         means[present, column] = np.add.reduceat(values, first[present]) / sizes[present]
         misfits += (values - np.repeat(means[:, column], sizes)) ** 2
     return _Fit(pixels, first, sizes, means, misfits)

@@ -11,9 +11,14 @@ import numpy as np
 from ...grid.jit import Array, inline, kernel
 from ...grid.pool import PIXELS_PER_TASK
 from ..job import Job, Progress
-from .gaussians import fit_models, ridges
-from .moments import T, region_moments
+from .gaussians import fit_models
+from .moments import region_moments
 
+_PASSES = 3
+_RIDGE = 4.0  # added to each variance
+_MISFIT = 0.5  # the Mahalanobis term counts half: real regions have heavier tails than a Gaussian
+_PULL = 1.2  # the weight of the squared distance to the centre, in region widths
+_PENALTY = 1.3  # for each face neighbour in another region
 _BOUNDARY_TOLL = 100.0  # for a pixel on a certain boundary to change hands
 
 
@@ -25,29 +30,27 @@ class _Terms(NamedTuple):
     pull: float  # towards the region's centre
     penalties: Array  # along x, y and z: for each face neighbour in another region
     tolls: Array  # a boundary map, or empty
-    mh: float
 
 
 def polish(job: Job, labels: Array, report: Progress) -> None:
     """Refit the models and move the borders of the job's regions, a few times, in place."""
-    passes = min(T["passes"], job.max_num_iter)
+    passes = min(_PASSES, job.max_num_iter)
     for done in range(passes):
-        move_borders(job, labels, job.count)
+        _move_borders(job, labels)
         report((done + 1) / passes)
 
 
-def move_borders(job: Job, labels: Array, count: int) -> None:
+def _move_borders(job: Job, labels: Array) -> None:
     """One pass: fit each region's model, then move pixels until none would gain."""
-    scene, grid = job.scene, job.scene.grid
+    scene, grid, count = job.scene, job.scene.grid, job.count
     # A face between thick slices is small, and says less about a pixel.
     faces = 1 / grid.spacing[::-1][: grid.ndim]
     terms = _Terms(
-        fit_models(region_moments(scene, labels, count), ridges(scene, T["r0"]), scene.pool),
+        fit_models(region_moments(scene, labels, count), len(scene.features), _RIDGE, scene.pool),
         grid.spacing.astype(np.float32),
-        T["alpha"] * job.roundness / scene.pitch(count) ** 2,
-        (2 * T["beta"] * job.roundness * faces / faces.sum()).astype(np.float32),
+        _PULL * job.roundness / scene.pitch(count) ** 2,
+        (2 * _PENALTY * job.roundness * faces / faces.sum()).astype(np.float32),
         np.zeros(0, np.float32) if job.boundaries is None else job.boundaries,
-        T["mh"],
     )
     state = grid.zeros(np.uint8)
 
@@ -156,7 +159,7 @@ def _cost(
         column += i + u(1)
         misfit += whitened * whitened
     dz, dy, dx = place[0] - model[1], place[1] - model[2], place[2] - model[3]
-    cost = f(terms.mh) * misfit + model[0] + f(terms.pull) * (dz * dz + dy * dy + dx * dx)
+    cost = f(_MISFIT) * misfit + model[0] + f(terms.pull) * (dz * dz + dy * dy + dx * dx)
     for axis in range(len(faces)):
         ahead, behind = labels[u(p + faces[axis])], labels[u(p - faces[axis])]
         cost += terms.penalties[axis] * (f(ahead != label) + f(behind != label))

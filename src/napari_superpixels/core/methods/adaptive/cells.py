@@ -9,19 +9,21 @@ from ...image.coarse import coarsen
 from ..imslic.manifold import pixel_areas, pixel_graph, stretch
 from ..job import Job
 from ..seeding import cover_islands, stratified_seeds
-from .borders import move_borders
-from .moments import T
 
+_CELLS_A_REGION = 10
+_SMALLEST_CELL = 4  # pixels, on average
+_ROUNDNESS = 1 / 3  # cells need only keep to edges: merging makes the regions round
+_COARSE_WIDTH = 5.0  # blocks across a cell, on the grid where seeds are placed
 _BOUNDARY_TOLL = 100.0  # for each step on a certain boundary
 
 
 def oversegment(job: Job) -> tuple[Array, int]:
     """Flat labels of several cells for each region, and their count. The seeds' cells are first."""
     scene = job.scene
-    count = max(min(int(T["over"] * job.count), scene.pixels // T["mincell"]), job.count)
+    count = max(min(_CELLS_A_REGION * job.count, scene.pixels // _SMALLEST_CELL), job.count)
     pitch = scene.pitch(count)
-    scale = stretch(pitch, T["am2"])
-    coarse = coarsen(scene, pitch / T["aside"])
+    scale = stretch(pitch, _ROUNDNESS)
+    coarse = coarsen(scene, pitch / _COARSE_WIDTH)
     seeds = stratified_seeds(coarse.scene, pixel_areas(coarse.scene, scale, count), count)
     seeds = coarse.to_full(seeds)
     del coarse
@@ -32,11 +34,9 @@ def oversegment(job: Job) -> tuple[Array, int]:
     graph = pixel_graph(scene, scale)
     if job.boundaries is not None:
         add_tolls(graph, job.boundaries * np.float32(_BOUNDARY_TOLL), scene.pool)
-    keys = sweep_keys(graph, seeds, pitch, T["aR"], scene.pool)
+    keys = sweep_keys(graph, seeds, pitch, 1, scene.pool)
     del graph
     cells = key_labels(keys, scene.usable, scene.pool)
     del keys
     scene.connect(cells, seeds)
-    for _ in range(T["pre"]):
-        move_borders(job, cells, len(seeds))
     return cells, len(seeds)

@@ -7,8 +7,6 @@ import numpy as np
 from ...grid.jit import Array, inline, kernel
 from ...grid.neighbours import Contacts
 from ...grid.pool import Pool
-from ...image.scene import Scene
-from .moments import T
 
 _PIXELS_FOR_A_MODEL = 16  # factoring a covariance takes about as long as this many pixels' work
 
@@ -20,7 +18,8 @@ class Regions(NamedTuple):
     energies: Array  # n log det Σ
     parent: Array
     pinned: Array  # whether the region holds one of the caller's seeds
-    ridges: Array
+    ridge: float
+    channels: int
 
 
 class Prices(NamedTuple):
@@ -29,33 +28,31 @@ class Prices(NamedTuple):
     spread: float  # of the rise in squared distances from the centre
     pixel_volume: float
     is_volume: bool
-    contact: float  # the power of the contact that the cost is divided by
     toll: float  # for each pair of pixels across a certain boundary
 
 
-def ridges(scene: Scene, variance: float) -> Array:
-    """What is added to each feature's variance, so that smaller differences count for little."""
-    added = np.full(len(scene.features), variance)
-    if scene.scaling.colour:
-        added[1:3] *= T["chroma"]  # shading and texture vary lightness far more than hue
-    return added
+def fit_models(moments: Array, channels: int, ridge: float, pool: Pool) -> Array:
+    """For each region: log det Σ, its centre, its mean, and the triangle L⁻¹ where LLᵀ = Σ.
 
-
-def fit_models(moments: Array, ridges: Array, pool: Pool) -> Array:
-    """For each region: log det Σ, its centre, its mean, and the triangle L⁻¹ where LLᵀ = Σ."""
+    `ridge` is added to each variance, so that smaller differences count for little.
+    """
     models = np.zeros(moments.shape, np.float32)
 
     def fit(low: int, high: int) -> None:
-        _fit(moments, ridges, low, high, np.empty((len(ridges), len(ridges))), models)
+        _fit(moments, ridge, low, high, np.empty((channels, channels)), models)
 
     pool.split(fit, 1, len(moments), _PIXELS_FOR_A_MODEL * len(moments))
     return models
 
 
-def start_regions(moments: Array, ridges: Array, pinned: Array, pool: Pool) -> Regions:
+def start_regions(
+    moments: Array, channels: int, ridge: float, pinned: Array, pool: Pool
+) -> Regions:
     """Each row of moments as a region of its own."""
-    energies = moments[:, 0] * fit_models(moments, ridges, pool)[:, 0]
-    return Regions(moments, energies, np.arange(len(moments), dtype=np.int32), pinned, ridges)
+    energies = moments[:, 0] * fit_models(moments, channels, ridge, pool)[:, 0]
+    return Regions(
+        moments, energies, np.arange(len(moments), dtype=np.int32), pinned, ridge, channels
+    )
 
 
 def merge_costs(regions: Regions, contacts: Contacts, prices: Prices, pool: Pool) -> Array:
@@ -63,7 +60,7 @@ def merge_costs(regions: Regions, contacts: Contacts, prices: Prices, pool: Pool
     costs = np.empty(len(contacts.pairs), np.float32)
 
     def price(low: int, high: int) -> None:
-        lower = np.empty((len(regions.ridges), len(regions.ridges)))
+        lower = np.empty((regions.channels, regions.channels))
         _costs(regions, contacts, prices, low, high, lower, costs)
 
     pool.split(price, 0, len(costs), _PIXELS_FOR_A_MODEL * len(costs))
@@ -78,17 +75,17 @@ def merge_pairs(
     Returns the merges made, as (kept, absorbed), and leaves every absorbed region's parent a root.
     """
     merges = np.empty((min(most, len(order)), 2), np.int32)
-    lower = np.empty((len(regions.ridges), len(regions.ridges)))
+    lower = np.empty((regions.channels, regions.channels))
     return merges[: _merge(regions, contacts, prices, order, limit, lower, merges)]
 
 
 @inline
-def _cholesky(one: Array, other: Array, ridges: Array, lower: Array) -> float:
+def _cholesky(one: Array, other: Array, ridge: float, lower: Array) -> float:
     """Factor the covariance of two rows of moments taken together; returns log det Σ.
 
     The diagonal of `lower` holds reciprocals. A row taken with itself gives its own covariance.
     """
-    channels = len(ridges)
+    channels = len(lower)
     per_pixel = 1 / (one[0] + other[0])
     column, determinant = 4 + channels, 1.0
     for i in range(channels):
@@ -101,18 +98,18 @@ def _cholesky(one: Array, other: Array, ridges: Array, lower: Array) -> float:
             if j < i:
                 lower[i, j] = entry * lower[j, j]
             else:
-                entry = max(entry, 0) + ridges[i]
+                entry = max(entry, 0) + ridge
                 determinant *= entry
                 lower[i, i] = 1 / np.sqrt(entry)
     return np.log(determinant)
 
 
 @kernel
-def _fit(moments: Array, ridges: Array, low: int, high: int, lower: Array, models: Array) -> None:
-    channels = len(ridges)
+def _fit(moments: Array, ridge: float, low: int, high: int, lower: Array, models: Array) -> None:
+    channels = len(lower)
     for k in range(low, high):
         sums, model = moments[k], models[k]
-        model[0] = _cholesky(sums, sums, ridges, lower)
+        model[0] = _cholesky(sums, sums, ridge, lower)
         for column in range(1, 4 + channels):
             model[column] = sums[column] / sums[0]
         inverse = model[4 + channels :]
@@ -131,7 +128,7 @@ def _cost(
     """The cost of a merge, and the merged region's energy."""
     one, other = regions.moments[a], regions.moments[b]
     size = one[0] + other[0]
-    energy = size * _cholesky(one, other, regions.ridges, lower)
+    energy = size * _cholesky(one, other, regions.ridge, lower)
     apart = 0.0
     for axis in range(1, 4):
         apart += (one[axis] * other[0] - other[axis] * one[0]) ** 2
@@ -139,7 +136,7 @@ def _cost(
     volume = min(one[0], other[0]) * prices.pixel_volume
     side = np.cbrt(volume * volume) if prices.is_volume else np.sqrt(volume)
     rise = max(energy - regions.energies[a] - regions.energies[b], 0)
-    rise *= (side / amounts[0]) ** prices.contact
+    rise *= np.sqrt(side / amounts[0])
     spread = prices.spread * apart / (one[0] * other[0] * size)
     return rise + spread + prices.toll * amounts[1], energy
 
@@ -178,7 +175,7 @@ def _merge(
     lower: Array,
     merges: Array,
 ) -> int:
-    moments, energies, parent, pinned, _ = regions
+    moments, energies, parent, pinned, _, _ = regions
     made = 0
     for i in order:
         a, b = _root(parent, contacts.pairs[i, 0]), _root(parent, contacts.pairs[i, 1])

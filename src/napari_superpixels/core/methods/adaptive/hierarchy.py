@@ -32,7 +32,9 @@ class Hierarchy:
         job.report(1.0)
         self._job = replace(job, report=lambda fraction: None)
 
-    def cut(self, n_segments: int, *, refine: bool = True, progress: Progress | None = None) -> Array:
+    def cut(
+        self, n_segments: int, *, refine: bool = True, progress: Progress | None = None
+    ) -> Array:
         """Labels with this many regions, or with one for each island or pixel if those bind.
 
         Without `refine` a cut is a table look-up, and the regions of a lower count are unions

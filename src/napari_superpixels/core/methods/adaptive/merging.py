@@ -6,9 +6,12 @@ from ...grid.jit import Array, kernel
 from ...grid.neighbours import find_contacts, regroup
 from ...grid.pool import Pool
 from ..job import Job, Progress
-from .gaussians import Prices, merge_costs, merge_pairs, ridges, start_regions
-from .moments import T, region_moments
+from .gaussians import Prices, merge_costs, merge_pairs, start_regions
+from .moments import region_moments
 
+_RIDGE = 4.0  # added to each variance, with the noise's
+_SPREAD = 0.25  # the weight of squared distances, in region widths
+_ROUND = 0.3  # the cheapest share of the contacts is tried before costs are brought up to date
 _BOUNDARY_TOLL = 200.0
 
 
@@ -21,8 +24,8 @@ def merge_order(job: Job, cells: Array, count: int, least: int, report: Progress
     pinned = np.zeros(count + 1, bool)
     if job.seeds is not None:
         pinned[1 : job.count + 1] = True
-    floor = ridges(scene, T["m0"] + T["m1"] * scene.scaling.noise**2)
-    regions = start_regions(region_moments(scene, cells, count), floor, pinned, scene.pool)
+    moments, ridge = region_moments(scene, cells, count), _RIDGE + scene.noise**2
+    regions = start_regions(moments, len(scene.features), ridge, pinned, scene.pool)
     contacts = find_contacts(grid, cells, job.boundaries, scene.pool)
     pixel_volume = float(grid.spacing[-grid.ndim :].prod())
     pitch = scene.pitch(job.count)
@@ -31,10 +34,10 @@ def merge_order(job: Job, cells: Array, count: int, least: int, report: Progress
     while left > least:
         if left < job.count:
             pitch = scene.pitch(left)
-        spread = T["ward"] * job.roundness / pitch**2
-        prices = Prices(spread, pixel_volume, grid.ndim == 3, T["cov"] * min(job.roundness, 1), _BOUNDARY_TOLL)
+        spread = _SPREAD * job.roundness / pitch**2
+        prices = Prices(spread, pixel_volume, grid.ndim == 3, _BOUNDARY_TOLL)
         costs = merge_costs(regions, contacts, prices, scene.pool)
-        share = int(T["q"] * len(costs))
+        share = int(_ROUND * len(costs))
         limit = float(np.partition(costs, share)[share])
         cheap = np.flatnonzero((costs <= limit) & (costs < np.inf))
         cheap = cheap[_ranks(costs[cheap])]

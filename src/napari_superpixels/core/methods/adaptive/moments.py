@@ -6,11 +6,10 @@ products of features (the lower triangle, row by row).
 
 import numpy as np
 
-from ...grid.jit import Array, inline, summing_kernel
+from ...grid.jit import Array, kernel, summing_kernel
 from ...grid.members import Members, find_members
 from ...image.scene import Scene
 
-T = dict(r0=4., m0=4., m1=1., chroma=1, over=8, alpha=1.2, beta=1., ward=.25, cov=.5, passes=3, pre=0, q=0.3, am2=.2, aside=8, aR=1, mincell=4, mh=.35)
 _BATCH = 1024
 
 
@@ -32,7 +31,7 @@ def region_moments(scene: Scene, labels: Array, count: int) -> Array:
     return moments
 
 
-@summing_kernel
+@kernel
 def _gather(
     features: Array,
     members: Members,
@@ -68,7 +67,7 @@ def _gather(
         sums[2], sums[3] = sum_y * spacing[1], twice_x * spacing[2] / 2
 
 
-@inline
+@summing_kernel
 def _add_batch(features: Array, pixels: Array, values: Array, sums: Array) -> None:
     column = len(features)
     for one in range(len(features)):

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from ... import options
 from ...grid.jit import Array
 from ...image.coarse import coarsen
 from ..job import start_job
-from .manifold import T, pixel_areas, stretch
-
-import numpy as np
+from .manifold import COARSE_WIDTH, pixel_areas, stretch
 
 
 def content_density(
@@ -24,9 +24,11 @@ def content_density(
     if not job.count:
         return np.zeros(job.source.shape, np.float32)
     pitch = scene.pitch(job.count)
-    coarse = coarsen(scene, pitch / T["side"])
+    coarse = coarsen(scene, pitch / COARSE_WIDTH)
     areas = pixel_areas(coarse.scene, stretch(pitch, job.roundness), job.count)
-    blocks = np.ix_(*(np.arange(n) // side for n, side in zip(scene.grid.shape, coarse.block, strict=True)))
+    blocks = np.ix_(
+        *(np.arange(n) // side for n, side in zip(scene.grid.shape, coarse.block, strict=True))
+    )
     density = coarse.scene.grid.inner(areas)[blocks] * scene.grid.inner(scene.usable)
     job.report(1.0)
     return density.reshape(job.source.shape)

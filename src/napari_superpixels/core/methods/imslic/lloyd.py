@@ -14,8 +14,11 @@ from ...image.scene import Scene
 from ..job import Job, Progress, stage
 from ..seeding import cover_islands, grid_seeds, random_seeds, stratified_seeds
 from .landmarks import landmark_centroids
-from .manifold import T, pixel_areas, pixel_graph, stretch
+from .manifold import COARSE_WIDTH, pixel_areas, pixel_graph, stretch
 from .windows import search_boxes
+
+_FINAL_ROUNDS = 2  # of sweeps; more change a few pixels, and not the error
+_SETTLED = 0.02  # the paper's ε: the seeds' mean shift, in region widths
 
 
 class Variant(NamedTuple):
@@ -30,9 +33,8 @@ def tessellate(job: Job, variant: Variant, report: Progress) -> Array:
     pitch = scene.pitch(job.count)
     scale = stretch(pitch, job.roundness)
 
-    coarse = coarsen(scene, pitch / T["side"] if variant.search == "global" else 0)
-    if job.seeds is not None and len(np.unique(coarse.from_full(job.seeds))) < job.count:
-        coarse = coarsen(scene, 0)  # seeds this close together need every pixel
+    side = pitch / COARSE_WIDTH if variant.search == "global" else 0
+    coarse = coarsen(scene, side, apart=job.seeds)
     areas = pixel_areas(coarse.scene, scale, job.count)
     if job.seeds is None:
         seeds = _first_seeds(job, coarse.scene, areas, variant.init)
@@ -48,7 +50,7 @@ def tessellate(job: Job, variant: Variant, report: Progress) -> Array:
     del coarse
     windows = search_boxes(scene.grid, areas, seeds, pitch) if variant.search == "window" else None
     del areas
-    labels = _assign(scene, pixel_graph(scene, scale), seeds, pitch, windows, T["R"])
+    labels = _assign(scene, pixel_graph(scene, scale), seeds, pitch, windows, _FINAL_ROUNDS)
     report(0.9)
     scene.connect(labels, seeds)
     return labels
@@ -73,10 +75,10 @@ def _settle(
 ) -> Array:
     """All iterations but the last, which only assigns."""
     grid, pool = scene.grid, scene.pool
-    graph = pixel_graph(scene, stretch(pitch, job.roundness) * T["cm"])
+    graph = pixel_graph(scene, stretch(pitch, job.roundness))
     for iteration in range(1, job.max_num_iter):
         windows = search_boxes(grid, areas, seeds, pitch) if variant.search == "window" else None
-        labels = _assign(scene, graph, seeds, pitch, windows, T["r"])
+        labels = _assign(scene, graph, seeds, pitch, windows, rounds=1)
         members = find_members(grid, labels, len(seeds) + 1, pool)
         members = members._replace(first=members.first[:-1])  # without the unreached pixels
         means = mean_positions(grid, members, areas, pool)
@@ -89,7 +91,7 @@ def _settle(
         shifts = (grid.coordinates(moved) - grid.coordinates(seeds)) * grid.spacing
         seeds = moved
         report(iteration / job.max_num_iter)
-        if np.sqrt((shifts**2).sum(axis=1)).mean() <= T["eps"] * pitch:
+        if np.sqrt((shifts**2).sum(axis=1)).mean() <= _SETTLED * pitch:
             break
     return seeds
 

@@ -7,18 +7,20 @@ from ...grid.edges import Graph, build_graph
 from ...grid.jit import Array
 from ...image.scene import Scene
 
-T = dict(m=20.0, cap=0.25, side=7.5, r=1, R=2, eps=0.02, am=1.0, cm=1.0)
+_STRETCH = 12.0  # the width of an average region counts as this much difference in the features
+_LARGEST_SHARE = 0.1  # of a region's area, for one pixel
+COARSE_WIDTH = 7.5  # blocks across an average region, on the grid where centres settle
 
 
 def stretch(pitch: float, roundness: float) -> float:
     """λ₁ / λ₂: how far a unit of position counts, in units of the features."""
-    return T["m"] * roundness / pitch
+    return _STRETCH * roundness / pitch
 
 
 def pixel_areas(scene: Scene, stretch: float, count: int) -> Array:
     """Each pixel's area on the manifold, capped so that no pixel outweighs a region."""
-    areas = area_elements(scene.grid, scene.features, scene.usable, stretch * T["am"], scene.pool)
-    cap = max(T["cap"] * float(areas.sum()) / count, 1)
+    areas = area_elements(scene.grid, scene.features, scene.usable, stretch, scene.pool)
+    cap = max(_LARGEST_SHARE * float(areas.sum()) / count, 1)
     return np.minimum(areas, np.float32(cap), out=areas)
 
 

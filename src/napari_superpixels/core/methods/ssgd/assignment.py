@@ -7,10 +7,10 @@ import numpy as np
 from ...grid.derivatives import gradient_magnitude
 from ...grid.jit import Array, inline, kernel
 from ...grid.layout import Grid
-from ...grid.pool import spans
+from ...grid.pool import PIXELS_PER_TASK, spans
 from ...image.scene import Scene
 
-T = dict(sm=10.0, sweeps=3, reach=1.0, sside=7.5, fine=2, seps=0.01, csweeps=1)
+_REACH = 1.15  # in region widths: a window of exactly 2S leaves gaps once centres have moved
 _FAR = 1 << 30
 
 
@@ -31,7 +31,7 @@ class Weights(NamedTuple):
 class _Work(NamedTuple):
     gradient: Array
     cost: Array
-    sums: Array  # (3, pixels) float32
+    sums: Array  # (2, pixels) float32
 
 
 def gradient_map(scene: Scene) -> Array:
@@ -87,12 +87,14 @@ def assign(
 
 
 def _reach(grid: Grid, pitch: float) -> Array:
-    return np.maximum(T["reach"] * pitch / grid.spacing + 0.5, 1).astype(np.int64)
+    return np.maximum(_REACH * pitch / grid.spacing + 0.5, 1).astype(np.int64)
 
 
 def _apart(grid: Grid, pixels: Array, pitch: float) -> list[list[Array]]:
     """Centres in groups of tasks, such that no two tasks of a group touch the same pixel."""
     sides = 2 * _reach(grid, pitch) + 1
+    if grid.size < 2 * PIXELS_PER_TASK:
+        return [[np.arange(len(pixels))]]
     blocks = (grid.coordinates(pixels) - grid.border) // sides
     if grid.shape[1] // sides[1] >= 32:
         blocks[:, 2] = 0  # bands of whole rows are many enough, and kinder to the cache
@@ -140,10 +142,12 @@ def _assign(
     levels, cost, spatial, distance = work.gradient, work.cost, work.sums[0], work.sums[1]
     plain, by_gradient = f(weights.plain), f(weights.gradient)
     for k in chosen:
-        (z0, y0, x0), (z1, y1, x1) = windows[k, 0], windows[k, 1]
+        z0, y0, x0 = windows[k, 0, 0], windows[k, 0, 1], windows[k, 0, 2]
+        z1, y1, x1 = windows[k, 1, 0], windows[k, 1, 1], windows[k, 1, 2]
         height, width = y1 - y0, x1 - x0
         rows = (z1 - z0) * height
-        pixel, (at_z, at_y, at_x) = centres.pixels[k], centres.positions[k]
+        pixel, place = centres.pixels[k], centres.positions[k]
+        at_z, at_y, at_x = place[0], place[1], place[2]
         left, step = f((x0 - at_x) * spacing[2]), spacing[2]
         for line in range(rows):
             z, y = z0 + line // height, y0 + line % height
@@ -157,7 +161,9 @@ def _assign(
             for channel in range(len(features)):
                 values, colour = features[channel], centres.colours[k, channel]
                 for x in range(u(width)):
-                    distance[local + x] += (values[start + x] - colour) * (values[start + x] - colour)
+                    distance[local + x] += (values[start + x] - colour) * (
+                        values[start + x] - colour
+                    )
 
         source = (pixel // strides[0] - z0) * height + pixel % strides[0] // strides[1] - y0
         source = source * width + pixel % strides[1] - x0
@@ -202,7 +208,8 @@ def _path_costs(
     that never turns back towards that row, and each later one allows one more such turn.
     """
     u = np.uint64
-    cost[: rows * width] = _FAR
+    for i in range(rows * width):
+        cost[i] = _FAR
     cost[source] = levels[source]
     depth, middle_z, middle_y = rows // height, source // width // height, source // width % height
     for sweep in range(sweeps):

@@ -7,52 +7,60 @@ from ...image.coarse import coarsen
 from ...image.scene import Scene
 from ..job import Job, Progress, stage
 from ..seeding import cover_islands, grid_seeds
-from .assignment import Centres, T, Weights, assign, gradient_map, search_windows
+from .assignment import Centres, Weights, assign, gradient_map, search_windows
 from .texture import Filter, smooth_texture
 from .update import centres_at, update_centres
 
-
-def first_pixels(job: Job, pitch: float) -> Array:
-    """The caller's seeds, or a grid of them."""
-    if job.seeds is not None:
-        return job.seeds
-    coarse = coarsen(job.scene, pitch / T["sside"])
-    return cover_islands(job.scene, coarse.to_full(grid_seeds(coarse.scene, job.count)))
+_STRETCH = 7.0  # S times the paper's m² / S², at m = 15 and S = 32
+_DEPTH_SHARE = 0.225  # a slanted surface is far from its own mean depth, though it has no edge
+_COARSE_WIDTH = 9.0  # blocks across an average region, on the grid where centres settle
+_FULL_SIZE_ITERATIONS = 2
+_FINAL_SWEEPS = 3
+_SETTLED = 0.005  # the centres' mean shift, in region widths
 
 
 def cluster(job: Job, texture: Filter, euclidean_weight: float, report: Progress) -> Array:
-    """Flat labels of the connected clusters."""
-    pitch = job.scene.pitch(job.count)
-    scale = T["sm"] * job.roundness / pitch
+    """Flat labels of the connected clusters. The job's features are filtered on the way."""
+    scene, pitch = job.scene, job.scene.pitch(job.count)
+    scale = _STRETCH * job.roundness / pitch
     weights = Weights(scale * euclidean_weight, scale * (1 - euclidean_weight))
-    pixels = first_pixels(job, pitch)
-    scene = smooth_texture(job.scene, search_windows(job.scene.grid, pixels, pitch), texture)
+    scene.features[len(scene.scaling.mixing) :] *= _DEPTH_SHARE
+
+    pixels = job.seeds
+    if pixels is None:
+        coarse = coarsen(scene, pitch / _COARSE_WIDTH)
+        pixels = cover_islands(scene, coarse.to_full(grid_seeds(coarse.scene, job.count)))
+        del coarse
+    smooth_texture(scene, search_windows(scene.grid, pixels, pitch), texture)
     report(0.2)
 
     centres = centres_at(scene, pixels)
-    early = max(job.max_num_iter - T["fine"], 0)
-    coarse = coarsen(scene, pitch / T["sside"])
-    blocks = coarse.from_full(pixels)
-    if len(np.unique(blocks)) < job.count:  # seeds this close together need every pixel
-        coarse, blocks = coarsen(scene, 0), pixels
+    early = max(job.max_num_iter - _FULL_SIZE_ITERATIONS, 0)
     if early:
-        small, start = coarse.scene, centres_at(coarse.scene, blocks)
-        centres = _settle(small, gradient_map(small), start, pitch, weights, early, stage(report, 0.2, 0.5))
-        positions = (centres.positions - small.grid.border + 0.5) * coarse.block - 0.5
-        centres = centres._replace(
-            pixels=cover_islands(scene, coarse.to_full(centres.pixels)),
-            positions=positions + scene.grid.border,
-            spreads=np.full(job.count, np.inf),
-        )
-    del coarse
-
-    gradient = gradient_map(scene)
-    late = job.max_num_iter - early - 1
+        centres = _settle_coarsely(scene, centres, pitch, weights, early, stage(report, 0.2, 0.5))
+    gradient, late = gradient_map(scene), job.max_num_iter - early - 1
     centres = _settle(scene, gradient, centres, pitch, weights, late, stage(report, 0.5, 0.7))
-    labels, _ = assign(scene, gradient, centres, pitch, weights, T["sweeps"])
+    labels = assign(scene, gradient, centres, pitch, weights, _FINAL_SWEEPS)[0]
+    del gradient
     report(0.9)
     scene.connect(labels, centres.pixels)
     return labels
+
+
+def _settle_coarsely(
+    scene: Scene, centres: Centres, pitch: float, weights: Weights, most: int, report: Progress
+) -> Centres:
+    coarse = coarsen(scene, pitch / _COARSE_WIDTH, apart=centres.pixels)
+    small = coarse.scene
+    centres = centres_at(small, coarse.from_full(centres.pixels))
+    centres = _settle(small, gradient_map(small), centres, pitch, weights, most, report)
+    positions = (centres.positions - small.grid.border + 0.5) * coarse.block - 0.5
+    return Centres(
+        cover_islands(scene, coarse.to_full(centres.pixels)),
+        positions + scene.grid.border,
+        centres.colours,
+        np.full(len(positions), np.inf),  # averaged blocks understate the spread
+    )
 
 
 def _settle(
@@ -61,14 +69,15 @@ def _settle(
     centres: Centres,
     pitch: float,
     weights: Weights,
-    iterations: int,
+    most: int,
     report: Progress,
 ) -> Centres:
-    for iteration in range(iterations):
-        labels, _ = assign(scene, gradient, centres, pitch, weights, T["csweeps"])
+    for iteration in range(most):
+        labels = assign(scene, gradient, centres, pitch, weights, sweeps=1)[0]
         old, centres = centres, update_centres(scene, labels, centres)
-        report((iteration + 1) / iterations)
+        del labels
+        report((iteration + 1) / most)
         shifts = (centres.positions - old.positions) * scene.grid.spacing
-        if np.sqrt((shifts**2).sum(axis=1)).mean() <= T["seps"] * pitch:
+        if np.sqrt((shifts**2).sum(axis=1)).mean() <= _SETTLED * pitch:
             break
     return centres

@@ -44,7 +44,8 @@ def _update(
 ) -> None:
     reliable_sum, whole_sum = sums[0], sums[1]
     for k in range(low, high):
-        sums[:] = 0
+        for channel in range(len(features)):
+            reliable_sum[channel] = whole_sum[channel] = 0
         colour, limit = old.colours[k], 9 * old.spreads[k] ** 2
         reliable = size = sum_z = sum_y = sum_x = 0
         squares = 0.0
