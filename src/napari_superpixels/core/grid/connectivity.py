@@ -55,7 +55,6 @@ def connect(
     sizes[heads] = np.arange(count + 1, count + 1 + len(heads))  # reused, for the pieces' numbers
     starts, stops = members.starts[orphans], members.stops[orphans]
     pieces = sizes[roots[orphans]].astype(np.int64)
-    del members, roots, sizes, orphans
     _paint(starts, stops, pieces, labels)
     total = count + 1 + len(heads)
     groups = _Groups(

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -43,9 +44,23 @@ def inline(function: Function) -> Function:
 
 def _compile(function: Function, fastmath: set[str]) -> Function:
     try:
-        return numba.njit(function, cache=True, fastmath=fastmath, **_FLAGS)
+        compiled = numba.njit(function, cache=True, fastmath=fastmath, **_FLAGS)
     except RuntimeError:  # neither the install nor the home folder can be written to
         return numba.njit(function, fastmath=fastmath, **_FLAGS)
+    if hasattr(compiled, "_cache"):  # it has none with NUMBA_DISABLE_JIT=1
+        compiled._cache = _LeanCache(function)
+    return compiled
+
+
+class _LeanCache(FunctionCache):
+    """Loads a kernel without first importing all that numba needs to compile one.
+
+    That takes half a second, and kernels that never allocate use none of it.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 class _CompileNotice(event.Listener):

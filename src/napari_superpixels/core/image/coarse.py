@@ -42,8 +42,13 @@ class Coarse:
         return pixels
 
 
+def block_side(pitch: float, across: float) -> float:
+    """The side of blocks that lie `across` to a region; small regions make do with fewer."""
+    return max(pitch / across, min(pitch / 4, 3))
+
+
 def coarsen(scene: Scene, side: float, apart: Array | None = None) -> Coarse:
-    """Average over blocks of about this physical side; smaller, if two of `apart` would share one."""
+    """Average over blocks of about this physical side, or less so that `apart` share none."""
     full = scene.grid
     block = np.clip((side / full.spacing + 0.5).astype(int), 1, full.shape)
     if apart is not None:

@@ -86,7 +86,7 @@ def fit_source(
 
 
 def follow_exposure(scaling: Scaling, source: Source) -> Scaling:
-    """The same scaling, unless bleaching or a change of light has moved a frame out of its range."""
+    """The same scaling, unless bleaching or a change of light has moved a frame's range."""
     values, rises = _read(source, *_sample(source.grid.shape, source.usable))
     used = len(scaling.low)
     low, span = _ranges(values[:used], rises[:used], together=scaling.colour)

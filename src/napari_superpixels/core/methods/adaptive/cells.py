@@ -5,14 +5,16 @@ import numpy as np
 from ...grid.edges import add_tolls
 from ...grid.jit import Array
 from ...grid.sweeps import key_labels, sweep_keys
-from ...image.coarse import coarsen
+from ...image.coarse import block_side, coarsen
 from ..imslic.manifold import pixel_areas, pixel_graph, stretch
 from ..job import Job
 from ..seeding import cover_islands, stratified_seeds
 
 _CELLS_A_REGION = 10
-_SMALLEST_CELL = 4  # pixels, on average
-_ROUNDNESS = 1 / 3  # cells need only keep to edges: merging makes the regions round
+_LARGEST_CELL = 250  # pixels, on average
+_SMALLEST_CELL = 4
+_MANY_CELLS = 100_000
+_ROUNDNESS = 0.2  # cells need only keep to edges: merging makes the regions round
 _COARSE_WIDTH = 5.0  # blocks across a cell, on the grid where seeds are placed
 _BOUNDARY_TOLL = 100.0  # for each step on a certain boundary
 
@@ -20,10 +22,10 @@ _BOUNDARY_TOLL = 100.0  # for each step on a certain boundary
 def oversegment(job: Job) -> tuple[Array, int]:
     """Flat labels of several cells for each region, and their count. The seeds' cells are first."""
     scene = job.scene
-    count = max(min(_CELLS_A_REGION * job.count, scene.pixels // _SMALLEST_CELL), job.count)
+    count = _cell_count(job.count, scene.pixels)
     pitch = scene.pitch(count)
     scale = stretch(pitch, _ROUNDNESS)
-    coarse = coarsen(scene, pitch / _COARSE_WIDTH)
+    coarse = coarsen(scene, block_side(pitch, _COARSE_WIDTH))
     seeds = stratified_seeds(coarse.scene, pixel_areas(coarse.scene, scale, count), count)
     seeds = coarse.to_full(seeds)
     del coarse
@@ -40,3 +42,9 @@ def oversegment(job: Job) -> tuple[Array, int]:
     del keys
     scene.connect(cells, seeds)
     return cells, len(seeds)
+
+
+def _cell_count(regions: int, pixels: int) -> int:
+    """Ten a region: more where they would be too large to follow edges, fewer where very many."""
+    wanted = min(_CELLS_A_REGION * regions, max(_MANY_CELLS, 3 * regions))
+    return max(min(max(wanted, pixels // _LARGEST_CELL), pixels // _SMALLEST_CELL), regions)

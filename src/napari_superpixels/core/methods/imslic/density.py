@@ -6,7 +6,7 @@ import numpy as np
 
 from ... import options
 from ...grid.jit import Array
-from ...image.coarse import coarsen
+from ...image.coarse import block_side, coarsen
 from ..job import start_job
 from .manifold import COARSE_WIDTH, pixel_areas, stretch
 
@@ -24,7 +24,7 @@ def content_density(
     if not job.count:
         return np.zeros(job.source.shape, np.float32)
     pitch = scene.pitch(job.count)
-    coarse = coarsen(scene, pitch / COARSE_WIDTH)
+    coarse = coarsen(scene, block_side(pitch, COARSE_WIDTH))
     areas = pixel_areas(coarse.scene, stretch(pitch, job.roundness), job.count)
     blocks = np.ix_(
         *(np.arange(n) // side for n, side in zip(scene.grid.shape, coarse.block, strict=True))

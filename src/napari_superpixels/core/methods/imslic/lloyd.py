@@ -9,7 +9,7 @@ from ...grid.edges import Graph
 from ...grid.jit import Array
 from ...grid.members import find_members, mean_positions, move_anchors
 from ...grid.sweeps import key_labels, sweep_keys
-from ...image.coarse import coarsen
+from ...image.coarse import block_side, coarsen
 from ...image.scene import Scene
 from ..job import Job, Progress, stage
 from ..seeding import cover_islands, grid_seeds, random_seeds, stratified_seeds
@@ -33,7 +33,7 @@ def tessellate(job: Job, variant: Variant, report: Progress) -> Array:
     pitch = scene.pitch(job.count)
     scale = stretch(pitch, job.roundness)
 
-    side = pitch / COARSE_WIDTH if variant.search == "global" else 0
+    side = block_side(pitch, COARSE_WIDTH) if variant.search == "global" else 0
     coarse = coarsen(scene, side, apart=job.seeds)
     areas = pixel_areas(coarse.scene, scale, job.count)
     if job.seeds is None:

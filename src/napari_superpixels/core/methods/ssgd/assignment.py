@@ -1,4 +1,4 @@
-"""Each pixel goes to the centre that is nearest by Eq. 8 and 9, among those whose window it is in."""
+"""Each pixel goes to the nearest centre by Eq. 8 and 9, among those whose window holds it."""
 
 from typing import NamedTuple
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...grid.jit import Array
-from ...image.coarse import coarsen
+from ...image.coarse import block_side, coarsen
 from ...image.scene import Scene
 from ..job import Job, Progress, stage
 from ..seeding import cover_islands, grid_seeds
@@ -28,7 +28,7 @@ def cluster(job: Job, texture: Filter, euclidean_weight: float, report: Progress
 
     pixels = job.seeds
     if pixels is None:
-        coarse = coarsen(scene, pitch / _COARSE_WIDTH)
+        coarse = coarsen(scene, block_side(pitch, _COARSE_WIDTH))
         pixels = cover_islands(scene, coarse.to_full(grid_seeds(coarse.scene, job.count)))
         del coarse
     smooth_texture(scene, search_windows(scene.grid, pixels, pitch), texture)
@@ -50,7 +50,7 @@ def cluster(job: Job, texture: Filter, euclidean_weight: float, report: Progress
 def _settle_coarsely(
     scene: Scene, centres: Centres, pitch: float, weights: Weights, most: int, report: Progress
 ) -> Centres:
-    coarse = coarsen(scene, pitch / _COARSE_WIDTH, apart=centres.pixels)
+    coarse = coarsen(scene, block_side(pitch, _COARSE_WIDTH), apart=centres.pixels)
     small = coarse.scene
     centres = centres_at(small, coarse.from_full(centres.pixels))
     centres = _settle(small, gradient_map(small), centres, pitch, weights, most, report)
