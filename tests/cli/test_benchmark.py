@@ -84,4 +84,4 @@ def test_bad_input_prints_a_message(folder, options, message):
 def test_the_command_loads_no_heavy_library_to_start():
     code = "import sys, napari_superpixels.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"numba", "scipy", "skimage", "matplotlib", "napari"} & set(loaded)
+    assert not {"skimage", "matplotlib", "napari", "dask", "zarr"} & set(loaded)

@@ -77,7 +77,7 @@ def fit_source(
 
     mixing = np.diag(weights)
     if not colour:
-        mixing = _reduce((values - low[:, None]) / span[:, None], weights)
+        mixing = _reduce((values - low[:, None]) / span[:, None], rises / span[:, None], weights)
     noise = _noise(rises, span, mixing, colour)
     depth_low, depth_gain = _fit_depth(source, here, beside)
     return Scaling(
@@ -191,7 +191,7 @@ def _rare_span(channel: Array, usable: Array | None, background: float) -> float
     return float(np.median(np.abs(rare.astype(float) - background))) if rare.size else 0.0
 
 
-def _reduce(scaled: Array, weights: Array) -> Array:
+def _reduce(scaled: Array, rises: Array, weights: Array) -> Array:
     """The matrix that weighs the channels, and reduces them if they are many."""
     used = weights > 0
     mixing = np.diag(weights)[used]
@@ -201,7 +201,10 @@ def _reduce(scaled: Array, weights: Array) -> Array:
     if len(mixing) <= MAX_FEATURES or scaled.shape[1] < 2:
         return mixing[:MAX_FEATURES]
     _, components = np.linalg.eigh(np.cov(np.clip(scaled[used], -0.5, 1.5) * weights[used, None]))
-    return components[:, : -MAX_FEATURES - 1 : -1].T @ mixing
+    mixing = components[:, : -MAX_FEATURES - 1 : -1].T @ mixing
+    # Bands that are mostly noise were each scaled down, but their sum may be clear.
+    span = _ranges(mixing @ scaled, mixing @ rises, together=False)[1].max()
+    return mixing * (0.5 / span if 0 < span < 0.5 else 1)
 
 
 def _fit_depth(

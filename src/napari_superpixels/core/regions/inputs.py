@@ -7,9 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..image.axes import ChannelAxis
-from ..labels import Array, as_labels, number, require_shape
-from ..labels import check_spacing as check_spacing
-from ..labels import match_channel_axis as match_channel_axis
+from ..labels import Array, as_labels, match_channel_axis, number, require_shape
 
 Image = ArrayLike | Mapping[str, ArrayLike]
 Progress = Callable[[float], object] | None

@@ -6,36 +6,37 @@ from ..grid.jit import Array
 from ..image.scene import Scene
 from .motion import T
 
+_CUT = 0.5  # of the variance: a frame that differs by more shows another scene
+
 
 def changed_regions(scene: Scene, carried: Array, reference: Array, count: int) -> Array | None:
     """For each label from 0, whether it changed. None if the whole frame is another scene.
 
-    A region is unchanged while it differs from its reference about as little as neighbouring
-    pixels differ from each other, which is what noise or a slip of one pixel would do.
+    Change is measured as the product of neighbouring pixels' differences from the reference.
+    Fresh noise adds nothing to that on average, however strong it is.
     """
     known = carried > 0
     if not known.any():
         return None
-    labels, pairs = carried[known], known[:-1] & scene.usable[1:]
-    misfit, roughness, variance = np.zeros(len(labels)), np.zeros(len(pairs)), 0.0
+    pairs = known[:-1] & known[1:]
+    change, roughness = np.zeros((2, len(pairs)), np.float32)
+    variance = 0.0
     for values, old in zip(scene.features, reference, strict=True):
-        now, before = values[known], old[known]
-        now -= now.mean()
-        before -= before.mean()
-        spread, old_spread = float(now.std()), float(before.std())
+        now, before = values - values[known].mean(), old - old[known].mean()
+        spread, old_spread = float(now[known].std()), float(before[known].std())
         # Matching the contrast keeps bleaching and flicker from counting as change.
-        gain = np.clip(spread / old_spread, 0.5, 2) if old_spread else 1
-        misfit += (now - gain * before) ** 2
-        roughness += np.diff(values) ** 2 * pairs
+        gain = min(max(spread / old_spread, 0.5), 2) if old_spread else 1
+        difference = now - gain * before
+        change += difference[:-1] * difference[1:]
+        roughness += np.diff(values) ** 2
         variance += spread**2 + (gain * old_spread) ** 2
 
-    noise = roughness.sum() / max(pairs.sum(), 1)
-    if misfit.mean() - T["rough"] * noise > T["cut"] * max(variance - noise, 0) + 1e-6:
+    labels = carried[:-1] * pairs
+    sizes = np.bincount(labels, minlength=count + 1)[1:]
+    changes, roughnesses = (np.bincount(labels, each, count + 1)[1:] for each in (change, roughness))
+    structure = variance - roughnesses.sum() / max(sizes.sum(), 1)
+    if changes.sum() > max(_CUT * structure * sizes.sum(), T["rough"] * roughnesses.sum()):
         return None
-    sizes = np.maximum(np.bincount(labels, minlength=count + 1), 1)
-    misfits = np.bincount(labels, misfit, count + 1) / sizes
-    allowed = T["rough"] * np.bincount(carried[:-1], roughness, count + 1) / sizes
-    # Noise that is smooth in space shows only in time: in the quietest regions' misfit.
-    changed = misfits > np.maximum(allowed, T["quiet"] * np.quantile(misfits[1:], 0.25) + 1e-3)
-    changed[0] = True
-    return changed
+    # Noise that is smooth in space does add to it, but in the quietest regions too.
+    floor = T["quiet"] * max(np.quantile(changes / np.maximum(sizes, 1), 0.25), 0) + 1e-3
+    return np.append(True, changes > np.maximum(T["rough"] * roughnesses, floor * sizes))

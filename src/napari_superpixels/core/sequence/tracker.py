@@ -12,7 +12,7 @@ from ..image.scaling import Scaling, follow_exposure
 from ..image.scene import Scene, raw_scene
 from ..image.source import Source
 from .change import changed_regions
-from .motion import Flow, origins, thumbnail
+from .motion import Flow, T, origins, thumbnail
 from .turnover import plan_turnover
 
 
@@ -74,7 +74,8 @@ class Tracker:
         changed = changed_regions(scene, carried, reference, len(old.ids))
         if changed is None:
             return None
-        plan = plan_turnover(scene, carried, old.birth_sizes, changed, count)
+        guide = scene.grid.embed(segment(scaling=scaling), np.int32)
+        plan = plan_turnover(scene, carried, guide, old.birth_sizes, changed, count)
         if plan is None:
             return None
 
@@ -88,6 +89,11 @@ class Tracker:
             np.copyto(labels, scene.grid.embed(fresh, np.int32), where=redrawn)
             np.copyto(reference, scene.features, where=redrawn)
         scene.connect(labels, plan.seeds)
+        if T["hyst"] and redrawn.any():
+            from ..methods.adaptive.borders import polish
+            from ..methods.job import Job
+            job = Job(source, scene, count, None, 1., T["hyst"], 0, (~redrawn).astype(np.float32) * 100, lambda f: None)
+            polish(job, labels, job.report)
 
         kept = len(plan.survivors)
         ids = np.append(old.ids[plan.survivors - 1], self._new_ids(count - kept))

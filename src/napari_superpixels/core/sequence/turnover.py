@@ -1,4 +1,8 @@
-"""Which carried regions retire, where new ones start, and each one's seed."""
+"""Which carried regions retire, where new ones start, and each one's seed.
+
+The guide is the method's own result for the frame alone. A guide region that holds no carried
+seed is a place for a new region, and one that holds two has a region to spare.
+"""
 
 from typing import NamedTuple
 
@@ -8,10 +12,11 @@ from ..grid.jit import Array
 from ..grid.members import find_members, member_pixels, member_sizes
 from ..grid.neighbours import find_contacts
 from ..image.scene import Scene
-from ..methods.seeding import island_centres, islands_without
+from ..methods.seeding import islands_without
 from .motion import T
 
 _COLLAPSED = 0.2  # of its size at birth
+_STRETCH = 10.0  # a region's width counts as this much difference in the features
 
 
 class Turnover(NamedTuple):
@@ -21,102 +26,91 @@ class Turnover(NamedTuple):
 
 
 class _Fit(NamedTuple):
-    """Regions as points in features and position. Rows count from label 0."""
+    """Regions as points in position and features. Rows count from label 0."""
 
-    pixels: Array  # label by label
-    first: Array  # where each label begins in `pixels`
     sizes: Array
     means: Array
-    misfits: Array  # of `pixels`: the squared distance from the mean
+    seeds: Array  # each one's most typical pixel
 
 
 def plan_turnover(
-    scene: Scene, carried: Array, birth_sizes: Array, changed: Array, count: int
+    scene: Scene, carried: Array, guide: Array, birth_sizes: Array, changed: Array, count: int
 ) -> Turnover | None:
     """Seeds for exactly `count` regions, or None if the carried ones cannot supply them."""
-    fit = _fit(scene, carried, len(birth_sizes), count)
-    present = np.flatnonzero(fit.sizes)
-    seeds = np.zeros(len(fit.sizes), np.int64)
-    seeds[present] = _most_typical(fit, present)
-    errors = np.zeros(len(fit.sizes))
-    errors[present] = np.add.reduceat(fit.misfits, fit.first[present])
-    born = island_centres(scene, islands_without(scene, seeds[present]))
+    old, new = _fit(scene, carried, len(birth_sizes), count), _fit(scene, guide, count, count)
+    present = np.flatnonzero(old.sizes)
+    collapsed = old.sizes < _COLLAPSED * np.append(0, birth_sizes)
+    dying, costs = _retirements(scene, carried, guide, old, collapsed)
+    born, gains = _births(scene, carried, guide, old, new, changed)
 
-    collapsed = fit.sizes < _COLLAPSED * np.append(0, birth_sizes)
-    dying, costs, heirs = _retirements(scene, carried, fit, seeds, collapsed)
-    parents = np.setdiff1d(np.flatnonzero((fit.sizes > 1) & ~collapsed), heirs[costs < 0])
-    parents = parents[np.argsort(-errors[parents] * (1 + changed[parents]), kind="stable")]
-
-    spare = count - len(present) - len(born)
-    deaths = max(-spare, 0)
-    # Go on while a region has collapsed, or splitting a changed one gains far more than it costs.
-    while deaths < len(dying) and spare + deaths < len(parents):
-        parent = parents[spare + deaths]
-        if costs[deaths] >= 0 and not (
-            changed[parent] and errors[parent] > T["swap"] * costs[deaths]
-        ):
-            break
+    spare = count - len(present)
+    deaths = max(int(np.isinf(gains).sum()) - spare, -spare, 0)
+    while deaths < min(len(dying), len(born) - spare) and (
+        costs[deaths] < 0 or gains[spare + deaths] > T["swap"] * costs[deaths]
+    ):
         deaths += 1
-    dying = dying[:deaths]
-    parents = parents[~np.isin(parents, dying)][: spare + len(dying)]
-    if len(dying) < deaths or len(parents) < spare + deaths:
+    if deaths > min(len(dying), len(born) - spare):
         return None
-    survivors = np.setdiff1d(present, dying)
-    children = np.array([_outlying(fit, parent, seeds[parent]) for parent in parents], np.int64)
-    return Turnover(
-        survivors,
-        np.concatenate([seeds[survivors], born, children]),
-        np.concatenate([dying, parents]),
-    )
+    survivors, born = np.setdiff1d(present, dying[:deaths]), born[: spare + deaths]
+    upset = np.concatenate([dying[:deaths], carried[born]])
+    return Turnover(survivors, np.concatenate([old.seeds[survivors], born]), upset)
 
 
-def _fit(scene: Scene, carried: Array, labels: int, count: int) -> _Fit:
-    members = find_members(scene.grid, carried, labels, scene.pool)
+def _fit(scene: Scene, labels: Array, last: int, count: int) -> _Fit:
+    members = find_members(scene.grid, labels, last, scene.pool)
     pixels, sizes = member_pixels(members), np.append(0, member_sizes(members))
-    first, present = np.cumsum(sizes) - sizes, sizes > 0
-    weights = scene.grid.spacing * np.sqrt(T["pw"]) / scene.pitch(count)
+    present = sizes > 0
+    first = (np.cumsum(sizes) - sizes)[present]
+    weights = scene.grid.spacing * _STRETCH / scene.pitch(count)
     places = np.unravel_index(pixels, scene.grid.padded)
-    means, misfits = np.zeros((len(sizes), len(scene.features) + 3)), np.zeros(len(pixels))
-    for column in range(means.shape[1]):
-        values = (
-            places[column] * weights[column] if column < 3 else scene.features[column - 3, pixels]
-        )
-        means[present, column] = np.add.reduceat(values, first[present]) / sizes[present]
-        misfits += (values - np.repeat(means[:, column], sizes)) ** 2
-    return _Fit(pixels, first, sizes, means, misfits)
+    columns = [place * np.float32(weight) for place, weight in zip(places, weights, strict=True)]
+    columns += [values[pixels] for values in scene.features]
+    means, misfits = np.zeros((len(sizes), len(columns))), np.zeros(len(pixels))
+    for index, values in enumerate(columns):
+        means[present, index] = np.add.reduceat(values, first, dtype=float) / sizes[present]
+        misfits += (values - np.repeat(means[:, index], sizes)) ** 2
+    best = np.flatnonzero(misfits == np.repeat(np.minimum.reduceat(misfits, first), sizes[present]))
+    seeds = np.zeros(len(sizes), np.int64)
+    seeds[present] = pixels[best[np.searchsorted(best, first)]]
+    return _Fit(sizes, means, seeds)
 
 
-def _most_typical(fit: _Fit, present: Array) -> Array:
-    least = np.minimum.reduceat(fit.misfits, fit.first[present])
-    best = np.flatnonzero(fit.misfits == np.repeat(least, fit.sizes[present]))
-    return fit.pixels[best[np.searchsorted(best, fit.first[present])]]
-
-
-def _outlying(fit: _Fit, label: int, seed: int) -> int:
-    """A pixel that its region explains badly, though not the worst, which may be a speck."""
-    own = slice(fit.first[label], fit.first[label] + fit.sizes[label])
-    others = fit.pixels[own] != seed
-    order = np.argsort(fit.misfits[own][others], kind="stable")
-    return int(fit.pixels[own][others][order[int(T["pct"] * len(order))]])
+def _births(
+    scene: Scene, carried: Array, guide: Array, old: _Fit, new: _Fit, changed: Array
+) -> tuple[Array, Array]:
+    """Seeds for new regions, best first, and the squared error that each would remove."""
+    free = np.setdiff1d(np.flatnonzero(new.sizes), guide[old.seeds])
+    seeds = new.seeds[free]
+    hosts = carried[seeds]
+    gains = new.sizes[free] * ((new.means[free] - old.means[hosts]) ** 2).sum(axis=1)
+    gains *= changed[hosts]
+    if len(bare := islands_without(scene, old.seeds)):
+        islands, first = np.unique(scene.islands[seeds], return_index=True)
+        gains[first[np.isin(islands, bare)]] = np.inf
+    order = np.argsort(-gains, kind="stable")
+    return seeds[order], gains[order]
 
 
 def _retirements(
-    scene: Scene, carried: Array, fit: _Fit, seeds: Array, collapsed: Array
-) -> tuple[Array, Array, Array]:
-    """Regions that a neighbour could take over, cheapest first, with that cost and neighbour.
+    scene: Scene, carried: Array, guide: Array, old: _Fit, collapsed: Array
+) -> tuple[Array, Array]:
+    """Regions that a neighbour, itself not among them, could take over, and the error it adds.
 
-    A collapsed region's cost is negative. No neighbour named here is itself among the regions.
+    They come cheapest first: the collapsed at -1, and at infinity those that the guide keeps.
     """
     pairs = find_contacts(scene.grid, carried, None, scene.pool).pairs.T
     if len(scene.islands):
-        pairs = pairs[:, scene.islands[seeds[pairs[0]]] == scene.islands[seeds[pairs[1]]]]
-    small, large = np.where(fit.sizes[pairs[0]] <= fit.sizes[pairs[1]], pairs, pairs[::-1])
-    costs = ((fit.means[small] - fit.means[large]) ** 2).sum(axis=1)
-    costs /= 1 / fit.sizes[small] + 1 / fit.sizes[large]
-    costs[collapsed[small]] = -1
-    chosen, taken = [], set()
-    for index in np.argsort(costs, kind="stable").tolist():
+        islands = scene.islands[old.seeds[pairs]]
+        pairs = pairs[:, islands[0] == islands[1]]
+    small, large = np.where(old.sizes[pairs[0]] <= old.sizes[pairs[1]], pairs, pairs[::-1])
+    errors = ((old.means[small] - old.means[large]) ** 2).sum(axis=1)
+    errors /= 1 / old.sizes[small] + 1 / old.sizes[large]
+    to_spare = guide[old.seeds[small]] == guide[old.seeds[large]]
+    costs = np.where(collapsed[small], -1, np.where(to_spare, errors, np.inf))
+    chosen: list[int] = []
+    taken: set[int] = set()
+    for index in np.lexsort((errors, costs)).tolist():
         if small[index] not in taken and large[index] not in taken:
             taken |= {small[index], large[index]}
             chosen.append(index)
-    return small[chosen], costs[chosen], large[chosen]
+    return small[chosen], costs[chosen]

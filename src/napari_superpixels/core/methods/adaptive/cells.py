@@ -4,6 +4,7 @@ import numpy as np
 
 from ...grid.edges import add_tolls
 from ...grid.jit import Array
+from ...grid.layout import Grid
 from ...grid.sweeps import key_labels, sweep_keys
 from ...image.coarse import block_side, coarsen
 from ..imslic.manifold import pixel_areas, pixel_graph, stretch
@@ -29,19 +30,32 @@ def oversegment(job: Job) -> tuple[Array, int]:
     seeds = stratified_seeds(coarse.scene, pixel_areas(coarse.scene, scale, count), count)
     seeds = coarse.to_full(seeds)
     del coarse
+    if job.boundaries is not None:
+        strengths = _thicken(scene.grid, job.boundaries)
+        # A cell that starts on a boundary would spread to both sides of it.
+        limit = max(np.sort(strengths[seeds])[job.count - 1], 0.5)
+        seeds = seeds[strengths[seeds] <= limit]
     if job.seeds is None:
         seeds = cover_islands(scene, seeds)
     else:
         seeds = np.concatenate([job.seeds, np.setdiff1d(seeds, job.seeds, assume_unique=True)])
     graph = pixel_graph(scene, scale)
     if job.boundaries is not None:
-        add_tolls(graph, job.boundaries * np.float32(_BOUNDARY_TOLL), scene.pool)
+        add_tolls(graph, strengths * np.float32(_BOUNDARY_TOLL), scene.pool)
     keys = sweep_keys(graph, seeds, pitch, 1, scene.pool)
     del graph
     cells = key_labels(keys, scene.usable, scene.pool)
     del keys
     scene.connect(cells, seeds)
     return cells, len(seeds)
+
+
+def _thicken(grid: Grid, strengths: Array) -> Array:
+    """One pixel thicker, so that no diagonal step slips through a thin line."""
+    thick = strengths.copy()
+    for face in grid.faces:
+        np.maximum(thick[:-face], strengths[face:], out=thick[:-face])
+    return thick
 
 
 def _cell_count(regions: int, pixels: int) -> int:
