@@ -17,8 +17,8 @@ from .moments import region_moments
 _PASSES = 3
 _RIDGE = 4.0  # added to each variance
 _MISFIT = 0.5  # the Mahalanobis term counts half: real regions have heavier tails than a Gaussian
-_PULL = 1.2  # the weight of the squared distance to the centre, in region widths
-_PENALTY = 1.2  # for each face neighbour in another region
+_PULL = 1.4  # the weight of the squared distance to the centre, in region widths
+_PENALTY = 1.45  # for each face neighbour in another region
 _BOUNDARY_TOLL = 100.0  # for a pixel on a certain boundary to change hands
 
 

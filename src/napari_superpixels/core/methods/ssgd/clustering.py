@@ -11,7 +11,7 @@ from .assignment import Centres, Weights, assign, gradient_map, search_windows
 from .texture import Filter, smooth_texture
 from .update import centres_at, update_centres
 
-_STRETCH = 7.0  # S times the paper's m² / S², at m = 15 and S = 32
+_STRETCH = 7.35  # S times the paper's m² / S², near m = 15 and S = 32
 _DEPTH_SHARE = 0.225  # a slanted surface is far from its own mean depth, though it has no edge
 _COARSE_WIDTH = 9.0  # blocks across an average region, on the grid where centres settle
 _FULL_SIZE_ITERATIONS = 2
