@@ -4,9 +4,10 @@ import numpy as np
 
 from ..grid.jit import Array
 from ..image.scene import Scene
-from .motion import T
 
 _CUT = 0.5  # of the variance: a frame that differs by more shows another scene
+_ROUGH = 0.25  # of the squared difference between neighbours: less change is a sub-pixel shift
+_QUIET = 2.0  # times the change in the quietest quarter of the regions
 
 
 def changed_regions(scene: Scene, carried: Array, reference: Array, count: int) -> Array | None:
@@ -35,8 +36,8 @@ def changed_regions(scene: Scene, carried: Array, reference: Array, count: int) 
     sizes = np.bincount(labels, minlength=count + 1)[1:]
     changes, roughnesses = (np.bincount(labels, each, count + 1)[1:] for each in (change, roughness))
     structure = variance - roughnesses.sum() / max(sizes.sum(), 1)
-    if changes.sum() > max(_CUT * structure * sizes.sum(), T["rough"] * roughnesses.sum()):
+    if changes.sum() > max(_CUT * structure * sizes.sum(), _ROUGH * roughnesses.sum()):
         return None
     # Noise that is smooth in space does add to it, but in the quietest regions too.
-    floor = T["quiet"] * max(np.quantile(changes / np.maximum(sizes, 1), 0.25), 0) + 1e-3
-    return np.append(True, changes > np.maximum(T["rough"] * roughnesses, floor * sizes))
+    floor = _QUIET * max(np.quantile(changes / np.maximum(sizes, 1), 0.25), 0) + 1e-3
+    return np.append(True, changes > np.maximum(_ROUGH * roughnesses, floor * sizes))

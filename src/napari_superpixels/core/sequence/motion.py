@@ -11,30 +11,20 @@ from ..image.scene import Scene
 
 Flow = Callable[[Array, Array], Array]
 
-T = dict(
-    blocks=5,
-    dead=0.5,
-    att=15.0,
-    cut=0.5,
-    rough=1.5,
-    quiet=2.0,
-    swap=4.0,
-    pw=100.0,
-    hyst=0,
-    pct=0.85,
-)
+_WIDTH = 5  # blocks across an average region, on the grid where flow is found
+_WOBBLE = 0.3  # in blocks
 _MOST_BLOCKS = 40_000
 
 
 def default_flow(reference: Array, moving: Array) -> Array:
     """scikit-image's TV-L1 flow, which carries motion on across plain areas."""
-    return optical_flow_tvl1(reference, moving, num_warp=3, attachment=T["att"])
+    return optical_flow_tvl1(reference, moving, num_warp=3)
 
 
 def thumbnail(scene: Scene, count: int) -> tuple[Array, Array]:
     """A small grey (z, y, x) picture of about 0 to 1, and the size of its pixels in the scene's."""
     grid = scene.grid  # not the mask, which may differ from frame to frame
-    side = max(grid.pitch(grid.size / count) / T["blocks"], grid.pitch(grid.size / _MOST_BLOCKS))
+    side = max(grid.pitch(grid.size / count) / _WIDTH, grid.pitch(grid.size / _MOST_BLOCKS))
     coarse = coarsen(scene, side)
     return coarse.scene.grid.inner(coarse.scene.features).sum(axis=0) / 100, coarse.block
 
@@ -54,7 +44,7 @@ def origins(scene: Scene, now: Array, before: Array, block: Array, flow: Flow | 
         shifts[axes] = found.reshape(len(axes), *now.shape)
     # Noise makes flow wobble; what is near the whole picture's motion is taken to be just that.
     common = np.median(shifts, axis=(1, 2, 3), keepdims=True)
-    shifts = np.where(np.abs(shifts - common).max(axis=0) < T["dead"], common, shifts)
+    shifts = np.where(np.abs(shifts - common).max(axis=0) < _WOBBLE, common, shifts)
 
     sources = grid.zeros(np.int32)
     for axis, (length, own) in enumerate(

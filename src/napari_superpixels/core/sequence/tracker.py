@@ -11,9 +11,13 @@ from ..grid.pool import Pool
 from ..image.scaling import Scaling, follow_exposure
 from ..image.scene import Scene, raw_scene
 from ..image.source import Source
+from ..methods.adaptive.borders import move_borders
 from .change import changed_regions
-from .motion import Flow, T, origins, thumbnail
+from .motion import Flow, origins, thumbnail
 from .turnover import plan_turnover
+
+_PASSES = 2
+_FROZEN = 100
 
 
 @dataclass
@@ -89,11 +93,10 @@ class Tracker:
             np.copyto(labels, scene.grid.embed(fresh, np.int32), where=redrawn)
             np.copyto(reference, scene.features, where=redrawn)
         scene.connect(labels, plan.seeds)
-        if T["hyst"] and redrawn.any():
-            from ..methods.adaptive.borders import polish
-            from ..methods.job import Job
-            job = Job(source, scene, count, None, 1., T["hyst"], 0, (~redrawn).astype(np.float32) * 100, lambda f: None)
-            polish(job, labels, job.report)
+        if redrawn.any():
+            frozen = ~redrawn * np.float32(_FROZEN)
+            for _ in range(_PASSES):
+                move_borders(scene, labels, count, 1.0, frozen)
 
         kept = len(plan.survivors)
         ids = np.append(old.ids[plan.survivors - 1], self._new_ids(count - kept))

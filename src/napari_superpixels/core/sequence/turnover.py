@@ -13,7 +13,6 @@ from ..grid.members import find_members, member_pixels, member_sizes
 from ..grid.neighbours import find_contacts
 from ..image.scene import Scene
 from ..methods.seeding import islands_without
-from .motion import T
 
 _COLLAPSED = 0.2  # of its size at birth
 _STRETCH = 10.0  # a region's width counts as this much difference in the features
@@ -46,7 +45,7 @@ def plan_turnover(
     spare = count - len(present)
     deaths = max(int(np.isinf(gains).sum()) - spare, -spare, 0)
     while deaths < min(len(dying), len(born) - spare) and (
-        costs[deaths] < 0 or gains[spare + deaths] > T["swap"] * costs[deaths]
+        costs[deaths] < 0 or gains[spare + deaths] > costs[deaths]
     ):
         deaths += 1
     if deaths > min(len(dying), len(born) - spare):

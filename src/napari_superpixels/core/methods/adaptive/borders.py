@@ -10,6 +10,7 @@ import numpy as np
 
 from ...grid.jit import Array, inline, kernel
 from ...grid.pool import PIXELS_PER_TASK
+from ...image.scene import Scene
 from ..job import Job, Progress
 from .gaussians import fit_models
 from .moments import region_moments
@@ -36,21 +37,23 @@ def polish(job: Job, labels: Array, report: Progress) -> None:
     """Refit the models and move the borders of the job's regions, a few times, in place."""
     passes = min(_PASSES, job.max_num_iter)
     for done in range(passes):
-        _move_borders(job, labels)
+        move_borders(job.scene, labels, job.count, job.roundness, job.boundaries)
         report((done + 1) / passes)
 
 
-def _move_borders(job: Job, labels: Array) -> None:
+def move_borders(
+    scene: Scene, labels: Array, count: int, roundness: float, tolls: Array | None
+) -> None:
     """One pass: fit each region's model, then move pixels until none would gain."""
-    scene, grid, count = job.scene, job.scene.grid, job.count
+    grid = scene.grid
     # A face between thick slices is small, and says less about a pixel.
     faces = 1 / grid.spacing[::-1][: grid.ndim]
     terms = _Terms(
         fit_models(region_moments(scene, labels, count), len(scene.features), _RIDGE, scene.pool),
         grid.spacing.astype(np.float32),
-        _PULL * job.roundness / scene.pitch(count) ** 2,
-        (2 * _PENALTY * job.roundness * faces / faces.sum()).astype(np.float32),
-        np.zeros(0, np.float32) if job.boundaries is None else job.boundaries,
+        _PULL * roundness / scene.pitch(count) ** 2,
+        (2 * _PENALTY * roundness * faces / faces.sum()).astype(np.float32),
+        np.zeros(0, np.float32) if tolls is None else tolls,
     )
     state = grid.zeros(np.uint8)
 
