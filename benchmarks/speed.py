@@ -80,7 +80,10 @@ def peers() -> Iterator[Result]:
         times = seconds(*calls, repeats=repeats)
         for name, taken in zip(methods, times, strict=True):
             ratio = times[0] / taken
-            yield f"{work}, {name}: {taken * 1e3:.0f} ms, {ratio:.1f}x", ratio >= TIMES_SLIC.get(name, 0)
+            yield (
+                f"{work}, {name}: {taken * 1e3:.0f} ms, {ratio:.1f}x",
+                ratio >= TIMES_SLIC.get(name, 0),
+            )
 
 
 def threads() -> Iterator[Result]:
@@ -91,13 +94,17 @@ def threads() -> Iterator[Result]:
             calls = [partial(method, image, count, workers=workers) for workers in counts]
             same = np.array_equal(calls[0](), calls[-1]())
             times = seconds(*calls)
-            gains = ", ".join(f"{n}: {times[0] / t:.2f}x" for n, t in zip(counts, times, strict=True))
+            gains = ", ".join(
+                f"{n}: {times[0] / t:.2f}x" for n, t in zip(counts, times, strict=True)
+            )
             held = same and times[0] / times[:2][-1] >= 1.6
             yield f"{work}, {name}: {times[0]:.2f} s; threads {gains}; same labels {same}", held
 
 
 def scaling() -> Iterator[Result]:
-    sizes = {f"{n} MP": (mosaic(side, side), 1000 * n) for n, side in ((1, 1000), (9, 3000), (40, 6325))}
+    sizes = {
+        f"{n} MP": (mosaic(side, side), 1000 * n) for n, side in ((1, 1000), (9, 3000), (40, 6325))
+    }
     image = mosaic(4000, 4000)
     counts = {f"K={count}": (image, count) for count in (100, 1000, 10_000, 100_000)}
     for works, most in ((sizes, 1.5), (counts, 2)):

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import ndimage
 from skimage import measure
 
-from napari_superpixels.core.grid.pool import Pool
 from napari_superpixels.core.grid.layout import Grid
+from napari_superpixels.core.grid.pool import Pool
 from napari_superpixels.core.image.scaling import Scaling
 from napari_superpixels.core.image.scene import ONE_ISLAND, Scene
 

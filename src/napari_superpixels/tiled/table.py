@@ -9,8 +9,8 @@ from .. import core
 from ..core.grid.jit import Array
 from ..core.image.axes import ChannelAxis
 from ..core.image.limits import fits_in_memory
-from ..core.methods.job import Progress
 from ..core.labels import check_spacing, match_channel_axis
+from ..core.methods.job import Progress
 from .inputs import as_array, stored_chunks
 from .layout import Box, extent, plan_layout
 from .runs import pack

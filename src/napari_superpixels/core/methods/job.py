@@ -71,7 +71,7 @@ def start_job(
 ) -> Job:
     """Check the arguments, and only then compute the scene."""
     n_segments = options.N_SEGMENTS.check(n_segments)
-    roundness = options.COMPACTNESS.check(compactness) / options.COMPACTNESS.default
+    roundness = check_roundness(compactness)
     max_num_iter = options.MAX_NUM_ITER.check(max_num_iter)
     if rng is not None and not isinstance(rng, np.random.Generator):
         rng = options.RNG.check(rng)
@@ -81,7 +81,7 @@ def start_job(
     report = progress or (lambda fraction: None)
     source = open_source(image, channel_axis, mask, depth, spacing)
     pixels = None if seeds is None else check_seeds(seeds, source)
-    strengths = None if boundaries is None else _check_boundaries(boundaries, source)
+    strengths = None if boundaries is None else check_boundaries(boundaries, source)
 
     report(0.0)
     scene = lift(source, pool, scaling, convert2lab, channel_weights, depth_weight)
@@ -90,11 +90,17 @@ def start_job(
         pixels = np.concatenate([pixels, island_centres(scene, islands_without(scene, pixels))])
         count = len(pixels)
     report(0.1)
-    roundness = min(max(roundness, 1e-4), 1e4)  # beyond these nothing changes but the rounding
     return Job(source, scene, count, pixels, roundness, max_num_iter, rng, strengths, report)
 
 
-def _check_boundaries(boundaries: Any, source: Source) -> Array:
+def check_roundness(compactness: float) -> float:
+    """Compactness as a multiple of its default."""
+    roundness = options.COMPACTNESS.check(compactness) / options.COMPACTNESS.default
+    return min(max(roundness, 1e-4), 1e4)  # beyond these nothing changes but the rounding
+
+
+def check_boundaries(boundaries: Any, source: Source) -> Array:
+    """A boundary map as flat strengths from 0 to 1."""
     values = source.aligned("boundaries", boundaries)
     known = np.isfinite(values) if source.usable is None else np.isfinite(values) & source.usable
     values = np.where(known, values, 0)
@@ -106,4 +112,4 @@ def _check_boundaries(boundaries: Any, source: Source) -> Array:
 
 def stage(report: Progress, start: float, stop: float) -> Progress:
     """A progress function for the part of the work between two fractions."""
-    return lambda fraction: report(start + (stop - start) * fraction)
+    return lambda fraction: report(min(start + (stop - start) * fraction, stop))

@@ -11,7 +11,7 @@ from ..image.scene import Scene
 
 Flow = Callable[[Array, Array], Array]
 
-_WIDTH = 5  # blocks across an average region, on the grid where flow is found
+_WIDTH = 6.5  # blocks across an average region, on the grid where flow is found
 _WOBBLE = 0.3  # in blocks
 _MOST_BLOCKS = 40_000
 

@@ -14,9 +14,9 @@ from ..image.axes import spatial_shape
 from ..image.scaling import Scaling, fit_source
 from ..image.source import Source, open_source
 from ..methods.imslic.method import imslic
-from ..methods.job import Progress, stage
+from ..methods.job import Progress, check_boundaries, check_roundness, stage
 from .motion import Flow, default_flow
-from .tracker import Tracker
+from .tracker import Frame, Tracker
 
 
 def segment_sequence(
@@ -99,7 +99,8 @@ def _stream(
         )
 
     pool = Pool(None if workers is None else options.WORKERS.check(workers))
-    tracker = Tracker(n_segments, fit, flow, pool)
+    roundness = check_roundness(given.get("compactness", options.COMPACTNESS.default))
+    tracker = Tracker(n_segments, roundness, fit, flow, pool)
     total = _length(frames)
     for index, frame in enumerate(frames):
         frame = np.asanyarray(frame)  # a lazy frame is read once
@@ -115,13 +116,12 @@ def _stream(
         source = open_source(
             frame, channel_axis, own.get("mask"), own.get("depth"), given.get("spacing")
         )
-        report = progress and stage(
-            progress, *((index / total, (index + 1) / total) if total else (0, 1))
-        )
-        segment = partial(method, frame, n_segments, progress=report, **own, **given)
-        labels = tracker.step(source, segment, seeds)
-        if report:
-            report(1.0)
+        span = (index / total, (index + 1) / total) if total else (0, 1)
+        report = stage(progress or (lambda fraction: None), *span)
+        edges = check_boundaries(own["boundaries"], source) if "boundaries" in own else None
+        segment = partial(method, frame, **own, **given)
+        labels = tracker.step(Frame(source, segment, edges, report), seeds)
+        report(1.0)
         yield labels
 
 

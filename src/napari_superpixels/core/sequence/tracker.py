@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,12 +12,19 @@ from ..image.scaling import Scaling, follow_exposure
 from ..image.scene import Scene, raw_scene
 from ..image.source import Source
 from ..methods.adaptive.borders import move_borders
-from .change import changed_regions
+from ..methods.job import Progress, stage
+from .change import find_change
 from .motion import Flow, origins, thumbnail
 from .turnover import plan_turnover
 
-_PASSES = 2
-_FROZEN = 100
+_PASSES = 3  # over the redrawn borders
+
+
+class Frame(NamedTuple):
+    source: Source
+    segment: Callable[..., Array]  # runs the method on it, with any further options
+    boundaries: Array | None  # flat, 0 to 1
+    report: Progress
 
 
 @dataclass
@@ -37,25 +44,35 @@ class Tracker:
     """Labels frames in turn."""
 
     def __init__(
-        self, n_segments: int, fit: Callable[[Source], Scaling], flow: Flow | None, pool: Pool
+        self,
+        n_segments: int,
+        roundness: float,
+        fit: Callable[[Source], Scaling],
+        flow: Flow | None,
+        pool: Pool,
     ) -> None:
-        self._n_segments, self._fit, self._flow, self._pool = n_segments, fit, flow, pool
+        self._n_segments, self._roundness = n_segments, roundness
+        self._fit, self._flow, self._pool = fit, flow, pool
         self._memory: _Memory | None = None
         self._last_id = 0
 
-    def step(self, source: Source, segment: Callable[..., Array], first_seeds: Any) -> Array:
-        """The ids of a frame's pixels. `segment(scaling=, seeds=)` runs the method on it."""
-        memory = None if self._memory is None else self._follow(self._memory, source, segment)
+    def step(self, frame: Frame, first_seeds: Any) -> Array:
+        """The ids of a frame's pixels."""
+        memory = None if self._memory is None else self._follow(self._memory, frame)
         if memory is None:
-            memory = self._start(source, segment, None if self._last_id else first_seeds)
+            memory = self._start(frame, None if self._last_id else first_seeds)
         if len(memory.ids):  # a frame with no usable pixel leaves the regions as they were
             self._memory = memory
         ids = np.append(0, memory.ids).astype(np.int32)
-        return ids[source.grid.inner(memory.labels)].reshape(source.shape)
+        return ids[frame.source.grid.inner(memory.labels)].reshape(frame.source.shape)
 
-    def _start(self, source: Source, segment: Callable[..., Array], seeds: Any) -> _Memory:
+    def _start(self, frame: Frame, seeds: Any) -> _Memory:
+        source, segment, _, report = frame
         scaling = self._fit(source)
-        labels = source.grid.embed(segment(scaling=scaling, seeds=seeds), np.int32)
+        # Only the second half of the progress is sure to be unspent.
+        report = report if self._memory is None else stage(report, 0.5, 1)
+        labels = segment(self._n_segments, scaling=scaling, seeds=seeds, progress=report)
+        labels = source.grid.embed(labels, np.int32)
         sizes = np.bincount(labels)[1:]
         if seeds is not None:
             self._n_segments = len(seeds)
@@ -63,40 +80,45 @@ class Tracker:
         picture = thumbnail(scene, self._n_segments)
         return _Memory(scaling, labels, self._new_ids(len(sizes)), sizes, scene.features, *picture)
 
-    def _follow(
-        self, old: _Memory, source: Source, segment: Callable[..., Array]
-    ) -> _Memory | None:
+    def _follow(self, old: _Memory, frame: Frame) -> _Memory | None:
         """The next state, or None where the frame has to start afresh."""
+        source, segment, boundaries, report = frame
         scaling = follow_exposure(old.scaling, source)
         scene = raw_scene(source, self._pool, scaling)
         if _is_blank(scene) and np.array_equal(scene.usable, old.labels > 0):
             return old
-        count = max(min(self._n_segments, scene.pixels), scene.n_islands)
         picture, block = thumbnail(scene, self._n_segments)
         sources = origins(scene, picture, old.picture, block, self._flow)
         carried, reference = old.labels[sources] * scene.usable, old.reference[:, sources]
-        changed = changed_regions(scene, carried, reference, len(old.ids))
-        if changed is None:
+        change = find_change(scene, carried, reference, len(old.ids))
+        if change is None:
             return None
-        guide = scene.grid.embed(segment(scaling=scaling), np.int32)
-        plan = plan_turnover(scene, carried, guide, old.birth_sizes, changed, count)
+        changed = change.regions
+        guide = segment(self._n_segments, scaling=scaling, progress=stage(report, 0, 0.5))
+        guide = scene.grid.embed(guide, np.int32)
+        plan = plan_turnover(scene, carried, reference, guide, old.birth_sizes, changed)
         if plan is None:
             return None
 
+        count = len(plan.seeds)
         changed[plan.upset] = True
         redrawn = changed[carried] & scene.usable
         renumber = np.zeros(len(changed), np.int32)
         renumber[plan.survivors] = np.arange(1, len(plan.survivors) + 1)
         labels = renumber[carried]
         if redrawn.any():
-            fresh = segment(scaling=scaling, seeds=source.to_points(plan.seeds))
+            fresh = segment(
+                scaling=scaling,
+                seeds=source.to_points(plan.seeds),
+                max_num_iter=1,  # iterating lets seeds wander off their objects
+                progress=stage(report, 0.5, 1),
+            )
             np.copyto(labels, scene.grid.embed(fresh, np.int32), where=redrawn)
-            np.copyto(reference, scene.features, where=redrawn)
         scene.connect(labels, plan.seeds)
-        if redrawn.any():
-            frozen = ~redrawn * np.float32(_FROZEN)
-            for _ in range(_PASSES):
-                move_borders(scene, labels, count, 1.0, frozen)
+        free = redrawn | change.pixels
+        for _ in range(_PASSES if free.any() else 0):
+            move_borders(scene, labels, count, self._roundness, boundaries, free)
+        np.copyto(reference, scene.features, where=free)
 
         kept = len(plan.survivors)
         ids = np.append(old.ids[plan.survivors - 1], self._new_ids(count - kept))

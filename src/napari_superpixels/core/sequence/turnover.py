@@ -33,61 +33,81 @@ class _Fit(NamedTuple):
 
 
 def plan_turnover(
-    scene: Scene, carried: Array, guide: Array, birth_sizes: Array, changed: Array, count: int
+    scene: Scene, carried: Array, looks: Array, guide: Array, birth_sizes: Array, changed: Array
 ) -> Turnover | None:
-    """Seeds for exactly `count` regions, or None if the carried ones cannot supply them."""
-    old, new = _fit(scene, carried, len(birth_sizes), count), _fit(scene, guide, count, count)
+    """As many seeds as the guide has regions, or None if the carried ones cannot supply them.
+
+    `looks` holds the carried pixels' earlier features.
+    """
+    count = int(guide.max())
+    old = _fit(scene, carried, looks, len(birth_sizes), count)
+    new = _fit(scene, guide, scene.features, count, count)
     present = np.flatnonzero(old.sizes)
     collapsed = old.sizes < _COLLAPSED * np.append(0, birth_sizes)
     dying, costs = _retirements(scene, carried, guide, old, collapsed)
-    born, gains = _births(scene, carried, guide, old, new, changed)
+    born, gains, worths = _births(scene, carried, guide, old, new)
+    worths *= changed[carried[born]]
 
+    # Regions that left or collapsed are replaced in any case, others only by something better.
     spare = count - len(present)
-    deaths = max(int(np.isinf(gains).sum()) - spare, -spare, 0)
-    while deaths < min(len(dying), len(born) - spare) and (
-        costs[deaths] < 0 or gains[spare + deaths] > costs[deaths]
-    ):
-        deaths += 1
-    if deaths > min(len(dying), len(born) - spare):
+    most = min(len(dying), len(born) - spare)
+    deaths = max(int(np.isinf(gains).sum()) - spare, -spare, min(int((costs < 0).sum()), most), 0)
+    if deaths > most:
         return None
-    survivors, born = np.setdiff1d(present, dying[:deaths]), born[: spare + deaths]
+    needed = spare + deaths
+    optional = needed + np.argsort(-worths[needed:], kind="stable")[: most - deaths]
+    optional = optional[worths[optional] > costs[deaths:most]]
+    deaths += len(optional)
+    survivors, born = (
+        np.setdiff1d(present, dying[:deaths]),
+        np.append(born[:needed], born[optional]),
+    )
     upset = np.concatenate([dying[:deaths], carried[born]])
     return Turnover(survivors, np.concatenate([old.seeds[survivors], born]), upset)
 
 
-def _fit(scene: Scene, labels: Array, last: int, count: int) -> _Fit:
+def _fit(scene: Scene, labels: Array, looks: Array, last: int, count: int) -> _Fit:
     members = find_members(scene.grid, labels, last, scene.pool)
     pixels, sizes = member_pixels(members), np.append(0, member_sizes(members))
     present = sizes > 0
     first = (np.cumsum(sizes) - sizes)[present]
-    weights = scene.grid.spacing * _STRETCH / scene.pitch(count)
-    places = np.unravel_index(pixels, scene.grid.padded)
-    columns = [place * np.float32(weight) for place, weight in zip(places, weights, strict=True)]
-    columns += [values[pixels] for values in scene.features]
-    means, misfits = np.zeros((len(sizes), len(columns))), np.zeros(len(pixels))
-    for index, values in enumerate(columns):
-        means[present, index] = np.add.reduceat(values, first, dtype=float) / sizes[present]
-        misfits += (values - np.repeat(means[:, index], sizes)) ** 2
+
+    def mean(values: Array) -> Array:
+        sums = np.zeros(len(sizes))
+        sums[present] = np.add.reduceat(values, first, dtype=float)
+        return sums / np.maximum(sizes, 1)
+
+    weights = (scene.grid.spacing * _STRETCH / scene.pitch(count)).astype(np.float32)
+    means, misfits = [], np.zeros(len(pixels))
+    for place, weight in zip(np.unravel_index(pixels, scene.grid.padded), weights, strict=True):
+        means.append(mean(place) * weight)
+        misfits += (place * weight - np.repeat(means[-1], sizes)) ** 2
+    for now, before in zip(scene.features, looks, strict=True):
+        means.append(mean(now[pixels]))
+        # Where the flow falls short, the seed still lands on what the region used to show.
+        misfits += (now[pixels] - np.repeat(mean(before[pixels]), sizes)) ** 2
     best = np.flatnonzero(misfits == np.repeat(np.minimum.reduceat(misfits, first), sizes[present]))
     seeds = np.zeros(len(sizes), np.int64)
     seeds[present] = pixels[best[np.searchsorted(best, first)]]
-    return _Fit(sizes, means, seeds)
+    return _Fit(sizes, np.stack(means, axis=1), seeds)
 
 
 def _births(
-    scene: Scene, carried: Array, guide: Array, old: _Fit, new: _Fit, changed: Array
-) -> tuple[Array, Array]:
-    """Seeds for new regions, best first, and the squared error that each would remove."""
+    scene: Scene, carried: Array, guide: Array, old: _Fit, new: _Fit
+) -> tuple[Array, Array, Array]:
+    """Seeds for new regions, best first, and the squared error that each would remove.
+
+    That comes twice: in all, and in the features alone.
+    """
     free = np.setdiff1d(np.flatnonzero(new.sizes), guide[old.seeds])
     seeds = new.seeds[free]
-    hosts = carried[seeds]
-    gains = new.sizes[free] * ((new.means[free] - old.means[hosts]) ** 2).sum(axis=1)
-    gains *= changed[hosts]
+    errors = new.sizes[free, None] * (new.means[free] - old.means[carried[seeds]]) ** 2
+    gains = errors.sum(axis=1)
     if len(bare := islands_without(scene, old.seeds)):
         islands, first = np.unique(scene.islands[seeds], return_index=True)
         gains[first[np.isin(islands, bare)]] = np.inf
     order = np.argsort(-gains, kind="stable")
-    return seeds[order], gains[order]
+    return seeds[order], gains[order], errors[order, 3:].sum(axis=1)
 
 
 def _retirements(

@@ -20,7 +20,7 @@ _RIDGE = 4.0  # added to each variance
 _MISFIT = 0.5  # the Mahalanobis term counts half: real regions have heavier tails than a Gaussian
 _PULL = 1.4  # the weight of the squared distance to the centre, in region widths
 _PENALTY = 1.45  # for each face neighbour in another region
-_BOUNDARY_TOLL = 100.0  # for a pixel on a certain boundary to change hands
+_BOUNDARY_TOLL = 100.0  # for a region to spread onto or from a certain boundary
 
 
 class _Terms(NamedTuple):
@@ -31,6 +31,7 @@ class _Terms(NamedTuple):
     pull: float  # towards the region's centre
     penalties: Array  # along x, y and z: for each face neighbour in another region
     tolls: Array  # a boundary map, or empty
+    free: Array  # the pixels that may move, or empty for all
 
 
 def polish(job: Job, labels: Array, report: Progress) -> None:
@@ -42,7 +43,12 @@ def polish(job: Job, labels: Array, report: Progress) -> None:
 
 
 def move_borders(
-    scene: Scene, labels: Array, count: int, roundness: float, tolls: Array | None
+    scene: Scene,
+    labels: Array,
+    count: int,
+    roundness: float,
+    tolls: Array | None,
+    free: Array | None = None,
 ) -> None:
     """One pass: fit each region's model, then move pixels until none would gain."""
     grid = scene.grid
@@ -54,6 +60,7 @@ def move_borders(
         _PULL * roundness / scene.pitch(count) ** 2,
         (2 * _PENALTY * roundness * faces / faces.sum()).astype(np.float32),
         np.zeros(0, np.float32) if tolls is None else tolls,
+        np.zeros(0, bool) if free is None else free,
     )
     state = grid.zeros(np.uint8)
 
@@ -108,6 +115,8 @@ def _move_tile(
         p = np.int64(queue[head & ring])
         head += u(1)
         state[u(p)] = 1
+        if len(terms.free) and not terms.free[u(p)]:
+            continue
         own = best = tried = labels[u(p)]
         rest = np.uint32(np.uint32(p) % np.uint32(plane))
         place = (
@@ -117,12 +126,13 @@ def _move_tile(
         )
         least = _cost(labels, features, terms, faces, p, place, own, work)
         least -= np.float32(1e-3) + np.float32(1e-5) * abs(least)  # rounding must not cause a cycle
-        if len(terms.tolls):
-            least -= np.float32(_BOUNDARY_TOLL) * terms.tolls[u(p)]
         for side in range(2 * len(faces)):
-            other = labels[u(p + faces[side >> 1] * (1 - 2 * (side & 1)))]
+            q = u(p + faces[side >> 1] * (1 - 2 * (side & 1)))
+            other = labels[q]
             if (other != own) & (other != tried) & (other != 0):
                 tried, cost = other, _cost(labels, features, terms, faces, p, place, other, work)
+                if len(terms.tolls):
+                    cost += np.float32(_BOUNDARY_TOLL) * max(terms.tolls[u(p)], terms.tolls[q])
                 if cost < least:
                     best, least = other, cost
         if best == own or not _can_leave(labels, len(faces), plane, row, p):
