@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import Array, inline, kernel
+from .jit import Array, Scalar, inline, kernel
 from .layout import Grid
 from .members import Members, find_members
 from .pool import Pool
@@ -76,7 +76,7 @@ def _find_pieces(grid: Grid, labels: Array, count: int, pool: Pool) -> tuple[Mem
 
 
 @inline
-def _root(parent: Array, node: int) -> int:
+def _root(parent: Array, node: int) -> Scalar:
     at = np.uint32(node)
     while np.uint32(parent[at]) != at:
         parent[at] = parent[np.uint32(parent[at])]
@@ -201,7 +201,7 @@ def _adopt(
 
 
 @inline
-def _gap(one: Array, other: Array) -> float:
+def _gap(one: Array, other: Array) -> Scalar:
     total = np.float32(0)
     for column in range(1, len(one)):
         difference = one[column] / one[0] - other[column] / other[0]

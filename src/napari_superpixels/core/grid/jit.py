@@ -7,6 +7,7 @@ another file.
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import numba
@@ -15,13 +16,16 @@ from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Scalar = Any  # a number in a kernel, where numba treats np.float32 as float and np.int64 as int
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 logger = logging.getLogger("napari_superpixels.compile")
 
 # Without reference counts (_nrt) a kernel cannot allocate, but slicing is free and threads do
 # not fight over the counts of shared arrays. Plain fastmath=True would assume no infinities.
-_FLAGS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_njit: Callable[..., Any] = partial(
+    numba.njit, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True
+)
 _FAST_MATH = {"arcp", "contract", "nsz"}
 
 
@@ -37,16 +41,14 @@ def summing_kernel(function: Function) -> Function:
 
 def inline(function: Function) -> Function:
     """A piece of a kernel in the same file."""
-    return numba.njit(
-        function, forceinline=True, no_cpython_wrapper=True, fastmath=_FAST_MATH, **_FLAGS
-    )
+    return _njit(function, forceinline=True, no_cpython_wrapper=True, fastmath=_FAST_MATH)
 
 
 def _compile(function: Function, fastmath: set[str]) -> Function:
     try:
-        compiled = numba.njit(function, cache=True, fastmath=fastmath, **_FLAGS)
+        compiled = _njit(function, cache=True, fastmath=fastmath)
     except RuntimeError:  # neither the install nor the home folder can be written to
-        return numba.njit(function, fastmath=fastmath, **_FLAGS)
+        return _njit(function, fastmath=fastmath)
     if hasattr(compiled, "_cache"):  # it has none with NUMBA_DISABLE_JIT=1
         compiled._cache = _LeanCache(function)
     return compiled

@@ -84,7 +84,7 @@ def _find_changes(labels: Array, low: int, high: int, changes: Array, tally: Arr
     for run in range(count):
         owners[run] = labels[np.uint32(places[run])]
         tally[np.uint32(owners[run])] += 1
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import Array, inline, kernel
+from .jit import Array, Scalar, inline, kernel
 from .layout import Grid
 from .pool import Pool
 
@@ -43,7 +43,7 @@ def regroup(contacts: Contacts, renamed: Array) -> Contacts:
 
 
 @inline
-def _slot(a: int, b: int, slots: int) -> int:
+def _slot(a: int, b: int, slots: int) -> Scalar:
     mixed = (np.uint64(a) << np.uint64(32) | np.uint64(b)) * np.uint64(0x9E3779B97F4A7C15)
     return np.int64(mixed >> np.uint64(33)) & (slots - 1)
 
@@ -75,7 +75,7 @@ def _scan(
                 if a == 0:
                     continue
                 slot = _slot(a, b, _BLOCK)
-                row = recent[slot]
+                row: Scalar = recent[slot]
                 if row < 0 or pairs[row, 0] != a or pairs[row, 1] != b:
                     row = recent[slot] = count
                     pairs[row, 0], pairs[row, 1], amounts[row, 0], amounts[row, 1] = a, b, 0, 0

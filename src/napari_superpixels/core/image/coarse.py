@@ -139,7 +139,7 @@ def _most_typical(
     pixels: Array,
 ) -> None:
     for k in range(len(blocks)):
-        least, best = np.float32(np.inf), 0
+        least, best = np.float32(np.inf), np.int64(0)
         for z in range(min(block[0], limits[0] - corners[k, 0])):
             for y in range(min(block[1], limits[1] - corners[k, 1])):
                 start = (corners[k, 0] + z) * strides[0] + (corners[k, 1] + y) * strides[1]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..grid.jit import Array, inline, kernel
+from ..grid.jit import Array, Scalar, inline, kernel
 
 DARKEST, BRIGHTEST = -0.25, 1.5  # how far beyond black and white values still differ
 
@@ -20,7 +20,7 @@ def srgb_to_lab(red: Array, green: Array, blue: Array) -> None:
 
 
 @inline
-def _linear(value: float) -> float:
+def _linear(value: Scalar) -> Scalar:
     f = np.float32
     value = min(max(value, f(DARKEST)), f(BRIGHTEST))
     base = (abs(value) + f(0.055)) * f(1 / 1.055)
@@ -32,7 +32,7 @@ def _linear(value: float) -> float:
 
 
 @inline
-def _compress(value: float) -> float:
+def _compress(value: Scalar) -> Scalar:
     f = np.float32
     root = np.sqrt(np.sqrt(abs(value)))
     # The cube root is root**(4/3), which a quartic fits.

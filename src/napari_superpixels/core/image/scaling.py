@@ -104,8 +104,8 @@ def _read(
     source: Source, here: tuple[Array, ...], beside: tuple[Array, ...]
 ) -> tuple[Array, Array]:
     """Each channel's values at the sample, and their differences from the neighbours'."""
-    values = source.values[(slice(None), *here)].astype(float)
-    return values, source.values[(slice(None), *beside)] - values
+    values = source.values[:, here[0], here[1], here[2]].astype(float)
+    return values, source.values[:, beside[0], beside[1], beside[2]] - values
 
 
 def _noise(rises: Array, span: Array, mixing: Array, colour: bool) -> float:

@@ -66,7 +66,7 @@ def open_source(
     values = lifted(np.asarray(image))
     usable = None if mask is None else _aligned("mask", mask, shape, order).astype(bool)
     if np.ma.is_masked(image):
-        usable = _both(usable, ~lifted(np.ma.getmaskarray(image)).any(axis=0))
+        usable = _both(usable, np.asarray(~lifted(np.ma.getmaskarray(image)).any(axis=0)))
     if values.dtype.kind == "f":
         for channel in values:
             usable = _both(usable, np.isfinite(channel))

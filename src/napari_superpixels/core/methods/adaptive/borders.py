@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...grid.jit import Array, inline, kernel
+from ...grid.jit import Array, Scalar, inline, kernel
 from ...grid.pool import PIXELS_PER_TASK
 from ...image.scene import Scene
 from ..job import Job, Progress
@@ -155,11 +155,11 @@ def _cost(
     features: Array,
     terms: _Terms,
     faces: Array,
-    p: int,
+    p: Scalar,
     place: tuple[float, float, float],
     label: int,
     work: Array,
-) -> float:
+) -> Scalar:
     """How badly a region explains a pixel: its features, its position and its neighbours."""
     f, u = np.float32, np.uint64
     model, channels = terms.models[np.uint32(label)], u(len(features))
@@ -187,9 +187,9 @@ _FACES = sum(1 << (13 + step) for step in (-9, -3, -1, 1, 3, 9))
 
 
 @inline
-def _can_leave(labels: Array, ndim: int, plane: int, row: int, p: int) -> bool:
+def _can_leave(labels: Array, ndim: int, plane: int, row: int, p: Scalar) -> bool:
     """Whether the pixel's face neighbours in its region stay joined within the cube around it."""
-    same, own = 0, labels[np.uint64(p)]
+    same, own = np.int64(0), labels[np.uint64(p)]
     for z in range(3 - ndim, ndim):
         for y in range(3):
             for x in range(3):
@@ -197,7 +197,7 @@ def _can_leave(labels: Array, ndim: int, plane: int, row: int, p: int) -> bool:
                 same |= np.int64(labels[np.uint64(q)] == own) << (9 * z + 3 * y + x)
     same &= ~_MIDDLE
     faces = same & _FACES
-    reached, before = faces & -faces, 0
+    reached, before = faces & -faces, np.int64(0)
     while reached != before and faces & ~reached:
         before = reached
         reached |= (before << 1 & ~_X_LOW) | (before & ~_X_LOW) >> 1

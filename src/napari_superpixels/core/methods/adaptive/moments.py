@@ -47,7 +47,7 @@ def _gather(
     # Runs are short, so a batch of them is copied together and summed in long loops.
     for k in range(low, high):
         sums, held = moments[k + 1], np.uint64(0)
-        size = sum_z = sum_y = twice_x = 0
+        size = sum_z = sum_y = twice_x = np.int64(0)
         for run in range(members.first[k], members.first[k + 1]):
             start = np.uint32(members.starts[run])
             length = np.int64(members.stops[run] - members.starts[run])

@@ -4,6 +4,9 @@ Landmarks are chosen one by one: the seed, then each time the pixel that stands 
 the line or plane of those before it.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from ...grid.buckets import UNREACHED, search_cells
@@ -28,18 +31,17 @@ def landmark_centroids(
         sides = distances[:known, np.array(landmarks)].transpose(2, 0, 1).astype(float)
         projection, origin = landmark_map(sides**2)
         highest = seeds.copy()
-        survey = (distances[:known], areas, pixels, first, projection, origin, highest, central)
-        pool.split(
-            lambda low, high, survey=survey: _survey(  # type: ignore[misc]
-                *survey, UNREACHED, low, high, np.empty((3, 4))
-            ),
-            0,
-            len(seeds),
-            len(pixels),
+        survey = partial(
+            _survey, distances[:known], areas, pixels, first, projection, origin, highest, central
         )
+        pool.split(partial(_with_scratch, survey), 0, len(seeds), len(pixels))
         landmarks.append(highest)
     triangle = np.sort(sides[:, (0, 0, 1), (1, 2, 2)], axis=1)
     return central, triangle[:, 0] + triangle[:, 1] > _GENERAL_POSITION * triangle[:, 2]
+
+
+def _with_scratch(survey: Callable[..., None], low: int, high: int) -> None:
+    survey(UNREACHED, low, high, np.empty((3, 4)))
 
 
 def landmark_map(squared: Array) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ def search_boxes(grid: Grid, areas: Array, seeds: Array, pitch: float) -> Array:
     _mean_areas(areas, grid.strides, guess, found)
     # The paper leaves open what lies past the frame or the mask: count it as more of the same.
     found *= np.prod(np.clip(2 * pitch / grid.spacing, 1, grid.shape))
-    axes = max(np.count_nonzero(np.multiply(grid.shape, grid.spacing) > pitch), 1)
+    axes = max(int((grid.spacing * grid.shape > pitch).sum()), 1)
     wanted = 2**axes * areas.sum(dtype=float) / len(seeds)
     return _boxes(grid, centres, pitch * (wanted / found) ** (1 / axes))
 

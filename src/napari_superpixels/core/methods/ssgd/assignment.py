@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...grid.derivatives import gradient_magnitude
-from ...grid.jit import Array, inline, kernel
+from ...grid.jit import Array, Scalar, inline, kernel
 from ...grid.layout import Grid
 from ...grid.pool import PIXELS_PER_TASK, spans
 from ...image.scene import Scene
@@ -189,7 +189,7 @@ def _assign(
 
 
 @inline
-def _exp(value: float) -> float:
+def _exp(value: Scalar) -> Scalar:
     """exp on 0 to 2, to 1 part in 1,000, in a form that vectorises."""
     f = np.float32
     part = value * f(1 / 4)

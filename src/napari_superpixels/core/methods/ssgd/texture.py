@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...grid.jit import Array, inline, kernel
+from ...grid.jit import Array, Scalar, inline, kernel
 from ...image.scene import Scene
 
 GREY_LEVELS = 2.55  # for each unit of the features
@@ -164,7 +164,7 @@ def _filter(
 
 
 @inline
-def _decay(value: float) -> float:
+def _decay(value: Scalar) -> Scalar:
     """exp(-value), to 2e-4, in a form that vectorises."""
     f = np.float32
     part = min(value, f(32)) * f(1 / 8)

@@ -47,8 +47,8 @@ def _update(
         for channel in range(len(features)):
             reliable_sum[channel] = whole_sum[channel] = 0
         colour, limit = old.colours[k], 9 * old.spreads[k] ** 2
-        reliable = size = sum_z = sum_y = sum_x = 0
-        squares = 0.0
+        reliable = size = sum_z = sum_y = sum_x = np.int64(0)
+        squares = np.float64(0)
         for run in range(members.first[k], members.first[k + 1]):
             start, kept = np.int64(members.starts[run]), 0
             for p in range(np.uint64(start), np.uint64(members.stops[run])):

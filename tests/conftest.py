@@ -4,6 +4,7 @@ What cannot run is skipped, unless SUPERPIXELS_REQUIRE_VIEWER=1 makes that a fai
 """
 
 import os
+import subprocess
 import sys
 from importlib.util import find_spec
 
@@ -11,18 +12,31 @@ import pytest
 
 REQUIRED = os.environ.get("SUPERPIXELS_REQUIRE_VIEWER") == "1"
 
-if not REQUIRED and not (find_spec("napari") and find_spec("pytestqt")):
-    collect_ignore_glob = ["test_*.py"]
+
+def qt_runs(statements, **environment):
+    """Qt aborts its process if a library or the display is missing, so another one tries first."""
+    program = "from qtpy import QtGui, QtWidgets; app = QtWidgets.QApplication([]); " + statements
+    command = [sys.executable, "-c", program]
+    return not subprocess.run(command, env=os.environ | environment, capture_output=True).returncode
 
 
-def has_display():
-    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+if REQUIRED or (find_spec("napari") and qt_runs("", QT_QPA_PLATFORM="offscreen")):
+    pytest_plugins = ["pytestqt.plugin"]
+else:
+    collect_ignore = ["widgets"]
+
+    @pytest.fixture
+    def qapp():
+        pytest.skip("needs napari and Qt")
+
+    def pytest_report_header():
+        return "napari or Qt cannot be loaded: the widgets' tests are left out"
 
 
 @pytest.fixture(scope="session")
 def qapp_args():
-    # Qt aborts the process if it finds no display. By now pytest-xvfb has made one if it can.
-    if not has_display():
+    # By now pytest-xvfb has made a display if it can.
+    if not qt_runs("assert QtGui.QOpenGLContext().create()"):
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     return ["pytest"]
 
