@@ -61,9 +61,10 @@ def test_a_merge_costs_what_the_formula_says(regions):
         assert cost == pytest.approx(rise * np.sqrt(side / border) + 0.1 * spread, rel=0.02)
 
 
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
 @pytest.mark.parametrize("shape", [(1, 24, 24), (8, 12, 12)])
-def test_a_pass_over_the_borders_lowers_the_energy_and_leaves_few_gains(shape):
-    features = np.random.default_rng(0).normal(0, 4, (2, *shape))
+def test_a_pass_over_the_borders_lowers_the_energy_and_leaves_few_gains(shape, channels):
+    features = np.random.default_rng(0).normal(0, 4, (channels, *shape)).cumsum(axis=0)
     features[0, ..., 5:] += 30
     scene = scene_of(features)
     grid, count = scene.grid, len(np.unique(blocks(shape, 6)))

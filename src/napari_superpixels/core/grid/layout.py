@@ -53,7 +53,22 @@ class Grid:
 
     def coordinates(self, pixels: Array) -> Array:
         """(n, 3) coordinates of flat indices."""
-        return np.stack(np.unravel_index(pixels, self.padded), axis=1)
+        rows = np.asarray(pixels, np.int64) // self.row  # several times faster than unravel_index
+        z = rows // self.padded[1]
+        return np.stack([z, rows - z * self.padded[1], pixels - rows * self.row], axis=1)
+
+    def boxes(self, centres: Array, reach: Array) -> Array:
+        """(n, 2, 3) bounds, the upper one past the end, of what is within reach of each centre."""
+        boxes = np.empty((len(centres), 2, 3), np.int64)
+        for axis, (first, length) in enumerate(zip(self.border, self.shape, strict=True)):
+            boxes[:, 0, axis] = np.maximum(centres[:, axis] - reach[..., axis], first)
+            boxes[:, 1, axis] = np.minimum(centres[:, axis] + reach[..., axis] + 1, first + length)
+        return boxes
+
+    def mean_length(self, shifts: Array) -> float:
+        """The mean physical length of (n, 3) shifts in pixels."""
+        squares = sum((shifts[:, axis] * step) ** 2 for axis, step in enumerate(self.spacing))
+        return float(np.sqrt(squares).mean())
 
     def pitch(self, pixels_per_region: float) -> float:
         """The papers' S: the physical side of a cube that holds this many pixels.

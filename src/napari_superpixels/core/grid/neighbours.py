@@ -89,15 +89,17 @@ def _scan(
 @kernel
 def _regroup(contacts: Contacts, renamed: Array, table: Array) -> int:
     pairs, amounts = contacts
-    count = 0
+    count, slots_a_label = 0, len(table) / len(renamed)
     for i in range(len(pairs)):
         one, other = renamed[np.uint32(pairs[i, 0])], renamed[np.uint32(pairs[i, 1])]
         if one == other:
             continue
         a, b = min(one, other), max(one, other)
-        slot = _slot(a, b, len(table))
+        # Pairs come roughly in order, so a first try near those of `a` seldom misses the cache.
+        far = _slot(a, b, len(table))
+        slot = (int(a * slots_a_label) ^ far & 15) & (len(table) - 1)
         while table[slot] >= 0 and (pairs[table[slot], 0] != a or pairs[table[slot], 1] != b):
-            slot = (slot + 1) & (len(table) - 1)
+            slot = far = (far + 1) & (len(table) - 1)
         if table[slot] < 0:
             table[slot], pairs[count, 0], pairs[count, 1] = count, a, b
             amounts[count, 0], amounts[count, 1] = amounts[i, 0], amounts[i, 1]

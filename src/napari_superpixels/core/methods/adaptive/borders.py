@@ -163,14 +163,24 @@ def _cost(
     """How badly a region explains a pixel: its features, its position and its neighbours."""
     f, u = np.float32, np.uint64
     model, channels = terms.models[np.uint32(label)], u(len(features))
-    misfit, column = f(0), u(4) + channels
-    for i in range(channels):
-        work[i] = features[i, u(p)] - model[u(4) + i]
-        whitened = f(0)
-        for j in range(i + u(1)):
-            whitened += model[column + j] * work[j]
-        column += i + u(1)
-        misfit += whitened * whitened
+    if channels == 1:  # the two usual counts are written out, which nearly halves the time
+        misfit = (features[0, u(p)] - model[4]) * model[5]
+        misfit *= misfit
+    elif channels == 3:
+        a, b = features[0, u(p)] - model[4], features[1, u(p)] - model[5]
+        c = features[2, u(p)] - model[6]
+        c = model[10] * a + model[11] * b + model[12] * c
+        a, b = model[7] * a, model[8] * a + model[9] * b
+        misfit = a * a + b * b + c * c
+    else:
+        misfit, column = f(0), u(4) + channels
+        for i in range(channels):
+            work[i] = features[i, u(p)] - model[u(4) + i]
+            whitened = f(0)
+            for j in range(i + u(1)):
+                whitened += model[column + j] * work[j]
+            column += i + u(1)
+            misfit += whitened * whitened
     dz, dy, dx = place[0] - model[1], place[1] - model[2], place[2] - model[3]
     cost = f(_MISFIT) * misfit + model[0] + f(terms.pull) * (dz * dz + dy * dy + dx * dx)
     for axis in range(len(faces)):

@@ -60,5 +60,5 @@ def _thicken(grid: Grid, strengths: Array) -> Array:
 
 def _cell_count(regions: int, pixels: int) -> int:
     """Ten a region: more where they would be too large to follow edges, fewer where very many."""
-    wanted = min(_CELLS_A_REGION * regions, max(_MANY_CELLS, 3 * regions))
+    wanted = min(_CELLS_A_REGION * regions, max(_MANY_CELLS, 2 * regions))
     return max(min(max(wanted, pixels // _LARGEST_CELL), pixels // _SMALLEST_CELL), regions)

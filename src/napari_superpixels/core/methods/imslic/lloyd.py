@@ -88,10 +88,10 @@ def _settle(
             if len(scene.islands):
                 trusted &= scene.islands[central] == scene.islands[seeds]
             moved = np.where(trusted, central, moved)
-        shifts = (grid.coordinates(moved) - grid.coordinates(seeds)) * grid.spacing
+        shift = grid.mean_length(grid.coordinates(moved) - grid.coordinates(seeds))
         seeds = moved
         report(iteration / job.max_num_iter)
-        if np.sqrt((shifts**2).sum(axis=1)).mean() <= _SETTLED * pitch:
+        if shift <= _SETTLED * pitch:
             break
     return seeds
 

@@ -20,10 +20,7 @@ def search_boxes(grid: Grid, areas: Array, seeds: Array, pitch: float) -> Array:
 
 
 def _boxes(grid: Grid, centres: Array, half_sides: Array) -> Array:
-    reach = np.maximum(half_sides[:, None] / grid.spacing, 1).astype(np.int64)
-    low = np.maximum(centres - reach, grid.border)
-    high = np.minimum(centres + reach + 1, np.add(grid.border, grid.shape))
-    return np.stack([low, high], axis=1)
+    return grid.boxes(centres, np.maximum(half_sides[:, None] / grid.spacing, 1).astype(np.int64))
 
 
 @kernel

@@ -48,10 +48,7 @@ def gradient_map(scene: Scene) -> Array:
 
 def search_windows(grid: Grid, pixels: Array, pitch: float) -> Array:
     """The 2S window around each pixel, as (n, 2, 3) bounds."""
-    centres, reach = grid.coordinates(pixels), _reach(grid, pitch)
-    low = np.maximum(centres - reach, grid.border)
-    high = np.minimum(centres + reach + 1, np.add(grid.border, grid.shape))
-    return np.stack([low, high], axis=1)
+    return grid.boxes(grid.coordinates(pixels), _reach(grid, pitch))
 
 
 def assign(
@@ -66,7 +63,7 @@ def assign(
         0,
         grid.size,
     )
-    largest = int((windows[:, 1] - windows[:, 0]).prod(axis=1).max())
+    largest = int(np.minimum(2 * _reach(grid, pitch) + 1, grid.shape).prod())
     spacing = grid.spacing.astype(np.float32)
 
     def run(chosen: Array) -> None:
@@ -95,10 +92,13 @@ def _apart(grid: Grid, pixels: Array, pitch: float) -> list[list[Array]]:
     sides = 2 * _reach(grid, pitch) + 1
     if grid.size < 2 * PIXELS_PER_TASK:
         return [[np.arange(len(pixels))]]
-    blocks = (grid.coordinates(pixels) - grid.border) // sides
-    if grid.shape[1] // sides[1] >= 32:
-        blocks[:, 2] = 0  # bands of whole rows are many enough, and kinder to the cache
-    block, parity = blocks @ grid.strides, blocks % 2 @ (4, 2, 1)
+    block, parity = np.zeros((2, len(pixels)), np.int64)
+    places = grid.coordinates(pixels)
+    # Where bands of whole rows are many enough, they are kinder to the cache.
+    for axis in range(2 if grid.shape[1] // sides[1] >= 32 else 3):
+        along = (places[:, axis] - grid.border[axis]) // sides[axis]
+        block += along * grid.strides[axis]
+        parity = 2 * parity + (along & 1)
     order = np.argsort(parity * grid.size + block, kind="stable")
     groups = []
     for group in np.split(order, np.flatnonzero(np.diff(parity[order])) + 1):

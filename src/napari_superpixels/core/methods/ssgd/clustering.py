@@ -77,7 +77,6 @@ def _settle(
         old, centres = centres, update_centres(scene, labels, centres)
         del labels
         report((iteration + 1) / most)
-        shifts = (centres.positions - old.positions) * scene.grid.spacing
-        if np.sqrt((shifts**2).sum(axis=1)).mean() <= _SETTLED * pitch:
+        if scene.grid.mean_length(centres.positions - old.positions) <= _SETTLED * pitch:
             break
     return centres
