@@ -11,6 +11,7 @@ import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.util import find_spec
 
@@ -86,6 +87,12 @@ def peers() -> Iterator[Result]:
             )
 
 
+def side_by_side(call: Callable[[], object]) -> None:
+    """Two runs that share nothing, which shows how much a second core can give here."""
+    with ThreadPoolExecutor(2) as executor:
+        list(executor.map(lambda _: call(), range(2)))
+
+
 def threads() -> Iterator[Result]:
     counts = [count for count in (1, 2, 4, 8, 16) if count <= all_cores()]
     works = {"16 megapixels": (mosaic(4000, 4000), 16_000), "volume": (volume(), 2000)}
@@ -93,12 +100,16 @@ def threads() -> Iterator[Result]:
         for name, method in core.METHODS.items():
             calls = [partial(method, image, count, workers=workers) for workers in counts]
             same = np.array_equal(calls[0](), calls[-1]())
-            times = seconds(*calls)
+            *times, pair = seconds(*calls, partial(side_by_side, calls[0]), repeats=5)
             gains = ", ".join(
                 f"{n}: {times[0] / t:.2f}x" for n, t in zip(counts, times, strict=True)
             )
+            ceiling = f"two separate runs: {2 * times[0] / pair:.2f}x"
             held = same and times[0] / times[:2][-1] >= 1.6
-            yield f"{work}, {name}: {times[0]:.2f} s; threads {gains}; same labels {same}", held
+            yield (
+                f"{work}, {name}: {times[0]:.2f} s; threads {gains}; {ceiling}; same labels {same}",
+                held,
+            )
 
 
 def scaling() -> Iterator[Result]:
@@ -109,7 +120,7 @@ def scaling() -> Iterator[Result]:
     counts = {f"K={count}": (image, count) for count in (100, 1000, 10_000, 100_000)}
     for works, most in ((sizes, 1.5), (counts, 2)):
         for name, method in core.METHODS.items():
-            times = seconds(*(partial(method, *work) for work in works.values()), repeats=2)
+            times = seconds(*(partial(method, *work) for work in works.values()))
             each = [t * 3e9 / work[0].size for t, work in zip(times, works.values(), strict=True)]
             line = ", ".join(f"{key} {ns:.0f}" for key, ns in zip(works, each, strict=True))
             spread = max(each) / min(each)

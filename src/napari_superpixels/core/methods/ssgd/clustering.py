@@ -16,7 +16,8 @@ _DEPTH_SHARE = 0.225  # a slanted surface is far from its own mean depth, though
 _COARSE_WIDTH = 9.0  # blocks across an average region, on the grid where centres settle
 _FULL_SIZE_ITERATIONS = 2
 _FINAL_SWEEPS = 3
-_SETTLED = 0.005  # the centres' mean shift, in region widths
+_SETTLED = 0.005  # the centres' mean shift, in region widths,
+_SETTLED_PIXELS = 0.25  # or in pixels, since small regions gain nothing from less
 
 
 def cluster(job: Job, texture: Filter, euclidean_weight: float, report: Progress) -> Array:
@@ -72,11 +73,12 @@ def _settle(
     most: int,
     report: Progress,
 ) -> Centres:
+    enough = max(_SETTLED * pitch, _SETTLED_PIXELS)
     for iteration in range(most):
         labels = assign(scene, gradient, centres, pitch, weights, sweeps=1)[0]
         old, centres = centres, update_centres(scene, labels, centres)
         del labels
         report((iteration + 1) / most)
-        if scene.grid.mean_length(centres.positions - old.positions) <= _SETTLED * pitch:
+        if scene.grid.mean_length(centres.positions - old.positions) <= enough:
             break
     return centres
