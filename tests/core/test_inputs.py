@@ -129,8 +129,10 @@ def test_a_masked_array_is_an_image_with_a_mask(method):
     )
 
 
-def test_spacing_makes_regions_round_in_any_unit(method):
-    volume = nuclei(np.zeros((12, 120, 120)))
+@pytest.mark.parametrize("texture", [0, 1000])
+def test_spacing_makes_regions_round_in_any_unit(method, texture):
+    grain = ndimage.gaussian_filter(np.random.default_rng(0).random((12, 120, 120)), (0, 1, 1))
+    volume = nuclei(texture * grain / 300)
     labels = method(volume, 30, spacing=(1.3, 0.13, 0.13))
     assert np.array_equal(labels, method(volume, 30, spacing=(1300, 130, 130)))
     spreads = [np.argwhere(labels == label).std(axis=0) * (10, 1, 1) for label in range(1, 31)]

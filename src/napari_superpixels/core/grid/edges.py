@@ -21,17 +21,30 @@ class Graph(NamedTuple):
     units: float  # for each unit of the features
 
 
-def build_graph(grid: Grid, features: Array, usable: Array, stretch: float, pool: Pool) -> Graph:
-    """Edge lengths ‖Φ(p) − Φ(q)‖, where Φ is the features and `stretch` times the position."""
+def build_graph(
+    grid: Grid,
+    features: Array,
+    usable: Array,
+    stretch: float,
+    pool: Pool,
+    extras: Array | float = 0,
+) -> Graph:
+    """Edge lengths ‖Φ(p) − Φ(q)‖, where Φ is the features and `stretch` times the position.
+
+    `extras` is added to the lengths of each of the grid's moves.
+    """
     steps = stretch * np.sqrt(((grid.moves * grid.spacing) ** 2).sum(axis=1))
     # Fine enough to tell a diagonal from a straight step, yet with room for a strong edge.
     units = float(min(np.clip(16 / steps.min(), 128, 1024), 4096 / steps.min()))
     squared_steps = np.minimum((steps * units) ** 2, _LONGEST**2).astype(np.float32)
+    added = np.full(len(steps), extras * units + 0.5, np.float32)  # the half is for rounding
     lengths = np.empty((len(steps), grid.size), np.uint16)
 
     def measure(low: int, high: int) -> None:
         total = np.empty(_BLOCK, np.float32)
-        _measure(features, usable, grid.offsets, squared_steps, units, low, high, total, lengths)
+        _measure(
+            features, usable, grid.offsets, squared_steps, added, units, low, high, total, lengths
+        )
 
     pool.split(measure, grid.first, grid.size)
     return Graph(grid, lengths, units)
@@ -53,6 +66,7 @@ def _measure(
     usable: Array,
     offsets: Array,
     squared_steps: Array,
+    added: Array,
     units: float,
     low: int,
     high: int,
@@ -71,9 +85,9 @@ def _measure(
                 for i in range(count):
                     total[i] += (here[i] - there[i]) * (here[i] - there[i])
             open_here, open_there, out = usable[start:], usable[other:], lengths[edge, start:]
-            squared_step = squared_steps[edge]
+            squared_step, extra = squared_steps[edge], added[edge]
             for i in range(count):
-                length = np.sqrt(total[i] * squared_units + squared_step) + np.float32(0.5)
+                length = np.sqrt(total[i] * squared_units + squared_step) + extra
                 length = min(max(length, np.float32(1)), np.float32(_LONGEST))
                 out[i] = np.int32(length if open_here[i] & open_there[i] else np.float32(WALL))
 
