@@ -71,7 +71,7 @@ SEARCH = Option(
     choices=("global", "window"),
 )
 EUCLIDEAN_WEIGHT = Option(
-    "euclidean_weight", 0.3, "The paper's λ: 1 leaves the gradient term out.", high=1
+    "euclidean_weight", 0.3, "The paper's lambda: 1 leaves the gradient term out.", high=1
 )
 TEXTURE_THRESHOLD = Option(
     "texture_threshold",
@@ -81,9 +81,9 @@ TEXTURE_THRESHOLD = Option(
 )
 FILTER_SIZE = Option("filter_size", 5, "Width of the bilateral filter in pixels.", low=1, high=31)
 SIGMA_COLOR = Option(
-    "sigma_color", 40.0, "The filter's σ for values, in grey levels of 255.", low=0.01
+    "sigma_color", 40.0, "The filter's sigma for values, in grey levels of 255.", low=0.01
 )
-SIGMA_SPATIAL = Option("sigma_spatial", 10.0, "The filter's σ for distance, in pixels.", low=0.01)
+SIGMA_SPATIAL = Option("sigma_spatial", 10.0, "The filter's sigma for distance, in pixels.", low=0.01)
 
 _TUNING = (
     *(COMPACTNESS, DEPTH_WEIGHT, MAX_NUM_ITER, REFINE, INIT, CENTROID, SEARCH, RNG),
