@@ -137,6 +137,7 @@ def gigapixel(arguments):
 
 
 def worker(arguments):
+    import psutil
     from distributed import Client, LocalCluster
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -145,7 +146,7 @@ def worker(arguments):
         expected = tiled.segment(image, 30_000).compute()
         local = {"host": "127.0.0.1", "scheduler_kwargs": NO_DASHBOARD, "threads_per_worker": 1}
         with LocalCluster(n_workers=2, **local) as cluster, Client(cluster):
-            victims = [cluster.workers[0].process.process]
+            victims = [psutil.Process(cluster.workers[0].pid)]
 
             def kill_one(fraction):
                 if fraction > 0.3 and victims:

@@ -77,6 +77,7 @@ def test_a_folder_that_a_worker_cannot_see_is_not_taken_for_blank(tmp_path, monk
 
 def test_a_cluster_gives_the_same_labels_though_a_worker_is_killed(tmp_path):
     distributed = pytest.importorskip("distributed")
+    psutil = pytest.importorskip("psutil")
     image = zarr.create_array(tmp_path / "image.zarr", data=IMAGE, chunks=(64, 64))
     expected = tiled.segment(image, 1500, tile=70).compute()
     local = {"host": "127.0.0.1", "scheduler_kwargs": NO_DASHBOARD, "threads_per_worker": 1}
@@ -86,7 +87,7 @@ def test_a_cluster_gives_the_same_labels_though_a_worker_is_killed(tmp_path):
         distributed.LocalCluster(n_workers=2, **local) as cluster,
         tiled.cluster(cluster.scheduler_address),
     ):
-        victims = [cluster.workers[0].process.process]
+        victims = [psutil.Process(cluster.workers[0].pid)]
 
         def kill_one(fraction):
             if fraction > 0 and victims:

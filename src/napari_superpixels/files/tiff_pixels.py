@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import tifffile
 import zarr
+from zarr.storage import WrapperStore
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,4 +102,14 @@ class LazyTiff:
     def _decoder(self) -> Any:
         tiff = tifffile.TiffFile(self._path)
         weakref.finalize(self, tiff.close)
-        return zarr.open_array(tiff.aszarr(series=0, level=0), mode="r")
+        return zarr.open_array(_Ranges(tiff.aszarr(series=0, level=0)), mode="r")
+
+
+class _Ranges(WrapperStore[Any]):
+    """zarr asks for a range of a chunk's bytes, but tifffile serves only whole chunks."""
+
+    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
+        chunk = await super().get(key, prototype)
+        if chunk is None or byte_range is None:
+            return chunk
+        return chunk[byte_range.start : byte_range.end]
