@@ -83,7 +83,9 @@ FILTER_SIZE = Option("filter_size", 5, "Width of the bilateral filter in pixels.
 SIGMA_COLOR = Option(
     "sigma_color", 40.0, "The filter's sigma for values, in grey levels of 255.", low=0.01
 )
-SIGMA_SPATIAL = Option("sigma_spatial", 10.0, "The filter's sigma for distance, in pixels.", low=0.01)
+SIGMA_SPATIAL = Option(
+    "sigma_spatial", 10.0, "The filter's sigma for distance, in pixels.", low=0.01
+)
 
 _TUNING = (
     *(COMPACTNESS, DEPTH_WEIGHT, MAX_NUM_ITER, REFINE, INIT, CENTROID, SEARCH, RNG),

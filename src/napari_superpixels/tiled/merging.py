@@ -18,12 +18,13 @@ from .inputs import Call, Pixels
 from .layout import extent
 from .runs import Runs
 
-_BOUNDARY_CONTRAST = 100  # a certain boundary counts as black beside white
+_RIDGE = 4.0  # added to each variance
+_BOUNDARY_TOLL = 10.0  # in the cost, for each pixel of the smaller region across a certain boundary
 _JOINED_PER_ROUND = 0.05  # of the regions: few enough to act like one pair at a time
 
 
 class Moments(NamedTuple):
-    """For each id: its pixels, and the sums of their coordinates and features."""
+    """For each id: its pixels, and the sums of their coordinates, features and squared features."""
 
     ids: Array
     sums: Array
@@ -39,10 +40,12 @@ def measure(runs: Runs, ids: Array, pixels: Pixels, call: Call) -> Moments:
     source = open_source(pixels["image"][where][None], -1, depth=depth)
     usable = source.grid.embed(np.ones(len(middles), bool), np.bool_)
     features = compute_features(source, usable, call.options["scaling"], Pool(1))
+    values = source.grid.inner(features)[:, 0, 0].astype(float)
     columns = [
         np.ones(len(middles)),
         *(at + start for at, (start, _) in zip(where, runs.box, strict=True)),
-        *source.grid.inner(features)[:, 0, 0],
+        *values,
+        *values**2,
     ]
     sums = [np.bincount(runs.ids[inside], column * lengths)[1:] for column in columns]
     return Moments(ids[1:], np.column_stack(sums))
@@ -82,7 +85,8 @@ def merge(
 ) -> Array:
     """The new id of each old one, with `count` left, or one for each island if those are more.
 
-    Joins are those that add least to the variance of features and position (Ward's criterion).
+    As in the adaptive method, a join costs the rise in n log σ² of the features, and in the
+    squared distances from the centre.
     """
     known = [each for each in moments if each is not None]
     sums = np.zeros((max(each.ids.max() for each in known), known[0].sums.shape[1]))
@@ -92,7 +96,7 @@ def merge(
     edges = _distinct([each._replace(pairs=each.pairs - 1) for each in borders])
     groups, rng = np.arange(len(sums)), np.random.default_rng(0)
     while len(sums) > count and edges.pairs.size:
-        joins = _cheapest_joins(sums, edges, rng)
+        joins = _cheapest_joins(sums, len(position_weights), edges, rng)
         joins = joins[:, : min(len(sums) - count, 1 + int(_JOINED_PER_ROUND * joins.shape[1]))]
         graph = coo_array((np.ones(joins.shape[1]), tuple(joins)), shape=(len(sums),) * 2)
         joined = connected_components(graph, directed=False)[1]
@@ -101,13 +105,16 @@ def merge(
     return np.append(0, groups + 1).astype(np.int32)
 
 
-def _cheapest_joins(sums: Array, edges: Contacts, rng: np.random.Generator) -> Array:
+def _cheapest_joins(sums: Array, ndim: int, edges: Contacts, rng: np.random.Generator) -> Array:
     """Each region's cheapest pair, in order of cost. They hold no cycle."""
-    sizes = sums[edges.pairs, 0]
-    means = sums[:, 1:] / sums[:, :1]
-    gaps = ((means[edges.pairs[0]] - means[edges.pairs[1]]) ** 2).sum(axis=1)
-    gaps += (_BOUNDARY_CONTRAST * edges.strengths / edges.lengths) ** 2
-    costs = gaps * sizes.prod(axis=0) / sizes.sum(axis=0)
+    one, other = sums[edges.pairs]
+    centres = [each[:, 1 : 1 + ndim] / each[:, :1] for each in (one, other)]
+    gaps = ((centres[0] - centres[1]) ** 2).sum(axis=1)
+    gaps += _BOUNDARY_TOLL * edges.strengths / edges.lengths
+    costs = gaps / (1 / one[:, 0] + 1 / other[:, 0])
+    rises = _energies(one + other, ndim) - _energies(sums, ndim)[edges.pairs].sum(axis=0)
+    sides = np.minimum(one[:, 0], other[:, 0]) ** (1 - 1 / ndim)
+    costs += rises * np.sqrt(sides / edges.lengths)  # a short border makes a ragged union
     shuffled = rng.permutation(len(costs))  # or ties would join whole rows
     pairs = edges.pairs[:, shuffled[np.argsort(costs[shuffled], kind="stable")]]
     ranks = np.arange(len(costs))
@@ -115,6 +122,11 @@ def _cheapest_joins(sums: Array, edges: Contacts, rng: np.random.Generator) -> A
     for ends in pairs:
         np.minimum.at(best, ends, ranks)
     return pairs[:, np.unique(best[best < len(ranks)])]
+
+
+def _energies(sums: Array, ndim: int) -> Array:
+    means, squares = np.hsplit(sums[:, 1 + ndim :] / sums[:, :1], 2)
+    return sums[:, 0] * np.log(np.maximum(squares - means**2, 0) + _RIDGE).sum(axis=1)
 
 
 def _distinct(parts: list[Contacts]) -> Contacts:

@@ -29,7 +29,7 @@ _FEWEST_ACROSS = 5  # regions to a tile; any larger are merged from cells
 _CELLS_ACROSS = {2: 32, 3: 12}
 _CELLS_PER_REGION = 8
 _LEAST_CELL = 100  # pixels
-_POSITION_WEIGHT = 1.0  # of one region's width, for each unit of compactness
+_POSITION_WEIGHT = 0.05  # for each unit of compactness and region width, as in the adaptive method
 _FITTED = ("convert2lab", "channel_weights", "depth_weight")
 
 
