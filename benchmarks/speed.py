@@ -100,7 +100,7 @@ def threads() -> Iterator[Result]:
         for name, method in core.METHODS.items():
             calls = [partial(method, image, count, workers=workers) for workers in counts]
             same = np.array_equal(calls[0](), calls[-1]())
-            *times, pair = seconds(*calls, partial(side_by_side, calls[0]), repeats=5)
+            *times, pair = seconds(*calls, partial(side_by_side, calls[0]), repeats=9)
             gains = ", ".join(
                 f"{n}: {times[0] / t:.2f}x" for n, t in zip(counts, times, strict=True)
             )

@@ -45,7 +45,9 @@ def test_anchors_move_to_the_member_nearest_the_weighted_mean(labelled):
     grid, members = scene.grid, find_members(scene.grid, labels, 4, scene.pool)
     means = mean_positions(grid, members, scene.features[0], scene.pool)
     targets = np.rint(means)
-    anchors = move_anchors(grid, labels, members, ONE_ISLAND, targets, np.zeros(4, np.int64))
+    anchors = move_anchors(
+        grid, labels, members, ONE_ISLAND, targets, np.zeros(4, np.int64), scene.pool
+    )
     for k in range(4):
         pixels = np.flatnonzero(labels == k + 1)
         places = grid.coordinates(pixels)

@@ -61,6 +61,14 @@ def test_stratified_seeds_are_distinct_and_usable_at_every_count(shape):
         assert len(set(seeds)) == count
 
 
+def test_stratified_seeds_are_the_same_when_cut_as_many_tasks(shape, monkeypatch):
+    scene, _, _ = random_scene(shape, holes=0.3)
+    areas, count = scene.features[0] ** 4, scene.pixels // 2
+    as_one_task = stratified_seeds(scene, areas, count)
+    monkeypatch.setattr("napari_superpixels.core.grid.pool.PIXELS_PER_TASK", 100)
+    np.testing.assert_array_equal(stratified_seeds(scene, areas, count), as_one_task)
+
+
 def test_a_window_holds_four_cells_of_area():
     scene = scene_of(np.zeros((1, 1, 400, 400)))
     grid = scene.grid

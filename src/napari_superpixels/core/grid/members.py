@@ -1,12 +1,13 @@
 """The pixels of each label, as runs along rows. Work on regions splits by label from here."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from .jit import Array, kernel
 from .layout import Grid
-from .pool import Pool, spans
+from .pool import PIXELS_PER_TASK, Pool, spans
 
 
 class Members(NamedTuple):
@@ -20,7 +21,8 @@ class Members(NamedTuple):
 def find_members(grid: Grid, labels: Array, count: int, pool: Pool) -> Members:
     """Group the runs of labels 1 to `count`."""
     # A counting sort. Each part keeps a tally of its own, so parts are few when labels are many.
-    parts = spans(0, grid.size // grid.row, min(grid.size, grid.size * 2048 // count))
+    most_parts = max(grid.size // (16 * count), 4)
+    parts = spans(0, grid.size // grid.row, min(grid.size, most_parts * PIXELS_PER_TASK))
     tallies = np.zeros((len(parts), count + 1), np.int32)
 
     def find(part: int) -> Array:
@@ -64,11 +66,18 @@ def mean_positions(grid: Grid, members: Members, weights: Array, pool: Pool) -> 
 
 
 def move_anchors(
-    grid: Grid, labels: Array, members: Members, islands: Array, targets: Array, anchors: Array
+    grid: Grid,
+    labels: Array,
+    members: Members,
+    islands: Array,
+    targets: Array,
+    anchors: Array,
+    pool: Pool,
 ) -> Array:
     """For each label, its pixel nearest the target coordinates, on its old anchor's island."""
     moved = anchors.copy()
-    _nearest(labels, members, islands, grid.plane, grid.row, grid.spacing, targets, moved)
+    nearest = partial(_nearest, labels, members, islands, grid.plane, grid.row, grid.spacing)
+    pool.split(partial(nearest, targets, moved), 0, len(moved), 8 * len(moved))
     return moved
 
 
@@ -140,8 +149,10 @@ def _nearest(
     spacing: Array,
     targets: Array,
     anchors: Array,
+    low: int,
+    high: int,
 ) -> None:
-    for k in range(len(anchors)):
+    for k in range(low, high):
         home = islands[anchors[k]] if len(islands) else 0
         goal_z, goal_y, goal_x = targets[k, 0], targets[k, 1], targets[k, 2]
         column = int(goal_x + 0.5)

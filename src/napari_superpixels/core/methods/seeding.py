@@ -1,13 +1,17 @@
 """First centres: distinct usable pixels, with at least one on each island of the mask."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..grid.jit import Array, inline, kernel
 from ..grid.members import find_members, mean_positions, move_anchors
+from ..grid.pool import spans
 from ..image.scene import ONE_ISLAND, Scene
 from ..image.source import Source
+
+_PIXELS_FOR_A_CUT = 16  # a cut takes about as long as this many pixels' work
 
 
 def check_seeds(seeds: Any, source: Source) -> Array:
@@ -40,16 +44,19 @@ def stratified_seeds(scene: Scene, areas: Array, count: int) -> Array:
     grid = scene.grid
     area_table, pixel_table = grid.zeros(np.float64, 2)
     _sum_tables(areas, scene.usable, grid.plane, grid.row, area_table, pixel_table)
-    boxes = np.empty((count, 7), np.int64)
+    boxes = np.zeros((count, 7), np.int64)
     boxes[0] = *grid.border, *np.add(grid.border, grid.shape), count
-    _cut_boxes(area_table, pixel_table, grid.strides, grid.spacing, boxes)
     seeds = np.empty(count, np.int64)
-    scene.pool.split(
-        lambda low, high: _centres(areas, grid.strides, boxes[low:high], seeds[low:high]),
-        0,
-        count,
-        grid.size,
-    )
+    cut = partial(_cut_boxes, area_table, pixel_table, grid.strides, grid.spacing)
+
+    def finish(rows: slice) -> None:
+        cut(boxes[rows], 1)
+        _centres(areas, grid.strides, boxes[rows], seeds[rows])
+
+    # After the first few cuts, each box is a task of its own.
+    cut(boxes, -(-count // len(spans(0, count, grid.size + _PIXELS_FOR_A_CUT * count))))
+    firsts = np.flatnonzero(boxes[:, 6])
+    scene.pool.map(finish, [slice(first, first + boxes[first, 6]) for first in firsts])
     return seeds
 
 
@@ -93,7 +100,8 @@ def island_centres(scene: Scene, islands: Array) -> Array:
     members = find_members(scene.grid, scene.islands, scene.n_islands, scene.pool)
     means = mean_positions(scene.grid, members, scene.usable.astype(np.float32), scene.pool)
     anchors = members.starts[members.first[:-1]].astype(np.int64)
-    return move_anchors(scene.grid, scene.islands, members, ONE_ISLAND, means, anchors)[islands - 1]
+    moved = move_anchors(scene.grid, scene.islands, members, ONE_ISLAND, means, anchors, scene.pool)
+    return moved[islands - 1]
 
 
 def _firsts(values: Array) -> Array:
@@ -144,9 +152,9 @@ def _box_sum(table: Array, strides: Array, box: Array) -> float:
 
 @kernel
 def _cut_boxes(
-    area_table: Array, pixel_table: Array, strides: Array, spacing: Array, boxes: Array
+    area_table: Array, pixel_table: Array, strides: Array, spacing: Array, boxes: Array, most: int
 ) -> None:
-    """Cut `boxes[0]` until every row is a box for one seed.
+    """Cut `boxes[0]` until no box is for more than `most` seeds.
 
     A row is (z0, y0, x0, z1, y1, x1, seeds). A box for n seeds owns its row and the next n - 1.
     """
@@ -154,8 +162,8 @@ def _cut_boxes(
     while index < len(boxes):
         box = boxes[index]
         count = box[6]
-        if count == 1:
-            index += 1
+        if count <= most:
+            index += count
             continue
         axis, longest, volume, axes = 0, 0.0, 1.0, 0
         for candidate in range(3):

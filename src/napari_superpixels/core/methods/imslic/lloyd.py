@@ -82,7 +82,7 @@ def _settle(
         members = find_members(grid, labels, len(seeds) + 1, pool)
         members = members._replace(first=members.first[:-1])  # without the unreached pixels
         means = mean_positions(grid, members, areas, pool)
-        moved = move_anchors(grid, labels, members, scene.islands, means, seeds)
+        moved = move_anchors(grid, labels, members, scene.islands, means, seeds, pool)
         if variant.centroid == "lmds":
             central, trusted = landmark_centroids(graph, labels, members, areas, seeds, pool)
             if len(scene.islands):

@@ -26,7 +26,9 @@ def update_centres(scene: Scene, labels: Array, old: Centres) -> Centres:
         _update(scene.features, members, grid.plane, grid.row, old, low, high, sums, new)
 
     scene.pool.split(update, 0, count, grid.size)
-    pixels = move_anchors(grid, labels, members, scene.islands, new.positions, old.pixels)
+    pixels = move_anchors(
+        grid, labels, members, scene.islands, new.positions, old.pixels, scene.pool
+    )
     return new._replace(pixels=pixels)
 
 
