@@ -26,9 +26,9 @@ def content_density(
     pitch = scene.pitch(job.count)
     coarse = coarsen(scene, block_side(pitch, COARSE_WIDTH))
     areas = pixel_areas(coarse.scene, stretch(pitch, job.roundness), job.count)
-    blocks = np.ix_(
-        *(np.arange(n) // side for n, side in zip(scene.grid.shape, coarse.block, strict=True))
-    )
-    density = coarse.scene.grid.inner(areas)[blocks] * scene.grid.inner(scene.usable)
+    density = coarse.scene.grid.inner(areas)
+    for axis in (2, 1, 0):  # the last first, so that the larger steps copy whole rows
+        density = density.take(np.arange(scene.grid.shape[axis]) // coarse.block[axis], axis)
+    density *= scene.grid.inner(scene.usable)
     job.report(1.0)
     return density.reshape(job.source.shape)
