@@ -125,3 +125,19 @@ def test_masks_are_matched_by_name():
     segment("in -o out --mask masks --resume")
     for name, mask in zip("ab", masks, strict=True):
         np.testing.assert_array_equal(read_image(f"out/{name}_labels.tif").data > 0, mask)
+
+
+def test_a_store_that_holds_other_data_is_never_replaced():
+    plate = zarr.create_group("plate.zarr")
+    for well in ("A/1/0", "A/2/0"):
+        plate.create_array(well, data=np.ones((20, 20)))
+    segment("in/a.tif -o added.zarr")
+    Path("added.zarr/notes.txt").write_text("mine")
+    before = contents(".")
+    for arguments in (
+        "plate.zarr/A/1/0 -o plate.zarr",
+        "in/a.tif -o plate.zarr",
+        "in/a.tif -o added.zarr",
+    ):
+        segment(f"{arguments} --overwrite", status=1)
+    assert contents(".") == before

@@ -43,9 +43,11 @@ def plan_batch(
             for source, name in _names(sources).items()
         ]
     read = {path.resolve() for path in [*sources, *(f for path in maps for f in _images(path))]}
+    holders = {parent: path for path in read for parent in path.parents}
     for item in items:
         for path in (item.labels, item.outlines, item.table):
-            if clash := read & {path.resolve(), *path.resolve().parents}:
+            inside = {holders[path.resolve()]} if path.resolve() in holders else set()
+            if clash := inside | read & {path.resolve(), *path.resolve().parents}:
                 raise ValueError(
                     f"the output {path} would change the input {clash.pop()}: choose another "
                     "--output"

@@ -15,7 +15,6 @@ import zarr
 from .atomic import StrPath, atomic_output, check_output
 from .axes import check_axes
 from .label_stream import TILE, Frames, Progress, as_ids, id_dtype, store_labels
-from .ome_zarr import is_zarr
 from .read import TIFF_SUFFIXES
 from .record import KEY, make_record
 from .units import UNITS, unit_symbol
@@ -43,8 +42,22 @@ def check_labels_output(path: StrPath, overwrite: bool = False) -> None:
             "every id and the pixel size"
         )
     check_output(path, overwrite)
-    if path.is_dir() and not is_zarr(path) and any(path.iterdir()):
-        raise FileExistsError(f"{path} is a folder of other files; choose another name")
+    if path.is_dir() and any(path.iterdir()) and not _holds_only_labels(path):
+        raise FileExistsError(
+            f"{path} is a folder of other files, which are never replaced; choose another name"
+        )
+
+
+def _holds_only_labels(folder: Path) -> bool:
+    """Whether this is a zarr folder that `write_labels` made, and nobody has added to."""
+    try:
+        attributes = zarr.open_group(folder, mode="r").attrs.asdict()
+        ome: Any = attributes["ome"]
+        levels = {level["path"] for level in ome["multiscales"][0]["datasets"]}
+    except (ValueError, OSError, LookupError, TypeError):
+        return False
+    entries = {entry.name for entry in folder.iterdir()} - {"zarr.json", ".DS_Store", "Thumbs.db"}
+    return KEY in attributes and entries <= levels
 
 
 def write_labels(
