@@ -1,0 +1,70 @@
+"""The one kind of lazy array: a function that reads a box. Rearranging it is dask's job."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Box = tuple[slice, ...]
+
+_CHUNK_BYTES = 2**24
+
+
+@dataclass(frozen=True, eq=False)
+class LazyArray:
+    """Gives NumPy arrays when sliced. It can go to another process if `read` can.
+
+    `read` gets a slice for each axis, with a start, a stop and no step. `chunks` are the sides of
+    the blocks that are cheapest to read.
+    """
+
+    read: Callable[[Box], Any]
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    chunks: tuple[int, ...] | None = None
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[...], dtype)
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        key = key if isinstance(key, tuple) else (key,)
+        at = next((i for i, index in enumerate(key) if index is Ellipsis), len(key))
+        given = (*key[:at], *key[at + 1 :])
+        if len(given) > self.ndim:
+            raise IndexError(f"too many indices for an image of shape {self.shape}")
+        key = (*given[:at], *[slice(None)] * (self.ndim - len(given)), *given[at:])
+        spans = [range(length)[index] for length, index in zip(self.shape, key, strict=True)]
+        if any(isinstance(span, range) and not span for span in spans):
+            return np.zeros([len(span) for span in spans if isinstance(span, range)], self.dtype)
+        ends = [(x[0], x[-1]) if isinstance(x, range) else (x, x) for x in spans]
+        block = np.asanyarray(self.read(tuple(slice(min(x), max(x) + 1) for x in ends)))
+        return block[tuple(slice(None, None, x.step) if isinstance(x, range) else 0 for x in spans)]
+
+
+def as_dask(array: Any, chunks: Sequence[Any] | None = None) -> Any:
+    """Any array as a dask array, by default in blocks of whole stored chunks. Nothing is read."""
+    import dask.array as da  # slow to import, and small images never need it
+
+    if isinstance(array, da.Array):
+        return array if chunks is None else array.rechunk(tuple(chunks), method="tasks")
+    shape, dtype = tuple(array.shape), np.dtype(array.dtype)
+    if chunks is None:
+        stored = getattr(array, "chunks", None) or (1,) * (len(shape) - 2) + (256, 256)
+        chunks = da.core.normalize_chunks("auto", shape, _CHUNK_BYTES, dtype, stored)
+    return da.from_array(
+        LazyArray(array.__getitem__, shape, dtype),  # or dask would copy a mapped array whole
+        tuple(chunks),
+        name=f"read-{uuid.uuid4().hex}",
+        asarray=False,
+        fancy=False,
+        meta=np.empty((0,) * len(shape), dtype),
+    )

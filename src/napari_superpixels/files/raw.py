@@ -1,0 +1,33 @@
+"""Pixels and what is known about them, before anything is guessed."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .units import Length
+
+UNKNOWN = "?"
+
+
+@dataclass(eq=False)
+class RawImage:
+    """What a file, or a layer, says about one image. What it does not say stays open."""
+
+    data: Any  # true values, such as calibrated ones; any RGB(A) samples are the last axis
+    axes: str = ""  # for each axis a letter of TCZYX, or UNKNOWN; empty if none is known
+    lengths: dict[int, Length] = field(default_factory=dict)  # by axis; along T, the time step
+    origins: dict[int, float] = field(default_factory=dict)  # first pixel's centre, in that unit
+    rgb: bool | None = None  # None if the format cannot say
+    alpha: bool = False  # whether the format can only mean transparency by its last channel
+    channel_names: list[str | None] = field(default_factory=list)
+    nodata: float | None = None  # the value in `data` that marks a missing pixel
+    levels: list[Any] = field(default_factory=list)  # coarser copies of `data`, finest first
+    samples: Any = None  # as stored, if `data` differs: palette indices, CMYK, uncalibrated values
+    palette: np.ndarray | None = None  # (n, 4) uint8 RGBA, where the stored values index one
+    is_labels: bool = False  # whether the file says that it holds labels
+    record: dict[str, Any] | None = None
+    path: Path | None = None
+    series: int = 0
+    series_names: tuple[str, ...] = ("",)  # of all the images in the file, usable in file names
