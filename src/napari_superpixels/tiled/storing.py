@@ -1,6 +1,5 @@
 """Computing lazy labels into a file."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dask.array as da
@@ -19,13 +18,9 @@ def store(
     labels: da.Array,
     path: StrPath,
     *,
-    axes: str | None = None,
-    spacing: Sequence[float] | None = None,
-    unit: str | None = None,
-    options: Mapping[str, Any] | None = None,
-    overwrite: bool = False,
     workers: int | None = None,
     progress: Progress | None = None,
+    **described: Any,
 ) -> Any:
     """Compute labels, each tile once, into a file that appears whole or not at all.
 
@@ -37,12 +32,12 @@ def store(
         From `segment`, or a stack of such frames.
     path : path
         An ``.ome.zarr`` folder or a ``.tif`` file.
-    axes, spacing, unit, options, overwrite
-        As in `napari_superpixels.files.write_labels`.
     workers : int, optional
         Threads to use, where there is no cluster.
     progress : callable, optional
         Called in this thread with the fraction done. Raising from it cancels, and leaves nothing.
+    **described
+        Any other keyword of `napari_superpixels.files.write_labels`, such as `spacing`.
 
     Returns
     -------
@@ -51,16 +46,8 @@ def store(
     """
     if not isinstance(labels, da.Array):
         raise TypeError(f"labels must be the dask array from segment, not {type(labels).__name__}")
-    write_labels(
-        path,
-        _Blocks(labels, None if workers is None else WORKERS.check(workers)),
-        axes=axes,
-        spacing=spacing,
-        unit=unit,
-        options=options,
-        overwrite=overwrite,
-        progress=progress,
-    )
+    blocks = _Blocks(labels, None if workers is None else WORKERS.check(workers))
+    write_labels(path, blocks, progress=progress, **described)
     return read_image(path, lazy=True).data
 
 

@@ -1,5 +1,6 @@
 """Runs kernels on several threads. How work is cut up never depends on the thread count."""
 
+import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -7,12 +8,16 @@ from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
 
+from .quotas import cpu_quota
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_WORKERS = 256
 MAX_TASKS = 64
 PIXELS_PER_TASK = 32_768  # fewer would not repay the hand-over to another thread
+
+_cpu_quota = cache(cpu_quota)  # every run asks, and reading it takes a dozen files
 
 
 @cache
@@ -26,9 +31,8 @@ if hasattr(os, "register_at_fork"):
 
 def all_cores() -> int:
     """How many cores this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min(cores or 1, _cpu_quota()))
 
 
 def spans(start: int, stop: int, pixels: int) -> list[tuple[int, int]]:

@@ -1,11 +1,10 @@
 """Refuses an image that cannot fit, before any of it is read."""
 
 import math
-import os
-from pathlib import Path
+
+from ..grid.quotas import memory_quota
 
 MAX_PIXELS = 2**31 - 1  # flat indices are 32 bits wide; the border counts
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def memory_needed(spatial_shape: tuple[int, ...], channels: int) -> int:
@@ -16,12 +15,10 @@ def memory_needed(spatial_shape: tuple[int, ...], channels: int) -> int:
 
 
 def memory_limit() -> float:
-    """The bytes that this computer, or this container, has."""
-    if not hasattr(os, "sysconf"):  # Windows refuses an allocation rather than kill a process
-        return math.inf
-    limit = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    allowed = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else ""
-    return min(limit, int(allowed)) if allowed.isdigit() else limit
+    """The bytes that this computer has, or that its container or batch job may use."""
+    import psutil  # late: a small image never asks
+
+    return min(psutil.virtual_memory().total, memory_quota())
 
 
 def fits_in_memory(spatial_shape: tuple[int, ...], channels: int, itemsize: int) -> bool:
