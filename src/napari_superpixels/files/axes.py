@@ -1,15 +1,27 @@
-"""Axis letters: checking those given, and guessing those that a file leaves out."""
+"""Axis letters: checking those given, and the one rule for those that nobody gave."""
+
+from typing import NamedTuple
 
 from ..core.image.axes import MAX_AUTO_CHANNELS
+from .raw import UNKNOWN, RawImage
 
 LETTERS = "TCZYX"
 SPATIAL = "ZYX"
+POSITION = "P"
+"""An axis along which each index is an image of its own. Files have none, layers any number."""
 
 _READINGS = {
     3: ("CYX", "ZYX", "TYX"),
     4: ("CZYX", "ZCYX", "TCYX", "TZYX", "ZYXC", "TYXC"),
     5: ("TCZYX", "TZCYX", "TZYXC"),
 }
+
+
+class Guess(NamedTuple):
+    """A letter for each axis, and whether the shape leaves no serious doubt about them."""
+
+    axes: str
+    sure: bool
 
 
 def are_valid(axes: str) -> bool:
@@ -29,16 +41,46 @@ def check_axes(axes: str, shape: tuple[int, ...]) -> str:
     return axes.upper()
 
 
-def guess_axes(shape: tuple[int, ...]) -> str:
-    """The axes of an unlabelled array, by the rule of ``channel_axis="auto"``."""
-    if len(shape) == 2:
-        return "YX"
-    if len(shape) in (3, 4) and shape[-1] <= MAX_AUTO_CHANNELS:
-        return "ZYXC"[-len(shape) :]
-    if len(shape) == 3 and not 2 <= shape[0] <= MAX_AUTO_CHANNELS:
-        return "ZYX"
-    *others, last = _READINGS[len(shape)]
+def settle_axes(raw: RawImage, axes: str | None = None, *, has_depth: bool = False) -> str:
+    """The given axes, or else a sure guess. ValueError, with the readings, if there is none."""
+    shape = tuple(raw.data.shape)
+    if axes is not None:
+        lacks_colour = raw.rgb and len(axes) == len(shape) - 1 and "C" not in axes.upper()
+        return check_axes(axes + "C" if lacks_colour else axes, shape)
+    guess = guess_axes(raw, has_depth=has_depth)
+    if guess.sure and are_valid(guess.axes):
+        return guess.axes
+    *others, last = _READINGS.get(len(shape), _READINGS[5])
     raise ValueError(
         f"the axes of shape {shape} are ambiguous: they could be {', '.join(others)} or {last} "
         f'(T time, C channels, Z slices). Say which, as in axes="{others[0]}" or --axes {others[0]}'
     )
+
+
+def guess_axes(raw: RawImage, *, has_depth: bool = False) -> Guess:
+    """Fill in the axes that are not named, by their lengths and places."""
+    shape = tuple(raw.data.shape)
+    letters = list(raw.axes.ljust(len(shape), UNKNOWN))
+    for axis, letter in enumerate(letters):
+        if letter != POSITION and (letter not in LETTERS or letter in letters[axis + 1 :]):
+            letters[axis] = UNKNOWN
+    last, sure = len(shape) - 1, True
+    if "C" not in letters and len(shape) > 2:
+        short = [
+            axis
+            for axis, length in enumerate(shape)
+            if letters[axis] == UNKNOWN and axis != last - 1
+            if length <= MAX_AUTO_CHANNELS and (length > 1 or axis == last)
+        ]
+        if short:
+            letters[short[-1]], sure = "C", short[-1] == last
+    unknown = [axis for axis, letter in enumerate(letters) if letter == UNKNOWN]
+    for letter in "XY":
+        if letter not in letters and unknown:
+            letters[unknown.pop()] = letter
+    is_colour = raw.rgb is not False and letters[last] == "C" and shape[last] in (3, 4)
+    for axis in sorted(reversed(unknown), key=lambda axis: shape[axis] == 1):
+        has_thickness = bool(raw.lengths.get(axis, (None,))[0])
+        is_video = shape[axis] > 1 and (has_depth or (is_colour and not has_thickness))
+        letters[axis] = next((x for x in ("T" if is_video else "ZT") if x not in letters), POSITION)
+    return Guess("".join(letters), sure and sum(shape[axis] > 1 for axis in unknown) < 2)

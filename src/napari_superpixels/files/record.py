@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 KEY = "napari-superpixels"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def make_record(options: Mapping[str, Any] | None, unit: str | None) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def make_record(options: Mapping[str, Any] | None, unit: str | None) -> dict[str
         "format_version": FORMAT_VERSION,
         "software_version": version(KEY),
         "unit": unit,  # the formats' own fields take only the units that they list
-        "options": _plain(options or {}, "options"),
+        "options": plain(options or {}),
     }
 
 
@@ -38,13 +38,14 @@ def find_record(holder: Mapping[str, Any] | str | None) -> dict[str, Any] | None
     return record
 
 
-def _plain(value: Any, name: str) -> Any:
+def plain(value: Any, name: str = "options") -> Any:
+    """A value in JSON's types."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): _plain(item, f"{name}[{key!r}]") for key, item in value.items()}
+        return {str(key): plain(item, f"{name}[{key!r}]") for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item, name) for item in value]
+        return [plain(item, name) for item in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, float) and not math.isfinite(value):
