@@ -115,3 +115,54 @@ def test_means_and_values_are_painted_back():
 def test_bad_input_is_named(options, culprit):
     with pytest.raises((ValueError, TypeError), match=culprit):
         region_table(**{"labels": [[1, 2]], **options})
+
+
+def smooth_outline(labels, spacing=None):
+    table = region_table(labels, spacing=spacing)
+    names = ("perimeter", "circularity") if "area" in table else ("surface", "sphericity")
+    return table[names[0]], table[names[1]]
+
+
+def positions(reach, spacing):
+    sides = [(np.arange(-(reach // s) - 2, reach // s + 3) + 0.3) * s for s in spacing]
+    return np.meshgrid(*sides, indexing="ij", sparse=True)
+
+
+@pytest.mark.parametrize("pixels", [4, 9])
+@pytest.mark.parametrize(
+    "spacing", [(1, 1), (1.5, 1), (0.1, 1), (1, 1, 1), (2, 0.3, 0.3), (3, 1, 0.7)]
+)
+def test_discs_and_balls_are_round(spacing, pixels):
+    radius = pixels * max(spacing)
+    inside = sum(side**2 for side in positions(radius, spacing)) <= radius**2
+    outline, roundness = smooth_outline(inside.astype(int), spacing)
+    true = 2 * np.pi * radius if len(spacing) == 2 else 4 * np.pi * radius**2
+    np.testing.assert_allclose(outline, true, rtol=0.03)
+    assert 0.97 < roundness <= 1
+
+
+@pytest.mark.parametrize("angle", [0, 0.2, np.pi / 4, np.pi / 2])
+@pytest.mark.parametrize("spacing", [(1, 1), (1, 0.2)])
+def test_perimeter_of_turned_squares_and_ellipses(angle, spacing):
+    y, x = positions(60, spacing)
+    u, v = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
+    square = (abs(u) < 30) & (abs(v) < 30)
+    ellipse = (u / 60) ** 2 + (v / 15) ** 2 < 1
+    np.testing.assert_allclose(smooth_outline(square * 1, spacing)[0], 240, rtol=0.03)
+    np.testing.assert_allclose(smooth_outline(ellipse * 1, spacing)[0], 257.35, rtol=0.03)
+
+
+def test_outline_of_specks_threads_and_cubes():
+    assert smooth_outline([[1]])[1] == smooth_outline([[[1]]])[1] == 1
+    np.testing.assert_allclose(smooth_outline(np.ones((1, 50), int))[0], 102, rtol=0.04)
+    np.testing.assert_allclose(smooth_outline(np.ones((40, 40, 40), int))[0], 9600, rtol=0.09)
+
+
+@pytest.mark.parametrize("spacing", [(1, 1), (2.5, 1), (4, 1, 1)])
+def test_outline_depends_on_the_region_alone_and_not_on_the_unit(spacing):
+    labels = random_labels((3, 4, 5)[-len(spacing) :]).repeat(3, -1).repeat(2, -2)
+    together = smooth_outline(labels, spacing)[0]
+    alone = [smooth_outline(np.pad(labels == i, 9) * 1, spacing)[0][0] for i in (1, 2, 5, 9)]
+    np.testing.assert_allclose(together, alone)
+    scaled = smooth_outline(labels, np.multiply(spacing, 0.07))[0]
+    np.testing.assert_allclose(scaled, together * 0.07 ** (len(spacing) - 1))

@@ -9,6 +9,7 @@ from ..image.axes import ChannelAxis
 from ..labels import Array, check_spacing, match_channel_axis
 from .graph import border_graph
 from .inputs import Image, Progress, Regions, named_channels, number_regions, report
+from .perimeter import perimeters
 
 
 def region_table(
@@ -46,7 +47,8 @@ def region_table(
     dict of str to (n,) array
         `label`, `pixels`, `area` (`volume` in 3-D), `centre_z`, `centre_y`, `centre_x`,
         `diameter`, `major_axis`, `minor_axis`, `elongation`, `border`, `compactness`,
-        `neighbours`, and `mean_`, `std_`, `min_` and `max_` before each channel's name.
+        `neighbours`, `perimeter` and `circularity` (`surface` and `sphericity` in 3-D), and
+        `mean_`, `std_`, `min_` and `max_` before each channel's name.
 
     Examples
     --------
@@ -146,6 +148,13 @@ def _geometry(regions: Regions, spacing: Array) -> dict[str, Array]:
         diameter, compactness = np.sqrt(4 * size / np.pi), 4 * np.pi * size / border**2
     else:
         diameter, compactness = np.cbrt(6 * size / np.pi), 36 * np.pi * size**2 / border**3
+    # No shape has less outline than the disc or ball of its size; a few pixels would seem to.
+    least = np.pi * diameter ** (ndim - 1)
+    outline = np.maximum(perimeters(regions, spacing), least)
+    if ndim == 2:
+        smooth = {"perimeter": outline, "circularity": (least / outline) ** 2}
+    else:
+        smooth = {"surface": outline, "sphericity": least / outline}
     return {
         "pixels": pixels,
         "area" if ndim == 2 else "volume": size,
@@ -157,6 +166,7 @@ def _geometry(regions: Regions, spacing: Array) -> dict[str, Array]:
         "border": border,
         "compactness": compactness,
         "neighbours": np.diff(graph[1:, 1:].indptr),
+        **smooth,
     }
 
 

@@ -1,0 +1,67 @@
+"""The perimeter or surface of the smooth shape that a region's pixels stand for.
+
+Crofton's formula gives it from how often straight lines cross the outline. Here the lines run
+through the pixel centres, in 8 directions in 2-D and 13 in 3-D. Only a region's own pixels count,
+so any crop that holds the region gives the same number.
+"""
+
+import itertools
+import math
+
+import numpy as np
+import scipy
+
+from ..labels import Array
+from .inputs import Regions
+
+
+def perimeters(regions: Regions, spacing: Array) -> Array:
+    """The perimeter (in 3-D, the surface) of each row but the background."""
+    ndim = len(spacing)
+    steps = _steps(spacing)
+    lengths = np.linalg.norm(steps * spacing, axis=1)
+    weights = _shares(steps * spacing / lengths[:, None]) * spacing.prod() / lengths
+    along_axes = np.array([_crossings(regions, step) for step in np.eye(ndim, dtype=int)])
+    total = np.zeros(len(regions.ids) - 1)
+    for step, weight in zip(steps, weights, strict=True):
+        parts = np.abs(step)[:, None] * along_axes
+        # A long step jumps over thin parts; the triangle inequality says how many it must cross.
+        crossings = 2 * parts.max(axis=0) - parts.sum(axis=0)
+        if np.count_nonzero(step) > 1:
+            crossings = np.maximum(crossings, _crossings(regions, step))
+        total += weight * crossings
+    return total * (np.pi / 2 if ndim == 2 else 2)
+
+
+def _steps(spacing: Array) -> Array:
+    """Steps between pixels, in directions that are spread about evenly in physical space."""
+    reach = 2 if len(spacing) == 2 else 1
+    steps = []
+    for direction in itertools.product(range(-reach, reach + 1), repeat=len(spacing)):
+        if math.gcd(*direction) == 1 and direction > (0,) * len(spacing):
+            coarsest = spacing[np.flatnonzero(direction)].max()
+            # The nudge keeps a ratio of 2.5 from rounding one way in µm and the other in nm.
+            step = np.rint(coarsest / spacing - 1e-6).clip(1, 2**20).astype(int) * direction
+            steps.append(step // np.gcd.reduce(step))
+    return np.array(steps)
+
+
+def _shares(directions: Array) -> Array:
+    """For each unit vector, the fraction of all directions that lie nearest to its line."""
+    if directions.shape[1] == 2:  # scipy lists the arcs of a circle in another order
+        angles = np.arctan2(*directions.T)
+        gaps = (angles[:, None] - angles) % np.pi + np.eye(len(angles)) * np.pi
+        return (gaps.min(axis=0) + gaps.min(axis=1)) / (2 * np.pi)
+    areas = scipy.spatial.SphericalVoronoi(np.vstack([directions, -directions])).calculate_areas()
+    return 2 * areas[: len(directions)] / areas.sum()
+
+
+def _crossings(regions: Regions, step: Array) -> Array:
+    """How often each region is entered or left by this step."""
+    rows = regions.rows
+    leaves = np.ones(rows.shape, bool)
+    here, there = (
+        tuple(slice(-by, None) if by <= 0 else slice(-by) for by in way) for way in (step, -step)
+    )
+    np.not_equal(rows[here], rows[there], out=leaves[here])
+    return 2 * np.bincount(rows[leaves], minlength=len(regions.ids))[1:]
