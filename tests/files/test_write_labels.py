@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import tifffile
 
-from napari_superpixels.files import label_stream, read_image, write_labels
-from napari_superpixels.files import labels as labels_module
+from napari_superpixels.files import read_image, write_labels
+from napari_superpixels.files.writers import ome_tiff, stream
 
 
 @pytest.fixture(params=["labels.tif", "labels.ome.zarr"])
@@ -71,7 +71,7 @@ def test_napari_opens_them_as_labels(path):
 
 
 def test_each_lazy_chunk_is_computed_once_in_small_blocks(path, monkeypatch):
-    monkeypatch.setattr(label_stream, "BLOCK_PIXELS", 1000)
+    monkeypatch.setattr(stream, "BLOCK_PIXELS", 1000)
     whole, computed, fractions = ids(6, 20, 30), [], []
 
     def count(block):
@@ -104,7 +104,7 @@ def test_frames_are_not_held_in_memory(path, shape, axes):
 
 
 def test_large_planes_are_tiled(tmp_path, monkeypatch):
-    monkeypatch.setattr(labels_module, "_TILED_ABOVE_PIXELS", 100)
+    monkeypatch.setattr(ome_tiff, "_TILED_ABOVE_PIXELS", 100)
     write_labels(tmp_path / "a.tif", ids(2, 520, 530))
     with tifffile.TiffFile(tmp_path / "a.tif") as tiff:
         assert tiff.pages.first.is_tiled

@@ -1,10 +1,11 @@
 """Files to arrays with axes and pixel size, and results back to files."""
 
 from .atomic import atomic_output, check_output
+from .formats import image_stem, is_image, list_images, source_files
 from .image_file import ImageFile
 from .labels import check_labels_output, write_labels
 from .outlines import write_outlines
-from .read import image_stem, list_images, read_image
+from .read import read_image, read_raw
 from .table import write_csv
 
 __all__ = [
@@ -13,8 +14,11 @@ __all__ = [
     "check_labels_output",
     "check_output",
     "image_stem",
+    "is_image",
     "list_images",
     "read_image",
+    "read_raw",
+    "source_files",
     "write_csv",
     "write_labels",
     "write_outlines",

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from .axes import SPATIAL
-from .units import Length
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +29,18 @@ class ImageFile:
         A different name for each channel; empty if there is no C axis.
     options : dict or None
         The options stored by `write_labels`.
+    origin : tuple of float or None
+        The centre of the first pixel along each spatial axis, in `unit`.
+    time_step : (float, str or None) or None
+        The time between frames, and its unit.
+    nodata : float or None
+        The value that marks a missing pixel.
+    levels : tuple of arrays
+        Coarser copies of `data`, finest first.
+    series : int
+        Which of the file's images this is.
+    series_names : tuple of str
+        A name for each image in the file; "" if there is only one.
     """
 
     path: Path
@@ -40,6 +51,12 @@ class ImageFile:
     rgb: bool = False
     channel_names: tuple[str, ...] = ()
     options: dict[str, Any] | None = None
+    origin: tuple[float, ...] | None = None
+    time_step: tuple[float, str | None] | None = None
+    nodata: float | None = None
+    levels: tuple[Any, ...] = field(default=(), repr=False)
+    series: int = 0
+    series_names: tuple[str, ...] = ("",)
 
     @property
     def channel_axis(self) -> int | None:
@@ -67,15 +84,3 @@ class ImageFile:
     def convert2lab(self) -> bool | None:
         """The methods' option, set so that three stains are not taken for RGB."""
         return None if self.rgb else False
-
-
-@dataclass
-class Stored:
-    """What one format's reader found, before the axes are settled."""
-
-    data: Any
-    axes: str = ""  # may be empty, or hold letters that are not ours
-    lengths: dict[int, Length] = field(default_factory=dict)  # by axis of `data`
-    rgb: bool | None = None  # None if the format cannot say
-    channel_names: list[str | None] = field(default_factory=list)
-    record: dict[str, Any] | None = None

@@ -1,36 +1,24 @@
-"""Writing labels without loss, as OME-TIFF or OME-Zarr."""
+"""Writing labels without loss, with their pixel size and the record of how they were made."""
 
-import itertools
-import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tifffile
 import zarr
 
 from .atomic import StrPath, atomic_output, check_output
 from .axes import check_axes
-from .label_stream import TILE, Frames, Progress, as_ids, id_dtype, store_labels
-from .read import TIFF_SUFFIXES
+from .formats import TIFF_SUFFIXES
+from .raw import RawImage
 from .record import KEY, make_record
-from .units import UNITS, unit_symbol
+from .units import time_step_of, unit_symbol
+from .writers import ome_tiff, ome_zarr
+from .writers.metadata import Metadata
+from .writers.stream import Frames, Progress
 
 _LABEL_AXES = ("YX", "ZYX", "TYX", "TZYX")
-_ZARR_CHUNK_DEPTH = 8
-_TILED_ABOVE_PIXELS = 4096**2  # smaller planes go in strips, which more programs read
-_BIGTIFF_ABOVE_BYTES = 2**31
-
-
-@dataclass(frozen=True)
-class _Metadata:
-    axes: str
-    sizes: dict[str, float]  # by axis letter; empty if unknown
-    unit: str | None
-    record: dict[str, Any]
 
 
 def check_labels_output(path: StrPath, overwrite: bool = False) -> None:
@@ -67,6 +55,9 @@ def write_labels(
     axes: str | None = None,
     spacing: Sequence[float] | None = None,
     unit: str | None = None,
+    origin: Sequence[float] | None = None,
+    time_step: tuple[float, str | None] | None = None,
+    like: RawImage | None = None,
     options: Mapping[str, Any] | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
@@ -85,7 +76,13 @@ def write_labels(
     spacing : sequence of float, optional
         Pixel size along each spatial axis.
     unit : str, optional
-        The unit of `spacing`.
+        The unit of `spacing` and `origin`.
+    origin : sequence of float, optional
+        The centre of the first pixel along each spatial axis.
+    time_step : (float, str), optional
+        The time between frames, and its unit, such as "s".
+    like : RawImage, optional
+        The image that was labelled.
     options : mapping, optional
         Numbers, text, paths and lists to store. `read_image` gives them back as ``.options``.
     overwrite : bool
@@ -99,8 +96,11 @@ def write_labels(
     if not hasattr(labels, "shape"):
         labels = Frames(labels) if isinstance(labels, Iterator) else np.asarray(labels)
     axes = _label_axes(labels, axes)
-    metadata = _Metadata(axes, _sizes(spacing, axes), unit, record)
-    write = _write_zarr if Path(path).suffix.lower() == ".zarr" else _write_tiff
+    sizes, origins = _sizes(spacing, axes), _origins(origin, axes)
+    if any(origins.values()) and not sizes:
+        sizes = dict.fromkeys(origins, 1.0)
+    metadata = Metadata(axes, sizes, origins, unit, _time_step(time_step, axes), record, like)
+    write = (ome_zarr if Path(path).suffix.lower() == ".zarr" else ome_tiff).write
     report = progress or (lambda _: None)
     with atomic_output(path, overwrite) as draft:
         write(draft, labels, metadata, report)
@@ -127,76 +127,18 @@ def _sizes(spacing: Sequence[float] | None, axes: str) -> dict[str, float]:
     return dict(zip(spatial, sizes.tolist(), strict=True))
 
 
-def _write_zarr(path: Path, labels: Any, metadata: _Metadata, progress: Progress) -> None:
-    unit = {"unit": UNITS[metadata.unit][0]} if metadata.unit in UNITS else {}
-    axes = [
-        {"name": "t", "type": "time"}
-        if axis == "T"
-        else {"name": axis.lower(), "type": "space", **unit}
-        for axis in metadata.axes
-    ]
-    scale = {"type": "scale", "scale": [metadata.sizes.get(axis, 1.0) for axis in metadata.axes]}
-    level = {"path": "0", "coordinateTransformations": [scale]}
-    ome = {
-        "version": "0.5",
-        "multiscales": [{"name": "superpixels", "axes": axes, "datasets": [level]}],
-        "image-label": {},
-    }
-    depth = 1 if isinstance(labels, Frames) and metadata.axes[0] == "Z" else _ZARR_CHUNK_DEPTH
-    dtype = id_dtype(np.dtype(labels.dtype), np.uint64)
-    store_labels(labels, path / "0", metadata.axes, dtype, depth, progress)
-    # Last, so that what a killed process leaves behind is not an image.
-    zarr.create_group(path, attributes={"ome": ome, KEY: metadata.record})
-
-
-def _write_tiff(path: Path, labels: Any, metadata: _Metadata, progress: Progress) -> None:
-    dtype = id_dtype(np.dtype(labels.dtype), np.uint32)  # OME-TIFF has no 64-bit integers
-    start = 0.0
-    if not isinstance(labels, np.ndarray):
-        # TIFF is written plane by plane, which would compute a 3-D chunk once for each of its
-        # slices, and it needs the number of frames first.
-        start = 0.9
-        staged = path.with_name(f"{path.name}.blocks")
-        labels = store_labels(labels, staged, metadata.axes, dtype, 1, lambda f: progress(0.9 * f))
-    tiled = math.prod(labels.shape[-2:]) > _TILED_ABOVE_PIXELS
-    ome: dict[str, Any] = {"axes": metadata.axes, "Description": json.dumps({KEY: metadata.record})}
-    for axis, size in metadata.sizes.items():
-        ome[f"PhysicalSize{axis}"] = size
-        ome[f"PhysicalSize{axis}Unit"] = metadata.unit if metadata.unit in UNITS else "pixel"
-    tifffile.imwrite(
-        path,
-        _segments(labels, dtype, tiled, lambda f: progress(start + (1 - start) * f)),
-        shape=labels.shape,
-        dtype=dtype,
-        bigtiff=math.prod(labels.shape) * dtype.itemsize > _BIGTIFF_ABOVE_BYTES,
-        ome=True,
-        metadata=ome,
-        photometric="minisblack",
-        compression="zlib",
-        tile=(TILE, TILE) if tiled else None,
-        buffersize=2**26,
-        **_resolution(metadata),
-    )
-
-
-def _segments(
-    labels: Any, dtype: np.dtype, tiled: bool, progress: Progress
-) -> Iterator[np.ndarray]:
-    """Each plane, or each tile of each plane, in the file's order."""
-    *leading, height, width = labels.shape
-    rows, columns = (TILE, TILE) if tiled else (height, width)
-    starts = [*map(range, leading), range(0, height, rows), range(0, width, columns)]
-    total = math.prod(map(len, starts))
-    for done, (*plane, y, x) in enumerate(itertools.product(*starts)):
-        progress(done / total)
-        yield as_ids(labels[(*plane, slice(y, y + rows), slice(x, x + columns))], dtype)
-
-
-def _resolution(metadata: _Metadata) -> dict[str, Any]:
-    """The plain TIFF tags, for programs that do not read OME metadata."""
-    if metadata.unit not in UNITS:
+def _origins(origin: Sequence[float] | None, axes: str) -> dict[str, float]:
+    if origin is None:
         return {}
-    per_centimetre = [0.01 / (metadata.sizes[axis] * UNITS[metadata.unit][1]) for axis in "XY"]
-    if max(per_centimetre) >= 2**32:
-        return {}
-    return {"resolution": tuple(per_centimetre), "resolutionunit": "centimeter"}
+    spatial, places = axes.removeprefix("T"), np.asarray(origin, float)
+    if places.shape != (len(spatial),) or not np.isfinite(places).all():
+        raise ValueError(f"origin must be a coordinate for each of {spatial}, not {origin}")
+    return dict(zip(spatial, places.tolist(), strict=True))
+
+
+def _time_step(given: Any, axes: str) -> tuple[float, str | None] | None:
+    if given is None:
+        return None
+    if not (isinstance(given, tuple | list) and len(given) == 2 and time_step_of(tuple(given))):
+        raise ValueError(f'time_step must be a duration and its unit, as in (2, "s"), not {given}')
+    return time_step_of(tuple(given)) if "T" in axes else None

@@ -9,8 +9,8 @@ from PIL import Image
 
 from .atomic import StrPath, atomic_output
 from .axes import check_axes
+from .formats import PICTURE_SUFFIXES
 from .image_file import ImageFile
-from .read import PICTURE_SUFFIXES
 
 MAX_SIDE = 4096
 

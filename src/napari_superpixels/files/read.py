@@ -1,28 +1,67 @@
-"""Finding image files, and reading one of any format."""
+"""Reading an image of any format."""
 
 import errno
 import math
 import os
-import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-
 from .atomic import StrPath
-from .axes import LETTERS, SPATIAL, are_valid, check_axes, guess_axes
-from .image_file import ImageFile, Stored
-from .ome_zarr import is_zarr, read_zarr
-from .picture import read_picture
-from .tiff import read_tiff
-from .units import common_spacing
+from .axes import LETTERS, SPATIAL, settle_axes
+from .formats import SUFFIXES, format_of, image_stem, is_image, list_images, source_files
+from .image_file import ImageFile
+from .raw import RawImage
+from .readers.pixels import check_size
+from .units import common_spacing, in_unit, time_step_of, unit_symbol
 
-TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
-SUFFIXES = (*TIFF_SUFFIXES, *PICTURE_SUFFIXES, ".npy", ".zarr")
+__all__ = [
+    "SUFFIXES",
+    "image_stem",
+    "is_image",
+    "list_images",
+    "read_image",
+    "read_raw",
+    "source_files",
+]
 
 
-def read_image(path: StrPath, axes: str | None = None, *, lazy: bool | None = None) -> ImageFile:
-    """Read a TIFF, PNG, JPEG, NumPy or OME-Zarr image, with its axes and pixel size.
+def read_raw(path: StrPath, *, series: int | str = 0, lazy: bool | None = None) -> RawImage:
+    """What a file says about one of its images, with nothing guessed. See `read_image`."""
+    path = Path(path)
+    if not path.exists():
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    with _naming(path):
+        if (format := format_of(path)) is None:
+            if path.is_dir():
+                raise ValueError("it is a folder with no zarr metadata")
+            plain = [suffix for suffix in SUFFIXES if not suffix.startswith(".ome")]
+            raise ValueError(f"the formats are {', '.join(plain)}, with .zarr as a folder")
+        raw: RawImage = format.reader().read(path, series, lazy)
+        shape, dtype = tuple(raw.data.shape), raw.data.dtype
+        if not 2 <= len(shape) <= len(LETTERS) or not math.prod(shape) or dtype.kind not in "biuf":
+            raise ValueError(
+                f"an image has 2 to 5 axes of real numbers, not shape {shape} and type {dtype}"
+            )
+        check_size(shape)
+    raw.path = path
+    if raw.record is not None:
+        raw.is_labels = True
+        for i, (size, unit) in raw.lengths.items():  # formats take only the units that they list
+            if raw.axes[i] in SPATIAL:
+                raw.lengths[i] = (size, unit_symbol(unit) or raw.record.get("unit"))
+    return raw
+
+
+def read_image(
+    path: StrPath,
+    axes: str | None = None,
+    *,
+    series: int | str | None = None,
+    lazy: bool | None = None,
+) -> ImageFile:
+    """Read an image with its axes and pixel size.
 
     Rows and columns are as napari shows them. Palette and CMYK images become RGB, and colour
     goes in the last axis.
@@ -34,9 +73,12 @@ def read_image(path: StrPath, axes: str | None = None, *, lazy: bool | None = No
     axes : str, optional
         A letter of TCZYX for each axis, in place of what the file says. The C of a colour image
         may be left out.
+    series : int or str, optional
+        The index or name of an image in a file that holds several. By default the first, with a
+        warning.
     lazy : bool, optional
-        Whether a TIFF is read only when sliced; by default, if it is over 1 GiB. OME-Zarr is
-        always lazy, and NumPy files are always memory-mapped.
+        Whether pixels are read only when sliced; by default, if they are over 1 GiB. OME-Zarr is
+        always lazy, and NumPy files are otherwise memory-mapped.
 
     Returns
     -------
@@ -47,94 +89,50 @@ def read_image(path: StrPath, axes: str | None = None, *, lazy: bool | None = No
     ValueError, OSError
         If the file cannot be read or its axes are ambiguous. The message names the file.
     """
-    path = Path(path)
-    if not path.exists():
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
+    raw = read_raw(path, series=series or 0, lazy=lazy)
+    if series is None and len(raw.series_names) > 1:
+        warnings.warn(
+            f"{path} holds {len(raw.series_names)} separate images, and the first is read; choose "
+            "one with series=",
+            stacklevel=2,
+        )
+    shape = tuple(raw.data.shape)
+    with _naming(Path(path)):
+        axes = settle_axes(raw, axes)
+    spatial = [i for i, axis in enumerate(axes) if axis in SPATIAL]
+    spacing, unit = common_spacing([raw.lengths.get(i) for i in spatial])
+    origin = tuple(
+        in_unit(raw.origins.get(i, 0.0), raw.lengths.get(i, (1, None))[1], unit) or 0.0
+        for i in spatial
+    )
+    rgb = raw.rgb is not False and axes.endswith("C") and shape[-1] in (3, 4)
+    count = shape[axes.index("C")] if "C" in axes else 0
+    return ImageFile(
+        Path(path),
+        raw.data,
+        axes,
+        spacing,
+        unit,
+        rgb,
+        _channel_names(raw.channel_names, count, rgb),
+        (raw.record or {}).get("options"),
+        origin if any(origin) else None,
+        time_step_of(raw.lengths.get(axes.find("T"))),
+        raw.nodata,
+        tuple(raw.levels),
+        raw.series,
+        raw.series_names,
+    )
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
     try:
-        return _settle(path, _read(path, lazy), axes)
+        yield
     except (MemoryError, PermissionError, Warning):
         raise
     except Exception as error:  # decoders raise all kinds of error on damaged files
         raise ValueError(f"cannot read {path}: {str(error) or repr(error)}") from error
-
-
-def list_images(folder: StrPath) -> list[Path]:
-    """The images directly inside a folder, with numbers in order (2 before 10).
-
-    An OME-Zarr folder is one image, also when it is `folder` itself. Hidden files are skipped.
-    """
-    folder = Path(folder)
-    if is_zarr(folder):
-        return [folder]
-    found = (path for path in folder.iterdir() if not path.name.startswith(".") and _is_image(path))
-    return sorted(found, key=_natural_order)
-
-
-def image_stem(path: StrPath) -> str:
-    """The name without its format's suffixes: "a.1" for "a.1.ome.tif"."""
-    path = Path(path)
-    stem = path.stem if path.suffix.lower() in SUFFIXES else path.name
-    return re.sub(r"(?i)(?<=.)\.ome$", "", stem)
-
-
-def _is_image(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    return (suffix == ".zarr" or is_zarr(path)) if path.is_dir() else suffix in SUFFIXES
-
-
-def _natural_order(path: Path) -> tuple[list[str | int], str]:
-    parts = re.split(r"([0-9]+)", path.name.casefold())
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], path.name
-
-
-def _read(path: Path, lazy: bool | None) -> Stored:
-    suffix = path.suffix.lower()
-    if is_zarr(path):
-        return read_zarr(path)
-    if path.is_dir():
-        raise ValueError("it is a folder with no zarr metadata")
-    if suffix in TIFF_SUFFIXES:
-        return read_tiff(path, lazy)
-    if suffix in PICTURE_SUFFIXES:
-        return read_picture(path)
-    if suffix == ".npy":
-        return Stored(np.lib.format.open_memmap(path, mode="r"))
-    raise ValueError(f"the formats are {', '.join(SUFFIXES)}, with .zarr as a folder")
-
-
-def _settle(path: Path, stored: Stored, axes: str | None) -> ImageFile:
-    shape, dtype = tuple(stored.data.shape), stored.data.dtype
-    if not 2 <= len(shape) <= len(LETTERS) or not math.prod(shape) or dtype.kind not in "biuf":
-        raise ValueError(
-            f"an image has 2 to 5 axes of real numbers, not shape {shape} and type {dtype}"
-        )
-    axes = _choose_axes(stored, shape, axes)
-    record = stored.record or {}
-    spacing, unit = common_spacing(
-        [stored.lengths.get(i) for i, axis in enumerate(axes) if axis in SPATIAL],
-        default_unit=record.get("unit"),
-    )
-    rgb = stored.rgb is not False and axes.endswith("C") and shape[-1] in (3, 4)
-    count = shape[axes.index("C")] if "C" in axes else 0
-    names = _channel_names(stored.channel_names, count, rgb)
-    return ImageFile(path, stored.data, axes, spacing, unit, rgb, names, record.get("options"))
-
-
-def _choose_axes(stored: Stored, shape: tuple[int, ...], axes: str | None) -> str:
-    if axes is not None:
-        if stored.rgb and len(axes) == len(shape) - 1 and "C" not in axes.upper():
-            axes += "C"
-        return check_axes(axes, shape)
-    if are_valid(stored.axes) and len(stored.axes) == len(shape):
-        return stored.axes
-    if stored.axes.count("C") > 1 or (len(shape) > 3 and set(stored.axes) & set("TZ")):
-        raise ValueError(
-            f"its axes, {stored.axes} of shape {shape}, are not a choice of {LETTERS}. Name them "
-            f"with axes= or --axes, as in {'TZYXC'[-len(shape) :]} or {'TCZYX'[-len(shape) :]}"
-        )
-    if stored.axes[1:] == "YXC":
-        return "ZYXC"
-    return guess_axes(shape)
 
 
 def _channel_names(given: list[str | None], count: int, rgb: bool) -> tuple[str, ...]:

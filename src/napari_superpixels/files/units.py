@@ -1,4 +1,4 @@
-"""Length units, under the names that ImageJ, OME-TIFF and OME-Zarr give them."""
+"""Units of length and time, under the names that ImageJ, OME-TIFF and OME-Zarr give them."""
 
 import math
 from collections.abc import Sequence
@@ -22,6 +22,23 @@ _SYMBOLS: dict[str, str | None] = {
     **dict.fromkeys(["um", "μm", "\\u00b5m", "\\u03bcm", "micron"], "µm"),
     **dict.fromkeys(["å", "\\u00c5", "\\u212b"], "Å"),
     **dict.fromkeys(["", "pixel", "px", "reference frame"], None),
+}
+
+# Symbol, as in OME-TIFF: name in OME-Zarr.
+TIME_UNITS = {
+    "ns": "nanosecond",
+    "µs": "microsecond",
+    "ms": "millisecond",
+    "s": "second",
+    "min": "minute",
+    "h": "hour",
+    "d": "day",
+}
+
+_TIME_SYMBOLS = {  # in lower case, less any final s
+    **{name: symbol for symbol, name in TIME_UNITS.items()},
+    **dict.fromkeys(["u", "μ", "usec", "µsec", "\\u00b5"], "µs"),
+    **{"sec": "s", "msec": "ms", "min": "min", "hr": "h"},
 }
 
 Length = tuple[Any, str | None]
@@ -52,3 +69,24 @@ def common_spacing(
     if not all(own in UNITS for _, own in known):
         return None, None
     return tuple(size * (UNITS[str(own)][1] / UNITS[str(unit)][1]) for size, own in known), unit
+
+
+def in_unit(value: float, unit: object, wanted: object) -> float | None:
+    """A length in another unit; None if the two cannot be compared."""
+    unit, wanted = unit_symbol(unit), unit_symbol(wanted)
+    if unit == wanted:
+        return value
+    return (
+        value * (UNITS[unit][1] / UNITS[wanted][1]) if unit in UNITS and wanted in UNITS else None
+    )
+
+
+def time_step_of(length: Length | None) -> tuple[float, str | None] | None:
+    """The size and the unit's symbol; None if this is no step in time, such as a slice spacing."""
+    if not length or not length[0] or not 0 < float(length[0]) < math.inf:
+        return None
+    text = str(length[1] or "").strip()
+    if text in TIME_UNITS or not text:
+        return float(length[0]), text or None
+    symbol = _TIME_SYMBOLS.get(text.lower().removesuffix("s"))
+    return (float(length[0]), symbol) if symbol else None

@@ -8,6 +8,7 @@ from ..core.methods.job import Progress
 from ..core.options import WORKERS
 from ..files import read_image, write_labels
 from ..files.atomic import StrPath
+from ..files.raw import RawImage
 from .graph import Graph
 from .layout import Layout
 from .running import run

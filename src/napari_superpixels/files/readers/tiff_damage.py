@@ -5,16 +5,22 @@ import struct
 import numpy as np
 import tifffile
 
+from .pixels import check_planes
+
 _DESCRIPTION_TAG = 270
 
 
-def check_whole(tiff: tifffile.TiffFile) -> None:
+def check_pages(tiff: tifffile.TiffFile) -> None:
     """tifffile salvages a cut-off file with only a log line, which would lose slices unnoticed."""
     if not tiff.pages or _chain_is_broken(tiff) or _lost_description(tiff):
         raise ValueError("the file is truncated or corrupt")
-    series = tiff.series[0]
+    check_planes((tiff.imagej_metadata or {}).get("images", 1))
     if _lost_imagej_planes(tiff):
         raise ValueError("the file is truncated")
+
+
+def check_series(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> None:
+    """Raise ValueError unless all the pixels of this image are there."""
     if not series.is_multifile and series.dataoffset is not None:
         if series.dataoffset + series.nbytes > tiff.filehandle.size:
             raise ValueError("the file is truncated")

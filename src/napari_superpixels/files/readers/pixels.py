@@ -1,0 +1,161 @@
+"""Reading a file's pixels now or when sliced, and converting them the same way in both cases."""
+
+import math
+import os
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..lazy import Box, LazyArray
+
+LAZY_ABOVE_BYTES = 2**30
+MAX_PIXELS = 10**13
+MAX_PLANES = 10**6
+
+Opener = Callable[[Path], AbstractContextManager[Callable[[Box], Any]]]
+"""Opens a file and gives a function, safe in threads, that reads a box. It must pickle."""
+
+_MOST_OPEN = 16  # a movie may be thousands of files
+_MAPPED_SIDE = 512
+_opened: deque["weakref.ref[_FileReader]"] = deque()
+
+
+def check_size(shape: Sequence[int]) -> None:
+    """Refuse a shape that only a damaged header claims."""
+    if math.prod(shape) > MAX_PIXELS:
+        raise ValueError(
+            f"it claims shape {tuple(shape)}, over the limit of {MAX_PIXELS:,} values in an image"
+        )
+
+
+def check_planes(count: int) -> None:
+    """Refuse more planes than can be listed one by one."""
+    if count > MAX_PLANES:
+        raise ValueError(f"it claims {count:,} planes, over the limit of {MAX_PLANES:,} in a file")
+
+
+def file_pixels(
+    path: Path,
+    opener: Opener,
+    shape: Sequence[int],
+    dtype: Any,
+    chunks: Sequence[int],
+    lazy: bool | None,
+) -> Any:
+    """A NumPy array, or if `lazy` (by default, if large) an array that pickles as a path."""
+    shape, dtype = tuple(map(int, shape)), np.dtype(dtype).newbyteorder("=")
+    check_size(shape)
+    if lazy or (lazy is None and math.prod(shape) * dtype.itemsize > LAZY_ABOVE_BYTES):
+        sides = tuple(int(min(side, n)) for side, n in zip(chunks, shape, strict=True))
+        return LazyArray(_FileReader(path.absolute(), opener, dtype), shape, dtype, sides)
+    with opener(path) as read:
+        return np.asarray(read(tuple(slice(0, n) for n in shape)), dtype)
+
+
+def read_mapped(path: Path, box: Box, **layout: Any) -> np.ndarray:
+    """Maps the file afresh each time, so that the pages read do not pile up in this process."""
+    return np.array(np.memmap(path, mode="r", **layout)[box])
+
+
+def mapped_chunks(axes: str, shape: Sequence[int]) -> list[int]:
+    """Chunks for uncompressed data, in which any box is cheap."""
+    last = axes.index("X")
+    return [_MAPPED_SIDE if a in "YX" else shape[i] if i > last else 1 for i, a in enumerate(axes)]
+
+
+class _Handle:
+    """An open file, which closes when the last thread lets go of it."""
+
+    def __init__(self, path: Path, opener: Opener) -> None:
+        stack = ExitStack()
+        self.read, self.process = stack.enter_context(opener(path)), os.getpid()
+        weakref.finalize(self, stack.close)
+
+
+class _FileReader:
+    def __init__(self, path: Path, opener: Opener, dtype: np.dtype) -> None:
+        self.path, self.opener, self.dtype = path, opener, dtype
+        self.handle: _Handle | None = None
+        self.lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _FileReader, (self.path, self.opener, self.dtype)
+
+    def __call__(self, box: Box) -> np.ndarray:
+        try:
+            handle = self._open()
+            return np.asarray(handle.read(box), self.dtype)
+        except (MemoryError, PermissionError, FileNotFoundError, Warning):
+            raise
+        except Exception as error:  # decoders raise all kinds of error on damaged files
+            raise ValueError(f"cannot read {self.path}: {str(error) or repr(error)}") from error
+
+    def _open(self) -> _Handle:
+        with self.lock:
+            handle = self.handle
+            if handle is None or handle.process != os.getpid():  # a fork shares the file position
+                handle = self.handle = _Handle(self.path, self.opener)
+                _opened.append(weakref.ref(self))
+                if len(_opened) > _MOST_OPEN and (oldest := _opened.popleft()()):
+                    oldest.handle = None
+            return handle
+
+
+def converted(stored: Any, convert: Callable[[np.ndarray], np.ndarray], whole: int = 0) -> Any:
+    """`convert(stored)`, lazily if that is lazy. It may change only the last `whole` axes."""
+    if isinstance(stored, np.ndarray):
+        return convert(stored)
+    kept = stored.ndim - whole
+    pixel = convert(np.zeros((1,) * kept + stored.shape[kept:], stored.dtype))
+    return LazyArray(
+        partial(_read_converted, stored, convert, kept),
+        (*stored.shape[:kept], *pixel.shape[kept:]),
+        pixel.dtype,
+        (*stored.chunks[:kept], *pixel.shape[kept:]),
+    )
+
+
+def _read_converted(stored: Any, convert: Any, kept: int, box: Box) -> np.ndarray:
+    return convert(stored[box[:kept]])[(..., *box[kept:])]
+
+
+def transposed(stored: Any, order: Sequence[int]) -> Any:
+    """`stored.transpose(order)`, lazily if that is lazy."""
+    if list(order) == sorted(order):
+        return stored
+    if isinstance(stored, np.ndarray):
+        return stored.transpose(order)
+    shape, chunks = (tuple(sides[i] for i in order) for sides in (stored.shape, stored.chunks))
+    return LazyArray(partial(_read_transposed, stored, tuple(order)), shape, stored.dtype, chunks)
+
+
+def _read_transposed(stored: Any, order: tuple[int, ...], box: Box) -> np.ndarray:
+    return stored[tuple(box[i] for i in np.argsort(order))].transpose(order)
+
+
+def moved_last(stored: Any, axis: int) -> Any:
+    """`stored` with this axis as its last."""
+    return transposed(stored, [*(i for i in range(stored.ndim) if i != axis), axis])
+
+
+def looked_up(stored: Any, table: np.ndarray) -> Any:
+    """The rows of `table` that `stored` indexes."""
+    return converted(stored, partial(np.take, table, axis=0))
+
+
+def rescaled(stored: Any, slope: float, intercept: float) -> Any:
+    """`stored * slope + intercept`, in a type that loses nothing."""
+    if (slope, intercept) == (1, 0):
+        return stored
+    return converted(stored, partial(_rescale, slope=slope, intercept=intercept))
+
+
+def _rescale(block: np.ndarray, slope: float, intercept: float) -> np.ndarray:
+    return (block * np.float64(slope) + intercept).astype(np.result_type(block.dtype, np.float32))

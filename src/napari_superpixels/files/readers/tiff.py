@@ -1,0 +1,160 @@
+"""Reading TIFF: plain, ImageJ and OME."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import COMPRESSION, PHOTOMETRIC, RESUNIT
+
+from ..axes import LETTERS
+from ..raw import UNKNOWN, RawImage
+from . import imagej, ome_xml
+from .colour import cmyk_to_rgb, grey_palette
+from .pixels import converted, looked_up, moved_last
+from .series import Series, choose_series, is_side_picture
+from .tiff_damage import check_pages, check_series
+from .tiff_pixels import tiff_samples
+
+# Programs stamp 72 to 1200 dots an inch on any picture; only finer values describe a specimen.
+_PRINT_PIXEL_MICRONS = 20
+_MICRONS = {
+    RESUNIT.INCH: 25400,
+    RESUNIT.CENTIMETER: 10000,
+    RESUNIT.MILLIMETER: 1000,
+    RESUNIT.MICROMETER: 1,
+}
+
+
+def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
+    """One image in stored order: like napari, this ignores the orientation tag."""
+    with tifffile.TiffFile(path) as tiff:
+        check_pages(tiff)
+        described = ome_xml.parse_images(tiff.ome_metadata)
+        indices = [i for i, each in enumerate(tiff.series) if not i or _is_specimen(each)]
+        chosen, names = choose_series([tiff.series[i].name for i in indices], series)
+        index = indices[chosen]
+        image = tiff.series[index]
+        check_series(tiff, image)
+        raw = RawImage(None, series=chosen, series_names=names, palette=_palette(image.keyframe))
+        samples = tiff_samples(path, tiff, index, 0, lazy)
+        raw.data = _pixels(tiff, image, samples, raw.palette)
+        raw.levels = [
+            _pixels(tiff, level, tiff_samples(path, tiff, index, i, lazy=True), raw.palette)
+            for i, level in enumerate(image.levels)
+            if i and level.axes == image.axes
+        ]
+        if raw.data is not samples or raw.palette is not None:
+            raw.samples = samples
+        raw.axes = _axes(image, raw.data.ndim)
+        raw.rgb = _is_rgb(tiff, image, raw.palette)
+        with suppress(ValueError):
+            raw.nodata = float(image.keyframe.tags.valueof("GDAL_NODATA", "").replace(",", "."))
+        if image.kind == "ome":
+            ome_xml.describe(raw, _ome_image(tiff, index, described))
+        elif tiff.is_imagej:
+            imagej.describe(raw, tiff.imagej_metadata or {}, _pixel_size(image.keyframe))
+        else:
+            _describe_resolution(raw, image.keyframe)
+        return raw
+
+
+def source_files(path: Path) -> set[Path]:
+    """All the files of an OME-TIFF set."""
+    try:
+        with tifffile.TiffFile(path) as tiff:
+            names = ome_xml.file_names(tiff.ome_metadata)
+    except Exception:  # reading it will say what is wrong
+        return {path}
+    return {path, *(path.parent / name for name in names if (path.parent / name).is_file())}
+
+
+def _is_specimen(series: tifffile.TiffPageSeries) -> bool:
+    page = series.keyframe
+    photograph = series.dtype == np.uint8 and series.axes.replace("S", "") == "YX"
+    return not (page.is_reduced or page.is_mask or (photograph and is_side_picture(series.name)))
+
+
+def _ome_image(tiff: tifffile.TiffFile, index: int, described: list[Any]) -> Any:
+    """tifffile leaves out the images that have no pixels, so count among those of one name."""
+    name = tiff.series[index].name
+    earlier = sum(series.name == name for series in tiff.series[:index])
+    named = [image for image in described if image.get("Name", "") == name]
+    return named[earlier] if earlier < len(named) else described[index]
+
+
+def _axes(series: tifffile.TiffPageSeries, ndim: int) -> str:
+    if series.axes.endswith("QYX") and series.kind == "shaped" and series.shape[-1] <= 4:
+        return UNKNOWN * ndim  # a bare array, whose last axis may well be channels
+    axes = "".join(a if a in LETTERS else UNKNOWN for a in series.axes.replace("S", ""))
+    return axes.ljust(ndim, "C")
+
+
+def _palette(page: tifffile.TiffPage) -> np.ndarray | None:
+    if page.samplesperpixel > 1 or page.dtype is None or page.dtype.kind not in "bu":
+        return None
+    if page.photometric == PHOTOMETRIC.MINISWHITE and page.bitspersample <= 16:
+        # tifffile takes a missing tag for white-is-zero
+        return grey_palette(page.bitspersample, inverted=True) if 262 in page.tags else None
+    if page.photometric != PHOTOMETRIC.PALETTE or page.colormap is None:
+        return None
+    colours = page.colormap.T
+    colours = colours >> 8 if colours.max() > 255 else colours
+    return np.column_stack([colours, np.full(len(colours), 255)]).astype(np.uint8)
+
+
+def _shows_palette(
+    tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, palette: np.ndarray | None
+) -> bool:
+    """Microscopy programs store a display ramp as a palette; the indices are the measurement."""
+    if palette is None or series.keyframe.photometric != PHOTOMETRIC.PALETTE or "C" in series.axes:
+        return False
+    jumps = np.count_nonzero(np.abs(np.diff(palette.astype(int), axis=0)).max(axis=1) > 32)
+    # Two jumps allow for ramps that mark under- and overexposure.
+    return not ((tiff.is_imagej or tiff.is_ome) and jumps <= 2)
+
+
+def _is_cmyk(page: tifffile.TiffPage) -> bool:
+    return page.photometric == PHOTOMETRIC.SEPARATED and page.samplesperpixel >= 4
+
+
+def _pixels(
+    tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, samples: Any, palette: Any
+) -> Any:
+    """True values, with any colours in the last axis."""
+    if _shows_palette(tiff, series, palette):
+        return looked_up(samples, palette[:, :3])
+    if "S" in series.axes:
+        samples = moved_last(samples, series.axes.index("S"))
+    if _is_cmyk(series.keyframe):
+        return converted(samples, cmyk_to_rgb, whole=1)
+    return imagej.calibrated(samples, tiff.imagej_metadata or {})
+
+
+def _is_rgb(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, palette: Any) -> bool:
+    page = series.keyframe
+    if _shows_palette(tiff, series, palette) or _is_cmyk(page):
+        return True
+    if (tiff.imagej_metadata or {}).get("channels", 1) > 1 and "C" not in series.axes:
+        return False  # ImageJ tags a composite of three 16-bit stains as RGB
+    decoded_to_rgb = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
+    return page.photometric == PHOTOMETRIC.RGB or decoded_to_rgb
+
+
+def _describe_resolution(raw: RawImage, page: tifffile.TiffPage) -> None:
+    width, height = _pixel_size(page)
+    microns = _MICRONS.get(page.tags.valueof("ResolutionUnit", RESUNIT.INCH))
+    if not (width and height and "X" in raw.axes and "Y" in raw.axes):
+        return
+    y, x = raw.axes.index("Y"), raw.axes.index("X")
+    if microns and width * microns < _PRINT_PIXEL_MICRONS:
+        raw.lengths = {y: (height * microns, "µm"), x: (width * microns, "µm")}
+    elif not math.isclose(width, height, rel_tol=0.01):
+        raw.lengths = {y: (height / width, None), x: (1, None)}
+
+
+def _pixel_size(page: tifffile.TiffPage) -> tuple[float | None, ...]:
+    fractions = (page.tags.valueof(name, (1, 1)) for name in ("XResolution", "YResolution"))
+    return tuple(length / pixels if pixels else None for pixels, length in fractions)

@@ -1,0 +1,62 @@
+"""A TIFF's stored samples, at once or block by block."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import tifffile
+import zarr
+from zarr.storage import WrapperStore
+
+from . import pixels
+
+
+def tiff_samples(
+    path: Path, tiff: tifffile.TiffFile, index: int, level: int, lazy: bool | None
+) -> Any:
+    """One level of one series, in the shape that tifffile and so napari give it."""
+    series = tiff.series[index].levels[level]
+    page = series.keyframe
+    pixels.check_size(series.shape)
+    if not (lazy or (lazy is None and series.nbytes > pixels.LAZY_ABOVE_BYTES)):
+        data = series.asarray()
+        return data.astype(data.dtype.newbyteorder("="), copy=False)
+    opener: pixels.Opener
+    if series.dataoffset is not None and not series.is_multifile and series.transform is None:
+        dtype = series.dtype.newbyteorder(page.parent.byteorder)
+        opener = partial(_map, dtype=dtype, offset=series.dataoffset, shape=series.shape)
+        path = Path(page.parent.filehandle.path)
+        axes = series.axes if "X" in series.axes else "YX".rjust(series.ndim)[-series.ndim :]
+        chunks = pixels.mapped_chunks(axes, series.shape)
+    else:
+        opener = partial(_decode, index=index, level=level)
+        sides = {
+            "Y": page.tilelength or page.rowsperstrip or page.imagelength,
+            "X": page.tilewidth or page.imagewidth,
+            "S": page.shaped[-1],
+        }
+        chunks = [sides.get(axis, 1) for axis in series.axes]
+    return pixels.file_pixels(path, opener, series.shape, series.dtype, chunks, lazy=True)
+
+
+def _map(path: Path, **layout: Any) -> Any:
+    return nullcontext(partial(pixels.read_mapped, path, **layout))
+
+
+@contextmanager
+def _decode(path: Path, index: int, level: int) -> Iterator[Any]:
+    with tifffile.TiffFile(path) as tiff:
+        store = _Ranges(tiff.aszarr(series=index, level=level))
+        yield zarr.open_array(store, mode="r").__getitem__
+
+
+class _Ranges(WrapperStore[Any]):
+    """zarr asks for a range of a chunk's bytes, but tifffile serves only whole chunks."""
+
+    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
+        chunk = await super().get(key, prototype)
+        if chunk is None or byte_range is None:
+            return chunk
+        return chunk[byte_range.start : byte_range.end]

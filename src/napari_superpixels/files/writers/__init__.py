@@ -1,0 +1,1 @@
+"""One module for each format of labels, with ``write(path, labels, metadata, progress)``."""
