@@ -25,11 +25,14 @@ def test_imagej_hyperstack(tmp_path):
     assert (as_movie.time_axis, as_movie.label_axes, as_movie.spacing) == (0, "TYX", (0.5, 0.25))
 
 
-@pytest.mark.parametrize(("unit", "spacing"), [("um", (1, 0.25, 0.25)), ("inch", None)])
-def test_imagej_stack_with_no_slice_spacing(tmp_path, unit, spacing):
+@pytest.mark.parametrize(
+    ("unit", "dots", "spacing"),
+    [*((unit, 4, (1, 0.25, 0.25)) for unit in ("um", "mm", "inch", "pc")), ("inch", 300, None)],
+)
+def test_imagej_stack_with_no_slice_spacing(tmp_path, unit, dots, spacing):
     metadata = {"axes": "ZYX", "unit": unit}
     path = tmp_path / "a.tif"
-    tifffile.imwrite(path, noise(5, 8, 9), imagej=True, resolution=(4, 4), metadata=metadata)
+    tifffile.imwrite(path, noise(5, 8, 9), imagej=True, resolution=(dots, dots), metadata=metadata)
     assert read_image(path).spacing == spacing
 
 
@@ -142,13 +145,14 @@ def save_bare(path, data):
         ((8, 9, 2), "YXC"),
         ((8, 9, 3), "YXC"),
         ((5, 8, 9), "ZYX"),
-        ((5, 8, 9, 3), "ZYXC"),
+        ((5, 8, 9, 2), "ZYXC"),
     ],
 )
 def test_unlabelled_axes_are_guessed(tmp_path, name, shape, axes):
     image = read_image(save_bare(tmp_path / name, noise(*shape)))
     np.testing.assert_array_equal(image.data[...], noise(*shape))
-    assert (image.axes, image.spacing, image.rgb) == (axes, None, shape[-1] == 3)
+    rgb = shape[-1] == 3 and name != "a.tif"  # which says that it is grey
+    assert (image.axes, image.spacing, image.rgb) == (axes, None, rgb)
 
 
 @pytest.mark.parametrize("name", ["a.npy", "a.tif", "a.zarr"])
@@ -168,8 +172,8 @@ def test_axes_that_do_not_fit(tmp_path, axes):
 
 def test_colour_stack_needs_no_c_in_axes(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", noise(2, 8, 9, 3), photometric="rgb")
-    assert read_image(tmp_path / "a.tif").axes == "ZYXC"
-    assert read_image(tmp_path / "a.tif", "TYX").axes == "TYXC"
+    assert read_image(tmp_path / "a.tif").axes == "TYXC"
+    assert read_image(tmp_path / "a.tif", "ZYX").axes == "ZYXC"
 
 
 def test_further_images_in_a_tiff_are_not_dropped_silently(tmp_path):

@@ -17,7 +17,10 @@ def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
     choose_series([None], series)
     data = np.lib.format.open_memmap(path, mode="r")
     if lazy and data.ndim >= 2:
-        layout = {"offset": data.offset, "order": "F" if np.isfortran(data) else "C"}
+        layout: dict[str, Any] = {
+            "offset": data.offset,
+            "order": "F" if np.isfortran(data) else "C",
+        }
         opener = partial(_open, dtype=data.dtype, shape=data.shape, **layout)
         plane = "YXC" if data.ndim > 2 and data.shape[-1] <= 4 else "YX"
         chunks = mapped_chunks(plane.rjust(data.ndim, UNKNOWN), data.shape)

@@ -100,7 +100,7 @@ def _palette(page: tifffile.TiffPage) -> np.ndarray | None:
         return grey_palette(page.bitspersample, inverted=True) if 262 in page.tags else None
     if page.photometric != PHOTOMETRIC.PALETTE or page.colormap is None:
         return None
-    colours = page.colormap.T
+    colours: np.ndarray = page.colormap.T
     colours = colours >> 8 if colours.max() > 255 else colours
     return np.column_stack([colours, np.full(len(colours), 255)]).astype(np.uint8)
 
