@@ -1,8 +1,8 @@
 """How kernels are compiled.
 
-Kernels are serial and release the GIL; `Pool` runs them side by side. numba's cache notices
-changes to a kernel's own file only, so a kernel calls nothing, and reads no constant, from
-another file.
+Kernels are serial, never allocate, and release the GIL; `Pool` runs them side by side. numba's
+cache notices changes to a kernel's own file only, so a kernel calls nothing, and reads no
+constant, from another file.
 """
 
 import logging
@@ -12,8 +12,9 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
+
+from .caching import UNCOUNTED, harden_cache
 
 Array = NDArray[Any]
 Scalar = Any  # a number in a kernel, where numba treats np.float32 as float and np.int64 as int
@@ -21,11 +22,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 logger = logging.getLogger("napari_superpixels.compile")
 
-# Without reference counts (_nrt) a kernel cannot allocate, but slicing is free and threads do
-# not fight over the counts of shared arrays. Plain fastmath=True would assume no infinities.
 _njit: Callable[..., Any] = partial(
-    numba.njit, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True
+    numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **UNCOUNTED
 )
+# Plain fastmath=True would assume no infinities.
 _FAST_MATH = {"arcp", "contract", "nsz"}
 
 
@@ -49,20 +49,8 @@ def _compile(function: Function, fastmath: set[str]) -> Function:
         compiled = _njit(function, cache=True, fastmath=fastmath)
     except RuntimeError:  # neither the install nor the home folder can be written to
         return _njit(function, fastmath=fastmath)
-    if hasattr(compiled, "_cache"):  # it has none with NUMBA_DISABLE_JIT=1
-        compiled._cache = _LeanCache(function)
+    harden_cache(compiled)
     return compiled
-
-
-class _LeanCache(FunctionCache):
-    """Loads a kernel without first importing all that numba needs to compile one.
-
-    That takes half a second, and kernels that never allocate use none of it.
-    """
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
 
 
 class _CompileNotice(event.Listener):
