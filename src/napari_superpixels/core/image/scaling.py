@@ -1,7 +1,6 @@
 """Fits how raw values become features: about 0 to 100, like CIELAB, whatever their range."""
 
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,12 +9,10 @@ from ..grid.jit import Array
 from ..options import DEPTH_WEIGHT
 from .axes import ChannelAxis
 from .depth import log_depth
+from .sample import Specimen, levels, pick, read, sigma, specimen, values_at
 from .source import Source, open_source
 
 MAX_FEATURES = 8  # more channels are reduced to this many principal components
-_SAMPLES = 4096
-_TAIL = 0.005  # of the pixels, at each end, have no say in the range
-_NOISE_WIDTHS = 12  # the range is at least this many σ, so that noise never fills it
 _DEPTH_RANGE = 200.0  # in feature units: a step in depth is surer than one in colour
 _EXPOSURE_DRIFT = 0.2  # of the range
 
@@ -61,13 +58,14 @@ def fit_source(
 ) -> Scaling:
     """The scaling of a checked image, from a sample of its usable pixels."""
     depth_weight = DEPTH_WEIGHT.check(depth_weight)
-    here, beside = _sample(source.grid.shape, source.usable)
-    values, rises = _read(source, here, beside)
-    colour = _is_colour(source, values, convert2lab)
-    weights = _weights(channel_weights, len(values), colour)
-    values, rises = values[: len(weights)], rises[: len(weights)]
+    places = pick(source.grid.shape, source.usable)
+    colour = _is_colour(source, places, convert2lab)
+    weights = _weights(channel_weights, len(source.values), colour)
+    samples = [
+        specimen(channel, source.usable, places) for channel in source.values[: len(weights)]
+    ]
 
-    low, span = _ranges(values, rises, together=colour)
+    low, span, sigmas = _ranges(samples, together=colour)
     for channel in np.flatnonzero(span == 0):
         # A sample can miss the few objects on a perfectly flat background.
         span[channel] = _rare_span(source.values[channel], source.usable, low[channel])
@@ -75,11 +73,12 @@ def fit_source(
         span[:] = span.max()
     span[span == 0] = 1
 
-    mixing = np.diag(weights)
-    if not colour:
-        mixing = _reduce((values - low[:, None]) / span[:, None], rises / span[:, None], weights)
-    noise = _noise(rises, span, mixing, colour)
-    depth_low, depth_gain = _fit_depth(source, here, beside)
+    mixing = np.diag(weights) if colour else _weigh(weights)
+    if len(mixing) > MAX_FEATURES:
+        values, rises = _read_together(source, samples)
+        mixing = _reduce((values - low[:, None]) / span[:, None], rises / span[:, None], mixing)
+    noise = _noise(source, samples, sigmas, mixing / span, colour)
+    depth_low, depth_gain = _fit_depth(source, places)
     return Scaling(
         low, span, colour, mixing, noise, len(source.values), depth_low, depth_gain * depth_weight
     )
@@ -87,59 +86,54 @@ def fit_source(
 
 def follow_exposure(scaling: Scaling, source: Source) -> Scaling:
     """The same scaling, unless bleaching or a change of light has moved a frame's range."""
-    values, rises = _read(source, *_sample(source.grid.shape, source.usable))
-    used = len(scaling.low)
-    low, span = _ranges(values[:used], rises[:used], together=scaling.colour)
-    span = np.full(used, span.max()) if scaling.colour else span
+    places = pick(source.grid.shape, source.usable)
+    channels = source.values[: len(scaling.low)]
+    samples = [specimen(channel, source.usable, places) for channel in channels]
+    low, span, sigmas = _ranges(samples, together=scaling.colour)
+    span = np.full(len(span), span.max()) if scaling.colour else span
     drift = np.maximum(np.abs(low - scaling.low), np.abs(span - scaling.span))
     moved = (drift > _EXPOSURE_DRIFT * scaling.span) & (span > 0)
     if not moved.any():
         return scaling
     low, span = np.where(moved, low, scaling.low), np.where(moved, span, scaling.span)
-    noise = _noise(rises[:used], span, scaling.mixing, scaling.colour)
+    noise = _noise(source, samples, sigmas, scaling.mixing / span, scaling.colour)
     return replace(scaling, low=low, span=span, noise=noise)
 
 
-def _read(
-    source: Source, here: tuple[Array, ...], beside: tuple[Array, ...]
-) -> tuple[Array, Array]:
-    """Each channel's values at the sample, and their differences from the neighbours'."""
-    values = source.values[:, here[0], here[1], here[2]].astype(float)
-    return values, source.values[:, beside[0], beside[1], beside[2]] - values
+def _ranges(samples: list[Specimen], together: bool) -> tuple[Array, Array, Array]:
+    """Each channel's robust lowest value, range and noise."""
+    found = [sample.levels for sample in samples]
+    if together:
+        found = [each._replace(low=min(other.low for other in found)) for each in found]
+    low, span, sigmas = np.array([(each.low, each.span, each.sigma) for each in found], float).T
+    return low.copy(), span.copy(), sigmas
 
 
-def _noise(rises: Array, span: Array, mixing: Array, colour: bool) -> float:
-    scaled = np.einsum("fc,cn->fn", mixing, 100 * rises / span[:, None])
-    return float(np.sqrt((_sigma(scaled) ** 2).sum() / (3 if colour else 1)))
+def _read_together(source: Source, samples: list[Specimen]) -> tuple[Array, Array]:
+    """All channels' values and rises, at the pixels that a typical channel found to be specimen."""
+    places = sorted(samples, key=lambda sample: sample.places.size)[len(samples) // 2].places
+    alike = [read(channel, places) for channel in source.values]
+    return np.array([each.values for each in alike]), np.array([each.rises for each in alike])
 
 
-@cache
-def _fractions(count: int) -> Array:
-    # Random, so that no stripe or period in an image can line up with the sample.
-    return np.sort(np.random.default_rng(0).random(count))
+def _noise(
+    source: Source, samples: list[Specimen], sigmas: Array, gains: Array, colour: bool
+) -> float:
+    """The features' σ, root-sum-squared, where `gains` takes the channels to about 0 to 1."""
+    if len(samples) > MAX_FEATURES:
+        mixed = np.array([sigma(rises) for rises in gains @ _read_together(source, samples)[1]])
+    else:
+        mixed = gains @ sigmas  # each feature is one channel
+    return 100 * float(np.sqrt((mixed**2).sum() / (3 if colour else 1)))
 
 
-def _sample(shape: tuple[int, ...], usable: Array | None) -> tuple[tuple[Array, ...], ...]:
-    """Coordinates of some usable pixels, and of each one's neighbour (itself, if it has none)."""
-    size = shape[0] * shape[1] * shape[2]
-    picks = np.arange(size) if size <= _SAMPLES else (_fractions(_SAMPLES) * size).astype(int)
-    if usable is not None:
-        picks = picks[usable[np.unravel_index(picks, shape)]]
-        if len(picks) < _SAMPLES // 2:
-            picks = np.flatnonzero(usable) if usable.any() else np.zeros(0, int)
-            if len(picks) > _SAMPLES:
-                picks = picks[(_fractions(_SAMPLES) * len(picks)).astype(int)]
-    z, y, x = np.unravel_index(picks, shape)
-    right = np.minimum(x + 1, shape[2] - 1)
-    if usable is not None:
-        right = np.where(usable[z, y, right], right, x)
-    return (z, y, x), (z, y, right)
-
-
-def _is_colour(source: Source, values: Array, convert2lab: bool | None) -> bool:
+def _is_colour(source: Source, places: Array, convert2lab: bool | None) -> bool:
     if convert2lab is not None and not isinstance(convert2lab, bool | np.bool_):
         raise TypeError(f"convert2lab must be True, False or None, not {convert2lab!r}")
-    opaque = len(values) == 4 and bool((values[3] >= values.max(initial=1e-300)).all())
+    values, opaque = source.values, False
+    if len(values) == 4:
+        seen = np.array([values_at(channel, places[0]) for channel in values], float)
+        opaque = bool((seen[3] >= seen.max(initial=1e-300)).all())
     if convert2lab is None:
         return source.channels_last and (len(values) == 3 or opaque)
     if convert2lab and not (len(values) == 3 or opaque):
@@ -167,56 +161,38 @@ def _weights(channel_weights: Any, channels: int, colour: bool) -> Array:
     return weights[:used] / weights[:used].max()
 
 
-def _sigma(rises: Array) -> Array:
-    """Each row's noise, from differences between neighbours, the largest left out."""
-    kept = np.sort(np.abs(rises), axis=1)[:, : int(0.98 * rises.shape[1])]
-    return kept.sum(axis=1) / max(kept.shape[1], 1) / 1.075  # that mean, for a unit normal
-
-
-def _ranges(values: Array, rises: Array, together: bool) -> tuple[Array, Array]:
-    """Each row's robust lowest value and range."""
-    if not values.size:
-        return np.zeros(len(values)), np.ones(len(values))
-    ordered = np.sort(values, axis=1)
-    skip = round(_TAIL * values.shape[1])
-    low, high = ordered[:, skip], ordered[:, -1 - skip]
-    if together:
-        low = np.full(len(low), low.min())
-    return low.copy(), np.maximum(high - low, _NOISE_WIDTHS * _sigma(rises))
-
-
 def _rare_span(channel: Array, usable: Array | None, background: float) -> float:
     differs = channel != background
     rare = channel[differs if usable is None else differs & usable]
     return float(np.median(np.abs(rare.astype(float) - background))) if rare.size else 0.0
 
 
-def _reduce(scaled: Array, rises: Array, weights: Array) -> Array:
-    """The matrix that weighs the channels, and reduces them if they are many."""
-    used = weights > 0
-    mixing = np.diag(weights)[used]
+def _weigh(weights: Array) -> Array:
+    """The matrix that weighs the channels, with a row for each that counts."""
+    mixing = np.diag(weights)[weights > 0]
     # More channels must not mean less regard for position: a few count as much as colour's
     # three, and the bands of a spectrum, which repeat each other, as one.
-    mixing *= min(1, np.sqrt((3 if len(mixing) <= MAX_FEATURES else 1) / (weights**2).sum()))
-    if len(mixing) <= MAX_FEATURES or scaled.shape[1] < 2:
+    return mixing * min(
+        1.0, np.sqrt((3 if len(mixing) <= MAX_FEATURES else 1) / (weights**2).sum())
+    )
+
+
+def _reduce(scaled: Array, rises: Array, mixing: Array) -> Array:
+    """The matrix that takes many channels to the principal components of their weighted values."""
+    if scaled.shape[1] < 2:
         return mixing[:MAX_FEATURES]
-    _, components = np.linalg.eigh(np.cov(np.clip(scaled[used], -0.5, 1.5) * weights[used, None]))
+    _, components = np.linalg.eigh(np.cov(mixing @ np.clip(scaled, -0.5, 1.5)))
     mixing = components[:, : -MAX_FEATURES - 1 : -1].T @ mixing
     # Bands that are mostly noise were each scaled down, but their sum may be clear.
-    span = _ranges(mixing @ scaled, mixing @ rises, together=False)[1].max()
+    span = max(levels(*pair).span for pair in zip(mixing @ scaled, mixing @ rises, strict=True))
     return mixing * (0.5 / span if 0 < span < 0.5 else 1)
 
 
-def _fit_depth(
-    source: Source, here: tuple[Array, ...], beside: tuple[Array, ...]
-) -> tuple[float, float]:
+def _fit_depth(source: Source, places: Array) -> tuple[float, float]:
     if source.depth is None:
         return 0.0, 0.0
-    values, neighbours = log_depth(source.depth[here]), log_depth(source.depth[beside])
-    known = np.isfinite(values) & np.isfinite(neighbours)
-    if not known.any():
-        return 0.0, _DEPTH_RANGE
-    values, neighbours = values[None, known], neighbours[None, known]
-    low, span = _ranges(values, neighbours - values, together=False)
+    pairs = log_depth(values_at(source.depth, places))
+    values, neighbours = pairs[:, np.isfinite(pairs).all(axis=0)]
+    found = levels(values, neighbours - values)
     # A shallow scene is stretched, up to the point where 1% of the distance is the whole range.
-    return float(low[0]), _DEPTH_RANGE / float(np.clip(span[0], 0.01, 1))
+    return found.low, _DEPTH_RANGE / min(max(found.span, 0.01), 1)

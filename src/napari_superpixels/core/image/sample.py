@@ -1,0 +1,171 @@
+"""The pixels that set a channel's scale: a sample of the specimen, without padding or debris."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ..grid.jit import Array
+
+_SAMPLES = 4096
+_TAIL = 0.005  # of the pixels, at each end, have no say in the range
+_NOISE_WIDTHS = 12  # the range is at least this many σ, so that noise never fills it
+_ONLY_NOISE = 6  # a range of fewer σ holds nothing else
+_FLAT = 0.9  # of the pixels with a padding's value, at least, equal their neighbour
+_MOST_PADDINGS = 3
+_SPECKLED = 0.2  # if more of the other pixels border a flat area, it is their background
+_MOST_DEBRIS = 0.1  # of the pixels, at each end
+_FAR = 3.0  # debris lies this many times the range of the rest beyond it
+
+
+class Sample(NamedTuple):
+    """Some pixels of one channel."""
+
+    places: Array  # (2, n) flat indices of each pixel and of the next in its row, or itself again
+    values: Array
+    rises: Array  # to that neighbour
+
+    def only(self, kept: Array) -> "Sample":
+        """The pixels where `kept` holds."""
+        return Sample(self.places[:, kept], self.values[kept], self.rises[kept])
+
+
+class Levels(NamedTuple):
+    """A robust range, and the noise's σ."""
+
+    low: float
+    high: float
+    sigma: float
+
+    @property
+    def span(self) -> float:
+        """The range, widened where it is little more than noise."""
+        return max(self.high - self.low, _NOISE_WIDTHS * self.sigma)
+
+
+class Specimen(NamedTuple):
+    """Where a channel's sample is free of padding and debris, and its levels."""
+
+    places: Array
+    levels: Levels
+
+
+def pick(shape: tuple[int, ...], usable: Array | None, among: Array | None = None) -> Array:
+    """A sample's places among the usable pixels, or among some of those."""
+    size, among = shape[0] * shape[1] * shape[2], usable if among is None else among
+    picks = np.arange(size) if size <= _SAMPLES else (_fractions() * size).astype(int)
+    if among is not None:
+        picks = picks[values_at(among, picks)]
+        if len(picks) < _SAMPLES // 2:
+            picks = np.flatnonzero(among)
+            if len(picks) > _SAMPLES:
+                picks = picks[(_fractions() * len(picks)).astype(int)]
+    beside = picks + (picks - picks // shape[2] * shape[2] < shape[2] - 1)
+    if usable is not None:
+        beside = np.where(values_at(usable, beside), beside, picks)
+    return np.array([picks, beside])
+
+
+def values_at(volume: Array, places: Array) -> Array:
+    """A (z, y, x) array at flat indices, without a copy of it in any memory layout."""
+    _, height, width = volume.shape
+    step_z, step_y, step_x = volume.strides
+    if step_y == step_x * width and (len(volume) == 1 or step_z == step_y * height):
+        return volume.reshape(-1)[places]  # several times faster
+    return volume[np.unravel_index(places, volume.shape)]
+
+
+def read(channel: Array, places: Array) -> Sample:
+    """A channel's sample at these places."""
+    values, beside = values_at(channel, places).astype(float)
+    return Sample(places, values, beside - values)
+
+
+def levels(values: Array, rises: Array) -> Levels:
+    """The levels of these pixels, but for a few at each end."""
+    if not len(values):
+        return Levels(0, 1, 0)
+    return Levels(*_ends(np.sort(values), _TAIL), sigma(rises))
+
+
+def sigma(rises: Array) -> float:
+    """The noise, from differences between neighbours, the largest left out."""
+    kept = np.sort(np.abs(rises))[: int(0.98 * len(rises))]
+    return float(kept.sum()) / max(len(kept), 1) / 1.075  # that mean, for a unit normal
+
+
+def specimen(channel: Array, usable: Array | None, places: Array) -> Specimen:
+    """What a sample at these places says of a channel."""
+    return _without_debris(_without_padding(channel, usable, read(channel, places)))
+
+
+@cache
+def _fractions() -> Array:
+    # Random, so that no stripe or period in an image can line up with the sample.
+    return np.sort(np.random.default_rng(0).random(_SAMPLES))
+
+
+def _ends(ordered: Array, tail: float) -> tuple[float, float]:
+    skip = round(tail * len(ordered))
+    return float(ordered[skip]), float(ordered[-1 - skip])
+
+
+def _without_padding(channel: Array, usable: Array | None, sample: Sample) -> Sample:
+    """Leave out the constant areas that stitching, rotating or saturation make."""
+    plateaus = _plateaus(sample)
+    if not len(plateaus):
+        return sample
+    rest = sample.only(~np.isin(sample.values, plateaus))
+    few = len(rest.values) < _MOST_DEBRIS * len(sample.values)
+    if few and len(plateaus) == 1:
+        others = channel != plateaus[0] if usable is None else (channel != plateaus[0]) & usable
+        rest = read(channel, pick(channel.shape, usable, others))
+    if not (few and len(plateaus) > 1) and len(rest.values) and (rest.rises == 0).mean() < _FLAT:
+        bordering = np.isin(values_at(channel, rest.places[1]), plateaus)
+        if bordering.mean() < _SPECKLED:
+            return rest.only(~bordering)
+    # In a drawing every value is flat, so padding is known only by how far off it lies.
+    for value in plateaus:
+        rest = sample.only(sample.values != value)
+        low, high, _ = levels(rest.values, rest.rises)
+        if 0 < _FAR * (high - low) < max(low - value, value - high):
+            sample = rest
+    return sample
+
+
+def _plateaus(sample: Sample) -> Array:
+    """The commonest values that nearly always equal their neighbour."""
+    flat, least = np.sort(sample.values[sample.rises == 0]), 1 + int(_TAIL * len(sample.values))
+    common = flat[least:][flat[least:] == flat[:-least]]
+    if not len(common):
+        return common
+    uneven = np.sort(sample.values[sample.rises != 0])
+    values = np.unique(common)
+    flats, unevens = (
+        np.searchsorted(kind, values, "right") - np.searchsorted(kind, values)
+        for kind in (flat, uneven)
+    )
+    order = np.argsort(-flats, kind="stable")
+    return values[order[(flats >= _FLAT * (flats + unevens))[order]][:_MOST_PADDINGS]]
+
+
+def _without_debris(sample: Sample) -> Specimen:
+    """Leave out a small share of pixels that are far brighter or darker than all others."""
+    places, values, rises = sample
+    if not len(values):
+        return Specimen(places, levels(values, rises))
+    ordered = np.sort(values)
+    whole, (low, high) = Levels(*_ends(ordered, _TAIL), sigma(rises)), _ends(ordered, _MOST_DEBRIS)
+    if low == high or max(low - whole.low, whole.high - high) <= _FAR * (high - low):
+        return Specimen(places, whole)
+    lower, higher = np.minimum(values, values + rises), np.maximum(values, values + rises)
+    usual = Levels(low, high, sigma(rises[(lower >= low) & (higher <= high)]))
+    low, high = low - _FAR * usual.span, high + _FAR * usual.span
+    rest = sample.only((lower >= low) & (higher <= high))
+    found = levels(rest.values, rest.rises)
+    if found.high - found.low < _ONLY_NOISE * found.sigma:
+        # What lies far off is all there is to see: sparse objects on an empty background.
+        low, high = low - _FAR * usual.span, high + _FAR * usual.span
+        found = Levels(max(whole.low, low), min(whole.high, high), found.sigma)
+    gained = _FAR * found.span < whole.span
+    return Specimen(rest.places, found) if gained else Specimen(places, whole)
