@@ -40,7 +40,11 @@ def assert_regions(labels, count, usable=None):
 
 def assert_guarantees(labels, n_segments, usable=None):
     usable = np.ones(labels.shape, bool) if usable is None else usable
-    count = max(min(n_segments, usable.sum()), ndimage.label(usable)[1])
+    sizes = np.bincount(ndimage.label(usable)[0].ravel())[1:]
+    large = sizes[sizes >= usable.sum() / n_segments / 4]
+    count = max(min(n_segments, usable.sum()), len(sizes))
+    if len(sizes) - len(large) > n_segments / 5:
+        count = max(min(n_segments, large.sum()), len(large)) + len(sizes) - len(large)
     assert_regions(labels, count, usable)
     assert labels.max() == count
 

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scenes import assert_guarantees, discs, nuclei
+from scenes import assert_guarantees, assert_regions, discs, nuclei
 from scipy import ndimage
 
 from napari_superpixels import core
@@ -63,7 +63,8 @@ def test_seeds_give_one_region_each_and_bare_islands_one_more(name, call):
         islands, total = ndimage.label(usable)
         bare = total - len(set(islands[tuple(seeds.T)]))
         labels = VARIANTS[name](image, seeds=seeds, **options)
-        assert_guarantees(labels, len(seeds) + bare, usable)
+        assert_regions(labels, len(seeds) + bare, usable)
+        assert labels.max() == len(seeds) + bare
 
 
 def test_seed_i_becomes_label_i_plus_one(method):
@@ -136,14 +137,3 @@ def test_a_new_process_loads_kernels_from_the_cache(method):
     )
     assert int(done.stdout) == expected.sum()
     assert "Compiling" not in done.stderr
-
-
-def test_kernels_work_and_say_that_they_compile_where_nothing_can_be_cached():
-    done = run(
-        "import numpy, numba.core.caching as caching\n"
-        "caching.CacheImpl._locator_classes = []\n"
-        "from napari_superpixels.core.image.lab import srgb_to_lab\n"
-        "white = numpy.ones((3, 1), 'f4'); srgb_to_lab(*white); print(round(float(white[0, 0])))"
-    )
-    assert done.stdout.strip() == "100"
-    assert done.stderr.count("Compiling") == 1

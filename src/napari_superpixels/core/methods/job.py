@@ -1,7 +1,7 @@
 """What all methods do first and last: check the shared arguments, and shape the result."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..image.scaling import Scaling
 from ..image.scene import Scene, lift
 from ..image.source import Source, open_source
 from .seeding import check_seeds, island_centres, islands_without
+from .specks import NO_SPECKS, Exactly, Specks, is_speck, island_sizes, region_count, take_out
 
 Progress = Callable[[float], object]
 Rng = int | np.random.Generator | None
@@ -25,16 +26,41 @@ class Job:
 
     source: Source
     scene: Scene
-    count: int  # of regions; 0 if no pixel is usable
-    seeds: Array | None  # the caller's, as flat indices, and one for each island that they miss
+    count: int  # of regions in the scene; 0 if no pixel is usable
+    seeds: Array | None  # the caller's, as flat indices
     roundness: float  # compactness, as a multiple of its default
     max_num_iter: int
     rng: Rng
     boundaries: Array | None  # flat, 0 to 1
     report: Progress
+    asked: int = 0  # n_segments, or the number of seeds
+    specks: Specks = NO_SPECKS
+
+    def without_specks(self) -> "Job":
+        """The job for the rest of the mask, with a seed for each island that the caller's miss.
+
+        Left in, specks would draw seeds away, and make the average region seem small.
+        """
+        scene, seeds = self.scene, self.seeds
+        if scene.n_islands < 2:
+            return self
+        sizes = island_sizes(scene)
+        removed, specks = is_speck(self.asked, sizes), NO_SPECKS
+        total = region_count(self.asked, sizes)
+        if seeds is not None:
+            removed[scene.islands[seeds] - 1] = False
+        if removed.any() and (seeds is not None or total - removed.sum() <= sizes[~removed].sum()):
+            scene, specks = take_out(scene, removed)
+        if seeds is not None:
+            seeds = np.concatenate([seeds, island_centres(scene, islands_without(scene, seeds))])
+        count = total - specks.total if seeds is None else len(seeds)
+        return replace(self, scene=scene, count=count, seeds=seeds, specks=specks)
 
     def finish(self, labels: Array | None) -> Array:
-        """Flat labels in the caller's shape; all 0 for None."""
+        """Flat labels in the caller's shape, with the specks after them. None is no regions."""
+        if self.specks.total:
+            labels = self.scene.grid.zeros(np.int32) if labels is None else labels
+            labels[self.specks.pixels] = self.count + self.specks.numbers
         shaped = np.zeros(self.source.shape, np.int32)
         if labels is not None:
             grid = self.scene.grid
@@ -70,7 +96,8 @@ def start_job(
     progress: Progress | None = None,
 ) -> Job:
     """Check the arguments, and only then compute the scene."""
-    n_segments = options.N_SEGMENTS.check(n_segments)
+    asked = options.N_SEGMENTS.check(n_segments)
+    asked = Exactly(asked) if isinstance(n_segments, Exactly) else asked
     roundness = check_roundness(compactness)
     max_num_iter = options.MAX_NUM_ITER.check(max_num_iter)
     if rng is not None and not isinstance(rng, np.random.Generator):
@@ -85,12 +112,10 @@ def start_job(
 
     report(0.0)
     scene = lift(source, pool, scaling, convert2lab, channel_weights, depth_weight)
-    count = max(min(n_segments, scene.pixels), scene.n_islands)
-    if pixels is not None:
-        pixels = np.concatenate([pixels, island_centres(scene, islands_without(scene, pixels))])
-        count = len(pixels)
+    asked = asked if pixels is None else len(pixels)
+    count = max(min(asked, scene.pixels), scene.n_islands)
     report(0.1)
-    return Job(source, scene, count, pixels, roundness, max_num_iter, rng, strengths, report)
+    return Job(source, scene, count, pixels, roundness, max_num_iter, rng, strengths, report, asked)
 
 
 def check_roundness(compactness: float) -> float:

@@ -59,7 +59,7 @@ def adaptive(
         convert2lab=convert2lab, channel_weights=channel_weights, depth=depth,
         depth_weight=depth_weight, mask=mask, spacing=spacing, seeds=seeds, boundaries=boundaries,
         scaling=scaling, max_num_iter=max_num_iter, rng=rng, workers=workers, progress=progress,
-    )  # fmt: skip
+    ).without_specks()  # fmt: skip
     if not job.count:
         return job.finish(None)
     cells, count = oversegment(job)

@@ -42,7 +42,7 @@ def imslic(
         Any real dtype and range. Pixels that are not finite get label 0.
     n_segments : int
         How many regions. There are fewer only if the usable pixels are fewer, and more only if
-        the mask has more islands.
+        the mask has more islands, or so many specks that they would take over a fifth.
     compactness : float
         Higher gives rounder regions. Its scale does not depend on the image or on `n_segments`.
     channel_axis : int, None or "auto"
@@ -109,7 +109,7 @@ def imslic(
         convert2lab=convert2lab, channel_weights=channel_weights, depth=depth,
         depth_weight=depth_weight, mask=mask, spacing=spacing, seeds=seeds, scaling=scaling,
         max_num_iter=max_num_iter, rng=rng, workers=workers, progress=progress,
-    )  # fmt: skip
+    ).without_specks()  # fmt: skip
     if not job.count:
         return job.finish(None)
     labels = tessellate(job, variant, stage(job.report, 0.1, 0.5 if refine else 1))

@@ -80,7 +80,7 @@ def ssgd(
         convert2lab=convert2lab, channel_weights=channel_weights, depth=depth,
         depth_weight=depth_weight, mask=mask, spacing=spacing, seeds=seeds, scaling=scaling,
         max_num_iter=max_num_iter, rng=rng, workers=workers, progress=progress,
-    )  # fmt: skip
+    ).without_specks()  # fmt: skip
     if not job.count:
         return job.finish(None)
     labels = cluster(job, texture, euclidean_weight, stage(job.report, 0.1, 0.7 if refine else 1))
