@@ -1,0 +1,151 @@
+"""Shapes drawn in QuPath or Fiji, as a mask, as scribbles or as labels."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...core.grid.jit import Array
+from ..atomic import StrPath
+from ..lazy import LazyArray
+from . import geojson, roi_set
+from .canvas import Canvas, make_canvas
+from .shapes import Colour, Shape, check_axes, check_placement, default_colour
+
+_CHUNK = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Drawing:
+    """The shapes of one file, on the pixels of one image. Its arrays are painted when sliced.
+
+    Where shapes overlap, the smaller lies on top, and lines and points on top of all.
+    """
+
+    path: Path
+    shape: tuple[int, ...]
+    class_names: tuple[str, ...]
+    """The name of class 1, 2 and so on, in alphabetical order."""
+    class_colours: tuple[Colour, ...]
+    _canvas: Canvas = field(repr=False)
+    _areas: Array = field(repr=False)
+    _classes: Array = field(repr=False)
+    _labels: Array = field(repr=False)
+
+    @property
+    def mask(self) -> LazyArray:
+        """True in whatever a shape encloses. Lines and points enclose nothing."""
+        if not self._areas.any():
+            raise ValueError(f"{self.path} encloses nothing; a mask needs closed shapes, not lines")
+        return self._painted(self._areas)
+
+    @property
+    def classes(self) -> LazyArray:
+        """Scribbles: the class of the shape on each pixel, from 1; 0 where none has a class."""
+        if not self.class_names:
+            cure = "in Fiji, give each class its own group, name or colour"
+            if self.path.suffix.lower().endswith("json"):
+                cure = "in QuPath, set the class of each annotation"
+            raise ValueError(f"the shapes of {self.path} do not tell their classes: {cure}")
+        return self._painted(self._classes)
+
+    @property
+    def labels(self) -> LazyArray:
+        """Each shape's label, if `write_vectors` gave it one, or else a new number."""
+        return self._painted(self._labels)
+
+    def _painted(self, values: Array) -> LazyArray:
+        chunks = (1,) * (len(self.shape) - 2) + tuple(min(n, _CHUNK) for n in self.shape[-2:])
+        return LazyArray(partial(self._canvas.paint, values), self.shape, values.dtype, chunks)
+
+
+def read_vectors(
+    path: StrPath,
+    shape: Sequence[int],
+    axes: str | None = None,
+    *,
+    scale: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+) -> Drawing:
+    """Read what was drawn on an image in QuPath (`.geojson`, `.json`) or Fiji (`.zip`, `.roi`).
+
+    Parameters
+    ----------
+    path : path
+    shape : tuple of int
+        The image's, without channels.
+    axes : {"YX", "ZYX", "TYX", "TZYX"}, optional
+        Three axes are a volume unless this says otherwise.
+    scale, offset : float or (y, x), optional
+        The size of a pixel of the result, and its top left corner, in the pixels drawn on.
+    """
+    path, shape = Path(path), tuple(map(int, shape))
+    axes, placement = check_axes(axes, shape), check_placement(scale, offset)
+    sizes = dict(zip(axes, shape, strict=True))
+    frames, slices = sizes.get("T", 1), sizes.get("Z", 1)
+    try:
+        if path.suffix.lower() in (".geojson", ".json"):
+            shapes = geojson.read(path)
+        elif path.suffix.lower() in (".zip", ".roi"):
+            shapes = roi_set.read(path, frames, slices)
+        else:
+            raise ValueError("its suffix is not .geojson, .json, .zip or .roi")
+        shapes = _on_planes(
+            [each for each in shapes if each.polygons or each.lines], frames, slices
+        )
+        canvas = make_canvas(shapes, axes, placement)
+        # With an offset the image is one part of what was drawn on, and may well be blank.
+        if shapes and offset is None and not canvas.reaches(shape[-2:]):
+            raise ValueError(
+                f"no shape covers a pixel of an image {shape[-1]} wide and {shape[-2]} high; they "
+                "must be drawn on this image, and saved in pixels"
+            )
+    except ValueError as error:
+        raise ValueError(f"cannot use {path}: {error}") from None
+
+    colours = {each.class_name: each.colour for each in reversed(shapes) if each.colour}
+    names = sorted({each.class_name for each in shapes if each.class_name}, key=_alphabetical)
+    numbers: dict[str | None, int] = {name: number for number, name in enumerate(names, 1)}
+    return Drawing(
+        path,
+        shape,
+        tuple(names),
+        tuple(colours.get(name) or default_colour(i) for i, name in enumerate(names)),
+        canvas,
+        np.array([bool(each.polygons) for each in shapes], bool),
+        np.array([numbers.get(s.class_name, 0) for s in shapes], np.min_scalar_type(len(names))),
+        _labels(shapes),
+    )
+
+
+def _on_planes(shapes: list[Shape], frames: int, slices: int) -> list[Shape]:
+    last_t = max((each.t or 0 for each in shapes), default=0)
+    last_z = max((each.z or 0 for each in shapes), default=0)
+    # Of a plain stack, one program says slices where another says frames.
+    if (slices == 1 < frames and last_z > 0 == last_t) or (
+        frames == 1 < slices and last_t > 0 == last_z
+    ):
+        return _on_planes([each._replace(t=each.z, z=each.t) for each in shapes], frames, slices)
+    for what, last, count in (("frame", last_t, frames), ("slice", last_z, slices)):
+        if last >= count:
+            raise ValueError(
+                f"a shape lies on {what} {last + 1}, but the image has {count}; they must be "
+                "drawn on this image"
+            )
+    return shapes
+
+
+def _labels(shapes: list[Shape]) -> Array:
+    labels = np.array([each.label or 0 for each in shapes], np.int64)
+    new = labels == 0
+    labels[new] = labels.max(initial=0) + 1 + np.arange(new.sum())
+    return labels.astype(np.int32) if np.abs(labels).max(initial=0) < 2**31 else labels
+
+
+def _alphabetical(name: str) -> tuple[str, str]:
+    """Class 2 comes before class 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name

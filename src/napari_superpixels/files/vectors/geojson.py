@@ -1,0 +1,127 @@
+"""GeoJSON as QuPath reads and writes it."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...core.grid.jit import Array
+from .shapes import Colour, Shape
+
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_LABEL = re.compile(r"-?\d{1,18}")
+
+
+def write(path: Path, shapes: Iterable[Shape]) -> None:
+    with path.open("w", encoding="ascii", newline="") as file:
+        file.write('{"type":"FeatureCollection","features":[')
+        for number, shape in enumerate(shapes):
+            file.write((",\n" if number else "\n") + _encode(_feature(shape)))
+        file.write("\n]}\n")
+
+
+def _feature(shape: Shape) -> dict[str, Any]:
+    polygons = [[ring.tolist() for ring in polygon] for polygon in shape.polygons]
+    for polygon in polygons:
+        for ring in polygon:
+            ring.append(ring[0])
+    geometry: dict[str, Any] = {"type": "MultiPolygon", "coordinates": polygons}
+    if len(polygons) == 1:
+        geometry = {"type": "Polygon", "coordinates": polygons[0]}
+    if shape.z is not None or shape.t is not None:
+        geometry["plane"] = {"c": -1, "z": shape.z or 0, "t": shape.t or 0}
+    # The label is the name too, which keeps all its digits on the way through QuPath.
+    properties: dict[str, Any] = {"objectType": "detection", "name": str(shape.label)}
+    if shape.class_name:
+        properties["classification"] = {"name": shape.class_name, "color": shape.colour}
+    properties["measurements"] = {**(shape.measurements or {}), "label": shape.label}
+    return {"type": "Feature", "geometry": geometry, "properties": properties}
+
+
+def read(path: Path) -> list[Shape]:
+    try:
+        found = list(_shapes(json.loads(path.read_bytes(), object_hook=_compact), {}))
+    except json.JSONDecodeError as error:
+        raise ValueError(f"line {error.lineno} is not valid JSON ({error.msg})") from None
+    except UnicodeDecodeError:
+        raise ValueError("it is not text in UTF-8") from None
+    except (AttributeError, LookupError, OverflowError, RecursionError, TypeError) as error:
+        raise ValueError(f"it is not laid out as GeoJSON ({error!r})") from None
+    # QuPath names every plane but the first.
+    stacked = any(shape.z is not None or shape.t is not None for shape, _ in found)
+    return [
+        shape._replace(t=shape.t or 0, z=shape.z or 0) if stacked and from_qupath else shape
+        for shape, from_qupath in found
+    ]
+
+
+def _compact(node: dict[str, Any]) -> dict[str, Any]:
+    """Shrink an object as soon as it is parsed: lists of numbers are ten times the size."""
+    if "measurements" in node:
+        node["measurements"] = isinstance(kept := node["measurements"], dict) and "label" in kept
+    if "coordinates" not in node or not isinstance(kind := node.get("type"), str):
+        return node
+    parts = node.pop("coordinates") or []
+    if not kind.startswith("Multi"):
+        parts = [parts] if parts else []
+    if kind.endswith("Polygon"):
+        node["polygons"] = [[_points(ring) for ring in part if ring] for part in parts if any(part)]
+    elif kind.endswith(("LineString", "Point")):
+        node["lines"] = [_points([part] if kind.endswith("Point") else part) for part in parts]
+    return node
+
+
+def _points(positions: Any) -> Array:
+    try:
+        points = np.array(positions, float)
+    except (TypeError, ValueError):
+        points = np.empty(0)
+    if points.ndim != 2 or points.shape[1] < 2:
+        raise ValueError(f"the coordinates {str(positions)[:60]} are not a list of [x, y]")
+    return points[:, :2]
+
+
+def _shapes(
+    node: Any, properties: dict[str, Any], plane: Any = None
+) -> Iterator[tuple[Shape, bool]]:
+    """Each shape, and whether it is an object of QuPath's."""
+    if isinstance(node, list):
+        for item in node:
+            yield from _shapes(item, properties, plane)
+    elif "features" in node:
+        yield from _shapes(node["features"], {})
+    elif "geometry" in node:
+        own = node.get("properties") or {}
+        if str(node.get("id")).startswith("Path") or "object_type" in own:  # before QuPath 0.4
+            own["objectType"] = None
+        yield from _shapes(node["geometry"] or [], own)
+        yield from _shapes(own.get("childObjects") or [], {})
+    elif "geometries" in node:
+        yield from _shapes(node["geometries"], properties, node.get("plane"))
+    elif "polygons" in node or "lines" in node:
+        plane = node.get("plane") or plane or {}
+        t, z = (None if (i := int(plane.get(key, -1))) < 0 else i for key in "tz")
+        name = str(properties.get("name"))
+        label = int(name) if properties.get("measurements") and _LABEL.fullmatch(name) else None
+        kind = _classification(properties.get("classification"))
+        shape = Shape(node.get("polygons", ()), node.get("lines", ()), 0, t, z, label, *kind)
+        yield shape, "objectType" in properties
+    else:
+        raise ValueError(f"{str(node)[:60]} is no GeoJSON feature or geometry")
+
+
+def _classification(given: Any) -> tuple[str | None, Colour | None]:
+    if not isinstance(given, dict):
+        given = {"names": given} if isinstance(given, list) else {"name": given}
+    name = ": ".join(given["names"]) if given.get("names") else given.get("name")
+    if name in (None, "", "Region*"):  # with which QuPath marks where to work
+        return None, None
+    colour = given.get("color", given.get("colorRGB"))
+    if isinstance(colour, int):
+        colour = colour >> 16, colour >> 8, colour
+    if not isinstance(colour, list | tuple):
+        return str(name), None
+    return str(name), (int(colour[0]) & 255, int(colour[1]) & 255, int(colour[2]) & 255)

@@ -1,0 +1,64 @@
+"""What the two formats have in common: shapes, and where they lie on an image."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...core.grid.jit import Array
+
+Colour = tuple[int, int, int]
+
+# For classes that have none: Okabe and Ito's, which colour-blind readers can tell apart.
+_COLOURS = ["e69f00", "56b4e9", "009e73", "f0e442", "0072b2", "d55e00", "cc79a7"]
+
+
+class Shape(NamedTuple):
+    """One feature or ROI. Points are x, y in full-resolution pixels, from the image's corner."""
+
+    polygons: Sequence[Sequence[Array]] = ()
+    """Each is one or more rings, filled by the even-odd rule."""
+    lines: Sequence[Array] = ()
+    """A line of one point is a dot."""
+    width: float = 0
+    t: int | None = None
+    z: int | None = None
+    label: int | None = None
+    class_name: str | None = None
+    colour: Colour | None = None
+    measurements: dict[str, float] | None = None
+
+
+class Placement(NamedTuple):
+    """A pixel edge `e` of the labels lies at `e * scale + offset`. Both are in x, y order."""
+
+    scale: Array
+    offset: Array
+
+
+def check_placement(scale: ArrayLike | None, offset: ArrayLike | None) -> Placement:
+    pairs = []
+    for name, given, default in (("scale", scale, 1), ("offset", offset, 0)):
+        values = np.asarray(default if given is None else given, float)
+        if values.shape not in ((), (2,)) or not np.isfinite(values).all():
+            raise ValueError(f"{name} must be one number, or two for y and x, not {given!r}")
+        pairs.append(np.broadcast_to(values, 2)[::-1])
+    if (pairs[0] <= 0).any():
+        raise ValueError(f"scale must be positive, not {scale!r}")
+    return Placement(*pairs)
+
+
+def check_axes(axes: str | None, shape: Sequence[int]) -> str:
+    letters = "TZYX"[-len(shape) :] if axes is None else axes.upper()
+    if letters not in ("YX", "ZYX", "TYX", "TZYX") or len(letters) != len(shape) or 0 in shape:
+        raise ValueError(
+            f"axes must be YX, ZYX, TYX or TZYX, a letter for each axis of the shape "
+            f"{tuple(shape)}, and no axis may be empty" + (f"; got {axes!r}" if axes else "")
+        )
+    return letters
+
+
+def default_colour(number: int) -> Colour:
+    red, green, blue = bytes.fromhex(_COLOURS[number % len(_COLOURS)])
+    return red, green, blue

@@ -1,0 +1,193 @@
+"""The outlines of labels of any size, read a block at a time.
+
+A first pass notes where each label ends. In the second, a label's corners wait until then, so
+memory holds one block, the unfinished outlines, and two numbers a label.
+"""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...core.grid.jit import Array
+from . import kernels
+
+_SIDE = 1024  # of a block, unless the stored chunks are larger
+_BLOCK_PIXELS = 2**24
+_STRIP_PIXELS = 2**16  # searched for corners at once
+_BATCH_CORNERS = 2**18  # joined at once; below it, a plane comes out in the order of its labels
+
+Plane = tuple[int, ...]
+
+
+class Outlines(NamedTuple):
+    """Some labels of one plane. Their rings are not closed, and holes follow their outer ring."""
+
+    plane: Plane
+    labels: Array
+    points: Array
+    """x and y of the corners of all rings."""
+    ring_starts: Array
+    """Where each ring starts in `points`, and where the last ends."""
+    is_hole: Array
+    label_starts: Array
+    """The first ring of each label, and the number of rings."""
+
+
+def trace(labels: Any, progress: Callable[[float], object]) -> Iterator[Outlines]:
+    """Outline every label of every plane once. The planes are the last two axes."""
+    height, width = labels.shape[-2:]
+    depth, rows, columns = _block_shape(labels)
+    total, done = 2 * math.prod(labels.shape), 0
+    for planes in _slabs(labels.shape[:-2], depth):
+        blocks: Any = _blocks(labels, planes, rows, columns)
+        whole = rows >= height and columns >= width
+        first_pass = list(blocks) if whole else blocks
+        ends: dict[Plane, _Ends] = defaultdict(_Ends)
+        for number, (plane, corners, pixels) in enumerate(_strips(first_pass, planes)):
+            ends[plane].note(corners[:, 0], number)
+            done += pixels
+            progress(min(done / total, 0.99))
+        waiting: dict[int, list[Array]] = defaultdict(list)
+        ready: dict[Plane, list[Array]] = defaultdict(list)
+        held = 0
+        second_pass = first_pass if whole else _blocks(labels, planes, rows, columns)
+        for number, (plane, corners, pixels) in enumerate(_strips(second_pass, planes)):
+            last = ends[plane].of(corners[:, 0])
+            order = np.argsort(last, kind="stable")
+            strips, firsts = np.unique(last[order], return_index=True)
+            for end, own in zip(strips.tolist(), np.split(order, firsts)[1:], strict=True):
+                waiting[end].append(corners[own])
+            finished = waiting.pop(number, [])
+            ready[plane] += finished
+            held += sum(map(len, finished))
+            if held > _BATCH_CORNERS:
+                yield from _join_all(ready)
+                held = 0
+            done += pixels
+            progress(min(done / total, 0.99))
+        yield from _join_all(ready)
+
+
+class _Ends:
+    """The last strip in which each label of a plane has a corner."""
+
+    def __init__(self) -> None:
+        self._parts = [np.empty((0, 2), np.int64)]
+        self._fresh = 0
+
+    def note(self, labels: Array, strip: int) -> None:
+        found = np.unique(labels)
+        self._parts.append(np.column_stack([found, np.full(len(found), strip)]))
+        self._fresh += len(found)
+        if self._fresh > len(self._parts[0]) + _BATCH_CORNERS:
+            self._merge()
+
+    def of(self, labels: Array) -> Array:
+        if len(self._parts) > 1:
+            self._merge()
+        known, strips = self._parts[0].T
+        return strips[np.searchsorted(known, labels)]
+
+    def _merge(self) -> None:
+        rows = np.concatenate(self._parts)
+        self._parts.clear()
+        rows = rows[np.argsort(rows[:, 0], kind="stable")]
+        is_last = np.ones(len(rows), bool)
+        is_last[:-1] = rows[1:, 0] != rows[:-1, 0]
+        self._parts, self._fresh = [np.asfortranarray(rows[is_last])], 0
+
+
+def _block_shape(labels: Any) -> tuple[int, int, int]:
+    """Whole stored chunks, as far as they fit in a block."""
+    stored = getattr(labels, "chunks", None) or (1, 1)  # dask lists the side of every chunk
+    depth, *sides = (1, *(int(np.max(side)) for side in stored))[-3:]
+    rows, columns = (
+        min(side * math.ceil(_SIDE / side), length)
+        for side, length in zip(sides, labels.shape[-2:], strict=True)
+    )
+    rows = min(rows, max(1, _BLOCK_PIXELS // columns))
+    return max(1, min(depth, _BLOCK_PIXELS // (rows * columns))), rows, columns
+
+
+def _slabs(leading: tuple[int, ...], depth: int) -> Iterator[list[Plane]]:
+    """The planes that are read together."""
+    if not leading:
+        yield [()]
+        return
+    for *outer, first in itertools.product(*map(range, leading[:-1]), range(0, leading[-1], depth)):
+        yield [(*outer, z) for z in range(first, min(first + depth, leading[-1]))]
+
+
+def _blocks(
+    labels: Any, planes: list[Plane], rows: int, columns: int
+) -> Iterator[tuple[int, int, Array]]:
+    """Blocks with the row above and the column to the left, and zeros all round the image."""
+    height, width = labels.shape[-2:]
+    key = (*planes[0][:-1], slice(planes[0][-1], planes[-1][-1] + 1)) if planes[0] else ()
+    dtype = np.dtype(labels.dtype).newbyteorder("=")
+    above = np.zeros((len(planes), width), dtype)
+    for y in range(0, height, rows):
+        left: Any = 0
+        for x in range(0, width, columns):
+            pixels = np.asarray(labels[(*key, slice(y, y + rows), slice(x, x + columns))])
+            h, w = pixels.shape[-2:]
+            block = np.zeros(
+                (len(planes), h + 1 + (y + h == height), w + 1 + (x + w == width)), dtype
+            )
+            block[:, 1 : h + 1, 1 : w + 1] = pixels
+            block[:, 0, 1 : w + 1], block[:, :, 0] = above[:, x : x + w], left
+            above[:, x : x + w], left = block[:, h, 1 : w + 1], block[:, :, w].copy()
+            yield y, x, block
+
+
+def _strips(blocks: Any, planes: list[Plane]) -> Iterator[tuple[Plane, Array, int]]:
+    """For each few rows: their plane, their corners, and about how many pixels they have."""
+    room = np.empty((0, 4), np.int64)
+    for y, x, block in blocks:
+        rows = max(1, _STRIP_PIXELS // block.shape[2])
+        for plane, pixels in zip(planes, block, strict=True):
+            for top in range(0, len(pixels) - 1, rows):
+                strip = pixels[top : top + rows + 1].astype(np.int64)
+                while (count := kernels.find_corners(strip, room)) > len(room):
+                    room = np.empty((2 * count, 4), np.int64)
+                corners = room[:count] + np.array([0, y + top, x, 0])
+                yield plane, corners, (strip.shape[0] - 1) * (strip.shape[1] - 1)
+
+
+def _join_all(ready: dict[Plane, list[Array]]) -> Iterator[Outlines]:
+    for plane in sorted(ready):
+        if parts := ready.pop(plane):
+            yield _join(plane, *np.concatenate(parts).T)
+
+
+def _join(plane: Plane, label: Array, y: Array, x: Array, kind: Array) -> Outlines:
+    """Rings from all the corners of some labels."""
+    order = np.lexsort((kind & kernels.EAST, x, y, label))
+    label, y, x, kind = label[order], y[order], x[order], kind[order]
+    count = len(label)
+    down = np.lexsort((kind & kernels.SOUTH, y, x, label))
+    following = np.empty(count, np.int64)
+    following[down] = down[np.arange(count) ^ 1]
+    level = np.flatnonzero(kind & kernels.LEAVES_LEVEL)
+    following[level] = level ^ 1
+    place = np.arange(count)
+    place[1:] -= (x[1:] == x[:-1]) & (y[1:] == y[:-1]) & (label[1:] == label[:-1])
+
+    ring_of, rank = np.full(count, -1), np.empty(count, np.int64)
+    rings = kernels.follow_rings(following, place, ring_of, rank, np.empty((2, count), np.int64))
+    shell_of = np.full(rings, -1)
+    kernels.find_shells(x, kind, ring_of, shell_of, np.empty(x.max(), np.int64))
+
+    # Rings are numbered label by label, so this keeps each label's together.
+    is_hole = shell_of != np.arange(rings)
+    by_shell = np.lexsort((is_hole, shell_of))
+    starts = np.append(0, np.cumsum(np.bincount(ring_of)[by_shell]))
+    at = starts[np.argsort(by_shell)][ring_of] + rank
+    points, owner = np.empty((count, 2), np.int64), np.empty(count, np.int64)
+    points[at, 0], points[at, 1], owner[at] = x, y, label
+    ids, firsts = np.unique(owner[starts[:-1]], return_index=True)
+    return Outlines(plane, ids, points, starts, is_hole[by_shell], np.append(firsts, rings))

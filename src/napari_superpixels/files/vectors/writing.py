@@ -1,0 +1,177 @@
+"""Labels as outlines, with each region's class and measurements."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..atomic import StrPath, atomic_output
+from . import geojson, roi_set
+from .shapes import Colour, Placement, Shape, check_axes, check_placement, default_colour
+
+if TYPE_CHECKING:
+    from .tracing import Outlines
+
+Table = Mapping[str, Any]
+
+_WRITERS = {".geojson": geojson.write, ".json": geojson.write, ".zip": roi_set.write}
+
+
+def write_vectors(
+    path: StrPath,
+    labels: Any,
+    *,
+    axes: str | None = None,
+    classes: Table | None = None,
+    measurements: Table | None = None,
+    scale: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    overwrite: bool = False,
+    progress: Callable[[float], object] | None = None,
+) -> None:
+    """Write the outline of every label on every plane, for QuPath or for Fiji.
+
+    Parameters
+    ----------
+    path : path
+        `.geojson` for QuPath, `.zip` for Fiji's ROI Manager.
+    labels : array of int
+        It may be lazy; it is read twice, a block at a time. Label 0 gets no outline.
+    axes : {"YX", "ZYX", "TYX", "TZYX"}, optional
+        Three axes are a volume unless this says otherwise.
+    classes : dict of columns, optional
+        `class` holds names, None or "" for no class; `colour`, if there is one, red, green and
+        blue from 0 to 255. Without `label` (and `frame`) the rows are those of `measurements`.
+    measurements : dict of columns, optional
+        A region table, with `label`, and `frame` if it has several. GeoJSON gets its numbers.
+    scale, offset : float or (y, x), optional
+        The size of a pixel of the labels, and their top left corner, in full-resolution pixels.
+    overwrite : bool
+        Replace an existing file.
+    progress : callable, optional
+        Called with the fraction done; raising from it cancels.
+    """
+    from .tracing import trace
+
+    write = _WRITERS.get(Path(path).suffix.lower())
+    if write is None:
+        raise ValueError(f"{path}: outlines need the suffix .geojson (QuPath) or .zip (Fiji)")
+    labels = labels if hasattr(labels, "dtype") else np.asarray(labels)
+    if np.dtype(labels.dtype).kind not in "biu":
+        raise TypeError(f"labels must hold whole numbers, not {labels.dtype}")
+    axes, placement = check_axes(axes, labels.shape), check_placement(scale, offset)
+    numbers = None if measurements is None else _Rows(measurements, "measurements")
+    names = None
+    if classes is not None:
+        keyed = classes if "label" in classes or numbers is None else {**numbers.keys, **classes}
+        names = _Classes(keyed)
+    if write is roi_set.write:
+        numbers = None
+    report = progress or (lambda fraction: None)
+    shapes = (
+        shape
+        for outlines in trace(labels, report)
+        for shape in _shapes(outlines, axes, placement, names, numbers)
+    )
+    with atomic_output(path, overwrite) as draft:
+        write(draft, shapes)
+        report(1)
+
+
+class _Rows:
+    """A table in which a region's row is quickly found."""
+
+    def __init__(self, table: Table, name: str) -> None:
+        self.columns = {str(key): np.asarray(table[key]) for key in table}
+        lengths = {column.shape[:1] for column in self.columns.values()}
+        if "label" not in self.columns or len(lengths) > 1 or () in lengths:
+            raise ValueError(f"{name} must be columns of one length, with one called label")
+        self.keys: Table = {k: self.columns[k] for k in ("label", "frame") if k in self.columns}
+        self._order = np.lexsort(tuple(self.keys.values()))
+        self._labels, *self._frames = (key[self._order] for key in self.keys.values())
+        if np.all([key[1:] == key[:-1] for key in (self._labels, *self._frames)], axis=0).any():
+            raise ValueError(f"{name} has a label twice; tell the rows apart by a column frame")
+
+    def find(self, labels: np.ndarray, frame: int | None) -> np.ndarray:
+        """The row of each label, or -1."""
+        start, stop = 0, len(self._labels)
+        if self._frames and stop:
+            # Flat labels with a table of one frame are that frame.
+            now = self._frames[0][0] if frame is None else frame
+            if frame is None and now != self._frames[0][-1]:
+                raise ValueError('the table has several frames, but axes has no "T"')
+            start = int(self._frames[0].searchsorted(now))
+            stop = int(self._frames[0].searchsorted(now, "right"))
+        if start == stop:
+            return np.full(len(labels), -1)
+        known = self._labels[start:stop]
+        at = known.searchsorted(labels.astype(known.dtype)).clip(max=len(known) - 1)
+        return np.where(known[at] == labels, self._order[start + at], -1)
+
+    def numbers(self, row: int) -> dict[str, float]:
+        cells = ((name, column[row].item()) for name, column in self.numeric.items())
+        return {name: cell + 0 for name, cell in cells if math.isfinite(cell)}
+
+    @cached_property
+    def numeric(self) -> dict[str, np.ndarray]:
+        return {
+            name: column
+            for name, column in self.columns.items()
+            if column.ndim == 1 and column.dtype.kind in "biuf" and name != "frame"
+        }
+
+
+class _Classes(_Rows):
+    def __init__(self, table: Table) -> None:
+        super().__init__(table, "classes")
+        if "class" not in self.columns:
+            raise ValueError("classes needs a column called class")
+        self._colours = self.columns.get("colour")
+        if self._colours is not None and self._colours.size:
+            rgb = self._colours.dtype.kind in "iu" and self._colours.shape[1:] == (3,)
+            if not rgb or self._colours.min() < 0 or self._colours.max() > 255:
+                raise ValueError("a colour in classes must be three whole numbers from 0 to 255")
+        names = sorted({_class_name(cell) for cell in self.columns["class"]} - {""})
+        self._defaults = {name: default_colour(number) for number, name in enumerate(names)}
+
+    def of(self, row: int) -> tuple[str | None, Colour | None]:
+        if row < 0 or not (name := _class_name(self.columns["class"][row])):
+            return None, None
+        own = self._colours
+        return name, self._defaults[name] if own is None else tuple(own[row].tolist())
+
+
+def _class_name(cell: object) -> str:
+    return "" if cell is None or cell != cell else str(cell)
+
+
+def _shapes(
+    outlines: "Outlines",
+    axes: str,
+    placement: Placement,
+    classes: _Classes | None,
+    measurements: _Rows | None,
+) -> Iterator[Shape]:
+    at = dict(zip(axes, outlines.plane, strict=False))
+    t, z = at.get("T"), at.get("Z")
+    points = outlines.points * placement.scale + placement.offset
+    points = points.round(6) if np.any(np.hstack(placement) % 1) else points.astype(np.int64)
+    class_rows, number_rows = (
+        [-1] * len(outlines.labels) if table is None else table.find(outlines.labels, t).tolist()
+        for table in (classes, measurements)
+    )
+    starts, firsts = outlines.ring_starts.tolist(), outlines.label_starts.tolist()
+    for i, label in enumerate(outlines.labels.tolist()):
+        polygons: list[list[np.ndarray]] = []
+        for ring in range(firsts[i], firsts[i + 1]):
+            if not outlines.is_hole[ring]:
+                polygons.append([])
+            polygons[-1].append(points[starts[ring] : starts[ring + 1]])
+        name, colour = classes.of(class_rows[i]) if classes else (None, None)
+        row = number_rows[i]
+        numbers = measurements.numbers(row) if measurements and row >= 0 else None
+        yield Shape(polygons, (), 0, t, z, label, name, colour, numbers)

@@ -1,0 +1,177 @@
+import json
+import zipfile
+
+import dask.array as da
+import numpy as np
+import pytest
+import rasterio.features
+import roifile
+import shapely
+import zarr
+from scipy import ndimage
+
+from napari_superpixels.core import region_table
+from napari_superpixels.files.vectors import read_vectors, roi_set, write_vectors
+
+SUFFIXES = [".geojson", ".zip"]
+
+
+def features(tmp_path, labels, **options):
+    write_vectors(tmp_path / "a.geojson", labels, overwrite=True, **options)
+    text = (tmp_path / "a.geojson").read_text()
+    return json.loads(text, parse_constant=pytest.fail)["features"]
+
+
+def nested_rings():
+    return np.abs(np.indices((21, 21)) - 10).max(axis=0) // 2 % 2
+
+
+def awkward():
+    rng = np.random.default_rng(0)
+    yield from (nested_rings(), np.indices((6, 7)).sum(axis=0) % 2, np.ones((1, 9), bool))
+    for share in (0.4, 0.6, 0.75, 0.9):
+        yield (rng.random((40, 50)) < share).astype(np.uint8)
+    yield rng.integers(0, 4, (30, 30)).astype(">u2")
+
+
+@pytest.mark.parametrize("labels", [*awkward()])
+def test_polygons_are_valid_and_rasterise_back(tmp_path, labels):
+    pairs = [(f["geometry"], int(f["properties"]["name"])) for f in features(tmp_path, labels)]
+    assert [label for _, label in pairs] == sorted({*labels.ravel().tolist()} - {0})
+    for geometry, label in pairs:
+        shape = shapely.geometry.shape(geometry)
+        assert shape.is_valid, shapely.is_valid_reason(shape)
+        assert shape.area == (labels == label).sum()
+        assert shapely.get_num_geometries(shape) == ndimage.label(labels == label)[1]
+    np.testing.assert_array_equal(rasterio.features.rasterize(pairs, labels.shape), labels)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize(
+    "place", [{}, {"scale": 4, "offset": (70_000, -9)}, {"scale": (3.97, 2.01), "offset": 0.5}]
+)
+@pytest.mark.parametrize("axes", ["YX", "ZYX", "TYX", "TZYX"])
+def test_labels_come_back_exactly(tmp_path, suffix, axes, place):
+    labels = np.random.default_rng(0).choice([0, 3, 3, -8, 2**53 + 1], (2, 3, 9, 8)[-len(axes) :])
+    labels[..., 0, 0] = 1
+    write_vectors(tmp_path / f"a{suffix}", labels, axes=axes, **place)
+    back = read_vectors(tmp_path / f"a{suffix}", labels.shape, axes, **place)
+    np.testing.assert_array_equal(back.labels, labels)
+    np.testing.assert_array_equal(back.mask, labels != 0)
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_lazy_labels_give_the_same_file(tmp_path, suffix):
+    labels = np.random.default_rng(0).integers(0, 5, (3, 9, 8))
+    kinds = labels, da.from_array(labels, (2, 4, 5)), zarr.array(labels, chunks=(2, 4, 5))
+    for i, kind in enumerate(kinds):
+        write_vectors(tmp_path / f"{i}{suffix}", kind)
+    assert len({path.read_bytes() for path in tmp_path.iterdir()}) == 1
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_no_regions(tmp_path, suffix):
+    write_vectors(tmp_path / f"a{suffix}", np.zeros((4, 5), int))
+    assert not read_vectors(tmp_path / f"a{suffix}", (4, 5)).labels[...].any()
+
+
+def test_what_qupath_is_given(tmp_path):
+    table = {"frame": [1, 0, 0], "label": [7, 7, 9], "mean": [0.5, np.nan, 3], "unit": ["µm"] * 3}
+    classes = {"class": ['Tumör "a"', None, "Stroma"], "colour": [(200, 0, 1)] * 3}
+    first, second = features(
+        tmp_path,
+        [[[7, 0]], [[0, 7]]],
+        axes="TYX",
+        measurements=table,
+        classes=classes,
+        scale=(2, 4),
+        offset=(10, 100),
+    )
+    assert first["properties"] == {
+        "objectType": "detection",
+        "name": "7",
+        "measurements": {"label": 7},
+    }
+    assert second["properties"]["measurements"] == {"label": 7, "mean": 0.5}
+    assert second["properties"]["classification"] == {"name": 'Tumör "a"', "color": [200, 0, 1]}
+    assert second["geometry"] == {
+        "type": "Polygon",
+        "coordinates": [[[104, 10], [108, 10], [108, 12], [104, 12], [104, 10]]],
+        "plane": {"c": -1, "z": 0, "t": 1},
+    }
+
+
+def test_every_slice_of_a_region_has_its_measurements(tmp_path):
+    labels = np.array([[[1, 2]], [[1, 1]]])
+    found = features(tmp_path, labels, measurements=region_table(labels))
+    pairs = [
+        (f["geometry"]["plane"]["z"], f["properties"]["measurements"]["volume"]) for f in found
+    ]
+    assert pairs == [(0, 3), (0, 1), (1, 3)]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize("names", [("class 2", "class 10"), ("1", "2"), ("a/b", "Zelle ü")])
+def test_classes_come_back(tmp_path, suffix, names):
+    classes = {"label": [5, 6, 8], "class": [names[1], names[0], names[1]]}
+    classes["colour"] = [(9, 8, 7), (0, 0, 0), (9, 8, 7)]
+    write_vectors(tmp_path / f"a{suffix}", [[5, 6, 7, 8]], classes=classes)
+    back = read_vectors(tmp_path / f"a{suffix}", (1, 4))
+    assert (back.class_names, back.class_colours) == (names, ((0, 0, 0), (9, 8, 7)))
+    assert back.classes[...].tolist() == [[2, 1, 0, 2]]
+
+
+@pytest.mark.parametrize("count", [3, 0xFFFF, 0x10001])
+def test_zipfile_reads_our_archives(tmp_path, count):
+    roi_set._write_zip(tmp_path / "a.zip", ((b"%d.roi" % i, b"%d" % i) for i in range(count)))
+    with zipfile.ZipFile(tmp_path / "a.zip") as archive:
+        assert len(archive.namelist()) == count
+        assert archive.read(f"{count - 1}.roi") == b"%d" % (count - 1)
+
+
+def test_only_holes_and_pieces_need_a_composite_roi(tmp_path):
+    write_vectors(tmp_path / "a.zip", [[1, 1, 1, 3], [1, 2, 1, 0], [1, 1, 1, 3]])
+    rois = roifile.roiread(tmp_path / "a.zip")
+    assert [(roi.name, roi.composite) for roi in rois] == [("1", True), ("2", False), ("3", True)]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_output_is_whole_or_absent(tmp_path, suffix):
+    def cancel(fraction):
+        if fraction > 0.6:
+            raise KeyboardInterrupt
+
+    path, fractions = tmp_path / f"a{suffix}", []
+    write_vectors(path, nested_rings(), progress=fractions.append)
+    assert fractions == sorted(fractions)
+    assert fractions[-1] == 1
+    before = path.read_bytes()
+    with pytest.raises(FileExistsError):
+        write_vectors(path, [[1]])
+    with pytest.raises(KeyboardInterrupt):
+        write_vectors(path, np.ones((4, 2, 2), int), overwrite=True, progress=cancel)
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [before]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"path": "a.roi"}, "suffix"),
+        ({"labels": [[0.5]]}, "whole numbers"),
+        ({"labels": [1]}, "axes"),
+        ({"axes": "ZYX"}, "axes"),
+        ({"scale": 0}, "scale"),
+        ({"offset": (1, 2, 3)}, "offset"),
+        ({"measurements": {"area": [1]}}, "label"),
+        ({"measurements": {"label": [1, 1]}}, "twice"),
+        ({"measurements": {"label": [1, 1], "frame": [0, 1]}}, "several frames"),
+        ({"classes": {"label": [1]}}, "class"),
+        ({"classes": {"label": [1], "class": ["a"], "colour": ["red"]}}, "colour"),
+        ({"path": "a.zip", "offset": 2**25}, "geojson"),
+    ],
+)
+def test_bad_input_is_named(tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises((TypeError, ValueError), match=message):
+        write_vectors(**{"path": "a.geojson", "labels": [[1]], **options})
+    assert not [*tmp_path.iterdir()]
