@@ -7,6 +7,7 @@ from scipy import ndimage
 from skimage.measure import label
 
 from napari_superpixels import core, tiled
+from napari_superpixels.core.methods.specks import region_count
 
 
 def blobs(shape, seed=0, sigma=3):
@@ -15,7 +16,7 @@ def blobs(shape, seed=0, sigma=3):
 
 def assert_guarantees(labels, n_segments, usable=None):
     usable = np.ones(labels.shape, bool) if usable is None else usable
-    count = max(min(n_segments, usable.sum()), ndimage.label(usable)[1])
+    count = region_count(n_segments, np.bincount(ndimage.label(usable)[0].ravel())[1:])
     assert labels.dtype == np.int32
     np.testing.assert_array_equal(labels > 0, usable)
     np.testing.assert_array_equal(np.unique(labels[usable]), np.arange(1, count + 1))
@@ -99,6 +100,10 @@ def test_one_tile_gives_the_untiled_labels(method):
         ({"n_segments": 0}, "n_segments"),
         ({"method": "slic"}, "method"),
         ({"tile": (8, 8, 8)}, "tile"),
+        ({"tile": 1}, "at least 256 pixels"),
+        ({"array": np.broadcast_to(1, (10**4, 10**4)), "tile": 16}, "100,000 tiles. Use a larger"),
+        ({"array": np.broadcast_to(np.uint8(1), (10**9, 10**9)), "tile": None}, "100,000 tiles"),
+        ({"checkpoint": True}, "checkpoint"),
         ({"mask": np.ones((3, 3))}, "mask"),
         ({"depth": -np.ones((40, 40))}, "depth"),
         ({"spacing": (1, 0)}, "spacing"),
@@ -114,3 +119,17 @@ def test_one_tile_gives_the_untiled_labels(method):
 def test_bad_input_is_refused_at_the_call(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         tiled.segment(**{"array": np.ones((40, 40)), "tile": 20} | options)
+
+
+@pytest.mark.parametrize("kind", ["stray pixels", "holes"])
+def test_specks_do_not_starve_the_main_part(kind):
+    rng = np.random.default_rng(0)
+    mask = rng.random((300, 300)) < (0.01 if kind == "stray pixels" else 0.75)
+    if kind == "stray pixels":
+        mask[40:260, 40:260] = True
+    labels = tiled.segment(blobs(mask.shape), 100, mask=mask, tile=150).compute()
+    assert_guarantees(labels, 100, mask)
+    islands = ndimage.label(mask)[0]
+    main = islands == np.bincount(islands[mask]).argmax()
+    sizes = np.bincount(labels[main])
+    assert np.count_nonzero(sizes > 0.1 * main.sum() / 100) >= 80

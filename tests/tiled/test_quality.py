@@ -3,13 +3,15 @@
 import dask.array as da
 import numpy as np
 import pytest
+from scenes import dice, discs, nuclei
 from scipy import ndimage
 
 from napari_superpixels import core, tiled
-from napari_superpixels.tiled.layout import plan_layout
+from napari_superpixels.tiled.islands import find_pieces, island_sizes
+from napari_superpixels.tiled.layout import plan_layout, within
 from napari_superpixels.tiled.merging import Contacts, Moments, merge
-from napari_superpixels.tiled.runs import pack
-from napari_superpixels.tiled.survey import share_out
+from napari_superpixels.tiled.runs import pack, paint
+from napari_superpixels.tiled.shares import share_out
 
 
 def blobs(shape, sigma):
@@ -89,18 +91,54 @@ def test_merging_joins_the_most_alike_neighbours():
     assert new_ids.tolist() == [0, 1, 1, 2, 2, 3]
 
 
-def test_runs_lose_nothing():
-    labels = np.random.default_rng(0).integers(3, size=(4, 5, 6))
-    np.testing.assert_array_equal(pack(labels, ((1, 5), (0, 5), (2, 8))).unpack(), labels)
+@pytest.mark.parametrize("shape", [(4, 5, 6), (1, 1), (2, 140_000)])
+def test_runs_lose_nothing(shape):
+    labels = np.random.default_rng(0).integers(3, size=shape)
+    labels[..., 6:] = 7
+    runs = pack(labels, tuple((2, 2 + length) for length in shape))
+    np.testing.assert_array_equal(np.repeat(runs.ids, runs.lengths), labels.ravel())
+    np.testing.assert_array_equal(runs.unpack(), labels)
 
 
-@pytest.mark.parametrize("stored", [None, (1, 10**5), (256, 256), (7, 7), (5000, 5000)])
-def test_tiles_stay_small_whatever_the_chunks(stored):
-    layout = plan_layout((10**5, 10**5), (1, 1), stored, 300, 2**22, None)
-    assert layout.shape == (10**5, 10**5)
-    assert all(1024 <= sides[0] <= 2048 for sides in layout.chunks)
+@pytest.mark.parametrize("seed", range(30))
+def test_painting_runs_is_like_copying_pixels(seed):
+    rng = np.random.default_rng(seed)
+    ndim = 2 + seed % 2
+    canvas, layers = np.zeros((12,) * ndim, int), []
+    ends = [np.sort([rng.permutation(13)[:2] for _ in range(ndim)]).tolist() for _ in range(5)]
+    view, *boxes = (tuple(map(tuple, each)) for each in ends)
+    for box in boxes:
+        part = canvas[within(box, ((0, 12),) * ndim)]
+        labels = rng.integers(3, size=part.shape)
+        np.copyto(part, labels, where=labels > 0)
+        layers.append(pack(labels, box))
+    np.testing.assert_array_equal(paint(view, layers), canvas[within(view, ((0, 12),) * ndim)])
+
+
+@pytest.mark.parametrize("shape", [(50, 60), (14, 20, 18)])
+def test_islands_are_found_across_tiles(shape):
+    mask = blobs(shape, 1) > 0.05
+    mask[:9, :9] = True
+    boxes = plan_layout(shape, (1,) * len(shape), 0, 9).boxes()
+    parts = {at: mask[tuple(slice(*span) for span in box)] for at, box in boxes.items()}
+    pieces = {at: find_pieces(None if m.all() else m, m.shape) for at, m in parts.items()}
+    expected = np.bincount(ndimage.label(mask)[0][mask])[1:]
+    assert sorted(island_sizes(pieces, boxes)) == sorted(expected)
+
+
+@pytest.mark.parametrize("fault", ["padding", "debris"])
+def test_padding_and_debris_do_not_set_the_scale(fault):
+    truth = discs((256, 256), 24)
+    image = nuclei(truth) + np.uint16(30_000 if fault == "padding" else 0)
+    spoilt, rest = image.copy(), np.s_[:, 64:]
+    if fault == "padding":
+        spoilt[:, :64] = 0
+    else:
+        spoilt[100:136, 10:46] = 60_000 + image[:36, :36]
+    clean, found = (tiled.segment(each, 400, tile=128).compute() for each in (image, spoilt))
+    assert dice(found[rest], truth[rest]) > dice(clean[rest], truth[rest]) - 0.03
 
 
 def test_tiles_are_about_cubes_in_physical_space():
-    layout = plan_layout((2000, 8000, 8000), (8, 1, 1), None, 10**6, 2**21, None)
-    assert [sides[0] for sides in layout.chunks] == pytest.approx([32, 256, 256], rel=0.05)
+    layout = plan_layout((2000, 8000, 8000), (8, 1, 1), 2**21)
+    assert [sides[0] for sides in layout.chunks] == [32, 256, 256]

@@ -43,7 +43,7 @@ def test_stores_the_labels_and_reads_each_tile_once(tmp_path, name, n_segments):
     labels = tiled.segment(image, n_segments, tile=(50, 60))
     image.reads.clear()
     stored = tiled.store(labels, tmp_path / name, spacing=(2, 2), progress=fractions.append)
-    assert image.reads == [50 * 60] * 16
+    assert sum(image.reads) == IMAGE.size
     np.testing.assert_array_equal(stored[:], labels.compute())
     assert read_image(tmp_path / name).spacing == (2, 2)
     assert fractions == sorted(fractions)

@@ -1,8 +1,11 @@
 """The one kind of lazy array: a function that reads a box. Rearranging it is dask's job."""
 
+import math
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,9 @@ import numpy as np
 Box = tuple[slice, ...]
 
 _CHUNK_BYTES = 2**24
+_CHUNK_SIDE = 2048  # that of a tile, so that no chunk waits in memory for a second one
+_LEAST_CHUNK_BYTES = 2**18
+_MAX_CHUNKS = 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +64,41 @@ def as_dask(array: Any, chunks: Sequence[Any] | None = None) -> Any:
         return array if chunks is None else array.rechunk(tuple(chunks), method="tasks")
     shape, dtype = tuple(array.shape), np.dtype(array.dtype)
     if chunks is None:
-        stored = getattr(array, "chunks", None) or (1,) * (len(shape) - 2) + (256, 256)
-        chunks = da.core.normalize_chunks("auto", shape, _CHUNK_BYTES, dtype, stored)
+        chunks = _default_chunks(shape, dtype.itemsize, getattr(array, "chunks", None))
     return da.from_array(
-        LazyArray(array.__getitem__, shape, dtype),  # or dask would copy a mapped array whole
+        LazyArray(partial(_read, array), shape, dtype),  # or dask would copy a mapped array whole
         tuple(chunks),
         name=f"read-{uuid.uuid4().hex}",
         asarray=False,
         fancy=False,
         meta=np.empty((0,) * len(shape), dtype),
     )
+
+
+def _default_chunks(shape: tuple[int, ...], itemsize: int, stored: Any) -> list[int]:
+    """Stored chunks, doubled within the plane. Planes are joined only where they are tiny."""
+    plane = [axis for axis, length in enumerate(shape) if length > 4][-2:]
+    if not stored:
+        stored = [1 if plane and axis <= plane[-1] else n for axis, n in enumerate(shape)]
+    sides = [max(min(side, length), 1) for side, length in zip(stored, shape, strict=True)]
+    for axes, most in ((plane, _CHUNK_BYTES), (range(len(shape)), _LEAST_CHUNK_BYTES)):
+        while 2 * itemsize * math.prod(sides) <= most:
+            short = [i for i in axes if sides[i] < shape[i] and 2 * sides[i] <= _CHUNK_SIDE]
+            if not short:
+                break
+            axis = min(reversed(short), key=sides.__getitem__)
+            sides[axis] = min(2 * sides[axis], shape[axis])
+    if math.prod(-(-n // side) for n, side in zip(shape, sides, strict=True)) > _MAX_CHUNKS:
+        raise ValueError(
+            f"the image is too large: its shape is {shape}, and the limit is {_MAX_CHUNKS:,} "
+            f"blocks of {tuple(sides)}. Use a part of it, or a coarser level"
+        )
+    return sides
+
+
+def _read(array: Any, box: Box) -> Any:
+    # zarr would take the chunks of a folder that a worker cannot see for blank.
+    folder = getattr(getattr(array, "store", None), "root", None)
+    if isinstance(folder, Path) and not folder.exists():
+        raise FileNotFoundError(f"{folder} is not there: use a path that all workers can see")
+    return array[box]

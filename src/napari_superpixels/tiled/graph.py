@@ -4,28 +4,83 @@
 """
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from dask.core import flatten
-from dask.task_spec import List, Task, TaskRef
+from dask.base import optimize
+from dask.core import flatten, get_dependencies
+from dask.task_spec import Alias, List, Task, TaskRef
+
+from .checkpoint import Entry, is_whole, load, save
+
+
+@dataclass(frozen=True)
+class Saving:
+    """A function whose result is also written to a checkpoint."""
+
+    function: Callable[..., Entry]
+    path: Path
+
+    def __call__(self, *arguments: Any) -> Entry:
+        entry = self.function(*arguments)
+        save(self.path, entry)
+        return entry
 
 
 class Graph:
-    """Tasks by key."""
+    """Tasks by key. On threads, those that wait for no other start in the order of their adding."""
 
     def __init__(self, tasks: Any = ()) -> None:
         self.tasks: dict[Any, Any] = dict(tasks)
+        self.folder: Path | None = None  # from `checkpoint.run_folder`, for `keep`
         self._token = uuid.uuid4().hex
+        self._loaded: set[Any] = set()
 
     def add(self, function: Callable[..., Any], *arguments: Any) -> TaskRef:
         """A call to make later. Its arguments may be results of others, or lists of them."""
-        key = (f"{function.__name__.strip('_')}-{self._token}", len(self.tasks))
-        nested = (List(*each) if isinstance(each, list) else each for each in arguments)
-        self.tasks[key] = Task(key, function, *nested)
-        return TaskRef(key)
+        return self._add(function.__name__, function, arguments)
+
+    def keep(self, name: str, function: Callable[..., Entry], *arguments: Any) -> TaskRef:
+        """Like `add`, but the result is saved in `folder`, or taken from there if it is there."""
+        if self.folder is None:
+            return self.add(function, *arguments)
+        path = self.folder / f"{name}.npz"
+        if not is_whole(path):
+            return self._add(function.__name__, Saving(function, path), arguments)
+        # Waiting for the entries that this one was made from keeps few in memory at a time.
+        sources = (each for each in flatten(list(arguments)) if isinstance(each, TaskRef))
+        task = self.add(load, path, *(each for each in sources if each.key in self._loaded))
+        self._loaded.add(task.key)
+        return task
 
     def adopt(self, array: Any) -> list[TaskRef]:
         """Take in the tasks of a dask array. Returns its blocks, in C order."""
         self.tasks.update(array.__dask_graph__())
         return [TaskRef(key) for key in flatten(array.__dask_keys__())]
+
+    def copy(self, arrays: Iterable[Any]) -> list[list[TaskRef]]:
+        """Like `adopt` for each array, but under new keys, so that no other graph shares them."""
+        own = Graph()
+        blocks = [own.adopt(array) for array in optimize(*arrays)]
+        movable = (key for key, task in own.tasks.items() if isinstance(task, Task | Alias))
+        new = {key: (f"read-{self._token}", len(self.tasks) + i) for i, key in enumerate(movable)}
+        for key, task in own.tasks.items():
+            moved = task.substitute(new, key=new[key]) if key in new else task
+            self.tasks[new.get(key, key)] = moved
+        return [[TaskRef(new.get(each.key, each.key)) for each in refs] for refs in blocks]
+
+    def take(self, other: "Graph", wanted: Iterable[TaskRef]) -> None:
+        """Take in some tasks of another graph, with all that they need."""
+        keys = [each.key for each in wanted]
+        while keys:
+            if (key := keys.pop()) not in self.tasks:
+                self.tasks[key] = other.tasks[key]
+                keys += get_dependencies(other.tasks, key)
+
+    def _add(self, label: str, function: Callable[..., Any], arguments: Iterable[Any]) -> TaskRef:
+        key = (f"{label.strip('_')}-{self._token}", len(self.tasks))
+        nested = (List(*each) if isinstance(each, list) else each for each in arguments)
+        self.tasks[key] = Task(key, function, *nested)
+        return TaskRef(key)

@@ -1,7 +1,7 @@
 """Where the tiles lie, and the windows that straddle the cuts between them."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations, pairwise, product
 from typing import Any
@@ -13,9 +13,9 @@ from ..core.grid.layout import Grid
 Index = tuple[int, ...]
 Box = tuple[tuple[int, int], ...]  # start and stop along each axis
 
-_LEAST_PIXELS = 2**16
-_ENOUGH_TILES = 64
-_REGIONS_ACROSS = 7  # a tile grows, if memory allows, until it is this many regions wide
+MAX_TILES = 100_000  # the plan for each takes some tens of kilobytes
+_LEAST_PIXELS = 256  # in a tile,
+_FEW_TILES = 64  # unless there are no more than these
 _REACH = {2: 3.5, 3: 2.5}  # of a window to each side of its cut, in regions, by dimension
 _MOST_REACH = 2 / 3  # of a tile, to bound the memory
 
@@ -90,31 +90,31 @@ class Layout:
 
 
 def plan_layout(
-    shape: tuple[int, ...],
-    spacing: tuple[float, ...],
-    stored: Sequence[int] | None,
-    n_segments: int,
-    most_pixels: int,
-    tile: Any,
+    shape: tuple[int, ...], spacing: tuple[float, ...], most_pixels: int, tile: Any = None
 ) -> Layout:
-    """Tiles of the given size or, by default, made of the chunks in which the image is stored."""
-    if tile is not None:
-        return Layout(tuple(map(_cut, shape, _check_tile(tile, len(shape)))), spacing)
-    pixels = math.prod(shape)
-    longest = _pitch(shape, spacing, most_pixels)
-    wanted = max(
-        _REGIONS_ACROSS * _pitch(shape, spacing, pixels / n_segments),
-        _pitch(shape, spacing, max(pixels / _ENOUGH_TILES, _LEAST_PIXELS)),
-    )
-    chunks = []
-    for length, step, chunk in zip(shape, spacing, stored or shape, strict=True):
-        most, least = max(round(longest / step), 1), max(round(wanted / step), 1)
-        if chunk > most:
-            side = math.ceil(chunk / math.ceil(chunk / most))
-        else:
-            side = chunk * min(math.ceil(least / chunk), most // chunk)
-        chunks.append(_cut(length, side))
-    return Layout(tuple(chunks), spacing)
+    """Tiles of the given size or, by default, about cubes in space of up to `most_pixels`."""
+    if tile is None:
+        pitch = _pitch(shape, spacing, most_pixels)
+        longest = [max(round(pitch / step), 1) for step in spacing]
+        sides = [
+            n if n <= side else _round_down(side) for n, side in zip(shape, longest, strict=True)
+        ]
+    else:
+        sides = [min(n, side) for n, side in zip(shape, _check_tile(tile, len(shape)), strict=True)]
+    count = math.prod(-(-n // side) for n, side in zip(shape, sides, strict=True))
+    words = " x ".join(map(str, sides))
+    if count > _FEW_TILES and math.prod(sides) < _LEAST_PIXELS:
+        raise ValueError(
+            f"a tile of {words} is too small: it must hold at least {_LEAST_PIXELS} pixels. "
+            "Leave tile out to get a good size"
+        )
+    if count > MAX_TILES:
+        cure = "Segment a part of it, or a coarser level" if tile is None else "Use a larger tile"
+        raise ValueError(
+            f"the image's {math.prod(shape):,} pixels make {count:,} tiles of {words}, but the "
+            f"limit is {MAX_TILES:,} tiles. {cure}"
+        )
+    return Layout(tuple(map(_cut, shape, sides)), spacing)
 
 
 def dimensions(shape: tuple[int, ...]) -> int:
@@ -141,6 +141,12 @@ def within(inner: Box, outer: Box) -> tuple[slice, ...]:
 def _pitch(shape: tuple[int, ...], spacing: tuple[float, ...], pixels: float) -> float:
     flat = 3 - len(shape)
     return Grid((1,) * flat + shape, spacing[:flat] + spacing).pitch(pixels)
+
+
+def _round_down(side: int) -> int:
+    """To 128, 192, 256, 384 and the like, which most files' chunks divide."""
+    unit = 1 << max(side.bit_length() - 2, 0)
+    return side // unit * unit
 
 
 def _cut(length: int, side: int) -> tuple[int, ...]:

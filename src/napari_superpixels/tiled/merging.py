@@ -14,6 +14,7 @@ from ..core.grid.jit import Array
 from ..core.grid.pool import Pool
 from ..core.image.features import compute_features
 from ..core.image.source import open_source
+from .checkpoint import Entry
 from .inputs import Call, Pixels
 from .layout import extent
 from .runs import Runs
@@ -29,12 +30,20 @@ class Moments(NamedTuple):
     ids: Array
     sums: Array
 
+    @classmethod
+    def of(cls, entry: Entry) -> "Moments | None":
+        """The inverse of `as_entry`; None if the entry holds no moments."""
+        return cls(entry["measured"], entry["sums"]) if "sums" in entry else None
+
+    def as_entry(self) -> Entry:
+        return {"measured": self.ids, "sums": self.sums}
+
 
 def measure(runs: Runs, ids: Array, pixels: Pixels, call: Call) -> Moments:
     """The moments of labels 1 to n, to be known as `ids[1:]`. A run's middle stands for it."""
     inside = runs.ids > 0
     lengths = runs.lengths[inside]
-    middles = np.cumsum(runs.lengths)[inside] - 1 - lengths // 2
+    middles = runs.starts()[inside] + (lengths - 1) // 2
     where = np.unravel_index(middles, extent(runs.box))
     depth = pixels["depth"][where][None] if "depth" in pixels else None
     source = open_source(pixels["image"][where][None], -1, depth=depth)

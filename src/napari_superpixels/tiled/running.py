@@ -5,18 +5,21 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
 import dask
 import dask.threaded
 from dask.optimization import cull
-from dask.task_spec import TaskRef
+from dask.task_spec import Task, TaskRef
 
 from ..core.grid.pool import all_cores
 from ..core.image.limits import memory_limit
 from ..core.methods.job import Progress
-from .graph import Graph
+from .checkpoint import load, save
+from .graph import Graph, Saving
 
 _BYTES_PER_THREAD = 2**30
 _POLL_SECONDS = 0.2
@@ -47,7 +50,7 @@ def run(
     `progress` is called in this thread. Once this returns or raises, `receive` is not called again.
     """
     progress(0.0)
-    if client := _client():
+    if client := current_client():
         _run_on_cluster(client, graph, tasks, receive, progress)
     else:
         _run_on_threads(Graph(graph.tasks), tasks, receive, progress, workers)
@@ -62,7 +65,8 @@ def gather(
     return results
 
 
-def _client() -> Any:
+def current_client() -> Any:
+    """The client of the cluster in use, or None."""
     if "distributed" not in sys.modules:
         return None
     scheduler = dask.base.get_scheduler()
@@ -87,11 +91,16 @@ def _run_on_threads(
         left = sum(len(state[stage]) for stage in ("waiting", "ready", "running"))
         progress(len(state["finished"]) / (len(state["finished"]) + left))
 
+    def start_in_order(_: Any, state: dict[str, Any]) -> None:
+        # dask's own order wanders over the mesh of tiles, and holds many chunks at a time.
+        turns = {key: turn for turn, key in enumerate(graph.tasks)}
+        state["ready"].sort(key=turns.__getitem__, reverse=True)
+
     affordable = max(1, int(min(all_cores(), memory_limit() / _BYTES_PER_THREAD / 2)))
     handed = [graph.add(hand_over, number, each).key for number, each in enumerate(tasks)]
     # With a pool of its own, a cancelled run waits for the tasks that have started.
     with ThreadPoolExecutor(workers or dask.config.get("num_workers", None) or affordable) as pool:
-        callbacks = [(None, None, None, report, None)]
+        callbacks = [(None, start_in_order, None, report, None)]
         dask.threaded.get(cull(graph.tasks, handed)[0], handed, pool=pool, callbacks=callbacks)
 
 
@@ -103,7 +112,12 @@ def _run_on_cluster(
     progress: Progress,
 ) -> None:
     keys = [each.key for each in tasks]
-    waiting = dict(enumerate(client.get(cull(graph.tasks, keys)[0], keys, sync=False)))
+    needed = cull(graph.tasks, keys)[0]
+    paths = _checkpoint_from_here(client, needed)
+    keys = [*keys, *(paths.keys() - set(keys))]
+    futures = client.get(needed, keys, sync=False)
+    waiting = dict(enumerate(futures))
+    del needed, futures
     finished: SimpleQueue[int] = SimpleQueue()
     for number in waiting:
         waiting[number].add_done_callback(lambda _, number=number: finished.put(number))
@@ -114,8 +128,27 @@ def _run_on_cluster(
             except Empty:
                 pass
             else:
-                receive(number, waiting[number].result())
+                result = waiting[number].result()
+                if keys[number] in paths:
+                    save(paths[keys[number]], result)
+                if number < len(tasks):
+                    receive(number, result)
                 waiting.pop(number).release()
-            progress(1 - len(waiting) / len(tasks))
+            progress(1 - len(waiting) / len(keys))
     finally:
         client.cancel(list(waiting.values()))
+
+
+def _checkpoint_from_here(client: Any, tasks: dict[Any, Any]) -> dict[Any, Path]:
+    """Change tasks so that no worker needs the checkpoint's folder. Returns what to save where."""
+    paths = {}
+    is_shared = cache(lambda folder: all(client.run(Path.is_dir, folder).values()))
+    for key, task in tasks.items():
+        function = getattr(task, "func", None)
+        if isinstance(function, Saving):
+            paths[key] = function.path
+            tasks[key] = Task(key, function.function, *task.args)
+        elif function is load and not is_shared(task.args[0].parent):
+            [sent] = client.scatter([load(task.args[0])], hash=False)
+            tasks[key] = Task(key, dict, sent)
+    return paths

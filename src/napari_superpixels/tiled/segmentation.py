@@ -2,35 +2,31 @@
 
 import math
 import uuid
-from dataclasses import replace
 from typing import Any
 
 import dask.array as da
 import numpy as np
 from dask.task_spec import Alias, TaskRef
 
-from ..core import fit_scaling, imslic, ssgd
+from ..core import imslic
 from ..core.grid.jit import Array
 from ..core.image.axes import ChannelAxis, resolve_channel_axis, spatial_shape
 from ..core.image.limits import memory_needed
-from ..core.methods.job import Progress, stage
+from ..core.methods.job import Progress
 from ..core.options import COMPACTNESS, N_SEGMENTS, WORKERS
-from . import inputs, merging, survey
+from ..files.atomic import StrPath
+from . import inputs, merging
 from .graph import Graph
 from .inputs import ALIGNED, Call
 from .layout import Index, Layout, dimensions, plan_layout
-from .running import gather
+from .reading import cut_into_tiles
 from .runs import Runs, pack
+from .shares import Shares, find_shares
 from .stitching import assemble, stitch
 
 _TILE_PIXELS = {2: 2**22, 3: 2**23}
 _TILE_BYTES = 2**29
-_FEWEST_ACROSS = 5  # regions to a tile; any larger are merged from cells
-_CELLS_ACROSS = {2: 32, 3: 12}
-_CELLS_PER_REGION = 8
-_LEAST_CELL = 100  # pixels
 _POSITION_WEIGHT = 0.05  # for each unit of compactness and region width, as in the adaptive method
-_FITTED = ("convert2lab", "channel_weights", "depth_weight")
 
 
 def segment(
@@ -40,6 +36,7 @@ def segment(
     *,
     channel_axis: ChannelAxis = "auto",
     tile: int | tuple[int, ...] | None = None,
+    checkpoint: StrPath | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
     **options: Any,
@@ -60,7 +57,10 @@ def segment(
     channel_axis : int, None or "auto"
         As in `imslic`.
     tile : int or tuple of int, optional
-        The sides of a tile, in pixels. By default a tile is one or more of the array's chunks.
+        The sides of a tile, in pixels. The default does not depend on the array's chunks.
+    checkpoint : path, optional
+        A folder for this array alone, in which finished tiles are kept. After an interruption,
+        the same call goes on from there. Delete it once the labels are stored.
     workers : int, optional
         Threads for the survey, where there is no cluster. The labels do not depend on it.
     progress : callable, optional
@@ -101,14 +101,15 @@ def segment(
 
     sizes = np.ones(len(shape)) if options.get("spacing") is None else np.array(options["spacing"])
     spacing = tuple(float(f"{ratio:.5g}") for ratio in sizes / sizes.min())  # alike in any unit
-    stored = inputs.stored_chunks(array, axis)
-    layout = plan_layout(shape, spacing, stored, n_segments, _tile_pixels(array, shape), tile)
+    layout = plan_layout(shape, spacing, _tile_pixels(array, shape), tile)
     graph = Graph()
-    tiles = inputs.cut_into_tiles(graph, arrays, axis, layout)
+    tiles = cut_into_tiles(graph, arrays, axis, layout)
     if len(tiles) == 1:
         blocks = {at: graph.add(Call.__call__, call, tiles[at], n_segments) for at in tiles}
+    elif shares := find_shares(graph, tiles, layout, call, n_segments, checkpoint, workers, report):
+        blocks = _labels(graph, tiles, layout, shares, n_segments)
     else:
-        blocks = _plan(graph, tiles, layout, call, n_segments, workers, report)
+        blocks = {at: graph.add(assemble, box, []) for at, box in layout.boxes().items()}
     report(1.0)
 
     name = f"superpixels-{uuid.uuid4().hex}"
@@ -142,56 +143,17 @@ def _tile_pixels(array: Any, shape: tuple[int, ...]) -> int:
     return min(_TILE_PIXELS[dimensions(shape)], _TILE_BYTES // per_pixel)
 
 
-def _plan(
-    graph: Graph,
-    tiles: dict[Index, TaskRef],
-    layout: Layout,
-    call: Call,
-    n_segments: int,
-    workers: int | None,
-    report: Progress,
+def _labels(
+    graph: Graph, tiles: dict[Index, TaskRef], layout: Layout, shares: Shares, n_segments: int
 ) -> dict[Index, TaskRef]:
-    """Survey the tiles, and return a task for the labels of each."""
-    by_content = call.method is not ssgd and call.options.get("init") != "grid"
-    patches = max(survey.LEAST_PATCHES, survey.MOSAIC_PATCHES // len(tiles))
-    looks = [
-        graph.add(survey.survey_tile, each, i, patches) for i, each in enumerate(tiles.values())
-    ]
-    surveys = gather(graph, looks, stage(report, 0, 0.3 if by_content else 1), workers)
-    usable, pieces, strongest = np.array([each[:3] for each in surveys]).T
-    usable, pieces = usable.astype(np.int64), pieces.astype(np.int64)
-    if not usable.any():
-        return {at: graph.add(assemble, box, []) for at, box in layout.boxes().items()}
-    if call.options.get("scaling") is None:
-        given = call.shared(*_FITTED)
-        given |= survey.mosaic(surveys)
-        scaling = fit_scaling(**given, channel_axis=-1)
-        call = replace(call, options={**call.options, "scaling": scaling})
-    call = replace(call, strongest_boundary=float(strongest.max()))
-
-    pitch = layout.pitch(usable.sum() / n_segments)
-    total = n_segments
-    if layout.narrowest() < _FEWEST_ACROSS * pitch:
-        cell = layout.narrowest() / _CELLS_ACROSS[dimensions(layout.shape)]
-        cells = usable.sum() / max(layout.pixels(cell), _LEAST_CELL)
-        total = max(round(cells), _CELLS_PER_REGION * n_segments)
-    total = int(np.clip(total, pieces.sum(), usable.sum()))
-
-    weights = usable.astype(float)
-    if by_content:
-        counts = np.rint(weights * total / weights.sum()).clip(min=1)
-        busy = np.flatnonzero(usable)
-        pixels = list(tiles.values())
-        sums = [graph.add(survey.content, call, pixels[i], int(counts[i])) for i in busy]
-        weights[busy] = gather(graph, sums, stage(report, 0.3, 1), workers)
-    regions = survey.share_out(total, weights, pieces, usable).reshape(layout.counts)
-
-    layers, made = stitch(
-        graph, tiles, layout, regions, usable.reshape(layout.counts), call, total > n_segments
-    )
+    """A task for the labels of each tile."""
+    call, regions, usable, count = shares
+    merged = bool(regions.sum() > count)
+    layers, made = stitch(graph, tiles, layout, regions, usable, call, merged)
     blocks = {at: graph.add(assemble, box, layers[at]) for at, box in layout.boxes().items()}
-    if total <= n_segments:
+    if not merged:
         return blocks
+    pitch = layout.pitch(usable.sum() / n_segments)
     compactness = call.options.get("compactness", COMPACTNESS.default)
     weight = _POSITION_WEIGHT * np.clip(compactness, 1e-3, 1e5) / pitch
     runs = {at: graph.add(pack, blocks[at], box) for at, box in layout.boxes().items()}
@@ -200,10 +162,8 @@ def _plan(
         following = [runs.get((*at[:i], at[i] + 1, *at[i + 1 :])) for i in range(len(at))]
         with_map = tiles[at] if call.strongest_boundary else None
         borders.append(graph.add(merging.contacts, runs[at], following, with_map, call))
-    moments = [graph.add(getattr, each, "moments") for each in made]
-    new_ids = graph.add(
-        merging.merge, moments, borders, n_segments, weight * np.array(layout.spacing)
-    )
+    moments = [graph.add(merging.Moments.of, each) for each in made]
+    new_ids = graph.add(merging.merge, moments, borders, count, weight * np.array(layout.spacing))
     return {at: graph.add(_renumber, each, new_ids) for at, each in runs.items()}
 
 

@@ -4,7 +4,6 @@ A window releases whole regions and makes as many again from their pixels, under
 So the count, the ids and connectivity hold after every step.
 """
 
-import operator
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -12,10 +11,12 @@ import numpy as np
 from dask.task_spec import TaskRef
 
 from ..core.grid.jit import Array
+from ..core.methods.specks import Exactly
+from .checkpoint import Entry
 from .graph import Graph
 from .inputs import Call, Pixels
 from .layout import Box, Index, Layout, Window, extent, overlap, within
-from .merging import Moments, measure
+from .merging import measure
 from .runs import Runs, pack, paint
 
 
@@ -31,14 +32,7 @@ class Margin(NamedTuple):
     """The part of a tile that a window needs."""
 
     pixels: Pixels
-    runs: Runs
-
-
-class Made(NamedTuple):
-    """The labels of a tile or window, and the moments of those that are new."""
-
-    runs: Runs
-    moments: Moments | None
+    box: Box
 
 
 def stitch(
@@ -50,7 +44,10 @@ def stitch(
     call: Call,
     measured: bool,
 ) -> tuple[dict[Index, list[TaskRef]], list[TaskRef]]:
-    """For each tile, the tasks whose `Made` labels cover it in turn; and all of them in order."""
+    """For each tile, the tasks whose runs cover it in turn; and all of them in order.
+
+    Each gives an entry with the `Runs` of the regions that it made, and any `Moments` of them.
+    """
     step = Step(call, layout.shape, measured)
     boxes = layout.boxes()
     windows = list(layout.windows({at: usable[at] / regions[at] for at in boxes if regions[at]}))
@@ -62,75 +59,71 @@ def stitch(
 
     last_ids = np.cumsum(regions).reshape(regions.shape)
     layers: dict[Index, list[TaskRef]] = {tile: [] for tile in boxes}
-    margins, in_order = {}, []
-    for tile, box in boxes.items():
-        if regions[tile]:
-            ids = range(last_ids[tile] - regions[tile] + 1, last_ids[tile] + 1)
-            wanted = [overlap(box, window.box) for window in around[tile]]
-            # Handing on only the margins lets go of the tile's pixels, yet reads them just once.
-            parts = graph.add(_segment_tile, step, tiles[tile], box, ids.start, len(ids), wanted)
-            layers[tile].append(graph.add(operator.getitem, parts, 0))
+    in_order = []
+    for number, (tile, box) in enumerate(boxes.items()):
+        if count := int(regions[tile]):
+            arguments = step, tiles[tile], box, int(last_ids[tile]) - count + 1, count
+            layers[tile].append(graph.keep(f"tile-{number}", _segment_tile, *arguments))
             in_order.append(layers[tile][0])
-            for number, window in enumerate(around[tile], 1):
-                margins[tile, window] = graph.add(operator.getitem, parts, number)
 
     done: dict[Window, TaskRef] = {}
     for window in windows:
         near = {other for tile in window.tiles for other in around[tile] if other in done}
         earlier = sorted((w for w in near if overlap(w.box, window.box)), key=turns.__getitem__)
         crossed = {axis for each in (window, *earlier) for axis in each.across}
-        done[window] = graph.add(
+        done[window] = graph.keep(
+            f"window-{turns[window]}",
             _segment_window,
             step,
             window.box,
             sorted(crossed),
-            [margins[tile, window] for tile in window.tiles],
-            [done[other] for other in earlier],
+            # Handing on only the margins lets go of a tile's pixels, yet reads them just once.
+            [graph.add(_margin, tiles[tile], boxes[tile], window.box) for tile in window.tiles],
+            [layers[tile][0] for tile in window.tiles] + [done[other] for other in earlier],
         )
         for tile in window.tiles:
             layers[tile].append(done[window])
     return layers, [*in_order, *done.values()]
 
 
-def assemble(box: Box, layers: list[Made]) -> Array:
-    """A tile's labels after all its windows."""
-    return paint(box, (layer.runs for layer in layers))
+def assemble(box: Box, layers: list[Entry]) -> Array:
+    """The labels in a box, after these tiles and windows."""
+    return paint(box, map(Runs.of, layers))
 
 
-def _segment_tile(
-    step: Step, pixels: Pixels, box: Box, first_id: int, count: int, margins: list[Box]
-) -> list[Made | Margin]:
-    labels = _exactly(step.call, pixels, count)
-    ids = np.append(0, np.arange(first_id, first_id + count)).astype(np.int32)
-    runs = pack(labels, box)
-    moments = measure(runs, ids, pixels, step.call) if step.measured else None
-    parts: list[Made | Margin] = [Made(runs.renumbered(ids), moments)]
-    for margin in margins:
-        key = within(margin, box)
-        cropped = {name: array[key].copy() for name, array in pixels.items()}
-        parts.append(Margin(cropped, pack(labels[key], margin).renumbered(ids)))
-    return parts
+def _segment_tile(step: Step, pixels: Pixels, box: Box, first_id: int, count: int) -> Entry:
+    return _segment(step, pixels, box, np.arange(first_id, first_id + count))
+
+
+def _margin(pixels: Pixels, tile: Box, window: Box) -> Margin:
+    box = overlap(tile, window)
+    assert box is not None
+    return Margin({name: array[within(box, tile)].copy() for name, array in pixels.items()}, box)
 
 
 def _segment_window(
-    step: Step,
-    box: Box,
-    crossed: list[int],
-    margins: list[Margin],
-    earlier: list[Made],
-) -> Made:
-    labels = paint(box, [part.runs for part in margins] + [part.runs for part in earlier])
+    step: Step, box: Box, crossed: list[int], margins: list[Margin], layers: list[Entry]
+) -> Entry:
+    labels = assemble(box, layers)
     runs = pack(labels, box)
     ids = np.setdiff1d(runs.ids, _held(labels, box, crossed, step.shape))
     if len(ids) < 2:
-        return Made(runs, None)
-    released = runs._replace(ids=np.isin(runs.ids, ids)).unpack()
-    pixels = _join(box, margins) | {"mask": released}
+        return runs.as_entry()
+    released = np.repeat(np.isin(runs.ids, ids), runs.lengths).reshape(labels.shape)
+    return _segment(step, _join(box, margins) | {"mask": released}, box, ids)
+
+
+def _segment(step: Step, pixels: Pixels, box: Box, ids: Array) -> Entry:
+    """Exactly one region for each id."""
+    runs = pack(step.call(pixels, Exactly(len(ids))), box)
+    if runs.ids.max() != len(ids):
+        raise ValueError(
+            f"method made {runs.ids.max()} regions in a tile where {len(ids)} were due. It must "
+            "make exactly n_segments, and the image must not change during the run"
+        )
     ids = np.append(0, ids).astype(np.int32)
-    again = pack(_exactly(step.call, pixels, len(ids) - 1), box)
-    np.copyto(labels, again.renumbered(ids).unpack(), where=released)
-    moments = measure(again, ids, pixels, step.call) if step.measured else None
-    return Made(pack(labels, box), moments)
+    moments = measure(runs, ids, pixels, step.call).as_entry() if step.measured else {}
+    return runs.renumbered(ids).as_entry() | moments
 
 
 def _held(labels: Array, box: Box, crossed: list[int], shape: tuple[int, ...]) -> Array:
@@ -148,15 +141,5 @@ def _join(box: Box, margins: list[Margin]) -> Pixels:
     for name, sample in margins[0].pixels.items():
         pixels[name] = np.zeros(extent(box) + sample.shape[len(box) :], sample.dtype)
         for margin in margins:
-            pixels[name][within(margin.runs.box, box)] = np.ma.filled(margin.pixels[name], 0)
+            pixels[name][within(margin.box, box)] = np.ma.filled(margin.pixels[name], 0)
     return pixels
-
-
-def _exactly(call: Call, pixels: Pixels, count: int) -> Array:
-    labels = call(pixels, count)
-    if labels.max() != count:
-        raise ValueError(
-            f"method made {labels.max()} regions in a tile where {count} were due. It must make "
-            "exactly n_segments, and the image must not change during the run"
-        )
-    return labels

@@ -3,15 +3,15 @@
 from typing import Any
 
 import dask.array as da
+import numpy as np
 
 from ..core.methods.job import Progress
 from ..core.options import WORKERS
 from ..files import read_image, write_labels
 from ..files.atomic import StrPath
-from ..files.raw import RawImage
 from .graph import Graph
-from .layout import Layout
-from .running import run
+from .layout import Layout, extent
+from .running import current_client, run
 from .runs import Runs, pack
 
 
@@ -57,14 +57,22 @@ class _Blocks:
 
     def __init__(self, labels: da.Array, workers: int | None) -> None:
         self.labels, self.workers = labels, workers
-        self.shape, self.dtype = labels.shape, labels.dtype
+        self.shape, self.dtype, self.chunks = labels.shape, labels.dtype, labels.chunks
 
     def deliver(self, write: Any, progress: Progress) -> None:
-        def receive(_: int, runs: Runs) -> None:
-            write(tuple(slice(*span) for span in runs.box), runs.unpack())
+        def receive(number: int, block: Any) -> None:
+            if isinstance(block, Runs):
+                block = block.unpack().reshape(extent(boxes[number]))
+            write(tuple(slice(*span) for span in boxes[number]), block)
 
-        boxes = Layout(self.labels.chunks, ()).boxes().values()
+        boxes = list(Layout(self.labels.chunks, ()).boxes().values())
         graph = Graph()
-        blocks = graph.adopt(self.labels)
-        tasks = [graph.add(pack, block, box) for block, box in zip(blocks, boxes, strict=True)]
+        tasks = graph.adopt(self.labels)
+        if current_client() and self.dtype == np.int32:  # runs are far less to send
+            tasks = [graph.add(_pack, block) for block in tasks]
         run(graph, tasks, receive, progress, self.workers)
+
+
+def _pack(block: Any) -> Runs:
+    rows = block.reshape(-1, block.shape[-1])  # a stack of volumes has one axis too many
+    return pack(rows, tuple((0, length) for length in rows.shape))

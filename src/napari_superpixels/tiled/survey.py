@@ -1,100 +1,102 @@
-"""What must be known of the whole before a tile is segmented: the scaling, and each one's share."""
+"""A first look at each tile: its usable pixels, its content, and patches for the scaling."""
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from ..core import content_density
 from ..core.grid.jit import Array
+from ..core.grid.pool import Pool
+from ..core.image.scene import raw_scene
+from ..core.image.source import open_source
+from .checkpoint import Entry
 from .inputs import Call, Pixels, usable_pixels
+from .islands import find_pieces
 
 MOSAIC_PATCHES = 2048
 LEAST_PATCHES = 64  # from a tile: it may be the only one inside the mask
 _PATCH = (4, 32)
+_PATCHED = ("image", "mask", "depth")
+_MOST_MISFIT = 0.25  # of the contrast
 
 
-class Survey(NamedTuple):
-    """A first look at one tile."""
+class Gauge(NamedTuple):
+    """All that a tile's content depends on, beside its pixels."""
 
-    usable: int
-    pieces: int  # of the mask; each needs a region
-    strongest_boundary: float
-    patches: Pixels  # stacked along a first axis; all but the last are placed at random
+    call: Call  # with a scaling
+    size: float  # of an average region, in pixels
+    pitch: float
 
 
-def survey_tile(pixels: Pixels, number: int, n_patches: int) -> Survey:
-    """Count a tile's usable pixels and their pieces, and take patches from among them."""
+def look(pixels: Pixels, number: int, n_patches: int, gauge: Gauge | None) -> Entry:
+    """A tile's pieces, strongest boundary, content if there is a gauge, and patches.
+
+    The patches are stacked along a first axis; all but the last are placed at random.
+    """
     usable = usable_pixels(pixels)
     image = np.ma.getdata(pixels["image"])
     shape = image.shape[:-1]
-    places = None if usable is None else np.flatnonzero(usable)
-    count = math.prod(shape) if places is None else len(places)
-    if not count:
-        return Survey(0, 0, 0, {})
+    found = find_pieces(usable, shape) | {"strongest_boundary": np.zeros(())}
+    if not (count := int(found["sizes"].sum())):
+        return found
     picks = np.random.default_rng(number).integers(count, size=n_patches)
-    picks = picks if places is None else places[picks]
+    picks = picks if usable is None else np.flatnonzero(usable)[picks]
     picks = np.append(picks, _rare_pixel(image, usable, picks))
 
     *slices, y, x = (at[:, None, None] for at in np.unravel_index(picks, shape))
     y, x = y + np.arange(_PATCH[0])[:, None], x + np.arange(_PATCH[1])
     key = (*slices, np.minimum(y, shape[-2] - 1), np.minimum(x, shape[-1] - 1))
     inside = (y < shape[-2]) & (x < shape[-1])
-    patches = {"image": image[key], "mask": inside if usable is None else inside & usable[key]}
+    found |= {"image": image[key], "mask": inside if usable is None else inside & usable[key]}
     if "depth" in pixels:
-        patches["depth"] = np.ma.filled(pixels["depth"][key], 0)
-
-    strongest = 0.0
+        found["depth"] = np.ma.filled(pixels["depth"][key], 0)
     if "boundaries" in pixels:
         known = np.isfinite(pixels["boundaries"]) & (True if usable is None else usable)
-        strongest = float(np.max(np.asarray(pixels["boundaries"]), initial=0, where=known))
-    pieces = 1 if usable is None else ndimage.label(usable)[1]
-    return Survey(count, pieces, strongest, patches)
+        strongest = np.max(np.asarray(pixels["boundaries"]), initial=0, where=known)
+        found["strongest_boundary"] = np.array(strongest, float)
+    return found if gauge is None else found | content(pixels, gauge, count)
 
 
-def mosaic(surveys: Sequence[Survey]) -> Pixels:
+def mosaic(looks: Sequence[Entry]) -> Pixels:
     """One small image that stands for the whole, each tile by its usable pixels."""
-    seen = [survey for survey in surveys if survey.usable]
-    usable = np.array([survey.usable for survey in seen], float)
-    drawn = len(seen[0].patches["image"]) - 1
+    seen = [each for each in looks if "image" in each]
+    usable = np.array([each["sizes"].sum() for each in seen], float)
+    drawn = len(seen[0]["image"]) - 1
     wanted = min(MOSAIC_PATCHES, drawn * usable.sum() / usable.max())
     shares = np.diff(np.rint(np.cumsum(usable) * wanted / usable.sum()), prepend=0).astype(int)
     rows = [np.arange(min(share, drawn)) for share in shares]
     # A few rare pixels cannot move a robust range, but they give one to a flat background.
-    varied = [i for i, survey in enumerate(seen) if _is_varied(survey.patches)]
+    varied = [i for i, each in enumerate(seen) if _is_varied(each)]
     for i in varied[:: max(1, math.ceil(len(varied) * 256 / wanted))]:
         rows[i] = np.append(rows[i], drawn)
     return {
         name: np.concatenate(
-            [patch for s, taken in zip(seen, rows, strict=True) for patch in s.patches[name][taken]]
+            [patch for each, taken in zip(seen, rows, strict=True) for patch in each[name][taken]]
         )
-        for name in seen[0].patches
+        for name in _PATCHED
+        if name in seen[0]
     }
 
 
-def content(call: Call, pixels: Pixels, count: int) -> float:
+def content(pixels: Pixels, gauge: Gauge, usable: int) -> Entry:
     """A tile's area on IMSLIC's manifold."""
-    options = call.shared("scaling", "compactness", "spacing", "channel_axis", "workers")
+    options = gauge.call.shared("scaling", "compactness", "spacing", "channel_axis", "workers")
     arrays = {name: pixels[name] for name in ("mask", "depth") if name in pixels}
-    return float(content_density(pixels["image"], count, **arrays, **options).sum())
+    count = max(round(usable / gauge.size), 1)
+    return {"content": content_density(pixels["image"], count, **arrays, **options).sum()}
 
 
-def share_out(total: int, weights: Array, least: Array, most: Array) -> Array:
-    """Whole numbers that add up to `total`, in proportion to `weights` as far as bounds allow."""
-    low, high = 0.0, float((most[weights > 0] / weights[weights > 0]).max()) * 2
-    for _ in range(100):
-        rate = (low + high) / 2
-        if np.clip(rate * weights, least, most).sum() <= total:
-            low = rate
-        else:
-            high = rate
-    exact = np.clip(low * weights, least, most)
-    shares = exact.astype(np.int64)
-    remainders = np.where(shares < most, exact - shares, -1)
-    shares[np.argsort(-remainders, kind="stable")[: total - shares.sum()]] += 1
-    return shares
+def are_alike(one: Gauge, other: Gauge, patches: Pixels) -> bool:
+    """Whether two gauges see about the same contrast across a region, all over these patches."""
+    source = open_source(patches["image"], -1, patches["mask"], patches.get("depth"))
+    contrasts = []
+    for gauge in (one, other):
+        scene = raw_scene(source, Pool(1), gauge.call.options["scaling"])
+        rises = np.linalg.norm(scene.features[:, 4:] - scene.features[:, :-4], axis=0)
+        contrasts.append(gauge.pitch * rises[scene.usable[4:] & scene.usable[:-4]])
+    return bool(np.abs(contrasts[0] - contrasts[1]).sum() <= _MOST_MISFIT * contrasts[1].sum())
 
 
 def _rare_pixel(image: Array, usable: Array | None, picks: Array) -> int:
@@ -108,5 +110,5 @@ def _rare_pixel(image: Array, usable: Array | None, picks: Array) -> int:
     return int(picks[(sample != sample[0]).any(axis=1).argmax()])
 
 
-def _is_varied(patches: Pixels) -> bool:
+def _is_varied(patches: Entry) -> bool:
     return bool((patches["image"][-1, 0, 0] != patches["image"][0, 0, 0]).any())

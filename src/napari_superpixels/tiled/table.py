@@ -11,7 +11,7 @@ from ..core.image.axes import ChannelAxis
 from ..core.image.limits import fits_in_memory
 from ..core.labels import check_spacing, match_channel_axis
 from ..core.methods.job import Progress
-from .inputs import as_array, stored_chunks
+from .inputs import as_array
 from .layout import Box, extent, plan_layout
 from .runs import pack
 
@@ -46,9 +46,7 @@ def region_table(
     axis = match_channel_axis(tuple(image.shape), shape, channel_axis)
     sizes = check_spacing(spacing, len(shape))
     report = progress or (lambda fraction: None)
-    layout = plan_layout(
-        shape, (1,) * len(shape), stored_chunks(labels, None), 1, _TILE_PIXELS, tile
-    )
+    layout = plan_layout(shape, (1,) * len(shape), _TILE_PIXELS, tile)
     ids, low, high, homes = _bounds(labels, list(layout.boxes().values()), report)
 
     parts = []
@@ -85,7 +83,7 @@ def _bounds(labels: Any, boxes: list[Box], report: Progress) -> tuple[Array, ...
     found = []
     for number, box in enumerate(boxes):
         runs = pack(np.asarray(labels[tuple(slice(*span) for span in box)]), box)
-        starts = np.unravel_index(np.cumsum(runs.lengths) - runs.lengths, extent(box))
+        starts = np.unravel_index(runs.starts(), extent(box))
         low = np.column_stack(starts) + [start for start, _ in box]
         high = low + 1
         high[:, -1] += runs.lengths - 1

@@ -1,0 +1,85 @@
+"""Tasks that read tiles, decoding each stored chunk as seldom as memory allows."""
+
+import math
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.task_spec import TaskRef
+
+from ..files.lazy import as_dask
+from .graph import Graph
+from .inputs import Pixels
+from .layout import Index, Layout
+
+_WAITING_BYTES = 2**28  # of chunks that are decoded, while some of their tiles are still to come
+
+
+def cut_into_tiles(
+    graph: Graph, arrays: Mapping[str, Any], channel_axis: int | None, layout: Layout
+) -> dict[Index, TaskRef]:
+    """A task for each tile that gives its `Pixels`, in the best order for reading them.
+
+    Tiles share the chunks that they cross, so a file of whole rows or planes is decoded once. If
+    a row of tiles would hold too many chunks at a time, the image is read in several panels.
+    """
+    lazy = {
+        name: _channels_last(array, channel_axis if name == "image" else None, layout)
+        for name, array in arrays.items()
+    }
+    panels = list(product(*_panel_sides(list(lazy.values()), layout)))
+    starts = [np.cumsum((0, *sides)).tolist() for sides in layout.chunks]
+    tiles = {}
+    for panel in panels:
+        box = tuple(slice(at[n.start], at[n.stop]) for at, n in zip(starts, panel, strict=True))
+        chunks = [sides[n.start : n.stop] for sides, n in zip(layout.chunks, panel, strict=True)]
+        parts = [array[box].rechunk((*chunks, -1), method="tasks") for array in lazy.values()]
+        source = Graph()
+        blocks = source.copy(parts) if len(panels) > 1 else [source.adopt(each) for each in parts]
+        for tile, *own in zip(product(*panel), *blocks, strict=True):
+            graph.take(source, own)
+            tiles[tile] = graph.add(_gather, list(lazy), *own)
+    return tiles
+
+
+def _channels_last(array: Any, axis: int | None, layout: Layout) -> da.Array:
+    chunks = None
+    if not getattr(array, "chunks", None):  # any box of it is cheap to read
+        chunks = list(layout.chunks)
+        if axis is not None:
+            chunks.insert(axis, (array.shape[axis],))
+    array = as_dask(array, chunks)
+    return array[..., None] if axis is None else da.moveaxis(array, axis, -1)
+
+
+def _panel_sides(arrays: list[da.Array], layout: Layout) -> list[list[range]]:
+    """For each axis, the ranges of tiles that are read together. The first axis is not cut."""
+    pixel_bytes = 0
+    depth: float = layout.chunks[0][0]
+    allowed: float = _WAITING_BYTES
+    for array in arrays:
+        cuts = zip(array.chunks, layout.chunks, strict=False)
+        if any(not set(np.cumsum(own)) >= set(np.cumsum(tiles)) for own, tiles in cuts):
+            pixel_bytes += array.itemsize * array.shape[-1]
+            depth = max(depth, array.chunksize[0])
+            allowed = max(allowed, 2 * array.itemsize * math.prod(array.chunksize))
+    counts = list(layout.counts[1:])
+    while max(counts) > 1:
+        sides = [n * each[0] for n, each in zip(counts, layout.chunks[1:], strict=True)]
+        if pixel_bytes * depth * math.prod(sides) <= allowed:
+            break
+        # A cut costs the chunks that lie across it, so cut where they are shortest.
+        spans = [max(array.chunksize[i + 1] for array in arrays) for i in range(len(sides))]
+        axis = max(range(len(sides)), key=lambda i: (counts[i] > 1) * sides[i] / spans[i])
+        counts[axis] = math.ceil(counts[axis] / 2)
+    return [
+        [range(start, min(start + step, n)) for start in range(0, n, step)]
+        for step, n in zip((layout.counts[0], *counts), layout.counts, strict=True)
+    ]
+
+
+def _gather(names: list[str], *blocks: Any) -> Pixels:
+    pixels = dict(zip(names, map(np.asanyarray, blocks), strict=True))
+    return {name: block if name == "image" else block[..., 0] for name, block in pixels.items()}
