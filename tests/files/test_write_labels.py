@@ -8,7 +8,7 @@ import pytest
 import tifffile
 
 from napari_superpixels.files import read_image, write_labels
-from napari_superpixels.files.writers import ome_tiff, stream
+from napari_superpixels.files.writers import stream, tiff
 
 
 @pytest.fixture(params=["labels.tif", "labels.ome.zarr"])
@@ -104,11 +104,11 @@ def test_frames_are_not_held_in_memory(path, shape, axes):
 
 
 def test_large_planes_are_tiled(tmp_path, monkeypatch):
-    monkeypatch.setattr(ome_tiff, "_TILED_ABOVE_PIXELS", 100)
+    monkeypatch.setattr(tiff, "_TILED_ABOVE_PIXELS", 100)
     write_labels(tmp_path / "a.tif", ids(2, 520, 530))
-    with tifffile.TiffFile(tmp_path / "a.tif") as tiff:
-        assert tiff.pages.first.is_tiled
-        np.testing.assert_array_equal(tiff.asarray(), ids(2, 520, 530))
+    with tifffile.TiffFile(tmp_path / "a.tif") as file:
+        assert file.pages.first.is_tiled
+        np.testing.assert_array_equal(file.asarray(), ids(2, 520, 530))
 
 
 def test_ids_beyond_32_bits_need_zarr(tmp_path):

@@ -7,6 +7,7 @@ from .labels import check_labels_output, write_labels
 from .outlines import write_outlines
 from .read import read_image, read_raw
 from .table import write_csv
+from .writers.label_group import is_label_slot
 
 __all__ = [
     "ImageFile",
@@ -15,6 +16,7 @@ __all__ = [
     "check_output",
     "image_stem",
     "is_image",
+    "is_label_slot",
     "list_images",
     "read_image",
     "read_raw",

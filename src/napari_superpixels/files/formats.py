@@ -2,6 +2,7 @@
 
 import importlib
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -11,18 +12,26 @@ from .atomic import StrPath
 
 @dataclass(frozen=True)
 class Format:
-    """A format, and the module of `readers` that reads it."""
+    """A format, with the name of its module in `readers` and, for labels, in `writers`."""
 
     name: str
     suffixes: tuple[str, ...]
     module: str
     library: str
     extra: str | None = None  # of this package, if the library is not in the base install
+    label_suffixes: tuple[str, ...] = ()  # under which labels can be written
 
     def reader(self) -> ModuleType:
         """The module; ValueError with the line to install its library, if that is missing."""
+        return self._module("readers")
+
+    def writer(self) -> ModuleType:
+        """The module that writes labels, likewise."""
+        return self._module("writers")
+
+    def _module(self, package: str) -> ModuleType:
         try:
-            return importlib.import_module(f"{__package__}.readers.{self.module}")
+            return importlib.import_module(f"{__package__}.{package}.{self.module}")
         except ModuleNotFoundError as error:
             if self.extra is None:
                 raise
@@ -34,16 +43,34 @@ class Format:
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
-TIFF = Format("TIFF", (*TIFF_SUFFIXES, *(f".ome{s}" for s in TIFF_SUFFIXES)), "tiff", "tifffile")
-ZARR = Format("OME-Zarr", (".zarr", ".ome.zarr"), "ome_zarr", "zarr")
+_ANY_TIFF = (*TIFF_SUFFIXES, *(f".ome{suffix}" for suffix in TIFF_SUFFIXES))
+_ANY_ZARR = (".zarr", ".ome.zarr")
+_ANY_NIFTI = (".nii", ".nii.gz")
+_PLAIN_MRC = (".mrc", ".mrcs", ".map", ".rec", ".st")
+
+TIFF = Format("TIFF", _ANY_TIFF, "tiff", "tifffile", None, _ANY_TIFF)
+ZARR = Format("OME-Zarr", _ANY_ZARR, "ome_zarr", "zarr", None, _ANY_ZARR)
+NIFTI = Format("NIfTI", _ANY_NIFTI, "nifti", "nibabel", "formats", _ANY_NIFTI)
+MRC = Format("MRC", (*_PLAIN_MRC, ".mrc.gz", ".map.gz"), "mrc", "mrcfile", "formats", _PLAIN_MRC)
+DICOM = Format("DICOM", (".dcm", ".dicom", ".ima"), "dicom", "pydicom", "formats")
 FORMATS = (
     TIFF,
     ZARR,
     Format("PNG or JPEG", PICTURE_SUFFIXES, "picture", "pillow"),
     Format("NumPy", (".npy",), "npy", "numpy"),
+    Format("A whole slide", (".svs", ".ndpi"), "tiff", "tifffile"),
+    Format("CZI", (".czi",), "czi", "pylibCZIrw", "formats"),
+    Format("ND2", (".nd2",), "nikon", "nd2", "formats"),
+    Format("LIF", (".lif",), "lif", "liffile", "formats"),
+    MRC,
+    NIFTI,
+    DICOM,
 )
 _BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
 SUFFIXES = tuple(_BY_SUFFIX)
+LABEL_SUFFIXES = tuple(suffix for format in FORMATS for suffix in format.label_suffixes)
+
+_DICOM_MARK = slice(128, 132)
 
 
 def image_suffix(path: StrPath) -> str:
@@ -66,9 +93,34 @@ def is_zarr(path: Path) -> bool:
 def format_of(path: Path) -> Format | None:
     """The format of a file, or of a folder that is one source of images."""
     named = _BY_SUFFIX.get(image_suffix(path))
-    if path.is_dir():
-        return ZARR if named is ZARR or is_zarr(path) else None
-    return None if named is ZARR else named
+    if not path.is_dir():
+        return None if named is ZARR else named or (DICOM if _is_bare_dicom(path) else None)
+    if named is ZARR or is_zarr(path):
+        return ZARR
+    found = list(_file_formats(path).values())
+    return DICOM if 2 * found.count(DICOM) > len(found) else None
+
+
+def dicom_files(folder: Path) -> list[Path]:
+    """The DICOM files directly inside a folder."""
+    found = (path for path, format in _file_formats(folder).items() if format is DICOM)
+    return sorted(found, key=natural_order)
+
+
+def _file_formats(folder: Path) -> dict[Path, Format]:
+    with suppress(PermissionError):
+        files = (path for path in folder.iterdir() if path.name[0] != "." and path.is_file())
+        return {path: format for path in files if (format := format_of(path))}
+    return {}
+
+
+def _is_bare_dicom(path: Path) -> bool:
+    """Scanners name their files by number alone."""
+    if path.suffix[1:2].isalpha() or path.name.upper() == "DICOMDIR" or not path.is_file():
+        return False
+    with suppress(PermissionError), path.open("rb") as file:
+        return file.read(_DICOM_MARK.stop)[_DICOM_MARK] == b"DICM"
+    return False
 
 
 def is_image(path: StrPath) -> bool:
@@ -87,8 +139,8 @@ def source_files(path: StrPath) -> list[Path]:
 def list_images(folder: StrPath) -> list[Path]:
     """The images directly inside a folder, with numbers in order (2 before 10).
 
-    An OME-Zarr folder is one image, also when it is `folder` itself. So is an OME-TIFF that spans
-    several files. Hidden files are skipped.
+    An OME-Zarr or DICOM folder is listed once, also when it is `folder` itself. So is an OME-TIFF
+    that spans several files. Hidden files are skipped.
     """
     folder = Path(folder)
     if folder.is_dir() and is_image(folder):

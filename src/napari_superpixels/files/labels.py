@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +12,23 @@ import zarr
 
 from .atomic import StrPath, atomic_output, check_output
 from .axes import check_axes
-from .formats import TIFF_SUFFIXES
+from .formats import FORMATS, ZARR, image_suffix
 from .raw import RawImage
+from .read import read_raw
 from .record import KEY, make_record
 from .units import time_step_of, unit_symbol
-from .writers import ome_tiff, ome_zarr
+from .writers.label_group import is_label_slot, listed
 from .writers.metadata import Metadata
 from .writers.stream import Frames, Progress
 
+_NOT_DATA = {"zarr.json", ".zgroup", ".zattrs", ".DS_Store", "Thumbs.db"}
 _LABEL_AXES = ("YX", "ZYX", "TYX", "TZYX")
 
 
 def check_labels_output(path: StrPath, overwrite: bool = False) -> None:
     """Raise what `write_labels` would raise about this path, so as to fail before a long run."""
     path = Path(path)
-    if path.suffix.lower() not in (*TIFF_SUFFIXES, ".zarr"):
-        raise ValueError(
-            f"cannot write labels to {path}: name it .tif or .ome.zarr, the formats that hold "
-            "every id and the pixel size"
-        )
+    _writer(path)
     check_output(path, overwrite)
     if path.is_dir() and any(path.iterdir()) and not _holds_only_labels(path):
         raise FileExistsError(
@@ -36,15 +36,27 @@ def check_labels_output(path: StrPath, overwrite: bool = False) -> None:
         )
 
 
+def _writer(path: Path) -> Any:
+    if is_label_slot(path):
+        return partial(ZARR.writer().write, image=read_raw(path.resolve().parent.parent))
+    for format in FORMATS:
+        if image_suffix(path) in format.label_suffixes:
+            return format.writer().write
+    raise ValueError(
+        f"cannot write labels to {path}: name it .tif or .ome.zarr, or else .nii.gz or .mrc, the "
+        "formats that hold every id and the pixel size"
+    )
+
+
 def _holds_only_labels(folder: Path) -> bool:
     """Whether this is a zarr folder that `write_labels` made, and nobody has added to."""
     try:
         attributes = zarr.open_group(folder, mode="r").attrs.asdict()
-        ome: Any = attributes["ome"]
+        ome: Any = attributes.get("ome", attributes)
         levels = {level["path"] for level in ome["multiscales"][0]["datasets"]}
     except (ValueError, OSError, LookupError, TypeError):
         return False
-    entries = {entry.name for entry in folder.iterdir()} - {"zarr.json", ".DS_Store", "Thumbs.db"}
+    entries = {entry.name for entry in folder.iterdir()} - _NOT_DATA
     return KEY in attributes and entries <= levels
 
 
@@ -62,12 +74,13 @@ def write_labels(
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> None:
-    """Write labels as OME-TIFF or OME-Zarr, with their pixel size and the options used.
+    """Write labels with their pixel size and the options used.
 
     Parameters
     ----------
     path : path
-        Its suffix, ``.tif`` or ``.zarr``, picks the format.
+        Its suffix picks the format: ``.tif``, ``.zarr``, ``.nii``, ``.nii.gz`` or ``.mrc``. Labels
+        at ``IMAGE.ome.zarr/labels/NAME`` become part of that image.
     labels : array or iterator of arrays
         Non-negative integers. A lazy array (zarr, dask) or an iterator of frames is read once, a
         block at a time, so it may be larger than memory.
@@ -82,7 +95,8 @@ def write_labels(
     time_step : (float, str), optional
         The time between frames, and its unit, such as "s".
     like : RawImage, optional
-        The image that was labelled.
+        The image that was labelled, from `read_raw`. Labels in the format of a NIfTI, MRC or
+        GeoTIFF image get its affine or georeference, as do NIfTI labels of a DICOM series.
     options : mapping, optional
         Numbers, text, paths and lists to store. `read_image` gives them back as ``.options``.
     overwrite : bool
@@ -100,9 +114,10 @@ def write_labels(
     if any(origins.values()) and not sizes:
         sizes = dict.fromkeys(origins, 1.0)
     metadata = Metadata(axes, sizes, origins, unit, _time_step(time_step, axes), record, like)
-    write = (ome_zarr if Path(path).suffix.lower() == ".zarr" else ome_tiff).write
+    write = _writer(Path(path))
+    listing = listed(Path(path).resolve()) if is_label_slot(path) else nullcontext()
     report = progress or (lambda _: None)
-    with atomic_output(path, overwrite) as draft:
+    with listing, atomic_output(path, overwrite) as draft:
         write(draft, labels, metadata, report)
         report(1.0)
 

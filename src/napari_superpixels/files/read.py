@@ -35,7 +35,7 @@ def read_raw(path: StrPath, *, series: int | str = 0, lazy: bool | None = None) 
     with _naming(path):
         if (format := format_of(path)) is None:
             if path.is_dir():
-                raise ValueError("it is a folder with no zarr metadata")
+                raise ValueError("it is a folder, and holds neither zarr metadata nor DICOM files")
             plain = [suffix for suffix in SUFFIXES if not suffix.startswith(".ome")]
             raise ValueError(f"the formats are {', '.join(plain)}, with .zarr as a folder")
         raw: RawImage = format.reader().read(path, series, lazy)
@@ -45,7 +45,7 @@ def read_raw(path: StrPath, *, series: int | str = 0, lazy: bool | None = None) 
                 f"an image has 2 to 5 axes of real numbers, not shape {shape} and type {dtype}"
             )
         check_size(shape)
-    raw.path = path
+    raw.path, raw.origins = path, {i: place for i, place in raw.origins.items() if place}
     if raw.record is not None:
         raw.is_labels = True
         for i, (size, unit) in raw.lengths.items():  # formats take only the units that they list
@@ -69,7 +69,7 @@ def read_image(
     Parameters
     ----------
     path : path
-        The file, or the OME-Zarr folder.
+        The file, or the OME-Zarr or DICOM folder.
     axes : str, optional
         A letter of TCZYX for each axis, in place of what the file says. The C of a colour image
         may be left out.

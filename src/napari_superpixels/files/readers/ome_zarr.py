@@ -96,8 +96,8 @@ def _read_image(group: Any) -> RawImage:
     ome = attributes.get("ome", attributes)
     pyramid = ome["multiscales"][0]
     finest, *coarser = pyramid["datasets"]
-    axes = [{"name": a} if isinstance(a, str) else a for a in pyramid.get("axes", "tczyx")]
-    raw = RawImage(group[finest["path"]], _letters(axes), rgb=False)
+    axes, letters = pyramid_axes(pyramid)
+    raw = RawImage(group[finest["path"]], letters, rgb=False)
     if len(axes) != raw.data.ndim:
         raise ValueError(f"it names {len(axes)} axes for an array of shape {raw.data.shape}")
     raw.levels = [group[level["path"]] for level in coarser if level["path"] in group]
@@ -108,7 +108,7 @@ def _read_image(group: Any) -> RawImage:
         order.append(order.pop(channels := raw.axes.index("C")))
         raw.samples, raw.rgb, raw.axes = raw.data, True, raw.axes.replace("C", "") + "C"
         raw.data, *raw.levels = (moved_last(each, channels) for each in (raw.data, *raw.levels))
-    scale, shift = transform(pyramid, finest, len(axes))
+    scale, shift = _transform(pyramid, finest, len(axes))
     for i, stored in enumerate(order):
         unit = axes[stored].get("unit")
         if raw.axes[i] != "C" and (raw.axes[i] != "T" or unit or scale[stored] != 1):
@@ -121,7 +121,13 @@ def _read_image(group: Any) -> RawImage:
     return raw
 
 
-def transform(pyramid: Any, level: Any, ndim: int) -> tuple[list[float], list[float]]:
+def pyramid_axes(pyramid: Any) -> tuple[list[dict[str, Any]], str]:
+    """The axes as listed, and our letters for them."""
+    axes = [{"name": a} if isinstance(a, str) else a for a in pyramid.get("axes", "tczyx")]
+    return axes, _letters(axes)
+
+
+def _transform(pyramid: Any, level: Any, ndim: int) -> tuple[list[float], list[float]]:
     """The scale and translation of a level: its own, and then the pyramid's."""
     scale, shift = np.ones(ndim), np.zeros(ndim)
     for holder in (level, pyramid):

@@ -1,7 +1,7 @@
-"""Reading TIFF: plain, ImageJ and OME."""
+"""Reading TIFF: plain, ImageJ, OME, GeoTIFF and whole slides."""
 
 import math
-from contextlib import suppress
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, RESUNIT
 
 from ..axes import LETTERS
 from ..raw import UNKNOWN, RawImage
-from . import imagej, ome_xml
+from . import geotiff, imagej, ome_xml
 from .colour import cmyk_to_rgb, grey_palette
 from .pixels import converted, looked_up, moved_last
 from .series import Series, choose_series, is_side_picture
@@ -20,6 +20,7 @@ from .tiff_pixels import tiff_samples
 
 # Programs stamp 72 to 1200 dots an inch on any picture; only finer values describe a specimen.
 _PRINT_PIXEL_MICRONS = 20
+_NDPI_MAGNIFICATION = 65421  # a tag; negative for a photograph or a map of the slide
 _MICRONS = {
     RESUNIT.INCH: 25400,
     RESUNIT.CENTIMETER: 10000,
@@ -50,14 +51,19 @@ def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
             raw.samples = samples
         raw.axes = _axes(image, raw.data.ndim)
         raw.rgb = _is_rgb(tiff, image, raw.palette)
-        with suppress(ValueError):
-            raw.nodata = float(image.keyframe.tags.valueof("GDAL_NODATA", "").replace(",", "."))
+        if _shows_palette(tiff, image, raw.palette):
+            raw.alpha = raw.data.shape[-1] == 4
+        else:
+            raw.nodata = geotiff.nodata(image.keyframe)
+        geotiff.describe_bands(raw, image.keyframe)
         if image.kind == "ome":
             ome_xml.describe(raw, _ome_image(tiff, index, described))
         elif tiff.is_imagej:
             imagej.describe(raw, tiff.imagej_metadata or {}, _pixel_size(image.keyframe))
-        else:
+        elif not geotiff.is_placed(image.keyframe):
             _describe_resolution(raw, image.keyframe)
+        if geotiff.is_placed(image.keyframe):
+            geotiff.describe_place(raw, image.keyframe)
         return raw
 
 
@@ -73,6 +79,8 @@ def source_files(path: Path) -> set[Path]:
 
 def _is_specimen(series: tifffile.TiffPageSeries) -> bool:
     page = series.keyframe
+    if series.kind in ("svs", "ndpi"):
+        return page.tags.valueof(_NDPI_MAGNIFICATION, -1) > 0
     photograph = series.dtype == np.uint8 and series.axes.replace("S", "") == "YX"
     return not (page.is_reduced or page.is_mask or (photograph and is_side_picture(series.name)))
 
@@ -102,7 +110,8 @@ def _palette(page: tifffile.TiffPage) -> np.ndarray | None:
         return None
     colours: np.ndarray = page.colormap.T
     colours = colours >> 8 if colours.max() > 255 else colours
-    return np.column_stack([colours, np.full(len(colours), 255)]).astype(np.uint8)
+    opaque = np.arange(len(colours)) != geotiff.nodata(page)
+    return np.column_stack([colours, 255 * opaque]).astype(np.uint8)
 
 
 def _shows_palette(
@@ -125,7 +134,7 @@ def _pixels(
 ) -> Any:
     """True values, with any colours in the last axis."""
     if _shows_palette(tiff, series, palette):
-        return looked_up(samples, palette[:, :3])
+        return looked_up(samples, palette[:, :3] if palette[:, 3].all() else palette)
     if "S" in series.axes:
         samples = moved_last(samples, series.axes.index("S"))
     if _is_cmyk(series.keyframe):
@@ -149,7 +158,9 @@ def _describe_resolution(raw: RawImage, page: tifffile.TiffPage) -> None:
     if not (width and height and "X" in raw.axes and "Y" in raw.axes):
         return
     y, x = raw.axes.index("Y"), raw.axes.index("X")
-    if microns and width * microns < _PRINT_PIXEL_MICRONS:
+    if page.is_svs and (stated := re.search(r"\|\s*MPP = ([0-9.,]+)", page.description)):
+        raw.lengths = dict.fromkeys((y, x), (float(stated[1].replace(",", ".")), "µm"))
+    elif microns and width * microns < _PRINT_PIXEL_MICRONS:
         raw.lengths = {y: (height * microns, "µm"), x: (width * microns, "µm")}
     elif not math.isclose(width, height, rel_tol=0.01):
         raw.lengths = {y: (height / width, None), x: (1, None)}

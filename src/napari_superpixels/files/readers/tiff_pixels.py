@@ -30,12 +30,15 @@ def tiff_samples(
         path = Path(page.parent.filehandle.path)
         axes = series.axes if "X" in series.axes else "YX".rjust(series.ndim)[-series.ndim :]
         chunks = pixels.mapped_chunks(axes, series.shape)
+        chunks = [
+            page.samplesperpixel if a == "S" else n for a, n in zip(axes, chunks, strict=True)
+        ]
     else:
         opener = partial(_decode, index=index, level=level)
         sides = {
             "Y": page.tilelength or page.rowsperstrip or page.imagelength,
             "X": page.tilewidth or page.imagewidth,
-            "S": page.shaped[-1],
+            "S": page.samplesperpixel,
         }
         chunks = [sides.get(axis, 1) for axis in series.axes]
     return pixels.file_pixels(path, opener, series.shape, series.dtype, chunks, lazy=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ..formats import Format, format_of
 from ..raw import RawImage
 
 
@@ -17,3 +18,8 @@ class Metadata:
     time_step: tuple[float, str | None] | None
     record: dict[str, Any]
     like: RawImage | None
+
+    def image_of(self, format: Format) -> RawImage | None:
+        """The image that was labelled, if it is from a file of this format."""
+        path = self.like and self.like.path
+        return self.like if path and path.exists() and format_of(path) is format else None

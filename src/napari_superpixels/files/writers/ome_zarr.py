@@ -7,63 +7,124 @@ from typing import Any
 import numpy as np
 import zarr
 
+from ..raw import RawImage
+from ..readers.ome_zarr import ome_attributes, pyramid_axes
 from ..record import KEY
 from ..units import TIME_UNITS, UNITS
+from .label_group import zarr_format_of
 from .metadata import Metadata
-from .stream import Frames, Progress, id_dtype, store_labels
+from .placement import Placement, place
+from .stream import Frames, Level, Progress, id_dtype, store_labels
 
 _CHUNK_DEPTH = 8
 _COARSEST_SIDE = 1024
 _COARSEST_VOXELS = 2**27  # napari shows the coarsest level whole in 3-D
 
+_Axis = tuple[dict[str, str], float, float]  # as OME-Zarr lists it, with its scale and translation
 
-def write(path: Path, labels: Any, metadata: Metadata, progress: Progress) -> None:
-    """Write OME-Zarr 0.5."""
-    strides = _strides(labels, metadata.axes)
+
+def write(
+    path: Path, labels: Any, metadata: Metadata, progress: Progress, image: RawImage | None = None
+) -> None:
+    """Write OME-Zarr 0.5; or for the group of labels of `image`, its version, axes and levels."""
+    shape, folder = tuple(labels.shape), image and image.path
+    if image and folder:
+        axes, levels = _axes_of(image, folder, shape, metadata), _levels_of(image, shape, metadata)
+    else:
+        axes, levels = _own_axes(metadata), _own_levels(shape, metadata.axes)
+    zarr_format = zarr_format_of(folder) if folder else 3
+    layout: dict[str, Any] = {"dimension_names": [axis["name"] for axis, _, _ in axes]}
+    if zarr_format == 2:
+        layout = {"zarr_format": 2, "chunk_key_encoding": {"name": "v2", "separator": "/"}}
     depth = 1 if isinstance(labels, Frames) and metadata.axes[0] == "Z" else _CHUNK_DEPTH
     dtype = id_dtype(np.dtype(labels.dtype), np.uint64)
-    store_labels(labels, path, metadata.axes, dtype, depth, progress, strides[1:])
-    ome = {"version": "0.5", "multiscales": [_pyramid(metadata, strides)], "image-label": {}}
+    store_labels(labels, path, metadata.axes, dtype, depth, progress, levels[1:], **layout)
+    pyramid = _pyramid(path.name if image else "superpixels", axes, levels)
+    label = {"source": {"image": "../../"}} if image else {}
+    attributes: dict[str, Any] = {
+        "ome": {"version": "0.5", "multiscales": [pyramid], "image-label": label}
+    }
+    if zarr_format == 2:
+        version = {"version": "0.4"}
+        attributes = {"multiscales": [pyramid | version], "image-label": {**label, **version}}
     # Last, so that what a killed process leaves behind is not an image.
-    zarr.create_group(path, attributes={"ome": ome, KEY: metadata.record})
+    zarr.create_group(path, zarr_format=zarr_format, attributes=attributes | {KEY: metadata.record})
 
 
-def _strides(labels: Any, axes: str) -> list[list[int]]:
-    """For each level, from the finest, the step between its pixels along each axis."""
-    strides = [[1] * len(axes)]
+def _own_levels(shape: tuple[int, ...], axes: str) -> list[Level]:
+    levels = [Level.of(shape, [1] * len(axes))]
     while True:
-        sides = {
-            axis: -(-n // step)
-            for axis, n, step in zip(axes, labels.shape, strides[-1], strict=True)
-            if axis != "T"
-        }
+        sides = {axis: n for axis, n in zip(axes, levels[-1].shape, strict=True) if axis != "T"}
         longest = max(sides.values())
         if longest <= _COARSEST_SIDE and math.prod(sides.values()) <= _COARSEST_VOXELS:
-            return strides
+            return levels
         halved = "ZYX" if 2 * sides.get("Z", 0) > longest else "YX"
-        strides.append([s * (1 + (a in halved)) for a, s in zip(axes, strides[-1], strict=True)])
+        steps = zip(axes, levels[-1].strides, strict=True)
+        levels.append(Level.of(shape, [step * (1 + (axis in halved)) for axis, step in steps]))
 
 
-def _pyramid(metadata: Metadata, strides: list[list[int]]) -> dict[str, Any]:
+def _levels_of(image: RawImage, shape: tuple[int, ...], metadata: Metadata) -> list[Level]:
+    """As many as the image has, which the format demands, and of their shapes where they match."""
+    levels = []
+    for data in (image.data, *image.levels):
+        theirs = dict(zip(image.axes, data.shape, strict=True))
+        sides = [theirs.get(axis, 1) for axis in metadata.axes]
+        strides = [
+            1 if axis == "T" or data is image.data else max(1, round(n / side))
+            for axis, n, side in zip(metadata.axes, shape, sides, strict=True)
+        ]
+        level = Level.of(shape, strides)
+        # Most programs round a level's size down.
+        floors = zip(level.shape, sides, strides, strict=True)
+        levels.append(level._replace(shape=tuple(n - (s > 1 and n == m + 1) for n, m, s in floors)))
+    return levels
+
+
+def _own_axes(metadata: Metadata) -> list[_Axis]:
     step, time_unit = metadata.time_step or (1.0, None)
-    time = {"type": "time", **({"unit": TIME_UNITS[time_unit]} if time_unit else {})}
-    unit = {"unit": UNITS[metadata.unit][0]} if metadata.unit in UNITS else {}
-    axes = [
-        {"name": axis.lower(), **(time if axis == "T" else {"type": "space", **unit})}
-        for axis in metadata.axes
+    time = {"name": "t", "type": "time", **({"unit": TIME_UNITS[time_unit]} if time_unit else {})}
+    space = {
+        "type": "space",
+        **({"unit": UNITS[metadata.unit][0]} if metadata.unit in UNITS else {}),
+    }
+    return [
+        (time, step, 0.0)
+        if a == "T"
+        else (
+            {"name": a.lower(), **space},
+            metadata.sizes.get(a, 1.0),
+            metadata.origins.get(a, 0.0),
+        )
+        for a in metadata.axes
     ]
-    sizes = np.array([{"T": step, **metadata.sizes}.get(axis, 1.0) for axis in metadata.axes])
+
+
+def _axes_of(image: RawImage, folder: Path, shape: Any, metadata: Metadata) -> list[_Axis]:
+    if missing := set(metadata.axes) - set(image.axes):
+        raise ValueError(f"labels have an axis {missing.pop()}, which {folder} lacks")
+    placed = place(shape, metadata, image)
+    listed, letters = pyramid_axes(ome_attributes(folder)["multiscales"][0])
+    axes = []
+    for axis in metadata.axes:
+        i = image.axes.index(axis)
+        size, (stride, offset) = image.lengths.get(i, (1.0,))[0], placed.get(axis, Placement())
+        described = {"type": "time" if axis == "T" else "space", **listed[letters.index(axis)]}
+        axes.append((described, size * stride, image.origins.get(i, 0.0) + size * offset))
+    return axes
+
+
+def _pyramid(name: str, axes: list[_Axis], levels: list[Level]) -> dict[str, Any]:
+    listed, sizes, origin = map(list, zip(*axes, strict=True))
     # Every level starts with the first pixel of the finest, so they share its translation.
-    origin = [metadata.origins.get(axis, 0.0) for axis in metadata.axes]
     shift = [{"type": "translation", "translation": origin}] if any(origin) else []
-    levels = [
+    datasets = [
         {
             "path": str(i),
             "coordinateTransformations": [
-                {"type": "scale", "scale": (sizes * stride).tolist()},
+                {"type": "scale", "scale": np.multiply(sizes, level.strides).tolist()},
                 *shift,
             ],
         }
-        for i, stride in enumerate(strides)
+        for i, level in enumerate(levels)
     ]
-    return {"name": "superpixels", "type": "nearest", "axes": axes, "datasets": levels}
+    return {"name": name, "type": "nearest", "axes": listed, "datasets": datasets}

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
@@ -42,6 +42,18 @@ def as_ids(block: Any, dtype: np.dtype) -> np.ndarray:
     return block.astype(dtype, copy=False)
 
 
+class Level(NamedTuple):
+    """A copy of the labels that takes every so many pixels, from the first."""
+
+    strides: tuple[int, ...]
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, shape: Sequence[int], strides: Sequence[int]) -> "Level":
+        """The level that covers labels of this shape."""
+        return cls(tuple(strides), tuple(-(-n // s) for n, s in zip(shape, strides, strict=True)))
+
+
 class Frames:
     """An iterator of frames, with the shape and type of the first."""
 
@@ -61,19 +73,19 @@ def store_labels(
     dtype: np.dtype,
     depth: int,
     progress: Progress,
-    strides: Sequence[Sequence[int]] = (),
+    coarser: Sequence[Level] = (),
     **layout: Any,
 ) -> Any:
     """Write an array or `Frames` to the new zarr array `folder`/0, with `depth` slices a chunk.
 
-    Each of `strides` adds a coarser level, 1, 2 and so on, that takes every so many pixels.
+    The `coarser` levels become 1, 2 and so on.
     Labels with a method `deliver(write, progress)` call `write(slices, block)` in their own order.
     """
     sides = [{"T": 1, "Z": depth, "Y": TILE, "X": TILE}[axis] for axis in axes]
     layout = layout or {"dimension_names": list(axes.lower())}
     levels = [
-        _Level(folder / str(i), labels, stride, sides, dtype=dtype, **layout)
-        for i, stride in enumerate([[1] * len(axes), *strides])
+        _LevelWriter(folder / str(i), level, sides, isinstance(labels, Frames), dtype, layout)
+        for i, level in enumerate([Level.of(labels.shape, [1] * len(axes)), *coarser])
     ]
 
     def write(key: Box, block: Any) -> None:
@@ -104,25 +116,60 @@ def store_labels(
     return finest
 
 
-class _Level:
-    """Every so many pixels of the labels. A small level waits in memory, to be encoded once."""
+def staged(
+    labels: Any, draft: Path, axes: str, dtype: np.dtype, progress: Progress
+) -> tuple[Any, Progress]:
+    """Labels that are cheap to read by planes, and the progress of what remains to be done.
+
+    Writing planes would compute a 3-D chunk once for each of its slices, and a header needs the
+    number of frames first.
+    """
+    if isinstance(labels, np.ndarray):
+        return labels, progress
+    folder = draft.with_name(f"{draft.name}.blocks")
+    stored = store_labels(labels, folder, axes, dtype, 1, lambda f: progress(0.9 * f))
+    return stored, lambda f: progress(0.9 + 0.1 * f)
+
+
+def in_file_order(
+    labels: Any, dtype: np.dtype, sides: Sequence[int], progress: Progress
+) -> Iterator[tuple[tuple[Any, ...], np.ndarray]]:
+    """The index and the ids of each piece of each plane, row by row."""
+    *leading, height, width = labels.shape
+    rows, columns = sides
+    starts = [*map(range, leading), range(0, height, rows), range(0, width, columns)]
+    total = math.prod(map(len, starts))
+    for done, (*plane, y, x) in enumerate(itertools.product(*starts)):
+        progress(done / total)
+        key = (*plane, slice(y, y + rows), slice(x, x + columns))
+        yield key, as_ids(labels[key], dtype)
+
+
+class _LevelWriter:
+    """A small level waits in memory, so that each of its chunks is encoded once."""
 
     def __init__(
-        self, folder: Path, labels: Any, stride: Sequence[int], sides: list[int], **layout: Any
+        self, folder: Path, level: Level, sides: list[int], grows: bool, dtype: Any, layout: Any
     ) -> None:
-        shape = tuple(-(-n // step) for n, step in zip(labels.shape, stride, strict=True))
+        self.strides, shape = level
         chunks = tuple(map(min, sides, shape))
-        self.stride = stride
-        self.array: Any = zarr.create_array(folder, shape=shape, chunks=chunks, **layout)
-        waits = math.prod(shape) <= _WAITING_PIXELS and not isinstance(labels, Frames)
-        self.target = np.zeros(shape, self.array.dtype) if waits else self.array
+        self.array: Any = zarr.create_array(
+            folder, shape=shape, chunks=chunks, dtype=dtype, **layout
+        )
+        waits = math.prod(shape) <= _WAITING_PIXELS and not grows
+        self.target = np.zeros(shape, dtype) if waits else self.array
 
     def write(self, key: Box, block: np.ndarray) -> None:
-        starts = [(span.start, step) for span, step in zip(key, self.stride, strict=True)]
-        part = block[tuple(slice(-start % step, None, step) for start, step in starts)]
-        corner = [-(-start // step) for start, step in starts]
-        if part.size:
-            self.target[tuple(map(slice, corner, np.add(corner, part.shape).tolist()))] = part
+        source, target = [], []
+        for span, n, step, room in zip(
+            key, block.shape, self.strides, self.array.shape, strict=True
+        ):
+            first, last = -(-span.start // step), min(-(-(span.start + n) // step), room)
+            if last <= first:
+                return
+            source.append(slice(first * step - span.start, last * step - span.start, step))
+            target.append(slice(first, last))
+        self.target[tuple(target)] = block[tuple(source)]
 
     def finish(self) -> None:
         if self.target is not self.array:

@@ -1,9 +1,7 @@
-"""Writing labels as OME-TIFF."""
+"""Writing labels as OME-TIFF, which is a GeoTIFF too if the image is."""
 
-import itertools
 import json
 import math
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +10,9 @@ import tifffile
 
 from ..record import KEY
 from ..units import UNITS
+from .geotiff import map_tags
 from .metadata import Metadata
-from .stream import TILE, Progress, as_ids, id_dtype, store_labels
+from .stream import TILE, Progress, id_dtype, in_file_order, staged
 
 _TILED_ABOVE_PIXELS = 4096**2  # smaller planes go in strips, which more programs read
 _BIGTIFF_ABOVE_BYTES = 2**31
@@ -21,17 +20,13 @@ _BIGTIFF_ABOVE_BYTES = 2**31
 
 def write(path: Path, labels: Any, metadata: Metadata, progress: Progress) -> None:
     dtype = id_dtype(np.dtype(labels.dtype), np.uint32)  # OME-TIFF has no 64-bit integers
-    start = 0.0
-    if not isinstance(labels, np.ndarray):
-        # TIFF is written plane by plane, which would compute a 3-D chunk once for each of its
-        # slices, and it needs the number of frames first.
-        start = 0.9
-        staged = path.with_name(f"{path.name}.blocks")
-        labels = store_labels(labels, staged, metadata.axes, dtype, 1, lambda f: progress(0.9 * f))
+    georeference = map_tags(tuple(labels.shape), metadata)
+    labels, progress = staged(labels, path, metadata.axes, dtype, progress)
     tiled = math.prod(labels.shape[-2:]) > _TILED_ABOVE_PIXELS
+    pieces = in_file_order(labels, dtype, (TILE, TILE) if tiled else labels.shape[-2:], progress)
     tifffile.imwrite(
         path,
-        _segments(labels, dtype, tiled, lambda f: progress(start + (1 - start) * f)),
+        (piece for _, piece in pieces),
         shape=labels.shape,
         dtype=dtype,
         bigtiff=math.prod(labels.shape) * dtype.itemsize > _BIGTIFF_ABOVE_BYTES,
@@ -40,22 +35,10 @@ def write(path: Path, labels: Any, metadata: Metadata, progress: Progress) -> No
         photometric="minisblack",
         compression="zlib",
         tile=(TILE, TILE) if tiled else None,
+        extratags=georeference,
         buffersize=2**26,
         **_resolution(metadata),
     )
-
-
-def _segments(
-    labels: Any, dtype: np.dtype, tiled: bool, progress: Progress
-) -> Iterator[np.ndarray]:
-    """Each plane, or each tile of each plane, in the file's order."""
-    *leading, height, width = labels.shape
-    rows, columns = (TILE, TILE) if tiled else (height, width)
-    starts = [*map(range, leading), range(0, height, rows), range(0, width, columns)]
-    total = math.prod(map(len, starts))
-    for done, (*plane, y, x) in enumerate(itertools.product(*starts)):
-        progress(done / total)
-        yield as_ids(labels[(*plane, slice(y, y + rows), slice(x, x + columns))], dtype)
 
 
 def _resolution(metadata: Metadata) -> dict[str, Any]:

@@ -1,0 +1,99 @@
+"""Reading Zeiss CZI, with pylibCZIrw, which joins the tiles of a mosaic."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+from pylibCZIrw.czi import open_czi
+
+from ..lazy import Box
+from ..raw import RawImage
+from .pixels import file_pixels
+from .planes import position_name, positions, read_planes
+from .series import Series, choose_series
+
+_DTYPES = {
+    **dict.fromkeys(["Gray8", "Bgr24"], np.uint8),
+    **dict.fromkeys(["Gray16", "Bgr48"], np.uint16),
+    **dict.fromkeys(["Gray32Float", "Bgr96Float"], np.float32),
+}
+_DIMENSIONS = "Metadata/Information/Image/Dimensions"
+_CHUNK_SIDE = 2048
+_COARSEST_SIDE = 2048
+
+
+def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
+    """One scene. So is each view, rotation or phase, and each channel of a colour camera."""
+    with open_czi(str(path)) as czi:
+        xml = ElementTree.fromstring(czi.raw_metadata)
+        sizes = {a: n for a, (_, n) in czi.total_bounding_box.items() if n > 1 and a not in "YX"}
+        kinds = czi.pixel_types
+        scenes: Any = czi.scenes_bounding_rectangle_no_pyramid
+        scenes = scenes or {None: czi.total_bounding_rectangle_no_pyramid}
+    has_colour = any(kind.startswith("Bgr") for kind in kinds.values())
+    axes = "".join(axis for axis in ("TZ" if has_colour else "TCZ") if axis in sizes)
+    places = positions({axis: n for axis, n in sizes.items() if axis not in axes})
+    found = [(scene, place) for scene in scenes for place in places]
+    named = {e.get("Index"): e.get("Name") for e in xml.iterfind(f"{_DIMENSIONS}/S/Scenes/Scene")}
+    given = [position_name(named.get(str(s)) or f"scene{s or 0}", place) for s, place in found]
+    index, names = choose_series(given, series)
+    scene, place = found[index]
+    area = scenes[scene]
+    own = [kinds[place["C"]]] if "C" in place else list(kinds.values())
+    rgb, dtype = own[0].startswith("Bgr"), np.result_type(*(_DTYPES[kind] for kind in own))
+
+    def level(step: int, lazy: bool | None) -> Any:
+        shape = [*(sizes[a] for a in axes), area.h // step, area.w // step, *[3] * rgb]
+        chunks = [*[1] * len(axes), _CHUNK_SIDE, _CHUNK_SIDE, *[3] * rgb]
+        where = {"scene": scene, "place": place, "corner": (area.y, area.x), "step": step}
+        opener = partial(_open, axes=axes, dtype=dtype, **where)
+        return file_pixels(path, opener, shape, dtype, chunks, lazy)
+
+    raw = RawImage(level(1, lazy), f"{axes}YX{'C' * rgb}", rgb=rgb)
+    raw.series, raw.series_names, step = index, names, 1
+    while max(area.h, area.w) > step * _COARSEST_SIDE and min(area.h, area.w) >= (step := 2 * step):
+        raw.levels.append(level(step, lazy=True))
+    if "C" in axes:
+        raw.channel_names = [e.get("Name") for e in xml.iterfind(f"{_DIMENSIONS}/Channels/Channel")]
+    for i, axis in enumerate(raw.axes):
+        metres = float(xml.findtext(f"Metadata/Scaling/Items/Distance[@Id='{axis}']/Value") or 0)
+        if axis in "ZYX" and metres > 0:
+            raw.lengths[i] = (size := float(f"{metres * 1e6:.15g}"), "µm")
+            raw.origins[i] = size * {"Y": area.y, "X": area.x}.get(axis, 0)
+    if "T" in axes and (seconds := xml.findtext(f"{_DIMENSIONS}/T/Positions/Interval/Increment")):
+        raw.lengths[0] = (float(seconds), "s")
+    return raw
+
+
+@contextmanager
+def _open(path: Path, axes: str, dtype: np.dtype, **where: Any) -> Iterator[Any]:
+    with open_czi(str(path)) as czi:
+        yield partial(read_planes, partial(_read_plane, czi, axes, **where), len(axes), dtype)
+
+
+def _read_plane(
+    czi: Any,
+    axes: str,
+    indices: tuple[int, ...],
+    box: Box,
+    *,
+    scene: int | None,
+    place: dict[str, int],
+    corner: tuple[int, int],
+    step: int,
+) -> np.ndarray:
+    y, x = (start + step * span.start for start, span in zip(corner, box, strict=False))
+    height, width = (step * (span.stop - span.start) for span in box[:2])
+    rgb = len(box) == 3
+    block = czi.read(
+        roi=(x, y, width, height),
+        plane={**place, **dict(zip(axes, indices, strict=True))},
+        scene=scene,
+        zoom=1 / step,
+        background_pixel=(float(rgb),) * 3,  # what was not scanned looks like bare glass
+    )
+    return block[..., ::-1][..., box[2]] if rgb else block[..., 0]

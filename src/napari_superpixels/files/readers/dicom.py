@@ -1,0 +1,128 @@
+"""Reading a DICOM file, or the series in a folder, with pydicom."""
+
+from collections import defaultdict
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.pixels.processing import apply_color_lut
+from pydicom.pixels.utils import pixel_array
+
+from ..formats import dicom_files
+from ..lazy import Box
+from ..raw import UNKNOWN, RawImage
+from . import dicom_jpeg
+from .dicom_frames import Frame, frames_of
+from .pixels import file_pixels
+from .planes import read_planes
+from .series import Series, choose_series
+
+_SAME_PLACE_MM = 0.005
+_UNEVEN = 0.1  # of the usual gap between slices
+
+dicom_jpeg.register()
+
+
+def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
+    """One series, with its slices in order of place, and rescaled, as to Hounsfield units."""
+    stacks = _stacks(path)
+    index, names = choose_series([stack[0].title for stack in stacks], series)
+    letters, table = _arrange(stacks[index])
+    frames, first = [frame for row in table for frame in row], table[0][0]
+    sizes = {a: n for a, n in zip(letters, (len(table), len(table[0])), strict=True) if n > 1}
+    axes = "".join(sizes) + "YXC"[: len(first.shape)]
+    rescales = {frame.rescale for frame in frames}
+    dtype = np.result_type(*{f.dtype for f in frames}, *[np.float32] * (rescales != {(1, 0)}))
+    sources = [(frame.name, frame.number, *frame.rescale) for frame in frames]
+    opener = partial(_open, sources=sources, leading=tuple(sizes.values()), dtype=dtype)
+    shape, chunks = (*sizes.values(), *first.shape), (*[1] * len(sizes), *first.shape)
+    data = file_pixels(path, opener, shape, dtype, chunks, lazy)
+    raw = RawImage(data, axes, rgb="C" in axes, series=index, series_names=names)
+    if first.padding is not None and len(rescales) == 1:
+        raw.nodata = first.padding * first.rescale[0] + first.rescale[1]
+    lengths: dict[str, Any] = dict(zip("YX", first.pixel, strict=False))
+    lengths[UNKNOWN], origins = first.thickness, {}
+    if first.position:
+        directions = dict(zip("XYZ", _directions(first), strict=True))
+        origins = {axis: float(each @ first.position) for axis, each in directions.items()}
+        lengths["Z"] = float(f"{_slice_step(table[0]) @ directions['Z']:.7g}")
+    for i, axis in enumerate(axes):
+        if lengths.get(axis):
+            raw.lengths[i], raw.origins[i] = (lengths[axis], "mm"), origins.get(axis, 0.0)
+    if "T" in axes and first.milliseconds:
+        raw.lengths[0] = (first.milliseconds, "ms")
+    return raw
+
+
+def source_files(path: Path) -> list[Path]:
+    """The file itself, or the DICOM files directly inside a folder."""
+    return dicom_files(path) if path.is_dir() else [path]
+
+
+def patient_affine(path: Path, series: int) -> np.ndarray | None:
+    """From column, row and slice to mm to the patient's right, front and head, as in NIfTI."""
+    slices = _arrange(_stacks(path)[series])[1][0]
+    first = slices[0]
+    if not (first.position and first.pixel):
+        return None
+    across, down, _ = _directions(first)
+    columns = [across * first.pixel[1], down * first.pixel[0], _slice_step(slices), first.position]
+    return np.vstack([np.diag([-1, -1, 1]) @ np.column_stack(columns), [0, 0, 0, 1]])
+
+
+def _stacks(path: Path) -> list[list[Frame]]:
+    stacks = defaultdict(list)
+    for file in source_files(path):
+        for frame in frames_of(file):
+            stacks[frame.stack].append(frame)
+    return list(stacks.values())
+
+
+def _directions(frame: Frame) -> np.ndarray:
+    across, down = np.reshape(frame.orientation, (2, 3))
+    return np.array([across, down, np.cross(across, down)])
+
+
+def _slice_step(slices: list[Frame]) -> np.ndarray:
+    if len(slices) == 1:
+        return _directions(slices[0])[2] * (slices[0].thickness or 1)
+    return np.subtract(slices[-1].position, slices[0].position) / (len(slices) - 1)
+
+
+def _arrange(frames: list[Frame]) -> tuple[str, list[list[Frame]]]:
+    """The frames by time and slice, and the letters of those two axes."""
+    frames = sorted(frames, key=lambda frame: frame.order)
+    if not all(frame.position for frame in frames):
+        if frames[0].milliseconds:
+            return "TZ", [[frame] for frame in frames]
+        return f"T{UNKNOWN}", [frames]
+    heights = np.array([frame.position for frame in frames]) @ _directions(frames[0])[2]
+    order = np.argsort(heights)
+    places = np.split(order, np.flatnonzero(np.diff(heights[order]) > _SAME_PLACE_MM) + 1)
+    if len({len(place) for place in places}) > 1:
+        raise ValueError("some of its slices are there more often than others: remove any copies")
+    gaps = np.diff([heights[place[0]] for place in places])
+    if len(gaps) and np.ptp(gaps) > _UNEVEN * np.median(gaps):
+        raise ValueError(
+            f"its slices are from {gaps.min():.3g} to {gaps.max():.3g} mm apart. Add the missing "
+            "ones, or put an evenly spaced run in a folder of its own"
+        )
+    return "TZ", [[frames[i] for i in row] for row in np.sort(places, axis=1).T]
+
+
+def _open(path: Path, sources: list[Any], leading: tuple[int, ...], dtype: np.dtype) -> Any:
+    folder = path if path.is_dir() else path.parent
+
+    def read_frame(indices: tuple[int, ...], box: Box) -> np.ndarray:
+        at = int(np.ravel_multi_index(indices, leading)) if leading else 0
+        name, number, slope, intercept = sources[at]
+        header = Dataset()
+        frame = pixel_array(folder / name, index=number, ds_out=header)
+        if header.PhotometricInterpretation == "PALETTE COLOR":
+            frame = apply_color_lut(frame, header)[..., :3]
+        return frame[box] if (slope, intercept) == (1, 0) else frame[box] * slope + intercept
+
+    return nullcontext(partial(read_planes, read_frame, len(leading), dtype))

@@ -1,0 +1,84 @@
+"""What GeoTIFF's and GDAL's tags say about an image."""
+
+import math
+from contextlib import suppress
+from functools import partial
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import tifffile
+
+from ..raw import RawImage
+from .pixels import converted
+
+SCALE, TIEPOINTS, MATRIX = 33550, 33922, 34264
+KEY_TAGS = (34735, 34736, 34737)
+
+_UNITS = {9001: "m", 9002: "ft", 9003: "US survey foot", 9036: "km"}  # by EPSG code
+_GEOGRAPHIC = 2
+_PIXEL_IS_POINT = 2
+
+
+def is_placed(page: Any) -> bool:
+    """Whether the page is tied to a map."""
+    return TIEPOINTS in page.tags or MATRIX in page.tags
+
+
+def centre_of_first_pixel(page: Any) -> float:
+    """Its row and column in the tags' own coordinates."""
+    return 0.0 if (page.geotiff_tags or {}).get("GTRasterTypeGeoKey") == _PIXEL_IS_POINT else 0.5
+
+
+def nodata(page: tifffile.TiffPage) -> float | None:
+    """The stored value that marks a missing pixel."""
+    with suppress(ValueError):
+        return float(page.tags.valueof("GDAL_NODATA", "").replace(",", "."))
+    return None
+
+
+def describe_bands(raw: RawImage, page: tifffile.TiffPage) -> None:
+    """Name the bands, and apply their scale and offset."""
+    try:
+        items = ElementTree.fromstring(page.tags.valueof("GDAL_METADATA", ""))
+    except ElementTree.ParseError:
+        return
+    said = {(item.get("role"), item.get("sample")): item.text for item in items}
+    bands = [str(band) for band in range(page.samplesperpixel)]
+    if any(names := [said.get(("description", band)) for band in bands]):
+        raw.channel_names = names
+    slope = np.array([float(said.get(("scale", band)) or 1) for band in bands])
+    intercept = np.array([float(said.get(("offset", band)) or 0) for band in bands])
+    if not raw.rgb and (intercept.any() or (slope != 1).any()):
+        scale = partial(_scale, slope=slope, intercept=intercept, missing=raw.nodata)
+        raw.samples = raw.data if raw.samples is None else raw.samples
+        raw.data, *raw.levels = (
+            converted(level, scale, whole=len(bands) > 1) for level in (raw.data, *raw.levels)
+        )
+        raw.nodata = None if raw.nodata is None else math.nan
+
+
+def _scale(block: np.ndarray, slope: Any, intercept: Any, missing: float | None) -> np.ndarray:
+    values = np.where(block == missing, np.nan, block * slope + intercept)
+    return values.astype(np.result_type(block.dtype, np.float32))
+
+
+def describe_place(raw: RawImage, page: Any) -> None:
+    """Fill in pixel size and origin. Rows run south, so Y is minus the northing."""
+    if MATRIX in page.tags:
+        matrix = np.reshape(page.tags.valueof(MATRIX), (4, 4))
+        steps, corner = matrix[:2, :2], matrix[:2, 3]
+    elif SCALE in page.tags:
+        steps = np.diag(np.multiply(page.tags.valueof(SCALE)[:2], (1, -1)))
+        tie = np.ravel(page.tags.valueof(TIEPOINTS))
+        corner = tie[3:5] - steps @ tie[:2]
+    else:  # only scattered control points
+        return
+    keys = page.geotiff_tags or {}
+    geographic = keys.get("GTModelTypeGeoKey") == _GEOGRAPHIC
+    unit = "degree" if geographic else _UNITS.get(keys.get("ProjLinearUnitsGeoKey", 0))
+    centre = corner + steps.sum(axis=1) * centre_of_first_pixel(page)
+    for axis, step in zip("XY", steps.T, strict=True):
+        if axis in raw.axes and (size := math.hypot(*step)):
+            i = raw.axes.index(axis)
+            raw.lengths[i], raw.origins[i] = (size, unit), float(step @ centre / size)

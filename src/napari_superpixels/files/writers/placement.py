@@ -1,0 +1,47 @@
+"""Where labels lie on the image that they were made from."""
+
+from typing import NamedTuple
+
+from ..axes import SPATIAL
+from ..raw import RawImage
+from ..units import in_unit, unit_symbol
+from .metadata import Metadata
+
+
+class Placement(NamedTuple):
+    """Label `i` along an axis has its centre at the image's pixel `offset + i * stride`."""
+
+    stride: float = 1.0
+    offset: float = 0.0
+
+
+def label_shape(image: RawImage) -> tuple[int, ...]:
+    """The shape of labels that have one id for each of the image's pixels."""
+    return tuple(n for axis, n in zip(image.axes, image.data.shape, strict=True) if axis != "C")
+
+
+def place(shape: tuple[int, ...], metadata: Metadata, image: RawImage) -> dict[str, Placement]:
+    """By spatial axis. Labels of the image's shape lie on its pixels, whatever size they claim."""
+    placed = dict.fromkeys(SPATIAL, Placement())
+    if [n for n in shape if n > 1] == [n for n in label_shape(image) if n > 1]:
+        return placed
+    for axis, count in zip(metadata.axes, shape, strict=True):
+        i = image.axes.find(axis) if axis != "Z" or "Z" in image.axes else image.axes.find("?")
+        if axis == "T" or (i < 0 and count == 1):
+            continue
+        length = image.data.shape[i] if i >= 0 else 1
+        size, unit = image.lengths.get(i, (1.0, None))
+        # In pixels of the image. Where either has no unit, they are taken to share one.
+        pixels = in_unit(1 / size, metadata.unit, unit) if unit_symbol(unit) else None
+        pixels = pixels or 1 / size
+        stride = metadata.sizes[axis] * pixels if metadata.sizes else length / count
+        offset = (stride - 1) / 2
+        if metadata.origins:
+            offset = metadata.origins[axis] * pixels - image.origins.get(i, 0.0) / size
+        if i < 0 or offset < -stride or offset + (count - 1) * stride > length - 1 + stride:
+            raise ValueError(
+                f"labels of shape {shape} with this spacing and origin do not lie on {image.path}, "
+                f"of shape {image.data.shape}; write them as .tif or .ome.zarr, without like="
+            )
+        placed[axis] = Placement(stride, offset)
+    return placed
