@@ -42,8 +42,9 @@ def test_imagej_fills_our_rois_as_the_labels(tmp_path):
         write_vectors(tmp_path / f"{name}.zip", labels, classes=classes, scale=scale, offset=offset)
     expected = {name: x.repeat(s, -1).repeat(s, -2) for name, (x, s, _) in cases.items()}
     painted = {name: np.zeros_like(labels) for name, labels in expected.items()}
-    for case, _, name, colour, t, z, pixels in imagej("list", *tmp_path.glob("*.zip")):
+    for case, entry, name, colour, t, z, pixels in imagej("list", *tmp_path.glob("*.zip")):
         assert (name, colour) in {("Tumör-1", "c80a00"), ("2", ""), ("3", "")}
+        assert entry.startswith(name)
         plane = painted[case][tuple(i - 1 for i in (t, z) if i)]
         plane[*(pixels - cases[case][2]).T] += int(name[-1])
     np.testing.assert_equal(painted, expected)

@@ -129,6 +129,13 @@ def test_zipfile_reads_our_archives(tmp_path, count):
         assert archive.read(f"{count - 1}.roi") == b"%d" % (count - 1)
 
 
+def test_entries_are_plain_file_names(tmp_path):
+    classes = {"label": [1], "class": ["../Tumör: CD8+"]}
+    write_vectors(tmp_path / "a.zip", [[[[1, 2]]]], classes=classes)
+    with zipfile.ZipFile(tmp_path / "a.zip") as archive:
+        assert archive.namelist() == ["___Tumör_ CD8+-1-t1-z1.roi", "2-t1-z1.roi"]
+
+
 def test_only_holes_and_pieces_need_a_composite_roi(tmp_path):
     write_vectors(tmp_path / "a.zip", [[1, 1, 1, 3], [1, 2, 1, 0], [1, 1, 1, 3]])
     rois = roifile.roiread(tmp_path / "a.zip")

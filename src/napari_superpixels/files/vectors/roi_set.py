@@ -28,8 +28,10 @@ def write(path: Path, shapes: Iterable[Shape]) -> None:
 
 
 def _entry_name(shape: Shape) -> bytes:
+    """What the ROI Manager lists. It is a file's name too, so it has nothing of a path."""
+    kind = re.sub(r"[^\w +]", "_", shape.class_name[:50]) + "-" if shape.class_name else ""
     plane = "".join(f"-{k}{i + 1}" for k, i in (("t", shape.t), ("z", shape.z)) if i is not None)
-    return f"{shape.label}{plane}.roi".encode()
+    return f"{kind}{shape.label}{plane}.roi".encode()
 
 
 def _roi_bytes(shape: Shape) -> bytes:
@@ -69,13 +71,13 @@ def _roi_bytes(shape: Shape) -> bytes:
 
 
 def _write_zip(path: Path, entries: Iterable[tuple[bytes, bytes]]) -> None:
-    """A plain ZIP file whose directory waits on disk: zipfile's takes 400 MB for a million."""
+    """A plain ZIP file whose directory waits on disk: zipfile keeps an object an entry."""
     count = 0
     with path.open("wb") as file, tempfile.TemporaryFile(dir=path.parent) as directory:
         for name, data in entries:
-            # Version 2.0, no flags, not compressed, dated 1 January 1980.
+            # Version 2.0, names in UTF-8, not compressed, dated 1 January 1980.
             sizes = zlib.crc32(data), len(data), len(data), len(name), 0
-            fields = struct.pack("<5H3I2H", 20, 0, 0, 0, 33, *sizes)
+            fields = struct.pack("<5H3I2H", 20, 0x800, 0, 0, 33, *sizes)
             directory.write(b"PK\1\2\x14\0" + fields + struct.pack("<10xI", file.tell()) + name)
             file.write(b"PK\3\4" + fields + name + data)
             count += 1
