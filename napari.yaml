@@ -22,6 +22,33 @@ contributions:
     - id: napari-superpixels.evaluate
       title: Evaluate and compare superpixels
       python_name: napari_superpixels.widgets.evaluate:EvaluateWidget
+    - id: napari-superpixels.read
+      title: Open images and labels with their axes and pixel size
+      python_name: napari_superpixels.widgets.layers.reader:get_reader
+    - id: napari-superpixels.write
+      title: Save labels with their axes and pixel size, or their outlines
+      python_name: napari_superpixels.widgets.layers.writer:write
+  readers:
+    - command: napari-superpixels.read
+      accepts_directories: true
+      filename_patterns:
+        ["*.tif", "*.tiff", "*.btf", "*.tf8", "*.zarr", "*.png", "*.jpg", "*.jpeg", "*.npy",
+         "*.svs", "*.ndpi", "*.czi", "*.nd2", "*.lif", "*.mrc", "*.mrcs", "*.map", "*.rec", "*.st",
+         "*.mrc.gz", "*.map.gz", "*.nii", "*.nii.gz", "*.dcm", "*.dicom", "*.ima",
+         "*.geojson", "*.roi", "*.zip"]
+  writers:
+    - command: napari-superpixels.write
+      display_name: labels with pixel size
+      layer_types: [labels]
+      filename_extensions: [.tif, .tiff, .ome.tif, .ome.tiff, .zarr, .ome.zarr, .nii, .nii.gz, .mrc]
+    - command: napari-superpixels.write
+      display_name: outlines for QuPath
+      layer_types: [labels]
+      filename_extensions: [.geojson]
+    - command: napari-superpixels.write
+      display_name: ROI set for Fiji
+      layer_types: [labels]
+      filename_extensions: [.zip]
   widgets:
     - command: napari-superpixels.segment
       display_name: Segment

@@ -16,8 +16,8 @@ from qtpy.QtGui import QMouseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication
 
-from napari_superpixels.widgets.common import placement
-from napari_superpixels.widgets.segment.looks import add_labels
+from napari_superpixels.widgets.layers.live import add_result
+from napari_superpixels.widgets.layers.metadata import ROLE
 
 LEFT, NO_BUTTON = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 PAUSE_MS = 40  # napari drops moves that come faster
@@ -61,7 +61,7 @@ def main() -> None:
     labels = cells[:, None] * (cells[-1] + 1) + cells + 1
     viewer = napari.Viewer()
     image = viewer.add_image(np.random.default_rng(0).integers(256, size=(side, side), dtype="u1"))
-    add_labels(viewer, labels, "superpixels", {}, (), placement(image))
+    add_result(viewer, "labels", labels, image, {ROLE: "superpixels"}, name="superpixels")
     _, dock = viewer.window.add_plugin_dock_widget("napari-superpixels", "Regions")
     dock.annotate.tool.value = "Fill"
     annotation = viewer.layers["annotation"].data

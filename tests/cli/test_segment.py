@@ -135,7 +135,7 @@ def test_time_series(moving_mask):
 def test_an_image_that_does_not_fit_goes_in_tiles(monkeypatch):
     image = blobs(300, 600)
     stored = zarr.create_array("a.zarr", data=image, chunks=(256, 256))
-    monkeypatch.setattr("napari_superpixels.cli.subject.fits_in_memory", lambda *sizes: False)
+    monkeypatch.setattr("napari_superpixels.pipeline.run.fits_in_memory", lambda *sizes: False)
     segment("a.zarr -n 500 -o out.ome.zarr --table --outlines")
     expected = tiled.segment(stored, 500)
     assert expected.npartitions > 1
@@ -143,9 +143,10 @@ def test_an_image_that_does_not_fit_goes_in_tiles(monkeypatch):
     assert len(rows("out_table.csv")) == 500
 
 
-def test_frames_in_tiles_come_with_a_warning():
+def test_frames_in_tiles_must_be_asked_for_one_by_one():
     np.save("a.npy", blobs(2, 40, 50))
-    assert "ids do not persist" in segment("a.npy --axes TYX -n 99 --tile 25 -o a.tif")
+    assert "--per-frame" in segment("a.npy --axes TYX -n 99 --tile 25 -o a.tif", status=1)
+    segment("a.npy --axes TYX -n 99 --tile 25 -o a.tif --per-frame")
     assert_labels("a.tif", np.stack([tiled.segment(f, 99, tile=25) for f in blobs(2, 40, 50)]))
 
 
@@ -164,15 +165,17 @@ def test_scheduler():
     [
         ("-o a.png", "name it .tif or .ome.zarr"),
         ("-o out -n 0", "n_segments"),
-        ("-o out -m slic", "--method must be one of"),
-        ("-o out --sigma-color 3", "--sigma-color is for --method ssgd"),
-        ("-o out --boundaries a.npy", "--boundaries is for --method adaptive"),
-        ("-o out --spacing 1,2,3", "--spacing must be a positive size for each of Y, X"),
+        ("-o out -m slic", "method must be one of"),
+        ("-o out --sigma-color 3", "takes no sigma_color: that is for ssgd"),
+        ("-o out --boundaries a.npy", "takes no boundaries: that is for adaptive"),
+        ("-o out --spacing 1,2,3", "spacing must be a positive size for each of Y, X"),
         ("-o out --spacing 1x2", "--spacing must be numbers"),
+        ("-o out -n 5 -d 5", "give one of them"),
+        ("-o out --series 3", "has no series '3'"),
         ("-o out --unit um", "--spacing"),
         ("-o out --mask none.png", "none.png does not exist"),
-        ("-o out --mask small.npy", "--mask small.npy has shape (5, 5)"),
-        ("-o out --seeds small.npy", "--seeds small.npy, line 1"),
+        ("-o out --mask small.npy", "mask small.npy has shape (5, 5)"),
+        ("-o out --seeds small.npy", "small.npy"),
         ("-o a.tif --format zarr", "contradicts"),
         ("small.npy -o a.tif", "give a folder"),
     ],

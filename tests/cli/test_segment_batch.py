@@ -1,6 +1,7 @@
 """A batch loses nothing: not to namesakes, corrupt files, interruptions or a second run."""
 
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ import zarr
 from typer.testing import CliRunner
 
 from napari_superpixels.cli import app
-from napari_superpixels.files import read_image
+from napari_superpixels.files import read_image, record, write_labels
+from napari_superpixels.pipeline import batch, picture, working
 
 
 @pytest.fixture(autouse=True)
@@ -65,8 +67,9 @@ def test_outputs_are_replaced_only_when_asked():
     before = contents("out")
     assert "--overwrite" in segment("in -o out -n 6", status=1)
     assert contents("out") == before
-    assert "a_table.csv is left from earlier labels" in segment("in -o out -n 6 --overwrite")
+    segment("in -o out -n 6 --overwrite")
     assert read_image("out/a_labels.tif").data.max() == 6
+    assert len(Path("out/a_table.csv").read_text().splitlines()) == 1 + 6
 
 
 def test_an_input_is_never_replaced():
@@ -109,10 +112,10 @@ def test_resume_after_an_interruption(monkeypatch):
 def test_resume_does_not_pass_off_other_labels_as_done():
     segment("in -o out -n 5")
     assert "another n_segments" in segment("in -o out -n 6 --resume", status=1)
-    save("other/a.tif")
-    assert "another source" in segment("other -o out -n 5 --resume", status=1)
-    os.utime("out/a_labels.tif", (0, 0))
-    assert "is older than" in segment("in -o out -n 5 --resume", status=1)
+    save("older.tif", value=np.random.default_rng(1).random((20, 20)))
+    os.utime("older.tif", (0, 0))
+    Path("older.tif").replace("in/a.tif")
+    assert "another source" in segment("in -o out -n 5 --resume", status=1)
     output = segment("in -o out -n 5 --resume --overwrite")
     assert (output.count("wrote"), output.count("already done")) == (1, 1)
 
@@ -138,6 +141,86 @@ def test_a_store_that_holds_other_data_is_never_replaced():
         "plate.zarr/A/1/0 -o plate.zarr",
         "in/a.tif -o plate.zarr",
         "in/a.tif -o added.zarr",
+        "in/a.tif -o in/b.tif",
     ):
         segment(f"{arguments} --overwrite", status=1)
     assert contents(".") == before
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_resume_survives_a_move_and_notices_one_pixel(monkeypatch, large):
+    monkeypatch.setattr(picture, "_SMALL_BYTES", 0 if large else 2**28)
+    segment("in -o out -n 5 --mask in/b.tif")
+    assert str(Path.cwd().name).encode() not in Path("out/a_labels.tif").read_bytes()
+    shutil.copytree("in", "moved", copy_function=shutil.copy)
+    shutil.rmtree("in")
+    assert "already done" in segment("moved -o out -n 5 --mask moved/b.tif --resume")
+    image = tifffile.imread("moved/a.tif")
+    image[0, 0] += 1
+    save("moved/a.tif", value=image)
+    assert "another source" in segment("moved -o out -n 5 --mask moved/b.tif --resume", status=1)
+
+
+def test_a_table_older_than_its_labels_is_made_again():
+    segment("in/a.tif -o out -n 5")
+    Path("out/a_table.csv").write_text("label\n1\n")
+    os.utime("out/a_table.csv", (0, 0))
+    segment("in/a.tif -o out -n 5 --resume --table")
+    assert len(Path("out/a_table.csv").read_text().splitlines()) == 1 + 5
+
+
+def test_resume_recognises_records_of_version_1(monkeypatch):
+    options = {"method": "imslic", "n_segments": 5, "compactness": 10.0, "depth_weight": 1.0}
+    options |= {"max_num_iter": 10, "refine": False, "init": "stratified", "centroid": "mean"}
+    options |= {"search": "global", "rng": 0, "spacing": [2.0, 1.0]}
+    with monkeypatch.context() as patch:
+        patch.setattr(record, "FORMAT_VERSION", 1)
+        source = Path("in/a.tif").resolve()
+        write_labels(
+            "out/a_labels.tif", np.ones((20, 20), int), options=options | {"source": source}
+        )
+    flags = "-o out --spacing 2,1 --resume -n"
+    assert "already done" in segment(f"in/a.tif {flags} 5")
+    assert "another n_segments" in segment(f"in/a.tif {flags} 6", status=1)
+    save("other/a.tif", 21)
+    os.utime("other/a.tif", (0, 0))
+    assert "another source" in segment(f"other/a.tif {flags} 5", status=1)
+    Path("in").rename("moved")
+    assert "a_table.csv" in segment(f"moved/a.tif {flags} 5 --table")
+    assert read_image("out/a_labels.tif").data.max() == 1
+
+
+def test_a_folder_of_masks_is_listed_once(monkeypatch):
+    for name in "ab":
+        save(f"masks/{name}.npy")
+    listed, list_images = [], batch.list_images
+    monkeypatch.setattr(batch, "list_images", lambda path: listed.append(path) or list_images(path))
+    segment("in -o out --mask masks")
+    assert listed.count(Path("masks")) == 1
+
+
+def test_every_series_is_done_unless_one_is_chosen():
+    with tifffile.TiffWriter("two.ome.tif", ome=True) as tiff:
+        for name, side in (("left", 20), ("right", 30)):
+            tiff.write(np.eye(side, dtype=np.uint8), metadata={"Name": name})
+    segment("two.ome.tif -o out -n 4")
+    sides = {name: len(read_image(Path("out", name)).data) for name in contents("out")}
+    assert sides == {"two_left_labels.tif": 20, "two_right_labels.tif": 30}
+    assert "give a folder" in segment("two.ome.tif -o one.tif", status=1)
+    segment("two.ome.tif -o one.tif --series right")
+    assert len(read_image("one.tif").data) == 30
+
+
+def test_small_images_side_by_side_give_the_same_files(monkeypatch):
+    for number in range(4):
+        save(f"in/c{number}.tif", 21 + number)
+    Path("in/c2.tif").write_bytes(b"damaged")
+    segment("in -o alone -n 5 --table --workers 1", status=1)
+    shared, side_by_side = [], working._side_by_side
+    monkeypatch.setattr(working, "_STARTING_SECONDS", 0)
+    monkeypatch.setattr(working, "_side_by_side", lambda *x: shared.append(x) or side_by_side(*x))
+    assert "1 of 6 images failed" in segment("in -o shared -n 5 --table --workers 2", status=1)
+    assert shared
+    tables = [{k: v for k, v in contents(x).items() if ".csv" in k} for x in ("alone", "shared")]
+    assert tables[0] == tables[1]
+    assert len(tables[0]) == 5

@@ -5,17 +5,11 @@ import pytest
 from magicgui.widgets import Container
 from napari.layers import Image, Labels
 
-from napari_superpixels.widgets.common import (
-    Job,
-    LayerPicker,
-    LayersPicker,
-    LiveLayer,
-    frame_axes,
-    full_resolution,
-    on_close,
-    pixel_size,
-    placement,
-)
+from napari_superpixels.widgets.common import Job, LayerPicker, LayersPicker, on_close
+from napari_superpixels.widgets.layers.frames import label_letters
+from napari_superpixels.widgets.layers.geometry import full_resolution, pixel_size, placement
+from napari_superpixels.widgets.layers.live import LiveLayer
+from napari_superpixels.widgets.layers.metadata import ROLE
 
 PIXELS = np.zeros((8, 8), np.uint8)
 
@@ -71,7 +65,7 @@ def test_a_result_lies_on_its_source(axes, shear):
 def test_multiscale_layers():
     layer = Image([PIXELS, PIXELS[::2, ::2]], scale=(2, 2))
     assert full_resolution(layer) is PIXELS
-    coarse = Labels(PIXELS[::2, ::2], **placement(layer, level=1))
+    coarse = Labels(PIXELS[::2, ::2], **placement(layer, zoom=2))
     np.testing.assert_allclose(coarse.data_to_world((1, 1)), layer.data_to_world((2.5, 2.5)))
 
 
@@ -80,18 +74,18 @@ def test_pixel_size_is_in_one_unit():
     assert pixel_size(layer) == (pytest.approx((2000, 100, 50)), "nanometer")
 
 
-def test_frame_axes():
-    assert frame_axes(Labels(np.zeros((2, 2, 2), int))) == ()
-    assert frame_axes(Labels(np.zeros((2, 2, 2), int), axis_labels=tuple("TYX"))) == (0,)
-    assert frame_axes(Labels(np.zeros((2, 2, 2, 2), int))) == (0,)
+def test_the_axes_of_labels():
+    assert label_letters(Labels(np.zeros((2, 2, 2), int))) == "ZYX"
+    assert label_letters(Labels(np.zeros((2, 2, 2), int), axis_labels=tuple("TYX"))) == "TYX"
+    assert label_letters(Labels(np.zeros((2, 2, 2, 2), int))) == "TZYX"
 
 
 def test_a_live_layer_is_reused_until_it_is_painted_on(viewer):
-    live = LiveLayer(viewer, "labels", "test")
-    first = live.show(PIXELS + 1, "result", {})
-    assert live.show(PIXELS + 2, "result", {}) is first
+    live, image = LiveLayer(viewer), viewer.add_image(PIXELS)
+    first = live.show("labels", PIXELS + 1, image, {ROLE: "test"})
+    assert live.show("labels", PIXELS + 2, image, {ROLE: "test"}) is first
     first.paint((0, 0), 9)
-    assert live.show(PIXELS + 3, "result", {}) is not first
+    assert live.show("labels", PIXELS + 3, image, {ROLE: "test"}) is not first
     assert first.data[0, 0] == 9
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from napari_superpixels.core import metrics
-from napari_superpixels.widgets.common import FRAME_AXES, ROLE
 from napari_superpixels.widgets.evaluate import EvaluateWidget
+from napari_superpixels.widgets.layers.metadata import AXES, ROLE
 
 LABELS = np.arange(1, 17).reshape(4, 4).repeat(10, 0).repeat(10, 1)
 TRUTH = (np.indices(LABELS.shape)[1] >= 24).astype(np.uint8)
@@ -81,7 +81,7 @@ def test_a_truth_opened_as_a_colour_image_is_no_channel(viewer, dock, evaluate):
 
 
 def test_a_time_lapse_is_scored_on_the_frame_shown(viewer, dock, evaluate):
-    viewer.add_labels(np.stack([LABELS, TRUTH + 1]), metadata={FRAME_AXES: (0,)})
+    viewer.add_labels(np.stack([LABELS, TRUTH + 1]), metadata={AXES: "TYX"})
     viewer.add_labels(TRUTH, name="gt")
     viewer.dims.set_point(0, 1)
     assert "frame shown" in evaluate()
@@ -103,7 +103,7 @@ def test_labels_that_keep_a_channel_axis(viewer, dock, evaluate):
     image = np.stack([np.stack([IMAGE, -IMAGE])] * 3)  # Z, C, Y, X
     labels = np.stack([LABELS] * 3)
     viewer.add_image(image)
-    viewer.add_labels(labels[:, None], metadata={FRAME_AXES: (1,)})
+    viewer.add_labels(labels[:, None], metadata={AXES: "ZCYX"})
     evaluate()
     assert dock.evaluate.scores == metrics.evaluate(labels, image=image, channel_axis=1)
 

@@ -55,8 +55,7 @@ def test_a_click_shows_the_run_and_keeps_what_was_painted(viewer, tab, finish, t
 def test_channel_layers_with_holes_in_a_time_lapse(viewer, tab, finish):
     frame = np.stack([IMAGE, IMAGE[::-1], IMAGE[:, ::-1]])
     frame[0, :3, :3] = np.nan
-    for channel in frame:
-        viewer.add_image(np.stack([channel * 0, channel]), axis_labels=("t", "y", "x"))
+    viewer.add_image(np.stack([frame * 0, frame]), channel_axis=1, axis_labels=("t", "y", "x"))
     viewer.dims.set_point(0, 1)
     assert "frame shown" in run(tab, finish)
     assert tab.metric.value == "explained_variation"

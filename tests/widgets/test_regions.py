@@ -4,7 +4,8 @@ import dask.array as da
 import numpy as np
 import pytest
 
-from napari_superpixels.widgets.common import ROLE
+from napari_superpixels import add_superpixels
+from napari_superpixels.widgets.layers.metadata import ROLE
 from napari_superpixels.widgets.regions import RegionsWidget
 
 LABELS = np.arange(1, 37).reshape(6, 6).repeat(10, 0).repeat(10, 1)
@@ -70,7 +71,7 @@ def test_from_scribbles_to_a_csv(viewer, dock, finish, qtbot, tmp_path):
         (1600, "micrometer"),
         (400, "micrometer"),
     ]
-    assert float(rows[0]["mean_=dapi"]) == pytest.approx(110, abs=0.5)
+    assert float(rows[0]["mean_intensity"]) == pytest.approx(110, abs=0.5)
 
 
 def test_annotation_survives_new_superpixels(viewer, dock):
@@ -95,19 +96,19 @@ def test_hover_and_rows_show_the_right_label(viewer, finish, step):
         finish(dock.measure.job)
     status = layer.get_status((5, 25), world=True)["coordinates"]
     assert f"label: {3 * step}," in status
-    assert "mean_id: 3," in status
+    assert "mean_intensity: 3," in status
     assert "note: mine" in status
     assert not any("earlier" in name for name in layer.features)
     if step < 10**7:
-        assert layer.features.iloc[3 * step]["mean_id"] == 3
+        assert layer.features.iloc[3 * step]["mean_intensity"] == 3
 
 
 def test_colour_by_a_column(viewer, dock, finish):
     press(dock.measure.run)
     finish(dock.measure.job)
-    dock.measure.colour_by.value = "mean_=dapi"
+    dock.measure.colour_by.value = "mean_intensity"
     finish(dock.measure.job)
-    np.testing.assert_equal(viewer.layers["mean_=dapi"].data > 60, BRIGHT)
+    np.testing.assert_equal(viewer.layers["mean_intensity"].data > 60, BRIGHT)
     assert dock.source.images.value == [viewer.layers["=dapi"]]
 
 
@@ -129,8 +130,8 @@ def test_lazy_multiscale_and_rgbd_layers(viewer, finish):
     press(dock.measure.run)
     finish(dock.measure.job)
     row = layer.features.iloc[8]
-    assert (row["pixels"], row["mean_scene G"], row["mean_depth"]) == (100, 8, 500)
-    assert "mean_scene A" not in row
+    assert (row["pixels"], row["mean_green"], row["mean_depth"]) == (100, 8, 500)
+    assert "mean_alpha" not in row
     dock.annotate.tool.value = "Split"
     assert "cannot be edited" in dock.annotate.job.message
 
@@ -145,7 +146,7 @@ def test_a_time_lapse_is_handled_frame_by_frame(viewer, finish, tmp_path):
     finish(dock.measure.job)
     for time in (1, 0):
         viewer.dims.set_point(0, time)
-        assert layer.features["mean_a"][5] == 5 + 100 * time
+        assert layer.features["mean_intensity"][5] == 5 + 100 * time
     dock.measure.save(tmp_path / "pairs.csv", neighbours=True)
     finish(dock.measure.job)
     assert [row["frame"] for row in rows_of(tmp_path / "pairs.csv")] == ["0"] * 60 + ["1"] * 60
@@ -162,9 +163,40 @@ def test_an_image_of_another_shape_is_named(viewer, dock):
     assert "other has shape (7, 7)" in dock.measure.job.message
 
 
-def test_channels_opened_later_are_taken_unless_the_user_has_chosen(viewer, dock):
-    viewer.add_image(np.stack([IMAGE, IMAGE]), channel_axis=0, units="um")
-    assert len(dock.source.images.value) == 3
-    dock.source.images.value = chosen = [viewer.layers["=dapi"]]
-    viewer.add_image(IMAGE, units="um")
-    assert dock.source.images.value == chosen
+def test_a_second_image_is_neither_a_channel_nor_taught_by_the_first(viewer, dock, finish):
+    first, place = viewer.layers["=dapi"], {"scale": (2, 2), "translate": (5, 9), "units": "um"}
+    scribbles = dock.source.annotation_layer()
+    second = viewer.add_image(IMAGE.T, name="other", **place)
+    assert dock.source.images.value == [first]
+    add_superpixels(viewer, second, n_segments=9)
+    assert (dock.source.images.value, dock.source.annotations.value) == ([second], None)
+    assert dock.source.annotation_layer() is not scribbles
+    dock.source.superpixels.value = viewer.layers["superpixels"]
+    assert (dock.source.images.value, dock.source.annotations.value) == ([first], scribbles)
+
+
+def test_split_channels_are_all_measured(viewer, finish):
+    viewer.add_image(np.stack([IMAGE, 2 * IMAGE]), channel_axis=0, name=["=a", "b"])
+    layer = viewer.add_labels(LABELS)
+    dock = RegionsWidget(viewer)
+    press(dock.measure.run)
+    finish(dock.measure.job)
+    assert layer.features["mean_b"][8] == pytest.approx(2 * layer.features["mean_=a"][8])
+
+
+@pytest.mark.parametrize("edit", ["paint", "data", "scale"])
+def test_numbers_are_withdrawn_and_renewed_after_an_edit(viewer, dock, finish, qtbot, edit):
+    layer = viewer.layers["superpixels"]
+    press(dock.measure.run)
+    finish(dock.measure.job)
+    layer.opacity, layer.contour = 0.3, 1
+    assert layer.features["area"][1] == 400
+    if edit == "paint":
+        layer.fill((0, 15), 1)
+    elif edit == "data":
+        layer.data = np.where(LABELS == 2, 1, LABELS)
+    else:
+        layer.scale = viewer.layers["=dapi"].scale = (4, 2)
+    assert "area" not in layer.features
+    qtbot.waitUntil(lambda: "area" in layer.features, timeout=20_000)
+    assert layer.features["area"][1] == 800

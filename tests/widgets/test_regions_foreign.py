@@ -23,4 +23,4 @@ def test_label_zero_is_classified_and_measured(viewer, qtbot, finish):
     dock.measure.regions.value = layer
     dock.measure.run.native.click()
     assert "16 regions" in finish(dock.measure.job)
-    assert layer.features["mean_Image"].tolist() == [100, 100, 0, 0] * 4
+    assert layer.features["mean_intensity"].tolist() == [100, 100, 0, 0] * 4

@@ -1,5 +1,6 @@
 """The Segment widget, driven through its controls."""
 
+import functools
 import gc
 import logging
 import shlex
@@ -14,8 +15,8 @@ from typer.testing import CliRunner
 
 from napari_superpixels import core, files
 from napari_superpixels.cli import app
+from napari_superpixels.widgets.layers.looks import refresh_quickly
 from napari_superpixels.widgets.segment.demo import show_demo
-from napari_superpixels.widgets.segment.looks import refresh_quickly
 from napari_superpixels.widgets.segment.widget import SegmentWidget
 
 RGB = data.astronaut()[::8, ::6]
@@ -49,6 +50,7 @@ def held(monkeypatch):
         allowed = 0
         reached, released, ended = threading.Event(), threading.Event(), threading.Event()
 
+    @functools.wraps(core.imslic)
     def method(image, n_segments, *, progress, **options):
         Held.allowed -= 1
         if Held.allowed < 0:
@@ -225,9 +227,8 @@ def test_the_copied_call_and_command_give_the_same_labels(
     stack = np.stack([MOVIE, MOVIE[:, ::-1], MOVIE[:, :, ::-1]], axis=1)
     metadata = {"axes": "ZCYX", "spacing": 3, "unit": "um"}
     tifffile.imwrite("it's a.tif", stack, imagej=True, resolution=(2, 2), metadata=metadata)
-    [image] = viewer.open(tmp_path / "it's a.tif")
-    widget.source.calibrate.native.click()
-    assert image.scale.tolist() == [3, 1, 0.5, 0.5]
+    viewer.open(tmp_path / "it's a.tif")
+    assert "pixels of 3 × 0.5 × 0.5 µm" in widget.summary.value
     widget.how.editors["refine"].value = True
     widget.how.editors["compactness"].value = 4
     widget.how.weights.value = "1, 0.5, 2"
@@ -240,6 +241,7 @@ def test_the_copied_call_and_command_give_the_same_labels(
     np.testing.assert_array_equal(viewer.layers[-1].data, expected)
 
     widget.export.copy_command.native.click()
+    assert "--spacing" not in QApplication.clipboard().text()
     result = CliRunner().invoke(app, shlex.split(QApplication.clipboard().text())[1:])
     assert result.exit_code == 0, result.output
     [path] = (tmp_path / "superpixels").iterdir()

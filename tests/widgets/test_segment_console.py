@@ -11,9 +11,11 @@ from scipy import ndimage
 from skimage import data
 
 from napari_superpixels import add_superpixels, core, files, open_labels
-from napari_superpixels.widgets.segment import large, plan
-from napari_superpixels.widgets.segment.roles import guess_fourth_channel, guess_roles
-from napari_superpixels.widgets.segment.storage import saving
+from napari_superpixels.pipeline import run
+from napari_superpixels.pipeline.reading import guess_last_channel
+from napari_superpixels.widgets.layers.pictures import guess_letters, roles_of
+from napari_superpixels.widgets.layers.sources import raw_image
+from napari_superpixels.widgets.layers.writer import saving
 
 RGB = data.astronaut()[::8, ::6]
 SHAPE = RGB.shape[:2]
@@ -24,6 +26,10 @@ SKEW = {"scale": (2, 3), "translate": (5, -7), "rotate": 30, "shear": [0.2], "un
 
 def blobs(*shape, seed=0):
     return ndimage.gaussian_filter(np.random.default_rng(seed).random(shape), 1.5)
+
+
+def guess_roles(layer):
+    return roles_of(guess_letters(layer).axes)
 
 
 def same(layer, expected):
@@ -53,7 +59,7 @@ def test_importing_the_package_loads_no_gui():
         ((9, 20, 20), {}, "space space space"),
         ((3, 20, 20), {}, "channel space space"),
         ((20, 20, 2), {}, "space space channel"),
-        ((1, 20, 20), {}, "each space space"),
+        ((1, 20, 20), {}, "space space space"),
         ((9, 2, 20, 20), {}, "space channel space space"),
         ((5, 6, 2, 20, 20), {}, "time space channel space space"),
         ((3, 40, 40, 3), {}, "time space space"),
@@ -107,7 +113,7 @@ def test_the_fourth_channel(viewer):
     ]
     for fourth, reading in cases:
         layer = viewer.add_image(np.dstack([RGB, fourth]))
-        assert guess_fourth_channel(layer, ("space", "space")) == reading
+        assert guess_last_channel(raw_image(layer), "YXC") == reading
     layer = viewer.layers[0]
     same(add_superpixels(viewer, layer, n_segments=9), core.imslic(RGB, 9, mask=alpha))
     expected = core.imslic(layer.data, 9, convert2lab=False)
@@ -263,9 +269,7 @@ def test_time_gives_lasting_ids_and_tracks(viewer):
 
 @pytest.fixture
 def too_large(monkeypatch):
-    monkeypatch.setattr(plan, "fits_in_memory", lambda *size: False)
-    monkeypatch.setattr(large, "_LONGEST_SIDE", 40)
-    monkeypatch.setattr(large, "_BLOCK", (3, 50, 50))
+    monkeypatch.setattr(run, "fits_in_memory", lambda *size: False)
 
 
 @pytest.mark.parametrize("frames", [(), (2,)])
@@ -276,13 +280,13 @@ def test_a_layer_too_large_goes_by_tiles_into_zarr(viewer, too_large, tmp_path, 
     labels = add_superpixels(
         viewer, image, diameter=np.sqrt(400 / np.pi), axes=axes, mask=mask, folder=tmp_path
     )
-    fine = labels.data[0][...]
+    fine = np.asarray(labels.data)
     np.testing.assert_array_equal(fine > 0, np.broadcast_to(mask, fine.shape))
-    np.testing.assert_array_equal(labels.data[2][...], fine[..., ::4, ::4])
-    last = files.read_image(sorted(tmp_path.glob("*/*.zarr"))[-1])
-    np.testing.assert_array_equal(last.data[...], fine.reshape(-1, 90, 130)[-1])
-    assert last.data[...].max() == 104
-    assert last.options["method"] == "imslic"
+    [path] = tmp_path.iterdir()
+    stored = files.read_image(path)
+    np.testing.assert_array_equal(stored.data[...], fine)
+    assert fine.max() == 104
+    assert stored.options == labels.metadata["superpixels"]
 
 
 def test_cancelled_tiles_leave_nothing(viewer, too_large, tmp_path):
@@ -300,7 +304,7 @@ def test_cancelled_tiles_leave_nothing(viewer, too_large, tmp_path):
 def test_saved_labels_open_on_their_image_or_at_their_pixel_size(viewer, tmp_path, name):
     image = viewer.add_image(blobs(6, 2, 20, 24), scale=(3, 1, 0.5, 0.5), units="um")
     labels = add_superpixels(viewer, image, "ssgd", 12)
-    saving(labels, tmp_path / name)(lambda fraction: None)
+    saving(viewer, labels, tmp_path / name)(lambda fraction: None)
     opened = open_labels(viewer, tmp_path / name)
     same(opened, labels.data)
     np.testing.assert_allclose(opened.extent.world, labels.extent.world)

@@ -1,28 +1,16 @@
-"""``superpixels segment``: the options, and the loop over the files."""
+"""``superpixels segment``: flags to a reading and a recipe."""
 
 import inspect
-import sys
-import warnings
 from collections.abc import Callable
-from contextlib import ExitStack
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-import typer
-from typer import Argument, Option
+from typer import Option
 
 from ..core import METHODS
-from ..core.options import N_SEGMENTS, WORKERS, tuning_options
-
-if TYPE_CHECKING:
-    from .batch import Item
-    from .settings import Settings
-
-
-class Format(StrEnum):
-    tif = "tif"
-    zarr = "zarr"
+from ..core.options import N_SEGMENTS, tuning_options
+from . import flags
+from .flags import given, numbers
 
 
 def _with_tuning_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -48,157 +36,104 @@ def _with_tuning_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @_with_tuning_options
 def segment(
-    inputs: Annotated[
-        list[Path],
-        Argument(help="TIFF, PNG, JPEG, NumPy or OME-Zarr images, or folders of them."),
-    ],
+    inputs: flags.Inputs,
     output: Annotated[
         Path,
-        Option("--output", "-o", help="A folder or, for one image, a .tif or .ome.zarr name."),
+        Option("--output", "-o", help="A folder or, for one image, a name such as a.tif."),
     ],
     n_segments: Annotated[
-        int, Option("--n-segments", "-n", help=N_SEGMENTS.help)
-    ] = N_SEGMENTS.default,
+        int | None,
+        Option("--n-segments", "-n", help=f"{N_SEGMENTS.help}  [default: {N_SEGMENTS.default}]"),
+    ] = None,
+    diameter: Annotated[
+        float | None,
+        Option("--diameter", "-d", help="In place of -n: a typical width, in the image's unit."),
+    ] = None,
     method: Annotated[
         str, Option("--method", "-m", metavar="|".join(METHODS), help="How to segment.")
-    ] = "imslic",
+    ] = next(iter(METHODS)),
     outlines: Annotated[
         bool, Option("--outlines", help="Also write a picture of the borders on the image.")
     ] = False,
     table: Annotated[
         bool, Option("--table", help="Also write each region's size, shape and intensity as CSV.")
     ] = False,
-    format: Annotated[
-        Format | None, Option(help="Of the labels in an output folder.  [default: tif]")
-    ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace existing outputs.")] = False,
-    resume: Annotated[
-        bool, Option("--resume", help="Skip images that are already done with these options.")
+    geojson: flags.GeoJson = False,
+    rois: flags.Rois = False,
+    format: flags.LabelFormat = None,
+    overwrite: flags.Overwrite = False,
+    resume: flags.Resume = False,
+    axes: flags.Axes = None,
+    spacing: flags.Spacing = None,
+    unit: flags.Unit = None,
+    series: flags.Series = None,
+    movie: flags.Movie = False,
+    per_frame: Annotated[
+        bool, Option("--per-frame", help="Segment each frame alone, with no lasting ids.")
     ] = False,
-    axes: Annotated[
-        str | None,
-        Option(help="The axes, such as CYX, ZYX or TYX, where a file does not say or is wrong."),
-    ] = None,
-    spacing: Annotated[
-        str | None, Option(help="Pixel size, such as 2,0.5,0.5, in place of the file's.")
-    ] = None,
-    unit: Annotated[str | None, Option(help="The unit of --spacing, such as um.")] = None,
-    mask: Annotated[
-        Path | None,
-        Option(help="Segment only where this is not 0. A file, or a folder matched by name."),
-    ] = None,
-    depth: Annotated[
-        Path | None, Option(help="A depth map. A file, or a folder matched by name.")
-    ] = None,
+    pixel_size: flags.PixelSize = None,
+    tissue: flags.Tissue = False,
+    mask: flags.Mask = None,
+    depth: flags.Depth = None,
     boundaries: Annotated[
         Path | None,
         Option(help="A boundary map, for adaptive. A file, or a folder matched by name."),
     ] = None,
     seeds: Annotated[
-        Path | None,
-        Option(help="Starting centres in place of -n: a CSV file, as napari saves Points."),
+        Path | None, Option(help="Starting centres in place of -n: a CSV file of points.")
     ] = None,
-    convert2lab: Annotated[
-        bool | None, Option(help="Whether the channels are sRGB. By default the file says.")
-    ] = None,
+    fourth_channel: flags.FourthChannel = None,
+    convert2lab: flags.Convert2Lab = None,
     channel_weights: Annotated[
         str | None, Option(help="The weight of each channel, such as 1,0.5,0.")
     ] = None,
     flow: Annotated[bool, Option(help="Follow motion in a time series by optical flow.")] = True,
-    workers: Annotated[int | None, Option(help=f"{WORKERS.help} By default, all cores.")] = None,
-    tile: Annotated[
-        str | None,
-        Option(help="Work in tiles of this size, such as 1024 or 64,512,512, even if all fits."),
-    ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Work in tiles, on this dask scheduler.")
-    ] = None,
+    workers: flags.Workers = None,
+    tile: flags.Tile = None,
+    scheduler: flags.Scheduler = None,
     **tuning: Any,
 ) -> None:
     """Make superpixels of image files, and write the labels."""
-    from .batch import plan_batch
-    from .settings import Settings, check_tuning, numbers, read_seeds
+    from ..files.seeds import read_seeds
+    from ..pipeline import Recipe, outputs
+    from ..pipeline.batch import names_one_file, plan_batch
+    from ..pipeline.resuming import Policy
+    from ..pipeline.segmenting import Segmenting
+    from .reporting import exit_if_any_failed, run_batch
 
-    if unit is not None and spacing is None:
-        raise ValueError("--unit is the unit of --spacing: give both")
-    maps = {"mask": mask, "depth": depth, "boundaries": boundaries}
-    settings = Settings(
-        method=method,
-        n_segments=N_SEGMENTS.check(n_segments),
-        tuning=check_tuning(method, tuning, boundaries is not None),
-        axes=axes and axes.upper(),
-        spacing=numbers(spacing, float, "--spacing"),
-        unit=unit,
-        maps={name: path for name, path in maps.items() if path is not None},
-        seeds=None if seeds is None else read_seeds(seeds),
-        convert2lab=convert2lab,
-        channel_weights=numbers(channel_weights, float, "--channel-weights"),
-        flow=flow,
-        tile=numbers(tile, int, "--tile"),
-        on_cluster=scheduler is not None,
-        workers=None if workers is None else WORKERS.check(workers),
-        outlines=outlines,
-        table=table,
-        overwrite=overwrite,
-        resume=resume,
-    )
-    items = plan_batch(inputs, output, format, list(settings.maps.values()))
-    with ExitStack() as stack:
-        if scheduler is not None:
-            from ..tiled import cluster
-
-            stack.enter_context(cluster(scheduler))
-        failed = _run_batch(items, settings)
-    if failed:
-        if len(items) > 1:
-            names = ", ".join(str(path) for path in failed)
-            typer.echo(f"{len(failed)} of {len(items)} images failed: {names}", err=True)
-        raise typer.Exit(1)
-
-
-def _run_batch(items: list["Item"], settings: "Settings") -> list[Path]:
-    """Do every image that can be done; returns those that could not."""
-    from tqdm import tqdm
-
-    from .one_file import process
-
-    failed = []
-    live = sys.stderr.isatty()  # a log gets a line now and then instead
-    shown = "{desc}{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-    with tqdm(
-        total=len(items),
-        bar_format=shown,
-        leave=False,
-        miniters=0,
-        mininterval=0.1 if live else 30,
-        delay=0 if live else 30,
-    ) as bar:
-
-        def say(text: str, err: bool = False) -> None:
-            if live:
-                bar.clear()
-            typer.echo(text, err=err)
-
-        for done, item in enumerate(items):
-            count = f"[{done + 1}/{len(items)}]"
-            bar.set_description(f"{count} {item.source.name}", refresh=live)
-
-            def progress(fraction: float, done: int = done) -> None:
-                bar.update(max(0, done + fraction - bar.n))
-
-            with warnings.catch_warnings(record=True) as notes:
-                warnings.simplefilter("default", UserWarning)
-                try:
-                    say(f"{count} {item.source}: {process(item, settings, progress)}")
-                except Exception as error:  # decoders raise all kinds, and the rest must go on
-                    failed.append(item.source)
-                    say(f"{count} Error: {_describe(error, item.source)}", err=True)
-            for note in notes:
-                say(f"{count} Warning: {note.message}", err=True)
-    return failed
+    if n_segments is not None and diameter is not None:
+        raise ValueError("-n and --diameter both set the size: give one of them")
+    suffix = (format or flags.Format.tif).suffix
+    if format and names_one_file(output) and (format == "zarr") != (output.suffix == ".zarr"):
+        raise ValueError(f"--format {format} contradicts --output {output}: leave it out")
+    reading = flags.make_reading(
+        axes, spacing, unit, fourth_channel=fourth_channel, convert2lab=convert2lab,
+        per_frame=per_frame, pixel_size=pixel_size, tissue=tissue,
+    )  # fmt: skip
+    weights = numbers(channel_weights, float, "--channel-weights")
+    count = N_SEGMENTS.default if n_segments is None else n_segments
+    options = given(**tuning, channel_weights=weights, workers=workers)
+    recipe = Recipe(method, count, diameter, options, flow, numbers(tile, int, "--tile"))
+    if boundaries is not None:
+        recipe.check_takes("boundaries")
+    points = None if seeds is None else read_seeds(seeds)
+    as_given = recipe.tuning() | given(
+        method=method, n_segments=count if points is None else len(points.points),
+        diameter=diameter, axes=reading.axes, spacing=reading.spacing, unit=unit,
+        seeds=points and points.points.tolist(), convert2lab=convert2lab, channel_weights=weights,
+        tile=recipe.tile, flow=None if flow else False, fourth_channel=fourth_channel,
+        pixel_size=pixel_size, tissue=tissue or None, per_frame=(per_frame and not tile) or None,
+    )  # fmt: skip
+    asked = (table, outlines, geojson, rois)
+    extras = [kind for kind, wanted in zip(outputs.EXTRAS, asked, strict=True) if wanted]
+    items = plan_batch(
+        inputs, output, main=f"labels{suffix}", others=outputs.EXTRAS, movie=movie, series=series,
+        maps=given(mask=mask, depth=depth, boundaries=boundaries),
+    )  # fmt: skip
+    work = Segmenting(recipe, Policy(overwrite, resume), extras, points, bool(scheduler), as_given)
+    exit_if_any_failed(run_batch(items, reading, work, _describe, workers, scheduler))
 
 
-def _describe(error: Exception, source: Path) -> str:
-    expected = isinstance(error, ValueError | TypeError | OSError)
-    text = str(error) if expected else f"{type(error).__name__}: {error}"
-    return text if str(source) in text else f"{source}: {text}"
+def _describe(outcome: Any) -> str:
+    written = ", ".join(map(str, outcome.result))
+    return f"wrote {written}" if written else f"already done in {outcome.item.labels}"

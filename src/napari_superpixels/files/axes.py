@@ -79,7 +79,7 @@ def guess_axes(raw: RawImage, *, has_depth: bool = False) -> Guess:
         if letter not in letters and unknown:
             letters[unknown.pop()] = letter
     is_colour = raw.rgb is not False and letters[last] == "C" and shape[last] in (3, 4)
-    for axis in sorted(reversed(unknown), key=lambda axis: shape[axis] == 1):
+    for axis in sorted(unknown, key=lambda axis: (shape[axis] == 1, -axis)):
         has_thickness = bool(raw.lengths.get(axis, (None,))[0])
         is_video = shape[axis] > 1 and (has_depth or (is_colour and not has_thickness))
         letters[axis] = next((x for x in ("T" if is_video else "ZT") if x not in letters), POSITION)

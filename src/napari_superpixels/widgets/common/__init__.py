@@ -1,31 +1,8 @@
-"""What every widget needs: choosing layers, reading them, background work and result layers."""
+"""What every dock needs: forms, choosing layers, and background work."""
 
+from .forms import Fold, Form, Note
 from .jobs import Job, on_close
-from .layers import (
-    FRAME_AXES,
-    ROLE,
-    EditWatcher,
-    LiveLayer,
-    frame_axes,
-    full_resolution,
-    pixel_size,
-    placement,
-    role,
-)
 from .pickers import LayerPicker, LayersPicker
+from .saving import ask_path
 
-__all__ = [
-    "FRAME_AXES",
-    "ROLE",
-    "EditWatcher",
-    "Job",
-    "LayerPicker",
-    "LayersPicker",
-    "LiveLayer",
-    "frame_axes",
-    "full_resolution",
-    "on_close",
-    "pixel_size",
-    "placement",
-    "role",
-]
+__all__ = ["Fold", "Form", "Job", "LayerPicker", "LayersPicker", "Note", "ask_path", "on_close"]

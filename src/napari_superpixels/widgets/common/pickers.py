@@ -25,6 +25,8 @@ class LayerPicker(ComboBox):
     it is added. An `optional` picker offers "none", and chooses no other layer by itself.
     """
 
+    _built = False  # magicgui resets the choices while it is still building the widget
+
     def __init__(
         self,
         viewer: ViewerModel,
@@ -39,6 +41,7 @@ class LayerPicker(ComboBox):
         self._optional = optional
         self._offered: list[Layer] = []
         super().__init__(choices=[], **options)
+        self._built = True
         # A long layer name must not widen the dock.
         self.native.setSizeAdjustPolicy(
             self.native.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
@@ -50,7 +53,7 @@ class LayerPicker(ComboBox):
         self.reset_choices()
 
     def reset_choices(self, *_: Any) -> None:
-        if not hasattr(self, "_default_choices"):
+        if not self._built:
             return
         layers = [x for x in self._viewer.layers if isinstance(x, self._kinds) and self._accept(x)]
         before = self.native.currentData()
@@ -72,11 +75,14 @@ class LayerPicker(ComboBox):
 class LayersPicker(Select):
     """Any number of layers of the given kinds. `changed` fires only when the choice changes."""
 
+    _built = False
+
     def __init__(
         self, viewer: ViewerModel, kinds: Kinds, *, accept: Test = lambda _: True, **options: Any
     ) -> None:
         self._viewer, self._kinds, self._accept = viewer, kinds, accept
         super().__init__(choices=[], **options)
+        self._built = True
         self.max_height = 64
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.reset_choices()
@@ -86,7 +92,7 @@ class LayersPicker(Select):
         self.reset_choices()
 
     def reset_choices(self, *_: Any) -> None:
-        if not hasattr(self, "_default_choices"):
+        if not self._built:
             return
         layers = [x for x in self._viewer.layers if isinstance(x, self._kinds) and self._accept(x)]
         before = list(self.value)

@@ -14,12 +14,12 @@ from ... import comparison, core
 from ...comparison import Row
 from ...files import write_csv
 from ...files.atomic import atomic_output
-from ..common import Job, LayerPicker, role
-from ..regions.saving import ask_path
-from ..segment.looks import add_labels
+from ..common import Job, LayerPicker, ask_path
+from ..layers.live import LiveLayer
+from ..layers.metadata import role
 from .plot import Plot
 from .reference import Reference
-from .subject import Subject
+from .shown_frame import ShownFrame
 
 COUNTS = "100, 200, 400, 800"
 
@@ -32,7 +32,7 @@ class Compare(Container[Widget]):
         self.rows: list[Row] = []
         self._packed: list[bytes] = []
         self._chosen: Row | None = None
-        self._replaceable: tuple[Labels, str] | None = None
+        self._result = LiveLayer(self._viewer)
         self.depth_layer = LayerPicker(
             self._viewer,
             (Image, Labels),
@@ -76,7 +76,7 @@ class Compare(Container[Widget]):
         if not methods:
             raise ValueError("Tick at least one method.")
         reference, depth = self._reference, self.depth_layer.value
-        subject = Subject(reference, depth)
+        subject = ShownFrame(reference, depth)
         rows, packed = list[Row](), list[bytes]()
 
         def work(progress: Any) -> Iterator[tuple[Row, bytes]]:
@@ -97,7 +97,7 @@ class Compare(Container[Widget]):
                         self.metric.choices = self._metrics
             self._draw()
 
-        frame = "This is the frame shown. " * (subject.layout.frame_count > 1)
+        frame = "This is the frame shown. " * (subject.picture.frame_count > 1)
         self.job.start(
             work,
             add,
@@ -115,27 +115,12 @@ class Compare(Container[Widget]):
         runs = [(row["method"], row["n_segments"]) for row in self.rows]
         number = runs.index((point["method"], point["n_segments"]))
         self._chosen = row = self.rows[number]
-        subject, layers = self._subject, self._viewer.layers
-        layout = subject.layout
         labels = np.frombuffer(zlib.decompress(self._packed[number]), np.int32)
-        data = subject.layer_data(labels.reshape(layout.spatial_shape))
-        if self._replaceable is not None:
-            old, name = self._replaceable
-            if old in layers and old.name == name and old.features.empty:
-                layers.remove(old)
-        record = subject.record | {key: row[key] for key in ("method", "n_segments")}
-        name = f"{row['method']} {row['count']}"
-        layer = add_labels(self._viewer, data, name, record, layout.frame_axes, layout.placement)
-        layer.events.paint.connect(self._keep)
-        for other in layers:  # two sets of outlines cannot be read
+        layer = self._subject.show(self._result, labels, row)
+        for other in self._viewer.layers:  # two sets of outlines cannot be read
             if role(other) == "superpixels":
                 other.visible = other is layer
-        self._replaceable = layer, layer.name
         self._draw()
-
-    def _keep(self, event: Any) -> None:
-        if self._replaceable is not None and event.source is self._replaceable[0]:
-            self._replaceable = None
 
     def _ask(self, name: str) -> None:
         if path := ask_path(self.native, name):

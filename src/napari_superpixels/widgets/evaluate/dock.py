@@ -5,6 +5,7 @@ from napari.components import ViewerModel
 from qtpy.QtWidgets import QTabWidget
 
 from ..common import on_close
+from ..layers.metadata import unwrapped
 from .compare import Compare
 from .evaluate import Evaluate
 from .reference import Reference
@@ -14,7 +15,7 @@ class EvaluateWidget(Container[Widget]):
     """Which method and count suit this image?"""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
-        self.reference = Reference(napari_viewer)
+        self.reference = Reference(unwrapped(napari_viewer))
         self.evaluate = Evaluate(self.reference)
         self.compare = Compare(self.reference)
         super().__init__(widgets=[self.reference], labels=False)

@@ -11,10 +11,11 @@ from napari.utils.colormaps import DirectLabelColormap
 from ...core import metrics
 from ...core.labels import Array
 from ...files import write_csv
-from ..common import EditWatcher, Job, LayerPicker, LiveLayer, frame_axes, placement, role
-from ..regions.frames import Frames
-from ..regions.saving import ask_path
-from ..segment.lazy import blank
+from ..common import Job, LayerPicker, ask_path
+from ..layers.frames import Frames, label_letters
+from ..layers.layout import blank
+from ..layers.live import EditWatcher, LiveLayer
+from ..layers.metadata import inherited, role
 from .reference import Reference
 from .score_table import ScoreTable, score_columns
 
@@ -29,7 +30,7 @@ class Evaluate(Container[Widget]):
     def __init__(self, reference: Reference) -> None:
         self._reference, self._viewer = reference, reference.viewer
         self.scores: dict[str, float] = {}
-        self.errors = {name: LiveLayer(self._viewer, "labels", "errors") for name in COLOURS}
+        self.errors = {name: LiveLayer(self._viewer) for name in COLOURS}
         self.superpixels = LayerPicker(
             self._viewer,
             Labels,
@@ -83,8 +84,7 @@ class Evaluate(Container[Widget]):
             self.job.say("These scores are out of date. Press Evaluate.")
         self.export.enabled = False
         for live in self.errors.values():
-            if live.layer is not None:
-                live.layer.visible = False
+            live.hide()
 
     def _evaluate(self) -> None:
         layer, reference = self.superpixels.value, self._reference
@@ -92,7 +92,9 @@ class Evaluate(Container[Widget]):
             raise ValueError("There are no superpixels yet. Segment an image, or open labels.")
         if layer is reference.truth.value:
             raise ValueError("The ground truth must be another layer than the superpixels.")
-        frames = Frames(layer, frame_axes(layer), reference.images.value)
+        images, reading = reference.images.value, reference.reading()
+        letters = label_letters(layer, next(iter(images), None))
+        frames = Frames(layer, letters, images, reading=reading)
         frame = frames.at(layer.world_to_data(self._viewer.dims.point))
         read_truth = reference.truth_reader(frames.shape, frame)
         zero, tolerance = self.zero.value, self.tolerance.value
@@ -100,7 +102,7 @@ class Evaluate(Container[Widget]):
             zero = BACKGROUND
 
         def work(progress: Any) -> tuple[dict[str, float], dict[str, Array], str]:
-            labels, channels = frames.labels(frame), list(frames.channels(frame).values())
+            labels, picture = frames.labels(frame), frames.picture_at(frame).loaded()
             truths, scored = read_truth()
             background = {BACKGROUND: 0, ORDINARY: None}.get(zero)
             if zero == AUTO:
@@ -110,10 +112,10 @@ class Evaluate(Container[Widget]):
             scores = metrics.evaluate(
                 labels,
                 truths or None,
-                np.stack(channels) if channels else None,
-                channel_axis=0,
+                picture.pixels if picture.channel_names else None,
+                channel_axis=-1,
                 tolerance=tolerance,
-                spacing=frames.spacing,
+                spacing=picture.spacing,
                 **options,
             )
             progress(0.6)
@@ -137,7 +139,8 @@ class Evaluate(Container[Widget]):
                     colours = DirectLabelColormap(
                         color_dict={None: "transparent", 1: COLOURS[name]}
                     )
-                    live.show(data, name, placement(layer), colormap=colours, opacity=0.9)
+                    style: dict[str, Any] = {"name": name, "colormap": colours, "opacity": 0.9}
+                    live.show("labels", data, layer, inherited(layer, "errors"), **style)
                 if live.layer is not None:
                     live.layer.visible = name in errors
             self.table.show_scores(self.scores)

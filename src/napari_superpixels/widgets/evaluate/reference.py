@@ -10,9 +10,12 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 
 from ...core.labels import Array, colours_as_labels
-from ..common import LayerPicker, LayersPicker, full_resolution, role
-from ..regions.frames import Frames, Index
-from ..segment.looks import RECORD
+from ..common import LayerPicker, LayersPicker
+from ..layers.families import channels_of, is_depth_map
+from ..layers.frames import images_under
+from ..layers.geometry import full_resolution
+from ..layers.layout import Index
+from ..layers.metadata import role
 
 TruthReader = Callable[[], tuple[list[Array], Array | None]]
 """Returns the truths, none or one, and the pixels to score. Any thread may call it."""
@@ -60,11 +63,12 @@ class Reference(Container[Widget]):
         self._followed = labels
         self._suggest_images()
 
-    def record(self) -> dict[str, Any]:
-        """How the followed superpixels were made, if it was here and from the chosen images."""
-        record = {} if self._followed is None else self._followed.metadata.get(RECORD, {})
-        names = {layer.name for layer in self.images.value}
-        return record if set(record.get("layers", ())) == names else {}
+    def reading(self) -> dict[str, Any]:
+        """How the chosen images were read for the followed superpixels, as fields of `Choice`."""
+        if self._followed is None:
+            return {}
+        images, _, reading = images_under(self.viewer, self._followed)
+        return reading if set(images) == set(self.images.value) else {}
 
     def _on_truth(self) -> None:
         truth = self.truth.value
@@ -76,19 +80,12 @@ class Reference(Container[Widget]):
         chosen, offered = self.images.value, self.images.choices
         if chosen and chosen != [layer for layer in offered if layer in self._suggested]:
             return  # the user's own choice
-        images: list[Any] = [layer for layer in offered if layer is not self.truth.value]
-        fitting = [
-            x for x in images if self._followed is not None and Frames.fit(self._followed, x)
-        ]
-        if fitting and self._followed is not None:
-            made_from = self._followed.metadata.get(RECORD, {}).get("layers", ())
-            images = [layer for layer in fitting if layer.name in made_from] or fitting
-        # A colour image stands alone; grey ones of one shape are the channels of one image.
-        self._suggested = [
-            layer
-            for layer in images
-            if layer is images[-1] or (not layer.rgb and layer.data.shape == images[-1].data.shape)
-        ]
+        images = [] if self._followed is None else images_under(self.viewer, self._followed)[0]
+        others: list[Any] = [x for x in offered if x is not self.truth.value]
+        if not images or self.truth.value in images:
+            last = sorted(others, key=lambda layer: not is_depth_map(layer))[-1:]
+            images = channels_of(self.viewer, last[0]) if last else []
+        self._suggested = [layer for layer in others if layer in images]
         if chosen != self._suggested:
             self.images.value = self._suggested
 

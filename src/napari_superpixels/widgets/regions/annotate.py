@@ -8,9 +8,9 @@ from magicgui.widgets import Container, PushButton, RadioButtons, SpinBox, Widge
 
 from ...core.regions import Stroke, carry_annotation, plan_split
 from ...core.regions.annotation import piece_at
-from ..common import FRAME_AXES, ROLE, Job, placement
-from .frames import Frames, Index
-from .source import Source
+from ..common import Job
+from ..layers.layout import Index
+from .shared import SharedLayers
 
 OFF, FILL, SPLIT = "Off", "Fill", "Split"
 HINTS = {
@@ -23,7 +23,7 @@ HINTS = {
 class Annotate(Container[Widget]):
     """Each tool selects the layer that it edits, so that napari's own undo applies to it."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SharedLayers) -> None:
         self._source, self._viewer = source, source.viewer
         self._target: Any = None
         self._panning = False
@@ -79,7 +79,7 @@ class Annotate(Container[Widget]):
         self._target, self._background = layer, 0
         superpixels = self._source.superpixel_layer()
         if isinstance(superpixels.data, np.ndarray):  # a lazy layer is not read whole for this
-            frames = Frames(superpixels, self._source.frame_axes(superpixels))
+            frames = self._source.labels_alone(superpixels)
             shown = frames.at(self._source.point(superpixels))
             self._background = frames.background(frames.labels(shown))
         layer.mode, layer.visible = "pan_zoom", True
@@ -126,7 +126,7 @@ class Annotate(Container[Widget]):
         if superpixels.data.shape != layer.data.shape:
             self._arm()  # says so, and lets go
             return
-        frames = Frames(superpixels, self._source.frame_axes(superpixels))
+        frames = self._source.labels_alone(superpixels)
         frame = frames.at(superpixels.world_to_data(event.position))
         labels = frames.data[frame] if frames.frame_axes else frames.data
         stroke = Stroke(labels, background=self._background)
@@ -151,7 +151,7 @@ class Annotate(Container[Widget]):
             corner, label = [side.start for side in piece.box], labels[*pixel]
             indices, values = plan_split(
                 piece.inside.astype(labels.dtype),
-                frames.channels_with_depth(frames.within(frame, piece.box)),  # it may be lazy
+                frames.channels(frame, piece.box),  # it may be lazy
                 pixel - corner,
                 first_new=max(int(frames.data.max()), 0) + 1,  # unused in the other frames too
             )
@@ -168,13 +168,15 @@ class Annotate(Container[Widget]):
 
     def _offer_carry(self) -> None:
         layer = self._source.superpixels.value
-        self.carry.visible = layer is not None and bool(self._source.frame_axes(layer))
+        self.carry.visible = layer is not None and bool(
+            set(self._source.letters(layer)) & set("TP")
+        )
 
     def _carry(self) -> None:
         superpixels, annotation = self._source.superpixel_layer(), self._source.annotation_layer()
-        frames = Frames(superpixels, self._source.frame_axes(superpixels))
+        frames = self._source.labels_alone(superpixels)
         here = frames.at(self._source.point(superpixels))
-        time = frames.frame_axes[0]
+        time = frames.letters.index("T" if "T" in frames.letters else "P")
         through_time = (*here[:time], slice(None), *here[time + 1 :])
         marks = np.array(annotation.data[here])
         if not marks.any():
@@ -189,10 +191,7 @@ class Annotate(Container[Widget]):
 
         def show(data: Any) -> None:
             # A layer of its own, so that what was drawn on other frames is not overwritten.
-            metadata = {ROLE: "carried", FRAME_AXES: frames.frame_axes}
-            self._viewer.add_labels(
-                data, name="carried annotation", metadata=metadata, **placement(superpixels)
-            )
+            self._source.add_labels(data, superpixels, "carried", name="carried annotation")
 
         self.job.start(work, show, message="Carrying…", layers=[superpixels])
 

@@ -7,19 +7,20 @@ from magicgui.widgets import CheckBox, Container, PushButton, SpinBox, Widget
 from qtpy.QtCore import QTimer
 
 from ...core.regions import objects
-from ..common import FRAME_AXES, ROLE, EditWatcher, Job, LiveLayer, placement
-from .frames import Frames
-from .source import Source
+from ..common import Job
+from ..layers.live import EditWatcher, LiveLayer
+from ..layers.metadata import ROLE, inherited
+from .shared import SharedLayers
 
 SETTLE_MS = 150
 
 
 class Classify(Container[Widget]):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SharedLayers) -> None:
         self._source, self._viewer = source, source.viewer
         self._descriptions: list[Any] = []
-        self.classes = LiveLayer(self._viewer, "labels", "classes")
-        self.uncertainty = LiveLayer(self._viewer, "image", "uncertainty")
+        self.classes = LiveLayer(self._viewer)
+        self.uncertainty = LiveLayer(self._viewer)
         self.scribble = PushButton(
             text="Scribble", tooltip="Paint label 1 on the objects and 2 on the background"
         )
@@ -86,8 +87,10 @@ class Classify(Container[Widget]):
             every, described = frames.all(), list(cache)
             for done, frame in list(enumerate(every))[len(described) :]:
                 progress(0.5 * done / len(every))
-                labels, channels = frames.regions(frame)[0], frames.channels_with_depth(frame)
-                described.append(describe(labels, channels, spacing=frames.spacing))
+                labels, channels = frames.regions(frames.labels(frame))[0], frames.channels(frame)
+                described.append(
+                    describe(labels, channels, spacing=frames.picture_at(frame).spacing)
+                )
             cache[:] = described
             scribbles = [np.array(marks[frame]) for frame in every]
             results = predict(described, scribbles, progress=lambda f: progress(0.5 + f / 2))
@@ -98,19 +101,24 @@ class Classify(Container[Widget]):
             return classes, doubt
 
         def show(result: tuple[Any, Any]) -> None:
-            place = placement(superpixels)
-            layer = self.classes.show(result[0], "classes", place, opacity=0.35)
-            layer.metadata[FRAME_AXES] = frames.frame_axes
+            selected = set(self._viewer.layers.selection)
+            metadata = inherited(superpixels, "classes")
+            self.classes.show(
+                "labels", result[0], superpixels, metadata, name="classes", opacity=0.35
+            )
             self.uncertainty.show(
+                "image",
                 result[1],
-                "uncertainty",
-                place,
+                superpixels,
+                {ROLE: "uncertainty"},
+                name="uncertainty",
                 rgb=False,
                 colormap="yellow",
                 contrast_limits=(0.4, 1),
                 blending="additive",
                 visible=self.show_unsure.value,
             )
+            self._viewer.layers.selection = selected
             self.job.say("Scribble where it is wrong or unsure.")
 
         layers = [*self._source.inputs(), annotation]
@@ -124,7 +132,7 @@ class Classify(Container[Widget]):
         layer = self.classes.layer or self._source.annotations.value
         if layer is None:
             raise ValueError("There are no classes yet. Annotate or classify first.")
-        frames = Frames(layer, self._source.frame_axes(layer))
+        frames = self._source.labels_alone(layer)
         value, min_pixels = self.object_class.value, self.min_pixels.value
 
         def work(progress: Any) -> tuple[Any, int]:
@@ -139,9 +147,7 @@ class Classify(Container[Widget]):
             return result, count
 
         def show(result: tuple[Any, int]) -> None:
-            metadata = {ROLE: "objects", FRAME_AXES: frames.frame_axes}
-            name = f"class {value} objects"
-            self._viewer.add_labels(result[0], name=name, metadata=metadata, **placement(layer))
+            self._source.add_labels(result[0], layer, "objects", name=f"class {value} objects")
             layer.visible = layer is self._source.annotations.value
             self.job.say(f"Made {result[1]} objects from {layer.name}. See the Measure tab.")
 

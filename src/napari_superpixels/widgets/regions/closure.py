@@ -8,17 +8,19 @@ from napari.layers import Image
 
 from ...core.regions import closures
 from ...core.regions.closure import N_SOLUTIONS
-from ..common import ROLE, Job, LayerPicker, LiveLayer, placement
-from .frames import Frames
-from .source import Source
+from ..common import Job, LayerPicker
+from ..layers.frames import Frames
+from ..layers.layout import blank
+from ..layers.live import LiveLayer
+from ..layers.metadata import inherited
+from .shared import SharedLayers
 
 
 class Closure(Container[Widget]):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SharedLayers) -> None:
         self._source, self._viewer = source, source.viewer
         self._figures: Any = []
-        self._place: dict[str, Any] = {}
-        self.preview = LiveLayer(self._viewer, "labels", "preview")
+        self.preview = LiveLayer(self._viewer)
         self.edges = LayerPicker(
             self._viewer,
             Image,
@@ -43,28 +45,29 @@ class Closure(Container[Widget]):
         if edge_layer is None:
             frames = self._source.frames()
         else:
-            frames = Frames(layer, self._source.frame_axes(layer), [edge_layer])
+            frames = Frames(layer, self._source.letters(layer), [edge_layer])
         point, count = self._source.point(layer), self.n_solutions.value
         frame = frames.at(point)
 
         def work(progress: Any) -> Any:
-            channels = frames.channels(frame) or frames.channels_with_depth(frame)
+            picture = frames.picture_at(frame).loaded()
+            channels = picture.channels() or frames.channels(frame)
             if edge_layer is not None and len(channels) > 1:
                 raise ValueError("The edge map must have one channel.")
             return closures(
-                np.stack(list(channels.values()), axis=-1) if frames.is_rgb else channels,
-                frames.regions(frame)[0],
+                picture.pixels if picture.colour else channels,
+                frames.regions(frames.labels(frame))[0],
                 count,
                 edges=None if edge_layer is None else next(iter(channels.values())),
                 channel_axis=-1,
-                depth=frames.depth(frame),
-                spacing=frames.spacing,
+                depth=picture.depth,
+                spacing=picture.spacing,
                 progress=progress,
             )
 
         def show(figures: Any) -> None:
             self._figures = figures
-            self._place = placement(layer, frames.space_axes, index=point)
+            self._layer, self._frame = layer, frame
             self.rank.enabled = self.keep.enabled = len(figures) > 0
             if len(figures) == 0:
                 raise ValueError(
@@ -79,12 +82,15 @@ class Closure(Container[Widget]):
         self.job.start(work, show, message="Finding contours…", layers=layers)
 
     def _mask(self) -> Any:
-        return self._figures[self.rank.value - 1].astype(np.uint8)
+        mask = blank(tuple(self._layer.data.shape), np.uint8)
+        mask[self._frame] = self._figures[self.rank.value - 1]
+        return mask
 
     def _step(self) -> None:
         if len(self._figures):
-            mask = self._mask()
-            self.preview.show(mask, "closure preview", self._place, opacity=0.5).visible = True
+            mask, metadata = self._figures[self.rank.value - 1], inherited(self._layer, "preview")
+            style: dict[str, Any] = {"name": "closure preview", "opacity": 0.5}
+            self.preview.show("labels", self._mask(), self._layer, metadata, **style).visible = True
             self.job.say(
                 f"Solution {self.rank.value} of {len(self._figures)} covers {mask.mean():.0%} "
                 "of the image. Move Rank to see the others."
@@ -92,6 +98,5 @@ class Closure(Container[Widget]):
 
     def _keep(self) -> None:
         name = f"figure {self.rank.value}"
-        self._viewer.add_labels(self._mask(), name=name, metadata={ROLE: "figure"}, **self._place)
-        if self.preview.layer is not None:
-            self.preview.layer.visible = False
+        self._source.add_labels(self._mask(), self._layer, "figure", name=name)
+        self.preview.hide()

@@ -5,18 +5,19 @@ from napari.components import ViewerModel
 from qtpy.QtWidgets import QTabWidget
 
 from ..common import on_close
+from ..layers.metadata import unwrapped
 from .annotate import Annotate
 from .classify import Classify
 from .closure import Closure
 from .measure import Measure
-from .source import Source
+from .shared import SharedLayers
 
 
 class RegionsWidget(Container[Widget]):
     """From superpixels to masks and tables."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
-        self.source = Source(napari_viewer)
+        self.source = SharedLayers(unwrapped(napari_viewer))
         self.annotate = Annotate(self.source)
         self.classify = Classify(self.source)
         self.closure = Closure(self.source)

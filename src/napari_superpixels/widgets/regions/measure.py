@@ -6,26 +6,36 @@ from typing import Any
 import numpy as np
 from magicgui.widgets import ComboBox, Container, PushButton, Widget
 from napari.layers import Labels
+from qtpy.QtCore import QTimer
 
 from ...core.labels import Array
-from ...core.regions import adjacency, region_table, value_image
-from ..common import Job, LayerPicker, LiveLayer, placement, role
-from .features import set_features
-from .frames import Frames
-from .saving import ask_path
-from .source import Source
+from ...core.regions import value_image
+from ...files import write_csv
+from ...pipeline.measure import (
+    Table,
+    frame_tables,
+    join_frames,
+    neighbour_table,
+    region_table,
+    unit_name,
+)
+from ..common import Job, LayerPicker, ask_path
+from ..layers.frames import Frames
+from ..layers.live import LiveLayer
+from ..layers.metadata import ROLE, role
+from .features import Measurement
+from .shared import SharedLayers
 
-Table = dict[str, Array]
-
+RENEW_MS = 300
 NO_COLUMN = "none"
 
 
 class Measure(Container[Widget]):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SharedLayers) -> None:
         self._source, self._viewer = source, source.viewer
         self._tables: list[Table] = []
-        self._shown: int | None = None
-        self.colours = LiveLayer(self._viewer, "image", "colours")
+        self._measurement: Measurement | None = None
+        self.colours = LiveLayer(self._viewer)
         self.regions = LayerPicker(
             self._viewer,
             Labels,
@@ -52,15 +62,19 @@ class Measure(Container[Widget]):
         self.show_table.clicked.connect(self._open_table)
         self.export.clicked.connect(self.job.guard(lambda: self._ask(neighbours=False)))
         self.export_neighbours.clicked.connect(self.job.guard(lambda: self._ask(neighbours=True)))
-        self._viewer.dims.events.point.connect(self._show_features)
+        self._renewal = QTimer(self.native)
+        self._renewal.setSingleShot(True)
+        self._renewal.timeout.connect(self.job.guard(self._measure))
         self._on_regions()
 
     def _on_regions(self) -> None:
         self.job.cancel()
+        self._renewal.stop()
+        self._measurement = None
         self._set_tables([])
 
     def _set_tables(self, tables: list[Table]) -> None:
-        self._tables, self._shown = tables, None
+        self._tables = tables
         with self.colour_by.changed.blocked():
             self.colour_by.reset_choices()
         self.colour_by.enabled = self.show_table.enabled = bool(tables)
@@ -71,32 +85,32 @@ class Measure(Container[Widget]):
         return self._source.frames(self.regions.value, needs_image=False)
 
     def _measure(self) -> None:
-        frames = self._frames_now()
+        frames, layer = self._frames_now(), self.regions.value
 
         def show(tables: list[Table]) -> None:
             self._frames = frames
             self._set_tables(tables)
-            count = sum(len(table["label"]) for table in tables)
-            self.job.say(f"Measured {count} regions. Lengths are in {frames.unit}s.")
-            self._show_features()
+            self._measurement = Measurement(self._viewer, layer, frames, tables)
+            self._measurement.withdrawn.connect(self._on_withdrawn)
+            count, unit = sum(len(table["label"]) for table in tables), unit_name(frames.picture)
+            notes = ["" if unit == "unknown" else f" Lengths are in {unit}s."]
+            if not self._measurement.rows_pick_labels:
+                notes.append(" These labels are too far apart for a click on a row to pick one.")
+            self.job.say(f"Measured {count} regions.{''.join(notes)}")
 
         self.job.start(
-            lambda progress: _measure(frames, progress),
+            lambda progress: _tables(frames, region_table, progress),
             show,
             on_end=self._colour,
             message="Measuring…",
-            layers=[self.regions.value, *self._source.images.value],
+            layers=[layer, *self._source.images.value],
         )
 
-    def _show_features(self) -> None:
-        """Ids recur from frame to frame, so the layer's features are those of the frame shown."""
-        if self._tables:
-            layer = self.regions.value
-            number = self._frames.all().index(self._frames.at(self._source.point(layer)))
-            if number != self._shown:
-                self._shown = number
-                if not set_features(layer, self._tables[number]):
-                    self.job.say("These labels are too far apart for a click on a row to pick one.")
+    def _on_withdrawn(self, measurement: Measurement) -> None:
+        if measurement is self._measurement:
+            self.colours.hide()
+            self._tables = []
+            self._renewal.start(RENEW_MS)
 
     def _open_table(self) -> None:
         self._viewer.layers.selection.active = self.regions.value
@@ -106,8 +120,7 @@ class Measure(Container[Widget]):
     def _colour(self) -> None:
         column, layer, tables = self.colour_by.value, self.regions.value, self._tables
         if column == NO_COLUMN or not tables:
-            if self.colours.layer is not None:
-                self.colours.layer.visible = False
+            self.colours.hide()
             return
         frames = self._frames
         values = np.concatenate([table[column] for table in tables]).astype(float)
@@ -125,10 +138,13 @@ class Measure(Container[Widget]):
         def show(image: Array) -> None:
             low, high = values.min(), values.max()
             limits = (low, high if high > low else low + max(abs(low), 1))
-            style = {"rgb": False, "colormap": "viridis", "contrast_limits": limits}
-            colours = self.colours.show(image, column, placement(layer), **style)
+            style: Any = {"rgb": False, "colormap": "viridis", "contrast_limits": limits}
+            colours = self.colours.show(
+                "image", image, layer, {ROLE: "colours"}, name=column, **style
+            )
             colours.name, colours.visible, colours.colorbar.visible = column, True, True
             colours.contrast_limits_range = colours.contrast_limits = limits
+            self.colours.seal()
 
         self.job.start(work, show, message="Colouring…", layers=[layer])
 
@@ -142,10 +158,8 @@ class Measure(Container[Widget]):
         frames = self._frames_now()
 
         def work(progress: Any) -> int:
-            from ...files import write_csv
-
-            tables = (_neighbours if neighbours else _measure)(frames, progress)
-            columns = _join(frames, tables)
+            tables = _tables(frames, neighbour_table if neighbours else region_table, progress)
+            columns = join_frames(frames.picture, tables)
             progress(1)
             write_csv(path, columns, overwrite=overwrite)
             return len(columns["unit"])
@@ -157,37 +171,10 @@ class Measure(Container[Widget]):
         )
 
 
-def _measure(frames: Frames, progress: Any) -> list[Table]:
-    every, tables = frames.all(), list[Table]()
-    for frame in every:
-        labels, own_ids = frames.regions(frame)
-        table = region_table(
-            labels,
-            frames.channels_with_depth(frame),
-            spacing=frames.spacing,
-            progress=lambda fraction: progress((len(tables) + fraction) / len(every)),
-        )
-        tables.append(table | {"label": own_ids(table["label"])})
-    return tables
+def _tables(frames: Frames, table: Any, progress: Any) -> list[Table]:
+    def with_own_ids(picture: Any, labels: Any, report: Any) -> Table:
+        labels, own_ids = frames.regions(labels)
+        columns = table(picture, labels, report)
+        return columns | {x: own_ids(columns[x]) for x in ("label", "neighbour") if x in columns}
 
-
-def _neighbours(frames: Frames, progress: Any) -> list[Table]:
-    every, tables = frames.all(), list[Table]()
-    for frame in every:
-        progress(len(tables) / len(every))
-        labels, own_ids = frames.regions(frame)
-        pairs, lengths = adjacency(labels, spacing=frames.spacing)
-        pairs = own_ids(pairs)
-        tables.append({"label": pairs[:, 0], "neighbour": pairs[:, 1], "border": lengths})
-    return tables
-
-
-def _join(frames: Frames, tables: list[Table]) -> Table:
-    """The frames' tables as one, with the frame of each row and the unit of length."""
-    rows = [len(table["label"]) for table in tables]
-    columns = {}
-    for axis in frames.frame_axes:
-        name = "frame" if len(frames.frame_axes) == 1 else f"frame_axis_{axis}"
-        columns[name] = np.repeat([frame[axis] for frame in frames.all()], rows)
-    columns |= {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
-    return {**columns, "unit": np.full(sum(rows), frames.unit)}
+    return frame_tables(frames.picture, frames.all_labels(), with_own_ids, progress)

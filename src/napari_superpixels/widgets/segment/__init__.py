@@ -1,5 +1,5 @@
 """The Segment widget, and the same from the console.
 
-`Settings` names layers and choices. A `Plan` turns them into arrays that any thread may read,
-`compute` yields its frames, and `Results` makes layers of those.
+A `Request` holds the picture of the chosen layers and a recipe, `compute` yields its frames, and
+`Output` makes layers of those.
 """

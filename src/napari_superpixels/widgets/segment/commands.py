@@ -1,85 +1,100 @@
-"""Settings as text that does the same: a Python call, and a command line."""
+"""A request as text that does the same: a Python call, and a command line."""
 
-import math
 import os
 import shlex
 import subprocess
 from typing import Any
 
-from ...files.units import unit_symbol
-from .plan import Plan
-from .roles import ALPHA, CHANNEL, DEPTH, EACH, SPACE, TIME
-from .settings import Settings
+from ...pipeline import Picture
+from ...pipeline.opening import open_picture
+from ...pipeline.reading import Reading
+from ..layers.sources import part_of_file
+from .request import RESULTS_FOLDER, Request
 
 
-def python_call(settings: Settings) -> str:
+def python_call(request: Request) -> str:
     """A call for napari's console."""
-    names = [layer.name for layer in settings.layers]
-    size = "n_segments" if settings.diameter is None else "diameter"
+    choice, recipe = request.choice, request.recipe
+    names = [layer.name for layer in choice.layers]
     arguments: dict[str, Any] = {
-        "method": settings.method,
-        size: getattr(settings, size) if settings.seeds is None else None,
-        "axes": settings.axes,
-        "current_slice": settings.current_slice or None,
-        "level": settings.level or None,
-        "fourth_channel": settings.fourth_channel,
-        **{name: layer.name for name, layer in settings.overlays().items()},
-        "extras": settings.extras or None,
-        "folder": settings.folder and str(settings.folder),
-        **settings.options,
+        "method": recipe.method,
+        **_size(request),
+        "axes": choice.axes,
+        "current_slice": choice.current_slice or None,
+        "level": choice.level or None,
+        "tissue": request.tissue or None,
+        "fourth_channel": choice.fourth_channel,
+        **{name: layer.name for name, layer in choice.overlays().items()},
+        "extras": request.extras or None,
+        "folder": request.folder and str(request.folder),
+        **recipe.options,
     }
     words = ["viewer", repr(names if len(names) > 1 else names[0])]
     words += [f"{name}={value!r}" for name, value in arguments.items() if value is not None]
     return f"from napari_superpixels import add_superpixels\nadd_superpixels({', '.join(words)})"
 
 
-def command_line(settings: Settings, plan: Plan) -> tuple[str, list[str]]:
-    """The command, and a sentence on each thing that must be done first or that it cannot say."""
-    layout, image, notes = plan.layout, settings.layers[0], []
-    if image.source.path and len(settings.layers) == 1 and not layout.level and not layout.fixed:
-        words = [str(image.source.path)]
-    else:
-        words = ["IMAGE.tif"]
-        notes.append("Save what is segmented as one file, IMAGE.tif.")
-    words += ["-o", "superpixels", "-m", settings.method]
-    if settings.seeds is None:
-        words += ["-n", str(plan.count(math.prod(layout.spatial_shape)))]
-        if settings.diameter is not None and "mask" in plan.pixel_arguments:
-            notes.append("-n is for the whole image: scale it by the share that the mask covers.")
-
-    spatial = iter("ZYX"[-len(layout.space) :])
-    letters = {CHANNEL: "C", TIME: "T", EACH: "T"}
-    roles = [role for axis, role in enumerate(layout.roles) if axis not in layout.fixed]
-    axes = "".join(next(spatial) if role == SPACE else letters[role] for role in roles)
-    if len(settings.layers) > 1 and not image.rgb and CHANNEL not in roles:
-        axes = "C" + axes
-    if axes.count("T") > 1:
+def command_line(request: Request) -> tuple[str, list[str]]:
+    """The command, and a sentence on each layer that must be saved first."""
+    choice, picture, layout, notes = request.choice, request.picture, request.layout, []
+    if layout.letters.count("P") + layout.letters.count("T") - len(layout.fixed) > 1:
         raise ValueError("The command takes one axis of frames, and this layer has more.")
-    if layout.each:
-        notes.append("The command keeps ids from frame to frame; for none, save a file a frame.")
-    words += ["--axes", axes] if len(axes) > 2 else []
-    words += ["--spacing", ",".join(f"{size:.10g}" for size in layout.spacing)]
-    words += ["--unit", unit] if (unit := unit_symbol(layout.unit)) else []
-
-    if plan.fourth == DEPTH:
-        words[0] = "COLOUR.tif"
-        words += ["--depth", "DEPTH.tif"]
-        notes.append("Save the colour and the fourth channel apart, as COLOUR.tif and DEPTH.tif.")
-    elif plan.fourth == ALPHA:
-        notes.append("If any pixels are transparent, save the image as RGB and add a --mask.")
-    for name, layer in settings.overlays().items():
-        path = layer.source.path or f"{name.upper()}.{'csv' if name == 'seeds' else 'tif'}"
-        words += [f"--{name}", str(path)]
-        if not layer.source.path:
-            notes.append(f"Save {layer.name} as {path}.")
-    for name, value in plan.options.items():
+    letters = "".join(x for i, x in enumerate(layout.letters) if i not in layout.fixed)
+    letters = letters.replace("P", "T") + "C" * choice.layers[0].rgb
+    flags: dict[str, Any] = {"method": request.recipe.method, **_size(request)}
+    part, paths = part_of_file(choice.layers[0]), picture.inputs["source"].paths
+    is_whole = part and (part.channel is None) == (len(choice.layers) == 1)
+    if part and paths and is_whole and not layout.fixed:
+        source = paths[0] if len(paths) == 1 else paths[0].parent
+        named = dict(zip(part.axes, letters, strict=False))
+        letters = "".join(named.get(axis, "C") for axis in range(part.file.data.ndim))
+        flags["movie"] = len(paths) > 1 or None
+        flags["series"] = part.file.series_names[part.file.series] or None
+        as_it_is = _as_the_command_reads(paths, part.file.series, choice.depth is not None)
+    else:
+        letters = "C" * (len(choice.layers) > 1 and "C" not in letters) + letters
+        source, as_it_is = "IMAGE.tif", None  # type: ignore[assignment]
+        notes.append("Save what is segmented as one file, IMAGE.tif.")
+    if len(letters) > 2 and (as_it_is is None or as_it_is.axes != picture.axes.replace("P", "T")):
+        flags["axes"] = letters
+    zoom = picture.zoom or (1,) * len(picture.axes)
+    full = picture.spacing and [
+        float(f"{a / b:.10g}") for a, b in zip(picture.spacing, zoom, strict=False)
+    ]
+    own = as_it_is and as_it_is.spacing and [float(f"{size:.10g}") for size in as_it_is.spacing]
+    if full and (full != (own or [1] * len(full)) or picture.unit != (as_it_is and as_it_is.unit)):
+        flags |= {"spacing": full, "unit": picture.unit}
+    flags |= {
+        "pixel_size": picture.zoom and picture.spacing and picture.spacing[-1],
+        "per_frame": ("P" in picture.axes and picture.frame_count > 1) or None,
+        "tissue": request.tissue or None,
+        "fourth_channel": choice.fourth_channel,
+        **request.recipe.options,
+    }
+    for name, layer in choice.overlays().items():
+        flags[name] = layer.source.path or f"{name.upper()}.{'csv' if name == 'seeds' else 'tif'}"
+        notes += [] if layer.source.path else [f"Save {layer.name} as {flags[name]}."]
+    words = ["superpixels", "segment", str(source), "-o", RESULTS_FOLDER]
+    for name, value in flags.items():
         flag = name.replace("_", "-")
         if isinstance(value, bool):
             words.append(f"--{flag}" if value else f"--no-{flag}")
-        elif name not in ("spacing", "channel_axis"):
+        elif value is not None:
             words += [
                 f"--{flag}",
-                ",".join(map(str, value if isinstance(value, list) else [value])),
+                ",".join(map(str, value)) if isinstance(value, list) else str(value),
             ]
-    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return quote(["superpixels", "segment", *words]), notes
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(words), notes
+
+
+def _size(request: Request) -> dict[str, Any]:
+    name = "n_segments" if request.recipe.diameter is None else "diameter"
+    return {name: getattr(request.recipe, name)} if request.choice.seeds is None else {}
+
+
+def _as_the_command_reads(paths: Any, series: int, has_depth: bool) -> Picture | None:
+    try:
+        picture = open_picture(paths if len(paths) > 1 else paths[0], Reading(), series=series)
+    except ValueError:  # its axes must be given
+        return None
+    return None if has_depth and len(picture.axes) > 2 else picture

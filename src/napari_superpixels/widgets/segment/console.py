@@ -5,15 +5,20 @@ from collections.abc import Callable, Sequence, Set
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels
 
 from ...core.options import N_SEGMENTS
+from ...pipeline.recipe import METHOD, Recipe
+from ...pipeline.run import ignore
+from ..layers.metadata import unwrapped
+from ..layers.pictures import Choice
 from .compute import compute
-from .large import compute_large
-from .plan import Plan
+from .request import make_request
 from .results import Results
-from .settings import METHOD, Settings
+
+_FROM_LAYERS = {"channel_axis": "axes", "spacing": "the layer's scale"}
 
 
 def add_superpixels(
@@ -26,6 +31,8 @@ def add_superpixels(
     axes: Sequence[str] | None = None,
     current_slice: bool = False,
     level: int = 0,
+    pixel_size: float | None = None,
+    tissue: bool = False,
     fourth_channel: str | None = None,
     depth: Any = None,
     mask: Any = None,
@@ -50,7 +57,7 @@ def add_superpixels(
         How many superpixels to make of each frame.
     diameter : float, optional
         In place of `n_segments`: that of a disc or ball of a superpixel's mean size, in the
-        layer's units.
+        unit of the pixel size.
     axes : sequence of {"space", "channel", "time", "each"}, optional
         The role of each axis; the colours of an RGB layer are no axis. Ids persist along
         "time", and "each" gives one result for each index. By default, as the widget reads them.
@@ -58,11 +65,15 @@ def add_superpixels(
         Segment only what the viewer shows. The rest of the result is 0.
     level : int
         The level of a multiscale layer; 0 is the finest.
+    pixel_size : float, optional
+        In place of `level`: work at about this coarser pixel size.
+    tissue : bool
+        Leave out a slide's empty background.
     fourth_channel : {"alpha", "depth", "channel"}, optional
         How to read the last of a layer's four channels. By default its values decide.
     depth, boundaries : Image layer or array, optional
         A depth map; a boundary map for the method "adaptive".
-    mask : Labels layer, Shapes layer or array, optional
+    mask : Labels, Shapes or Image layer, or array, optional
         The pixels to segment.
     seeds : Points layer or (n, ndim) array, optional
         Starting centres, in place of `n_segments`. An array is in pixels.
@@ -70,21 +81,24 @@ def add_superpixels(
         More layers to add: the mean-colour image, the centres as Points (Tracks through time),
         and IMSLIC's content density.
     folder : path, optional
-        Where the labels of an image too large for memory go; by default the temporary folder.
+        Where the labels of an image too large for memory go. By default in a folder
+        "superpixels" beside its file or, if it has none, in the home folder.
     progress : callable, optional
         Called with the fraction done. Raising from it cancels, and keeps the finished frames.
     **options
-        Any other option of the method, such as `compactness`.
+        Any other option of the method, such as `compactness`; and `flow` and `tile`, as in the
+        command.
 
     Returns
     -------
     napari.layers.Labels
         Its ``metadata["superpixels"]`` holds the method and options.
     """
+    viewer = unwrapped(viewer)
 
     def find(layer: Any) -> Any:
         if not isinstance(layer, str):
-            return layer
+            return unwrapped(layer)
         if layer not in viewer.layers:
             names = [x.name for x in viewer.layers]
             raise ValueError(f"no layer is named {layer!r}; the viewer has {names}")
@@ -93,22 +107,27 @@ def add_superpixels(
     is_many = isinstance(layers, Sequence | Set) and not isinstance(layers, str)
     if isinstance(layers, Set):  # the viewer's selection has no order of its own
         layers = sorted(layers, key=viewer.layers.index)
-    settings = Settings(
-        tuple(map(find, layers if is_many else [layers])), method, n_segments, diameter,
-        None if axes is None else tuple(axes), current_slice, level, fourth_channel,
+    for name in set(options) & set(_FROM_LAYERS):
+        raise TypeError(f"{name} is no option here: set {_FROM_LAYERS[name]} instead")
+    choice = Choice(
+        [find(layer) for layer in (layers if is_many else [layers])], axes, current_slice, level,
+        pixel_size, fourth_channel, options.pop("convert2lab", None),
         find(depth), find(mask), find(seeds), find(boundaries),
-        (extras,) if isinstance(extras, str) else tuple(extras),
-        None if folder is None else Path(folder), options,
     )  # fmt: skip
-    plan = Plan(settings, viewer.dims)
-    report = progress or (lambda fraction: None)
-    output = Results(viewer).begin(settings, plan)
+    flow, tile = options.pop("flow", True), options.pop("tile", None)
+    sides = None if tile is None else np.atleast_1d(tile).tolist()
+    request = make_request(
+        choice,
+        Recipe(method, n_segments, diameter, options, bool(flow), sides),
+        viewer.dims,
+        tissue=tissue,
+        extras=(extras,) if isinstance(extras, str) else tuple(extras),
+        folder=None if folder is None else Path(folder),
+    )
+    output = Results(viewer).begin(request)
     try:
-        if plan.fits:
-            for piece in compute(plan, report):
-                output.add(piece)
-        else:
-            output.show_levels(*compute_large(plan, report))
+        for piece in compute(request, progress or ignore):
+            output.add(piece)
     finally:
         output.close()
     return output.labels

@@ -6,7 +6,7 @@ import napari
 from qtpy.QtCore import QTimer
 
 from ... import samples
-from .storage import open_labels
+from ..layers.reader import open_labels
 from .widget import SegmentWidget
 
 

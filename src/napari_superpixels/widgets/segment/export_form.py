@@ -1,4 +1,4 @@
-"""Taking work out of napari and back: the settings as code, and labels as files."""
+"""Taking work out of napari: the settings as code, and labels as files."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,22 +6,22 @@ from pathlib import Path
 from magicgui.types import FileDialogMode
 from magicgui.widgets import FileEdit, PushButton
 from napari.components import ViewerModel
+from napari.layers import Labels
 from qtpy.QtWidgets import QApplication, QFileDialog
 
-from ...files.atomic import StrPath
-from ..common import Job, role
+from ..common import Form, Job
+from ..layers.writer import saving
 from .commands import command_line, python_call
-from .forms import Form
-from .plan import Plan
-from .settings import Settings
-from .storage import read_labels, saving, show_labels
+from .request import Request
+
+_FORMATS = "Labels (*.tif *.zarr *.nii.gz *.mrc);;For QuPath (*.geojson);;For Fiji (*.zip)"
 
 
 class ExportForm(Form):
     """Its work and its messages go through the widget's job."""
 
-    def __init__(self, viewer: ViewerModel, job: Job, settings: Callable[[], Settings]) -> None:
-        self._viewer, self._job, self._settings = viewer, job, settings
+    def __init__(self, viewer: ViewerModel, job: Job, request: Callable[[], Request]) -> None:
+        self._viewer, self._job, self._request = viewer, job, request
         self.copy_python = PushButton(
             text="Copy Python", tooltip="These settings as a call for napari's console"
         )
@@ -30,28 +30,23 @@ class ExportForm(Form):
         )
         self.save_button = PushButton(
             text="Save labels…",
-            tooltip="Write the selected superpixels with their pixel size and options",
-        )
-        self.open_button = PushButton(
-            text="Open labels…",
-            tooltip="Open saved labels on their image. For OME-Zarr, pick its zarr.json",
+            tooltip="Write the selected Labels layer with its pixel size, or its outlines",
         )
         self.folder = FileEdit(
             mode=FileDialogMode.EXISTING_DIRECTORY,
             label="Large results",
             tooltip="The folder for the labels of images that are too large for memory",
         )
-        self.folder.line_edit.native.setPlaceholderText("temporary folder")
+        self.folder.line_edit.native.setPlaceholderText("beside the image")
         self.folder.choose_btn.text = "…"
         rows = [
             Form([self.copy_python, self.copy_command], layout="horizontal", labels=False),
-            Form([self.save_button, self.open_button], layout="horizontal", labels=False),
+            self.save_button,
         ]
         super().__init__([*rows, Form([self.folder])], labels=False)
         self.copy_python.clicked.connect(job.guard(lambda: self._copy(as_command=False)))
         self.copy_command.clicked.connect(job.guard(lambda: self._copy(as_command=True)))
         self.save_button.clicked.connect(job.guard(self._ask_to_save))
-        self.open_button.clicked.connect(job.guard(self._ask_to_open))
         job.running_changed.connect(self._on_running)
 
     def chosen_folder(self) -> Path | None:
@@ -59,39 +54,23 @@ class ExportForm(Form):
         return Path(text).expanduser() if text else None
 
     def _on_running(self, running: bool) -> None:
-        self.save_button.enabled = self.open_button.enabled = not running
+        self.save_button.enabled = not running
 
     def _copy(self, *, as_command: bool) -> None:
-        settings = self._settings()
-        plan = Plan(settings, self._viewer.dims)  # refuses what Run would refuse
-        text, notes = command_line(settings, plan) if as_command else (python_call(settings), [])
+        request = self._request()  # refuses what Run would refuse
+        text, notes = command_line(request) if as_command else (python_call(request), [])
         if clipboard := QApplication.clipboard():
             clipboard.setText(text)
         self._job.say("\n".join(["Copied:", text, *notes]))
 
     def _ask_to_save(self) -> None:
-        layers = [layer for layer in self._viewer.layers if role(layer) == "superpixels"]
-        if not layers:
-            raise ValueError("There are no superpixels to save yet.")
-        layer = ([x for x in layers if x in self._viewer.layers.selection] or layers)[-1]
+        layers = [layer for layer in self._viewer.layers if isinstance(layer, Labels)]
+        chosen = [layer for layer in layers if layer in self._viewer.layers.selection] or layers
+        if len(chosen) != 1:
+            raise ValueError("Select the one Labels layer to save, in the layer list.")
+        name = chosen[0].name
         # The dialog asks before it replaces a file.
-        path, _ = QFileDialog.getSaveFileName(
-            self.native, "Save labels", f"{layer.name}.tif", "Labels (*.tif *.zarr)"
-        )
+        path, _ = QFileDialog.getSaveFileName(self.native, f"Save {name}", f"{name}.tif", _FORMATS)
         if path:
-            done = f"Saved {layer.name} to {path}."
-            self._job.start(saving(layer, path), lambda _: self._job.say(done), message="Saving…")
-
-    def _ask_to_open(self) -> None:
-        path, _ = QFileDialog.getOpenFileName(
-            self.native, "Open labels", "", "Labels (*.tif *.tiff zarr.json)"
-        )
-        if path:
-            self._open(Path(path).parent if Path(path).name == "zarr.json" else path)
-
-    def _open(self, path: StrPath) -> None:
-        self._job.start(
-            lambda progress: read_labels(path, progress),
-            lambda read: show_labels(self._viewer, *read),
-            message="Opening…",
-        )
+            work, done = saving(self._viewer, chosen[0], path), f"Saved {name} to {path}."
+            self._job.start(work, lambda _: self._job.say(done), message="Saving…")

@@ -1,27 +1,21 @@
 """Which image to segment, and how to read it. Only the rows that a layer needs are shown."""
 
 import html
+from contextlib import suppress
 from typing import Any
 
-from magicgui.widgets import CheckBox, ComboBox, PushButton
+from magicgui.widgets import CheckBox, ComboBox
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Points, Shapes
 from psygnal import Signal
 
-from ..common import LayerPicker, LayersPicker, role
-from .forms import Form
-from .roles import (
-    DEPTH,
-    FOURTH_CHANNELS,
-    ROLES,
-    SPACE,
-    channel_count,
-    file_axes,
-    guess_fourth_channel,
-    guess_roles,
-    source_file,
-)
-from .storage import file_placement
+from ...pipeline.reading import FOURTH_CHANNELS, guess_last_channel
+from ..common import Form, LayerPicker, LayersPicker
+from ..layers.families import channels_of, depth_of, is_depth_map
+from ..layers.layout import name_space
+from ..layers.metadata import role
+from ..layers.pictures import ROLES, Choice, guess_letters, letters_of, roles_of
+from ..layers.sources import all_channels, raw_image
 
 _ROLE_NAMES = {"each": "one result each"}
 _ROLES_HELP = (
@@ -40,10 +34,6 @@ def _is_plain(layer: Any) -> bool:
     return _is_data(layer) and not getattr(layer, "rgb", False)
 
 
-def _is_named_depth(layer: Any) -> bool:
-    return _is_plain(layer) and DEPTH in layer.name.lower()
-
-
 class ImageForm(Form):
     """The image's rows. `more` holds the rows for other layers, to be folded away."""
 
@@ -53,9 +43,10 @@ class ImageForm(Form):
         self._viewer = viewer
         self._guess: tuple[str, ...] = ()
         self._watched: Any = None
-        self._filling = self._has_fourth = False
+        self._filling, self._sure = False, True
+        self._fourth_guess: str | None = None
         self.image = LayerPicker(
-            viewer, Image, accept=_is_data, prefer=lambda layer: not _is_named_depth(layer),
+            viewer, Image, accept=_is_data, prefer=lambda x: x.visible and not is_depth_map(x),
             label="Image", tooltip="The layer to segment",
         )  # fmt: skip
         self.level = ComboBox(label="Level", tooltip="The level of the multiscale layer to segment")
@@ -70,8 +61,7 @@ class ImageForm(Form):
         self.current_slice = CheckBox(
             text="Current slice only", tooltip="Segment only what the viewer shows now"
         )
-        self.calibrate = PushButton(text="Use the file's pixel size", label="")
-        super().__init__([self.image, self.level, self.fourth, self.current_slice, self.calibrate])
+        super().__init__([self.image, self.level, self.fourth, self.current_slice])
 
         def picker(kinds: Any, label: str, tooltip: str, accept: Any = _is_plain) -> LayerPicker:
             return LayerPicker(
@@ -87,7 +77,7 @@ class ImageForm(Form):
         )
         self.depth_map = picker((Image, Labels), "Depth", "In any unit; 0 and NaN are holes")
         self.mask = picker(
-            (Labels, Shapes), "Mask", "Segment only where it is painted, or inside its shapes",
+            (Labels, Shapes, Image), "Mask", "Segment only what is painted or enclosed",
             lambda layer: role(layer) != "superpixels",
         )  # fmt: skip
         self.seeds = picker(
@@ -96,30 +86,45 @@ class ImageForm(Form):
         self.boundaries = picker(
             (Image, Labels), "Boundaries", "Membrane probabilities, say. For the adaptive method"
         )
-        self.more = Form([self.channels, self.depth_map, self.mask, self.seeds, self.boundaries])
+        self.tissue = CheckBox(text="Tissue only", tooltip="Leave out a slide's empty background")
+        rows = [self.channels, self.depth_map, self.mask, self.tissue, self.seeds, self.boundaries]
+        self.more = Form(rows)
 
         self.image.changed.connect(self._on_image)
         self.depth_map.changed.connect(self._on_layer_changed)
-        self.calibrate.clicked.connect(self._calibrate)
+        self.channels.changed.connect(lambda: self._show_fourth(again=False))
         for widget in (self.level, self.fourth, self.current_slice, *self.more):
             widget.changed.connect(self._tell)
         viewer.layers.events.inserted.connect(self._on_inserted, position="last")
         self._on_image()
 
-    def values(self) -> dict[str, Any]:
-        """These rows as fields of `Settings`."""
-        image = self.image.value
-        return {
-            "layers": () if image is None else (image, *self.channels.value),
-            "axes": self._roles() or None,
-            "current_slice": bool(self.axes) and self.current_slice.value,
-            "level": self.level.value or 0,
-            "fourth_channel": self.fourth.value if self._has_fourth else None,
-            "depth": self.depth_map.value,
-            "mask": self.mask.value,
-            "seeds": self.seeds.value,
-            "boundaries": self.boundaries.value if self.boundaries.enabled else None,
-        }
+    def choice(self) -> Choice:
+        """What these rows say."""
+        fourth = self.fourth.value if self._fourth_guess else None
+        return Choice(
+            self._layers(),
+            self._roles() or None,
+            bool(self.axes) and self.current_slice.value,
+            self.level.value or 0,
+            fourth_channel=None if fourth == self._fourth_guess else fourth,
+            depth=self.depth_map.value,
+            mask=self.mask.value,
+            seeds=self.seeds.value,
+            boundaries=self.boundaries.value if self.boundaries.enabled else None,
+        )
+
+    def doubt(self) -> str:
+        """A sentence if the roles of the axes are no more than a guess."""
+        is_guess = self.axes and not self._sure and self._roles() == self._guess
+        return " The roles of the axes are a guess: check them." if is_guess else ""
+
+    def _layers(self) -> list[Any]:
+        """In the file's order of channels, or else in that of the layer list."""
+        if (image := self.image.value) is None:
+            return []
+        chosen = [image, *self.channels.value]
+        family = [layer for layer in channels_of(self._viewer, image) if layer in chosen]
+        return family + [layer for layer in chosen if layer not in family]
 
     def _roles(self) -> tuple[str, ...]:
         return tuple(box.value for box in self.axes)
@@ -133,11 +138,14 @@ class ImageForm(Form):
         for layer, change in ((self._watched, "disconnect"), (image, "connect")):
             for name in ("data", "scale", "units", "axis_labels") if layer is not None else ():
                 getattr(getattr(layer.events, name), change)(self._on_layer_changed)
+        if self._watched not in (channels_of(self._viewer, image) if image else ()):
+            self.mask.value = self.seeds.value = self.boundaries.value = None  # another image's
         self._watched = image
-        self.channels.value = []
         self.channels.reset_choices()
+        layers = [] if image is None else channels_of(self._viewer, image)
+        self.channels.value = [layer for layer in layers if layer is not image]
         self._show_axes(())
-        self.depth_map.value = next(filter(self._is_depth, reversed(self._viewer.layers)), None)
+        self.depth_map.value = depth_of(self._viewer, layers)
         self._on_layer_changed()
         if self.level.choices:
             self.level.value = 0
@@ -145,18 +153,13 @@ class ImageForm(Form):
         self._filling = False
         self._tell()
 
-    def _is_depth(self, layer: Any) -> bool:
-        image = self.image.value
-        return (
-            isinstance(layer, Image | Labels)
-            and _is_named_depth(layer)
-            and image is not None
-            and layer is not image
-            and tuple(layer.data.shape) == tuple(image.data.shape[: image.ndim])
-        )
-
     def _on_inserted(self, event: Any) -> None:
-        if self.depth_map.value is None and self._is_depth(event.value):
+        if (image := self.image.value) is None or event.value is image:
+            return
+        family = channels_of(self._viewer, image)
+        if event.value in family:
+            self.channels.value = [*self.channels.value, event.value]
+        elif self.depth_map.value is None and depth_of(self._viewer, family) is event.value:
             self.depth_map.value = event.value
 
     def _on_layer_changed(self) -> None:
@@ -168,12 +171,12 @@ class ImageForm(Form):
         self.level.visible = len(levels) > 1
         guess: tuple[str, ...] = ()
         if image is not None and image.ndim > 2:
-            guess = guess_roles(image, has_depth=self.depth_map.value is not None)
+            letters, self._sure = guess_letters(image, has_depth=self.depth_map.value is not None)
+            guess = roles_of(letters)
         if guess != self._guess and (self._roles() == self._guess or len(guess) != len(self.axes)):
             self._show_axes(guess)
         self.current_slice.visible = bool(guess)
         self._show_fourth(again=filling)
-        self._offer_calibration()
         self._filling = filling
         self._tell()
 
@@ -198,30 +201,13 @@ class ImageForm(Form):
         self._tell()
 
     def _show_fourth(self, *, again: bool) -> None:
-        image, roles = self.image.value, self._roles() or (SPACE, SPACE)
-        had_fourth = not again and self._has_fourth
-        self._has_fourth = image is not None and channel_count(image, roles) == 4
-        self.fourth.visible = self._has_fourth
-        if self._has_fourth and not had_fourth:
-            self.fourth.value = guess_fourth_channel(image, roles)
-
-    def _offer_calibration(self) -> None:
-        image = self.image.value
-        file = source_file(image) if image is not None and (image.scale == 1).all() else None
-        self.calibrate.visible = offered = bool(file and file.spacing and file_axes(image, file))
-        if file and file.spacing and offered:
-            sizes = " × ".join(f"{size:.4g}" for size in file.spacing)
-            self.calibrate.tooltip = (
-                f"Set the layer's scale to {sizes} {html.escape(file.unit or '')}"
-            )
-
-    def _calibrate(self) -> None:
-        image = self.image.value
-        file, step = source_file(image), self._viewer.dims.current_step
-        for layer in self._viewer.layers if file else ():
-            is_sibling = isinstance(layer, Image) and layer.source.path == image.source.path
-            if file and is_sibling and (axes := file_axes(layer, file)):
-                for name, value in file_placement(file, axes).items():
-                    setattr(layer, name, value)
-        self._viewer.dims.current_step = step
-        self._viewer.reset_view()
+        guess, layers = None, self._layers()
+        if layers and (len(self.axes) == layers[0].ndim or not self.axes):
+            raw = all_channels(layers) or raw_image(layers[0])
+            with suppress(ValueError):  # the summary says what is wrong with the roles
+                letters = letters_of(layers[0], self._roles() or None).ljust(raw.data.ndim, "C")
+                if "C" in letters and raw.data.shape[letters.index("C")] == 4:
+                    guess = guess_last_channel(raw, name_space(letters))
+        if guess and (again or guess != self._fourth_guess):
+            self.fourth.value = guess
+        self._fourth_guess, self.fourth.visible = guess, guess is not None

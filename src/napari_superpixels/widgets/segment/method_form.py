@@ -7,8 +7,9 @@ from psygnal import Signal
 
 from ... import core
 from ...core.options import N_SEGMENTS, Option, tuning_options
-from .forms import Form
-from .settings import CENTRES, DENSITY, MEAN, METHOD
+from ...pipeline.recipe import METHOD, Recipe
+from ..common import Form
+from .request import CENTRES, DENSITY, MEAN
 
 COUNT, DIAMETER = "count", "diameter"
 _LARGEST = 2**31 - 1
@@ -38,7 +39,7 @@ class MethodForm(Form):
             tooltip="How many superpixels there are, or how wide a typical one is",
         )
         self.n_segments = _editor(N_SEGMENTS)
-        self.diameter = FloatSpinBox(min=0, max=1e12, tooltip="In the layer's units")
+        self.diameter = FloatSpinBox(min=0, max=1e12, tooltip="In the unit of the pixel size")
         self.diameter.native.setDecimals(4)
         self.diameter.visible = False
         sizes = [self.size_by, self.n_segments, self.diameter]
@@ -49,7 +50,7 @@ class MethodForm(Form):
         self.editors = {name: _editor(option) for name, option in options.items()}
         self.weights = LineEdit(
             label="channel weights",
-            tooltip="A number for each channel, such as 1, 1, 0.5: the image's, then the others'",
+            tooltip="A number for each channel, such as 1, 1, 0.5, in the order of the layers",
         )
         self.weights.native.setPlaceholderText("equal")
         self.more = Form([*self.editors.values(), self.weights])
@@ -62,8 +63,11 @@ class MethodForm(Form):
             widget.changed.connect(lambda: self.edited.emit())
         self._show_options()
 
-    def values(self) -> dict[str, Any]:
-        """These rows as fields of `Settings`. Options at their defaults are left out."""
+    def chosen_extras(self) -> tuple[str, ...]:
+        return tuple(key for key, box in self.extras.items() if box.value)
+
+    def recipe(self) -> Recipe:
+        """Options at their defaults are left out."""
         options = {
             option.name: value
             for option in tuning_options(core.METHODS[self.method.value])
@@ -74,13 +78,8 @@ class MethodForm(Form):
                 options["channel_weights"] = [float(word) for word in words]
             except ValueError:
                 raise ValueError("channel weights must be numbers, such as 1, 1, 0.5") from None
-        return {
-            "method": self.method.value,
-            "n_segments": self.n_segments.value,
-            "diameter": self.diameter.value if self.size_by.value == DIAMETER else None,
-            "extras": tuple(key for key, box in self.extras.items() if box.value),
-            "options": options,
-        }
+        diameter = self.diameter.value if self.size_by.value == DIAMETER else None
+        return Recipe(self.method.value, self.n_segments.value, diameter, options)
 
     def _show_options(self) -> None:
         offered = [option.name for option in tuning_options(core.METHODS[self.method.value])]

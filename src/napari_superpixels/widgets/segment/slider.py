@@ -1,6 +1,7 @@
 """The live count slider: cuts of the adaptive method's hierarchy."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,11 @@ from qtpy.QtWidgets import QAbstractSlider
 
 from ... import core
 from ...core.methods.job import Progress
-from ..common import Job
+from ...pipeline.run import method_arguments
+from ..common import Form, Job
 from .compute import Piece, with_extras
-from .forms import Form
-from .plan import Plan
+from .request import Request
 from .results import Output, Results
-from .settings import Settings
 
 _STEPS = 400
 _REACH = 4  # the slider ends at this many times the count of the run
@@ -35,7 +35,7 @@ class CountSlider(Form):
 
     def __init__(self, viewer: ViewerModel, results: Results) -> None:
         self._results = results
-        self._ready: tuple[Settings, Plan, core.Hierarchy] | None = None
+        self._ready: tuple[Request, core.Hierarchy] | None = None
         self._draft: Output | None = None  # of the drag in hand
         self._counts = np.ones(1, int)
         self.slider = Slider(
@@ -63,14 +63,15 @@ class CountSlider(Form):
         self._timer.stop()
         self._ready, self._draft, self.slider.enabled = None, None, False
 
-    def prepare(self, settings: Settings, plan: Plan) -> None:
+    def prepare(self, request: Request) -> None:
         """Build the hierarchy for a run that has just finished, if that run can have one."""
-        is_single = plan.fits and plan.layout.frame_count == 1
-        if plan.method is not core.adaptive or plan.seeds is not None or not is_single:
+        picture, recipe = request.picture, request.recipe
+        is_single = request.folder is None and picture.frame_count == 1
+        if recipe.function is not core.adaptive or picture.seeds is not None or not is_single:
             return
 
         def work(progress: Progress) -> tuple[core.Hierarchy, int]:
-            arguments = plan.arguments(plan.layout.series()[0][0])
+            arguments = method_arguments(picture.frame(picture.frames()[0]).loaded(), recipe)
             count = arguments.pop("n_segments")
             tree = core.hierarchy(max_segments=_REACH * count, **arguments, progress=progress)
             tree.cut(count, refine=False)  # so that a drag never waits for the compiler
@@ -83,9 +84,10 @@ class CountSlider(Form):
             self._counts = np.unique(np.rint([*counts, min(count, tree.max_segments)]).astype(int))
             self.handle.setRange(0, len(self._counts) - 1)
             self.handle.setValue(int(np.abs(self._counts - count).argmin()))
-            self._ready, self.slider.enabled = (settings, plan, tree), True
+            self._ready, self.slider.enabled = (request, tree), True
 
-        self.job.start(work, enable, message="Preparing the slider…", layers=settings.inputs())
+        layers = request.choice.inputs()
+        self.job.start(work, enable, message="Preparing the slider…", layers=layers)
 
     def _on_move(self) -> None:
         if self._ready is not None:
@@ -96,25 +98,25 @@ class CountSlider(Form):
     def _step(self) -> None:
         if self._ready is None:
             return
-        settings, plan, tree = self._ready
-        count, frame = self.n_segments, plan.layout.series()[0][0]
+        request, tree = self._ready
+        count, frame = self.n_segments, request.picture.frames()[0]
         dragging = self.handle.isSliderDown()
-        plan = plan.recounted(
-            count, extras=not dragging, max_segments=tree.max_segments, refine=not dragging
-        )
+        record = {name: value for name, value in request.record.items() if name != "diameter"}
+        record |= {"n_segments": count, "max_segments": tree.max_segments, "refine": not dragging}
+        request = replace(request, record=record)
         if not dragging:
-            output, self._draft = self._results.begin(settings, plan), None
+            output, self._draft = self._results.begin(request), None
             self.job.start(
-                lambda progress: with_extras(plan, frame, tree.cut(count, progress=progress)),
+                lambda progress: with_extras(request, frame, tree.cut(count, progress=progress)),
                 output.add,
                 on_end=output.close,
                 message="Refining…",
-                layers=settings.inputs(),
+                layers=request.choice.inputs(),
             )
-        elif math.prod(plan.layout.spatial_shape) <= _MOST_LIVE_PIXELS:
-            piece = Piece(frame, tree.cut(count, refine=False))
+        elif math.prod(request.picture.frame_shape) <= _MOST_LIVE_PIXELS:
+            piece = Piece(request, frame, tree.cut(count, refine=False))
             if self._draft is None:
-                self._draft = self._results.begin(settings, plan)
+                self._draft = self._results.begin(request)
                 self._draft.add(piece)
             else:
-                self._draft.redraw(piece, plan.record)
+                self._draft.redraw(piece)

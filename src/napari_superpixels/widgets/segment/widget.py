@@ -3,7 +3,6 @@
 import inspect
 import time
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from magicgui.widgets import Container, PushButton, Widget
@@ -12,36 +11,33 @@ from qtpy.QtWidgets import QFrame, QScrollArea
 
 from ... import core
 from ...core.methods.job import Progress
-from ...files.units import unit_symbol
-from ..common import Job, on_close
+from ...pipeline import Recipe
+from ..common import Fold, Form, Job, Note, on_close
 from ..common.jobs import USER_ERRORS
+from ..layers.looks import warm_up
+from ..layers.metadata import unwrapped
 from .compile_notice import CompileNotice
 from .compute import Piece, compute
 from .export_form import ExportForm
-from .forms import Fold, Form, Note
 from .image_form import ImageForm
-from .large import compute_large
-from .looks import RECORD, warm_up
 from .method_form import COUNT, MethodForm
-from .plan import Plan
+from .request import Request, make_request
 from .results import Output, Results
-from .settings import Settings
 from .slider import CountSlider
-from .summary import rounded, summarise
 
 
 class SegmentWidget(Container[Widget]):
     """Superpixels of image layers."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
-        self._viewer = viewer = napari_viewer
+        self._viewer = viewer = unwrapped(napari_viewer)
         self.results = Results(viewer)
         self._output: Output | None = None
         self._is_stale = False  # whether the settings have changed since Run
         self.job = Job(viewer)
         self.source, self.how = ImageForm(viewer), MethodForm()
         self.live = CountSlider(viewer, self.results)
-        self.export = ExportForm(viewer, self.job, self.settings)
+        self.export = ExportForm(viewer, self.job, self.request)
         self.summary = Note()
         self.run_button = PushButton(text="Run")
         self.folds = [
@@ -73,46 +69,47 @@ class SegmentWidget(Container[Widget]):
         on_close(self, self._release)
         self._on_edit()
 
-    def settings(self) -> Settings:
+    def request(self, recipe: Recipe | None = None) -> Request:
         """What the forms say now."""
-        folder = self.export.chosen_folder()
-        return Settings(**self.source.values(), **self.how.values(), folder=folder)
+        return make_request(
+            self.source.choice(),
+            recipe or self.how.recipe(),
+            self._viewer.dims,
+            tissue=self.source.tissue.value,
+            extras=self.how.chosen_extras(),
+            folder=self.export.chosen_folder(),
+        )
 
     def run(self) -> None:
         """Start to segment, in the background."""
-        settings = self.settings()
-        plan = Plan(settings, self._viewer.dims)
+        request = self.request()
         self.job.cancel()
         self.live.discard()
-        self._output = output = self.results.begin(settings, plan)
+        self._output = output = self.results.begin(request)
         self._is_stale, started = False, time.perf_counter()
+        prepared: list[Request] = []
 
         def show(piece: Piece) -> None:
             if output.deleted:
                 self.job.cancel("Cancelled: the result was deleted.")
                 return
             output.add(piece)
-            if (total := plan.layout.frame_count) > 1:
+            prepared[:] = [piece.request]
+            if (total := request.picture.frame_count) > 1:
                 self.job.say(f"{output.frames_done} of {total} frames are done.")
 
         def finish() -> None:
-            path = output.labels.metadata[RECORD].get("path")
-            where = f" The labels are in {path}" if path else ""
+            where = f" The labels are in {output.path}" if output.path else ""
             self.job.say(f"Done in {time.perf_counter() - started:.1f} s.{where}")
             if not self._is_stale:
-                self.live.prepare(settings, plan)
+                self.live.prepare(prepared[0])
 
         def work(progress: Progress) -> Any:
             warm_up()
-            return (compute if plan.fits else compute_large)(plan, progress)
+            return compute(request, progress)
 
-        self.job.start(
-            work,
-            show if plan.fits else lambda made: output.show_levels(*made),
-            on_end=finish,
-            message="Segmenting…",
-            layers=settings.inputs(),
-        )
+        layers = request.choice.inputs()
+        self.job.start(work, show, on_end=finish, message="Segmenting…", layers=layers)
 
     def _on_running(self, running: bool) -> None:
         self.run_button.enabled = not running
@@ -136,19 +133,18 @@ class SegmentWidget(Container[Widget]):
 
     def _describe(self) -> None:
         try:
-            settings = self.settings()
-            plan = Plan(settings, self._viewer.dims)
+            request = self.request()
         except USER_ERRORS as error:
             self.summary.value = str(error)
         else:
-            self.summary.value = summarise(settings, plan)
-            self.how.diameter.native.setSuffix(f" {unit_symbol(plan.layout.unit) or 'px'}")
+            self.summary.value = request.summary() + self.source.doubt()
+            self.how.diameter.native.setSuffix(f" {request.picture.unit or 'px'}")
 
     def _convert_size(self) -> None:
         """Start the diameter at the size that the count gives."""
         with suppress(*USER_ERRORS):  # the summary says what is wrong
-            layout = Plan(replace(self.settings(), diameter=None), self._viewer.dims).layout
-            self.how.diameter.value = rounded(layout.diameter_for(self.how.n_segments.value))
+            recipe = Recipe(self.how.method.value, self.how.n_segments.value)
+            self.how.diameter.value = self.request(recipe).diameter()
         self._describe()
 
     def _show_count(self, count: int) -> None:

@@ -8,21 +8,16 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels
 from psygnal import Signal
 
-from ..common import (
-    FRAME_AXES,
-    ROLE,
-    EditWatcher,
-    LayerPicker,
-    LayersPicker,
-    frame_axes,
-    full_resolution,
-    placement,
-    role,
-)
-from .frames import Frames
+from ...files.axes import POSITION
+from ..common import LayerPicker, LayersPicker
+from ..layers.families import making, note_making
+from ..layers.frames import Frames, images_under, label_letters
+from ..layers.geometry import full_resolution
+from ..layers.live import EditWatcher, add_result
+from ..layers.metadata import AXES, inherited, role
 
 
-class Source(Container[Widget]):
+class SharedLayers(Container[Widget]):
     """Pickers for the superpixels, their images and the annotation."""
 
     stale = Signal()
@@ -30,7 +25,7 @@ class Source(Container[Widget]):
 
     def __init__(self, viewer: ViewerModel) -> None:
         self.viewer = viewer
-        self._fitting: list[Image] = []
+        self._suggested: tuple[list[Image], Any] = [], None
         self.superpixels = LayerPicker(
             viewer,
             Labels,
@@ -58,7 +53,6 @@ class Source(Container[Widget]):
             viewer,
             Labels,
             accept=lambda layer: role(layer) in (None, "annotation"),
-            prefer=lambda layer: role(layer) == "annotation",
             optional=True,
             label="Annotation",
             tooltip="Your classes. With none chosen, a layer is made when you start to annotate",
@@ -80,23 +74,27 @@ class Source(Container[Widget]):
     def _on_superpixels(self) -> None:
         layer = self.superpixels.value
         self._edits.watch(layer)
+        before = self.images.value
+        self._choose_images(again=True)
         self.is_stack.visible = layer is not None and layer.ndim == 3
-        self.is_stack.value = layer is not None and frame_axes(layer) == (0,)
-        if not all(map(self._fits, self.images.value)):
-            self.images.value = []
-        self._choose_images()
+        self.is_stack.value = layer is not None and self._own_letters(layer)[0] in "TP"
+        if before and self.images.value != before:  # what was drawn belongs to the other image
+            drawn = [x for x in self.annotations.choices if x and role(x) == "annotation"]
+            own = [x for x in drawn if making(self.viewer, x)[0] == self.images.value]
+            self.annotations.value = own[-1] if own else None
         self.stale.emit()
 
-    def _choose_images(self) -> None:
-        """Take every image that fits, unless the user has chosen among them."""
-        offered = self.images.choices
-        if self.images.value in ([], [layer for layer in offered if layer in self._fitting]):
-            self._fitting = [layer for layer in offered if self._fits(layer)]
-            if self.images.value != self._fitting:
-                self.images.value = self._fitting
+    def _choose_images(self, *_: Any, again: bool = False) -> None:
+        """Take the image under the superpixels, unless the user has chosen one for them."""
+        if again or not self.images.value or self._is_as_suggested():
+            layer = self.superpixels.value
+            images, depth = images_under(self.viewer, layer)[:2] if layer else ([], None)
+            images = [image for image in self.images.choices if image in images]
+            self._suggested = images, depth if depth in self.depth_layer.choices else None
+            self.images.value, self.depth_layer.value = self._suggested
 
-    def _fits(self, image: Image) -> bool:
-        return self.superpixels.value is not None and Frames.fit(self.superpixels.value, image)
+    def _is_as_suggested(self) -> bool:
+        return (self.images.value, self.depth_layer.value) == self._suggested
 
     def superpixel_layer(self) -> Any:
         """The layer of superpixels."""
@@ -108,18 +106,44 @@ class Source(Container[Widget]):
         """The layers that a job must not outlive."""
         return [self.superpixels.value, *self.images.value, self.depth_layer.value]
 
-    def frame_axes(self, layer: Labels) -> tuple[int, ...]:
-        if layer is self.superpixels.value and layer.ndim == 3:
-            recorded = frame_axes(layer)
-            return (0,) if self.is_stack.value else () if recorded == (0,) else recorded
-        return frame_axes(layer)
+    def _own_letters(self, layer: Labels) -> str:
+        return label_letters(layer, next(iter(self.images.value), None))
+
+    def letters(self, layer: Labels) -> str:
+        """A letter for each axis of a Labels layer."""
+        own = self._own_letters(layer)
+        if layer is not self.superpixels.value or layer.ndim != 3:
+            return own
+        if self.is_stack.value == (own[0] in "T" + POSITION):
+            return own
+        return "TYX" if self.is_stack.value else "ZYX"
+
+    def labels_alone(self, layer: Labels) -> Frames:
+        """The frames of a Labels layer, with no image."""
+        return Frames(layer, self.letters(layer))
 
     def frames(self, layer: Labels | None = None, *, needs_image: bool = True) -> Frames:
-        """The frames of the superpixels, or of another label layer, with the chosen images."""
+        """The frames of the superpixels, or of another Labels layer, with their image."""
         layer = self.superpixel_layer() if layer is None else layer
-        if needs_image and not self.images.value and self.depth_layer.value is None:
+        images, depth, reading = images_under(self.viewer, layer)
+        if not self._is_as_suggested():
+            chosen, depth = self.images.value, self.depth_layer.value
+            if set(chosen) != set(images):
+                images, reading = chosen, {}
+        if needs_image and not images and depth is None:
             raise ValueError("Select the image that the superpixels divide, under Images.")
-        return Frames(layer, self.frame_axes(layer), self.images.value, self.depth_layer.value)
+        return Frames(layer, self.letters(layer), images, depth, reading)
+
+    def add_labels(self, data: Any, like: Labels, role: str, **style: Any) -> Any:
+        """A new layer with the pixels, place and image of another."""
+        metadata = inherited(like, role) | {AXES: self.letters(like)}
+        layer = add_result(self.viewer, "labels", data, like, metadata, **style)
+        self.same_image(layer, like)
+        return layer
+
+    def same_image(self, layer: Labels, like: Labels) -> None:
+        images, depth, reading = images_under(self.viewer, like)
+        note_making(layer, images, depth, **reading)
 
     def point(self, layer: Labels) -> Any:
         """Where the viewer's sliders stand, in the layer's pixels."""
@@ -130,12 +154,9 @@ class Source(Container[Widget]):
         superpixels, layer = self.superpixel_layer(), self.annotations.value
         shape = tuple(full_resolution(superpixels).shape)
         if layer is None:
-            layer = self.viewer.add_labels(
-                np.zeros(shape, np.uint8),
-                name="annotation",
-                metadata={ROLE: "annotation", FRAME_AXES: self.frame_axes(superpixels)},
-                **placement(superpixels),
-            )
+            data = np.zeros(shape, np.uint8)
+            layer = self.add_labels(data, superpixels, "annotation", name="annotation")
+            self.annotations.value = layer
             layer.brush_size = 3
         if layer is superpixels:
             raise ValueError("The annotation must be another layer than the superpixels.")

@@ -13,10 +13,6 @@ from numba import int32, int64, uint8
 from skimage.color import hsv2rgb
 
 from ...core.grid.jit import Array
-from ..common import FRAME_AXES, ROLE
-
-RECORD = "superpixels"
-"""The key of `Layer.metadata` under which a result keeps its method and options."""
 
 _OUTLINE_OPACITY, _SOLID_OPACITY = 0.9, 0.3
 _HUES = 47
@@ -26,36 +22,19 @@ def warm_up() -> None:
     """Do on a worker thread what would stall the window as napari draws its first labels."""
     import_module("pandas")
     # Only compiled, never run: napari's parallel kernel may not run on two threads at once.
-    with suppress(ImportError, AttributeError):  # it is private, and absent without numba
+    with suppress(Exception):  # it is private; without it, the first drawing is merely slower
         kernel = import_module("napari.utils.colormaps._accelerated_cmap")
         for values, colours in ((int32[:, ::1], uint8[:, ::1]), (int32[::1], uint8[::1])):
             kernel._zero_preserving_modulo_inner_loop.compile((values, int64, int64, colours))
 
 
-def add_labels(
-    viewer: ViewerModel,
-    data: Any,
-    name: str,
-    record: dict[str, Any],
-    frame_axes: tuple[int, ...],
-    place: dict[str, Any],
-) -> Labels:
-    """Add superpixels as a layer that the other widgets recognise."""
+def outline_style() -> dict[str, Any]:
+    """The arguments of a Labels layer of superpixels."""
     # Yellow to cyan: napari's own colours include dark ones, which are lost on an image.
     hues = np.linspace(0.12, 0.55, _HUES)[np.arange(_HUES) * 18 % _HUES]
     colours = hsv2rgb(np.column_stack([hues, np.full(_HUES, 0.75), np.ones(_HUES)]))
-    layer = Labels(
-        data,
-        name=name,
-        metadata={ROLE: "superpixels", FRAME_AXES: frame_axes, RECORD: record},
-        colormap=CyclicLabelColormap(colors=[(0, 0, 0, 0), *np.insert(colours, 3, 1, axis=1)]),
-        opacity=_OUTLINE_OPACITY,
-        **place,
-    )
-    layer.contour = 1
-    _follow_view(viewer, layer)
-    viewer.add_layer(layer)
-    return layer
+    colormap = CyclicLabelColormap(colors=[(0, 0, 0, 0), *np.insert(colours, 3, 1, axis=1)])
+    return {"colormap": colormap, "opacity": _OUTLINE_OPACITY}
 
 
 def refresh_quickly(layer: Labels) -> None:
@@ -80,8 +59,9 @@ def thin_outlines(labels: Array) -> Array:
     return labels * border
 
 
-def _follow_view(viewer: ViewerModel, layer: Labels) -> None:
-    """napari draws no outlines in 3-D, where solid labels would hide the image."""
+def show_as_outlines(viewer: ViewerModel, layer: Labels) -> None:
+    """Outlines in 2-D. napari draws none in 3-D, where solid labels would hide the image."""
+    layer.contour = 1
     reference, dims = weakref.ref(layer), viewer.dims
     looks = {2: (layer.contour, layer.opacity), 3: (0, _SOLID_OPACITY)}
     shown = 2

@@ -1,12 +1,10 @@
-"""Small parts that the Segment widget's forms share."""
+"""Small parts that the docks' forms share."""
 
 from collections.abc import Sequence
 
 from magicgui.widgets import Container, Label, Widget
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy, QToolButton
-
-_LABEL_WIDTH = 84
 
 
 class Form(Container[Widget]):
@@ -15,12 +13,6 @@ class Form(Container[Widget]):
     def __init__(self, widgets: Sequence[Widget] = (), **options: object) -> None:
         super().__init__(widgets=widgets, **options)  # type: ignore[arg-type]
         self.margins = (0, 0, 0, 0)
-
-    def _unify_label_widths(self) -> None:
-        # magicgui calls this on each change. One width lines rows up from one form to the next.
-        for widget in self:
-            if (row := widget._labeled_widget()) is not None:
-                row.label_width = _LABEL_WIDTH
 
 
 class Note(Label):

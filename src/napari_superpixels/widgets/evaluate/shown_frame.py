@@ -1,0 +1,56 @@
+"""The frame on show, as a case to compare methods on."""
+
+from typing import Any
+
+import numpy as np
+
+from ...comparison import Case, Row
+from ...core.labels import Array
+from ...pipeline.run import fits
+from ..layers.families import note_making
+from ..layers.layout import blank
+from ..layers.live import LiveLayer
+from ..layers.metadata import RECORD, ROLE
+from ..layers.pictures import Choice, read_layers, result_metadata
+from .reference import Reference
+
+
+class ShownFrame:
+    """A worker thread may call `read`."""
+
+    def __init__(self, reference: Reference, depth: Any) -> None:
+        self._images = [layer for layer in reference.images.value if layer is not depth]
+        if not self._images:
+            raise ValueError("Select the image to compare the methods on, under Images.")
+        self._depth, self._reading = depth, reference.reading()
+        self.picture, layout = read_layers(Choice(self._images, depth=depth, **self._reading))
+        if not fits(self.picture):
+            raise ValueError(f"{self.picture.name} is too large for memory. Compare on a crop.")
+        frame = layout.frame_at(self._images[0].world_to_data(reference.viewer.dims.point))
+        self._layout, self._target = layout, layout.target(frame)
+        self._frame = self.picture.frame(frame)
+        self._read_truth = reference.truth_reader(layout.result_shape, self._target)
+
+    def read(self) -> Case:
+        frame = self._frame.loaded()
+        arguments = frame.image_arguments()
+        image, channel_axis = arguments["image"], arguments["channel_axis"]
+        if channel_axis is not None and not frame.colour:  # a case's last axis of three is RGB
+            image, channel_axis = np.moveaxis(image, -1, 0), 0
+        truths, scored = self._read_truth()
+        return Case(
+            frame.name, image, truths, channel_axis, frame.spacing, frame.depth, scored, frame.mask
+        )
+
+    def show(self, live: LiveLayer, labels: Array, row: Row) -> Any:
+        """Show one run's labels of this frame over the image."""
+        image, layout = self._images[0], self._layout
+        data = blank(layout.result_shape, labels.dtype)
+        data[self._target] = labels.reshape(self._frame.shape)
+        record = {key: row[key] for key in ("method", "n_segments")}
+        metadata = result_metadata(image, layout, self.picture)
+        metadata |= {ROLE: "superpixels", RECORD: record}
+        name = f"{row['method']} {row['count']}"
+        layer = live.show("labels", data, image, metadata, layout.place, reuse=False, name=name)
+        note_making(layer, self._images, self._depth, **self._reading)
+        return layer

@@ -1,0 +1,193 @@
+"""A Labels layer from any tool with the picture under it, as 2-D or 3-D frames."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Labels, Layer
+
+from ...core.labels import Array, number
+from ...core.metrics import guess_background
+from ...core.regions.inputs import named_channels
+from ...files.axes import POSITION
+from ...pipeline.picture import Picture, sliceable
+from ...pipeline.reading import DEPTH
+from .families import channels_of, depth_of, is_depth_map, making
+from .geometry import full_resolution
+from .layout import Index, name_space
+from .metadata import AXES, RECORD, ZOOM, role
+from .pictures import Choice, guess_letters, read_layers, roles_of
+from .sources import provenance, raw_image
+
+
+class Frames:
+    """Holds arrays and no layer, so a worker thread may use it. It reads only what is asked for.
+
+    A frame is known by its index into the labels. `reading` holds fields of `Choice`.
+    """
+
+    def __init__(
+        self,
+        labels: Labels,
+        letters: str,
+        images: Sequence[Image] = (),
+        depth: Any = None,
+        reading: dict[str, Any] | None = None,
+    ) -> None:
+        self.data, self.letters = full_resolution(labels), letters
+        self.shape = tuple(self.data.shape)
+        self._is_foreign = role(labels) is None
+        self.picture, self._layout = read_layers(Choice([labels], roles_of(letters)))
+        nothing, zoom = np.zeros((*self.picture.shape, 0)), labels.metadata.get(ZOOM)
+        self.picture = replace(self.picture, pixels=nothing, channel_names=(), zoom=zoom)
+        self.space_axes = tuple(self._layout.space)
+        self.frame_axes = tuple(i for i in range(len(self.shape)) if i not in self.space_axes)
+        if images or depth is not None:
+            self.picture = self._with_images(labels, images, depth, reading or {})
+
+    def _with_images(
+        self, labels: Labels, images: Sequence[Image], depth: Any, reading: dict[str, Any]
+    ) -> Picture:
+        own = self.picture
+        if depth is not None and (getattr(depth, "rgb", False) or depth.ndim > labels.ndim):
+            images = [depth, *(image for image in images if image is not depth)]  # RGB-D
+            depth, reading = None, {**reading, "fourth_channel": DEPTH}
+        if not (images := [image for image in images if image is not depth]):
+            under = read_layers(Choice([labels], roles_of(self.letters), depth=depth))[0]
+            return replace(own, depth=under.depth)
+        found = next(_matches(self.shape, self.letters, images[0], labels), None)
+        if found is None:
+            raise ValueError(
+                f"The image {images[0].name} has shape {full_resolution(images[0]).shape}, which "
+                f"does not fit labels of shape {self.shape}. Choose the image that they divide."
+            )
+        choice = replace(Choice(images, **reading), axes=roles_of(found[0]), level=0)
+        if found[1] != 1:
+            spacing = read_layers(choice)[0].spacing or (1,)
+            choice = replace(choice, pixel_size=spacing[-1] * found[1])
+        under, self.image_layout = read_layers(replace(choice, depth=depth))
+        if under.frame_shape != own.frame_shape:
+            raise ValueError(f"No level of {images[0].name} has the shape of these labels.")
+        known = under if under.unit or (under.spacing and not own.unit) else own
+        sizes: dict[str, Any] = {
+            name: values and (values[-1], *values)[-len(own.axes.lstrip("PT")) :]
+            for name in ("spacing", "origin", "zoom")
+            for values in [getattr(known, name)]
+        }
+        return replace(
+            under,
+            pixels=under.pixels.reshape(*own.shape, -1),
+            depth=None if under.depth is None else under.depth.reshape(own.shape),
+            mask=None if under.mask is None else under.mask.reshape(own.shape),
+            axes=own.axes,
+            unit=known.unit,
+            **sizes,
+        )
+
+    def all(self) -> list[Index]:
+        """Every frame, in the picture's order."""
+        return [self._index(frame) for frame in self.picture.frames()]
+
+    def at(self, point: Sequence[float]) -> Index:
+        """The frame nearest to a point in data coordinates."""
+        return self._index(self._layout.frame_at(point))
+
+    def _index(self, frame: tuple[int, ...]) -> Index:
+        entries = enumerate(self._layout.index(frame))
+        return tuple(
+            slice(None) if i in self.space_axes else x if isinstance(x, int) else 0
+            for i, x in entries
+        )
+
+    def picture_at(self, frame: Index) -> Picture:
+        order = self._layout.order[: -len(self.space_axes)]
+        return self.picture.frame(tuple(frame[axis] for axis in order))
+
+    def labels(self, frame: Index) -> Array:
+        return np.asarray(self.data[frame])
+
+    def all_labels(self) -> Any:
+        """The labels with the picture's axes, and still lazy if they are."""
+        order = self._layout.order
+        others = [axis for axis in range(len(self.shape)) if axis not in order]
+        return sliceable(self.data).transpose(*others, *order)[(0,) * len(others)]
+
+    def background(self, labels: Any) -> int | None:
+        """The label of a frame that is no region; None if another tool counted from 0."""
+        return guess_background(np.asarray(labels)) if self._is_foreign else 0
+
+    def regions(self, labels: Any) -> tuple[Any, Callable[[Array], Array]]:
+        """A frame's labels with 0 as no region, and a function that gives back their own ids."""
+        if self.background(labels) == 0 or labels.all():
+            return labels, lambda ids: ids
+        codes, values = number(np.asarray(labels))
+        return codes + 1, lambda ids: values[ids - 1]
+
+    def channels(self, frame: Index, box: Any = (...,)) -> dict[str, Array]:
+        """A frame's channels and depth by name, perhaps within a slice along each axis."""
+        picture = self.picture_at(frame)
+        pixels = np.asarray(picture.pixels[*box, :])
+        depth = None if picture.depth is None else np.asarray(picture.depth[box])
+        return named_channels(pixels, pixels.shape[:-1], -1, picture.channel_names, depth)
+
+
+def label_letters(labels: Labels, image: Image | None = None) -> str:
+    """A letter for each axis: as recorded or named, else as in the image, else by its place."""
+    shape = tuple(full_resolution(labels).shape)
+    if len(recorded := labels.metadata.get(AXES, "")) == len(shape):
+        return recorded
+    named = raw_image(labels).axes
+    if image is not None and "?" in named[:-2]:
+        theirs = zip(guess_letters(image).axes, full_resolution(image).shape, strict=False)
+        long = [letter for letter, length in theirs if letter != "C" and length > 1]
+        if len(long) == sum(length > 1 for length in shape):
+            return name_space("".join(long.pop(0) if length > 1 else POSITION for length in shape))
+    letters = [x if x == "T" else POSITION for x in named[:-2]] + ["Y", "X"]
+    space = [i for i, x in enumerate(named[:-2]) if x in "?ZYX" and (shape[i] > 1 or x != "?")]
+    for axis, letter in zip(reversed(space), "ZT", strict=False):
+        letters[axis] = letter if letter not in letters else POSITION
+    return "".join(letters)
+
+
+def fits(labels: Labels, image: Layer) -> bool:
+    """Whether the image has a value for each pixel of the labels."""
+    shape = tuple(full_resolution(labels).shape)
+    return any(_matches(shape, label_letters(labels), image, labels))
+
+
+def images_under(viewer: ViewerModel, labels: Labels) -> tuple[list[Image], Any, dict[str, Any]]:
+    """The layers of the one image that labels divide, its depth layer, and how to read them."""
+    images, depth, reading = making(viewer, labels)
+    if images:
+        return images, depth, reading
+    layers = list(viewer.layers)
+    at = layers.index(labels) if labels in layers else len(layers)
+    nearest = [x for x in [*reversed(layers[:at]), *layers[at:]] if isinstance(x, Image)]
+    nearest = [x for x in nearest if role(x) is None and fits(labels, x)]
+    source = labels.metadata.get(RECORD, {}).get("source")
+    nearest.sort(key=lambda x: (provenance(x).name != source, is_depth_map(x)))
+    images = channels_of(viewer, nearest[0]) if nearest else []
+    return images, depth_of(viewer, images), {}
+
+
+def _matches(
+    shape: tuple[int, ...], letters: str, image: Layer, labels: Labels
+) -> Iterator[tuple[str, float]]:
+    """The image's letters, and how many of its pixels one of the labels' spans, for each fit."""
+    own = [(x, n) for x, n in zip(letters, shape, strict=True) if n > 1 or x in "YX"]
+    full = tuple(full_resolution(image).shape[: image.ndim])
+    guess = guess_letters(image).axes.find("C")
+    channels = [-1] if getattr(image, "rgb", False) else [guess, -1, *range(image.ndim)]
+    zoom = labels.scale[-1] / image.scale[-1]
+    coarser = [tuple(level[: image.ndim]) for level in getattr(image, "level_shapes", [])[1:]]
+    for channel in dict.fromkeys(channels):
+        plane = [i for i in range(image.ndim) if i != channel][-2:]
+        axes = [i for i, n in enumerate(full) if i != channel and (n > 1 or i in plane)]
+        named = dict(zip(axes, (letter for letter, _ in own), strict=False)) | {channel: "C"}
+        blocks = tuple(n // round(max(zoom, 1)) if i in plane else n for i, n in enumerate(full))
+        for level in (full, *coarser, blocks):
+            if [level[axis] for axis in axes] == [length for _, length in own]:
+                found = "".join(named.get(axis, POSITION) for axis in range(image.ndim))
+                yield found, full[plane[-1]] / level[plane[-1]]

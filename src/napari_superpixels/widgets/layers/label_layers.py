@@ -1,0 +1,82 @@
+"""Stored labels, and shapes from QuPath or Fiji, as Labels layers on their image."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Labels
+from napari.utils.colormaps import DirectLabelColormap
+
+from ...core.image.limits import fits_in_memory
+from ...files import image_stem
+from ...files.axes import guess_axes
+from ...files.raw import RawImage
+from ...pipeline.opening import open_drawing
+from ...pipeline.picture import arrange, sliceable
+from ...pipeline.reading import Reading, read_picture
+from .frames import Frames, images_under, label_letters
+from .geometry import follow
+from .image_layers import LayerData, file_placement
+from .looks import outline_style, show_as_outlines
+from .metadata import AXES, CLASSES, FILE, RECORD, ROLE, role
+from .pictures import Choice, read_layers, result_metadata
+
+
+def labels_layer(
+    viewer: ViewerModel | None, raw: RawImage
+) -> tuple[LayerData, Callable[[Any], None]]:
+    """Stored labels on their image, and what is left to do once they are a layer."""
+    assert raw.path is not None
+    letters = guess_axes(raw).axes
+    picture = read_picture(raw, letters, Reading(), image_stem(raw.path))
+    levels = [picture.pixels[..., 0], *(arrange(x, letters, picture.axes) for x in raw.levels)]
+    if fits_in_memory(picture.shape, 1, raw.data.dtype.itemsize) and picture.is_small:
+        levels = [np.array(levels[0])]  # so that it can be edited
+    record = dict((raw.record or {}).get("options", {}))
+    kind = record.pop("role", "superpixels") if raw.record else None
+    is_per_frame = record.get("axes", "")[:1] == "P"
+    metadata = {ROLE: kind, RECORD: record, FILE: {"path": str(raw.path)}}
+    metadata[AXES] = picture.axes.replace("T", "P") if is_per_frame else picture.axes
+    options = {"name": picture.name, "metadata": metadata, **file_placement(picture, picture.axes)}
+    image, layout = None, None
+    if viewer is not None:
+        probe = Labels(sliceable(levels[0]) if len(levels) == 1 else levels, **options)
+        images = images_under(viewer, probe)[0]
+        if images:
+            frames = Frames(probe, label_letters(probe), images[:1])
+            image, layout, under = images[0], frames.image_layout, frames.picture
+            levels = [layout.to_result(level, under) for level in levels]
+            options |= layout.place(image)
+            metadata |= result_metadata(image, layout, under)
+
+    def settle(layer: Labels) -> None:
+        layer.editable = isinstance(layer.data, np.ndarray)
+        if viewer is not None and kind == "superpixels":
+            show_as_outlines(viewer, layer)
+        if image is not None and layout is not None:
+            follow(layer, image, layout.place)
+
+    if kind == "superpixels":
+        options |= outline_style() | ({} if viewer else {"opacity": 0.4})
+    data = levels if len(levels) > 1 else levels[0]
+    return (data, {**options, "multiscale": len(levels) > 1}, "labels"), settle
+
+
+def drawing_layer(viewer: ViewerModel | None, path: Path) -> LayerData:
+    """The shapes' classes or, if they have none, their numbers, on the topmost image."""
+    layers = [] if viewer is None else viewer.layers
+    images = [x for x in layers if isinstance(x, Image) and role(x) is None and x.visible]
+    if not images:
+        raise ValueError(f"Open the image that {path.name} was drawn on first.")
+    picture, layout = read_layers(Choice(images[-1:]))
+    drawing = open_drawing(path, picture)
+    metadata = result_metadata(images[-1], layout, picture)
+    options = {"name": path.stem, "metadata": metadata, **layout.place(images[-1])}
+    if drawing.class_names:
+        colours: Any = {i: np.divide(x, 255) for i, x in enumerate(drawing.class_colours, 1)}
+        options["colormap"] = DirectLabelColormap(color_dict={None: "white", **colours})
+        metadata[CLASSES] = dict(zip(drawing.class_names, drawing.class_colours, strict=True))
+    data = layout.to_result(drawing.classes if drawing.class_names else drawing.labels, picture)
+    return np.array(data) if picture.is_small else sliceable(data), options, "labels"

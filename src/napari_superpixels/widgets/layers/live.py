@@ -1,0 +1,151 @@
+"""Result layers that the next result replaces unless the user changed them, and noticing edits."""
+
+import weakref
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Labels, Layer
+
+from .geometry import Placement, follow, placement
+from .looks import outline_style, show_as_outlines
+from .metadata import ROLE
+
+_MOST_BYTES_CHECKED = 2**28  # beyond this a checksum would stall the window
+
+
+def content(layer: Layer) -> int:
+    """A number that changes with a layer's data."""
+    data = layer.data
+    small = isinstance(data, np.ndarray) and data.nbytes <= _MOST_BYTES_CHECKED
+    return zlib.crc32(np.ascontiguousarray(data).data) if small else id(data)
+
+
+def add_result(
+    viewer: ViewerModel,
+    kind: str,
+    data: Any,
+    leader: Layer,
+    metadata: dict[str, Any],
+    place: Callable[[Layer], Placement] = placement,
+    **style: Any,
+) -> Any:
+    """Add a layer of a kind such as "labels", which lies at `place(leader)` from now on."""
+    is_superpixels = metadata[ROLE] == "superpixels"
+    style = (outline_style() if is_superpixels else {}) | style | place(leader)
+    layer = Layer.create(data, {"metadata": metadata, **style}, kind)
+    if is_superpixels:
+        show_as_outlines(viewer, layer)
+    viewer.add_layer(layer)
+    follow(layer, leader, place)
+    return layer
+
+
+class LiveLayer:
+    """One result layer. If its pixels, name or table were changed, the next result spares it."""
+
+    def __init__(self, viewer: ViewerModel, layer: Layer | None = None) -> None:
+        self._viewer = viewer
+        self._reference: Callable[[], Any] = lambda: None
+        if layer is not None:
+            self._take(layer)
+
+    @property
+    def layer(self) -> Any:
+        """The layer, or None if there is none or it was deleted."""
+        layer = self._reference()
+        return layer if layer is not None and layer in self._viewer.layers else None
+
+    def show(
+        self,
+        kind: str,
+        data: Any,
+        leader: Layer,
+        metadata: dict[str, Any],
+        place: Callable[[Layer], Placement] = placement,
+        *,
+        reuse: bool = True,
+        **style: Any,
+    ) -> Any:
+        """Show data as `add_result` does, in the same layer if it fits and `reuse` allows."""
+        old = self.layer
+        arrays = old is not None and all(isinstance(x, np.ndarray) for x in (data, old.data))
+        if reuse and arrays and old.data.shape == data.shape and self._is_untouched():
+            old.data, old.metadata = data, metadata
+            follow(old, leader, place)
+            self.seal()
+            return old
+        if not self.remove() and old is not None:
+            old.visible = False  # two sets of outlines cannot be read
+        self._take(add_result(self._viewer, kind, data, leader, metadata, place, **style))
+        return self.layer
+
+    def remove(self) -> bool:
+        """Delete the layer unless the user changed it; whether that happened."""
+        if removable := self.layer is not None and self._is_untouched():
+            self._viewer.layers.remove(self.layer)
+        return removable
+
+    def hide(self) -> None:
+        if self.layer is not None:
+            self.layer.visible = False
+
+    def spare(self) -> None:
+        """Never replace the present layer."""
+        self._spared = True
+
+    def seal(self) -> None:
+        """Take the layer as it is now for our own work."""
+        self._sealed = self._state()
+
+    def _take(self, layer: Layer) -> None:
+        self._reference, self._spared = weakref.ref(layer), False
+        if isinstance(layer, Labels):
+            layer.events.paint.connect(self._on_paint)
+        self.seal()
+
+    def _on_paint(self, event: Any) -> None:
+        self._spared |= event.source is self._reference()
+
+    def _is_untouched(self) -> bool:
+        return not self._spared and self._state() == self._sealed
+
+    def _state(self) -> tuple[Any, ...]:
+        layer = self._reference()
+        return (
+            () if layer is None else (layer.name, content(layer), [*getattr(layer, "features", ())])
+        )
+
+
+class EditWatcher:
+    """Calls back when a Labels layer's pixels may have changed, by undo and redo too."""
+
+    def __init__(self, viewer: ViewerModel, callback: Callable[[], object]) -> None:
+        self._viewer, self._callback = viewer, callback
+        self._layer: Callable[[], Any] = lambda: None
+        self._view = self._current_view()
+
+    def watch(self, layer: Layer | None) -> None:
+        """Watch this layer in place of the last, or none. It is not kept alive by that."""
+        for old, connect in ((self._layer(), "disconnect"), (layer, "connect")):
+            if old is not None:
+                getattr(old.events.paint, connect)(self._edited)
+                getattr(old.events.data, connect)(self._edited)
+                getattr(old.events.set_data, connect)(self._redrawn)
+        self._layer = (lambda: None) if layer is None else weakref.ref(layer)
+        self._view = self._current_view()
+
+    def _current_view(self) -> tuple[object, ...]:
+        dims = self._viewer.dims
+        return dims.point, dims.order, dims.ndisplay
+
+    def _edited(self) -> None:
+        self._callback()
+
+    def _redrawn(self) -> None:
+        # Undo emits only this event, and so does moving through slices.
+        before, self._view = self._view, self._current_view()
+        if before == self._view and getattr(self._layer(), "editable", False):
+            self._callback()

@@ -1,0 +1,224 @@
+"""What a layer says about its pixels, with what its file says where napari dropped that."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from napari.layers import Layer
+
+from ...files import list_images
+from ...files.axes import POSITION, guess_axes
+from ...files.lazy import as_dask
+from ...files.raw import UNKNOWN, RawImage
+from ...files.read import is_image, read_raw
+from ...pipeline.opening import stack_frames
+from ...pipeline.picture import Provenance, sliceable
+from ...pipeline.reading import is_colour
+from .geometry import full_resolution, pixel_size
+from .metadata import AXES, FILE, TRUE_SIZE
+
+_LETTERS = {
+    **{"x": "X", "col": "X", "column": "X", "y": "Y", "row": "Y"},
+    **dict.fromkeys(("z", "plane", "slice"), "Z"),
+    **dict.fromkeys(("c", "ch", "channel", "channels", "band", "bands", "wavelength"), "C"),
+    **dict.fromkeys(("t", "time", "frame", "frames"), "T"),
+    **dict.fromkeys(("p", "position", "sample", "scene", "well"), POSITION),
+}
+_WINDOW = 64  # pixels a side, by which a layer is recognised in its file
+
+
+class Part(NamedTuple):
+    """A layer as a part of its file."""
+
+    file: RawImage
+    axes: tuple[int, ...]  # the file's, for each axis of `data`
+    channel: int | None  # if the layer is just one of them
+    data: Any  # the layer's, or the true values where napari shows them as they are stored
+    provenance: Provenance
+
+    @property
+    def channel_axis(self) -> int:
+        """The file's axis that the layer lacks."""
+        return min(set(range(self.file.data.ndim)) - set(self.axes))
+
+    @property
+    def is_one_of_several(self) -> bool:
+        return self.channel is not None and self.file.data.shape[self.channel_axis] > 1
+
+    @property
+    def channel_name(self) -> str:
+        assert self.channel is not None
+        names = self.file.channel_names
+        named = len(names) == self.file.data.shape[self.channel_axis] and names[self.channel]
+        return named or f"channel {self.channel}"
+
+
+def raw_image(layer: Layer) -> RawImage:
+    """A layer's pixels and all that is known of them. Colours are a last axis beyond its own."""
+    part = part_of_file(layer)
+    levels = list(layer.data) if getattr(layer, "multiscale", False) else [layer.data]
+    raw = RawImage(levels[0], levels=levels[1:], rgb=getattr(layer, "rgb", False))
+    named = layer.metadata.get(AXES, "")
+    if len(named) != layer.ndim:
+        pairs = zip(layer.axis_labels, layer.units, strict=True)
+        named = "".join(_letter(str(name), unit) for name, unit in pairs)
+    if part is not None:
+        file = part.file
+        stated = [file.axes[i : i + 1] or UNKNOWN for i in part.axes]
+        named = "".join(b if a == UNKNOWN else a for a, b in zip(named, stated, strict=False))
+        raw = replace(raw, data=part.data, nodata=file.nodata, path=file.path, series=file.series)
+        if part.channel is None:
+            raw = replace(raw, rgb=file.rgb, alpha=file.alpha, channel_names=file.channel_names)
+        if part.axes == tuple(range(file.data.ndim)):
+            raw.palette, raw.samples = file.palette, file.samples
+        if part.axes == tuple(range(file.data.ndim)) and (
+            part.data is not levels[0] or not raw.levels
+        ):
+            raw.levels = file.levels
+    raw.axes = named.ljust(raw.data.ndim, "C")
+    raw.lengths, raw.origins = _geometry(layer, part)
+    return raw
+
+
+def all_channels(layers: Sequence[Layer]) -> RawImage | None:
+    """The layers as one image again, if they are the channels of one file, in their order."""
+    parts = [part for layer in layers if (part := part_of_file(layer)) is not None]
+    if len(layers) < 2 or [part.channel for part in parts] != list(range(len(layers))):
+        return None
+    file, raws = parts[0].file, [raw_image(layer) for layer in layers]
+    if file.data.shape[parts[0].channel_axis] != len(layers) or len({x.path for x in raws}) > 1:
+        return None
+    each_level = zip(*([raw.data, *raw.levels] for raw in raws), strict=False)
+    data, *levels = (np.stack([as_dask(x) for x in level], axis=-1) for level in each_level)
+    letters = "".join("C" if i == parts[0].channel_axis else "?" for i in range(file.data.ndim))
+    return replace(
+        raws[0], data=data, levels=levels, axes=raws[0].axes + "C", rgb=is_colour(file, letters),
+        alpha=file.alpha, channel_names=file.channel_names,
+    )  # fmt: skip
+
+
+def provenance(layer: Layer) -> Provenance:
+    """The layer's file, or else its name."""
+    part = part_of_file(layer)
+    return Provenance(layer.name) if part is None else part.provenance
+
+
+def file_of(layer: Layer) -> tuple[RawImage, Provenance] | None:
+    """The file, or the folder of frames, that a layer or the image under a result came from."""
+    noted = layer.metadata.get(FILE, {})
+    path = noted.get("path") or layer.source.path
+    if not path or "://" in str(path) or not (noted or layer.source.reader_plugin == "napari"):
+        return None
+    try:
+        stamp = Path(path).stat()
+        return _open(Path(path), noted.get("series", 0), stamp.st_mtime_ns, stamp.st_size)
+    except (ValueError, OSError):  # it has gone, or is of a kind that only napari reads
+        return None
+
+
+def part_of_file(layer: Layer) -> Part | None:
+    """Where a layer's pixels lie in its file, unless their shape has changed since."""
+    found, noted = file_of(layer), layer.metadata.get(FILE)
+    if found is None or (noted is not None and "axes" not in noted):
+        return None
+    (file, origin), data = found, full_resolution(layer)
+    shape = tuple(data.shape)
+    if noted is not None:
+        fits = shape == tuple(file.data.shape[axis] for axis in noted["axes"])
+        return Part(file, tuple(noted["axes"]), noted["channel"], data, origin) if fits else None
+    ways = [(x, *way) for x in (file.data, file.samples) for way in _arrangements(file, x, shape)]
+    for stored, axes, lacking in ways:
+        channels = [None] if lacking is None else range(stored.shape[lacking])
+        if same := [c for c in channels if _shows(data, stored, axes, lacking, c)]:
+            channel = _among(layer, same)
+            if stored is not file.data:
+                data = sliceable(file.data)
+                axes = tuple(range(data.ndim)) if lacking is None else axes
+                data = data if lacking is None else data[(slice(None),) * lacking + (channel,)]
+            return Part(file, axes, channel, data, origin)
+    if ways and ways[0][0] is file.data and ways[0][2] is None:  # the user has changed the values
+        return Part(file, ways[0][1], None, data, origin)
+    if shape[:-2] != file.data.shape[:-2] and shape[1:] == tuple(file.data.shape):
+        stack = replace(file, data=data, axes=UNKNOWN + file.axes.ljust(len(shape) - 1, UNKNOWN))
+        stack.lengths = {axis + 1: length for axis, length in file.lengths.items()}
+        stack.levels, stack.origins, stack.samples = [], {}, None  # opened as a stack
+        folder = Provenance(origin.paths[0].resolve().parent.name)
+        return Part(stack, tuple(range(len(shape))), None, data, folder)
+    return None
+
+
+@lru_cache(maxsize=8)
+def _open(path: Path, series: int, *stamp: int) -> tuple[RawImage, Provenance]:
+    if is_image(path) or not path.is_dir():
+        return read_raw(path, series=series, lazy=True), Provenance(path.name, (path,))
+    frames = tuple(list_images(path))
+    if not frames:
+        raise ValueError(f"{path} holds no images")
+    raw = stack_frames(frames)
+    raw.axes = UNKNOWN + raw.axes[1:]  # they may as well be slices
+    return raw, Provenance(path.name, frames)
+
+
+def _arrangements(
+    file: RawImage, stored: Any, shape: tuple[int, ...]
+) -> list[tuple[tuple[int, ...], int | None]]:
+    """The ways to this shape: as stored, with colours as planes, or without an axis of channels."""
+    every = tuple(range(0 if stored is None else stored.ndim))
+    ways: list[tuple[tuple[int, ...], int | None]] = [(every, None)]
+    if file.rgb and stored is file.data:
+        ways += [((*every[:i], every[-1], *every[i:-1]), None) for i in every[:-2]]
+    if (channel := guess_axes(file).axes.find("C")) in every:
+        ways.append((every[:channel] + every[channel + 1 :], channel))
+    return [way for way in ways if tuple(stored.shape[axis] for axis in way[0]) == shape]
+
+
+def _shows(
+    data: Any, stored: Any, axes: tuple[int, ...], lacking: int | None, channel: Any
+) -> bool:
+    """Whether the middle of a layer has the stored values."""
+    wide = sorted(axes, key=lambda axis: stored.shape[axis])[-2:]
+    window = [
+        slice(n // 2, n // 2 + (_WINDOW if i in wide else 1)) for i, n in enumerate(stored.shape)
+    ]
+    if lacking is not None:
+        window[lacking] = slice(channel, channel + 1)
+    theirs = np.asarray(stored[tuple(window)]).transpose(*axes, *[lacking] * (lacking is not None))
+    ours = np.asarray(data[tuple(window[axis] for axis in axes)])
+    return np.array_equal(ours.ravel(), theirs.ravel(), equal_nan=True)
+
+
+def _among(layer: Layer, channels: Sequence[int | None]) -> int | None:
+    """Of channels that look alike, the one that napari's numbering of the layers suggests."""
+    number = layer.name.rpartition(" [")[2].removesuffix("]")
+    return int(number) if number.isdigit() and int(number) in channels else channels[0]
+
+
+def _letter(name: str, unit: Any) -> str:
+    return "T" if unit.is_compatible_with("s") else _LETTERS.get(name.lower(), UNKNOWN)
+
+
+def _geometry(layer: Layer, part: Part | None) -> tuple[dict[int, Any], dict[int, float]]:
+    """Lengths and origins by axis: the layer's own, unless it has none and its file has."""
+    sizes, unit = pixel_size(layer)
+    in_pixels = [str(each) == "pixel" for each in layer.units]
+    noted = layer.metadata.get(TRUE_SIZE)
+    if all(in_pixels) and noted and np.array_equal(noted["scale"], layer.scale):
+        return dict(noted["lengths"]), dict(noted["origins"])
+    if all(in_pixels) and part is not None and np.allclose(sizes, 1, rtol=1e-9, atol=0):
+        file, pairs = part.file, list(enumerate(part.axes))
+        return (
+            {i: file.lengths[axis] for i, axis in pairs if axis in file.lengths},
+            {i: file.origins[axis] for i, axis in pairs if axis in file.origins},
+        )
+    lengths, origins, start = {}, {}, layer.data_to_world((0,) * layer.ndim)
+    for axis, own in enumerate(layer.units):
+        if own.is_compatible_with("s"):
+            lengths[axis] = (float(layer.scale[axis]), str(own))
+        elif not in_pixels[axis] or sizes[axis] != 1 or axis >= layer.ndim - 2:
+            lengths[axis] = (sizes[axis], unit)
+            factor = (1 * own).to(unit).magnitude if own.is_compatible_with(unit) else 1
+            origins[axis] = float(start[axis] * factor)
+    return lengths, origins

@@ -1,0 +1,112 @@
+"""One run: what the user chose, as a picture and a recipe."""
+
+import itertools
+import os
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from napari.components import Dims
+from napari.layers import Image
+
+from ...files.units import unit_symbol
+from ...pipeline import Picture, Recipe
+from ...pipeline.recipe import diameter_of
+from ...pipeline.run import needs_tiles
+from ...pipeline.tissue import on_tissue
+from ..layers.layout import Layout
+from ..layers.pictures import Choice, read_layers
+
+MEAN, CENTRES, DENSITY = EXTRAS = ("mean", "centres", "density")
+RESULTS_FOLDER = "superpixels"
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A worker thread may use all of it but `choice`, which holds layers."""
+
+    choice: Choice
+    recipe: Recipe
+    picture: Picture
+    layout: Layout
+    tissue: bool = False
+    extras: tuple[str, ...] = ()
+    folder: Path | None = None  # for the labels, if they go in tiles
+    record: dict[str, Any] = field(default_factory=dict)  # once it is `prepared`
+
+    def prepared(self) -> "Request":
+        """The same with its tissue and its record, both of which read pixels."""
+        picture = self.picture.loaded() if self.picture.is_small else self.picture
+        picture = on_tissue(picture) if self.tissue else picture
+        return replace(self, picture=picture, tissue=False, record=self.recipe.record(picture))
+
+    def unused_path(self) -> Path:
+        """For labels that go in tiles."""
+        assert self.folder is not None
+        name = re.sub(r"[^\w.-]+", "_", self.picture.name)[:80]
+        names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+        paths = (self.folder / f"{name}_labels.ome.zarr" for name in names)
+        return next(path for path in paths if not path.exists())
+
+    def diameter(self) -> float:
+        """That which the count gives on a whole frame, to three digits."""
+        frame = self.picture.frame((0,) * (len(self.picture.axes) - len(self.picture.space)))
+        return float(f"{diameter_of(frame, self.recipe.n_segments):.3g}")
+
+    def summary(self) -> str:
+        """Such as "500 × 741, colour, depth from kinect. About 40 px across."."""
+        picture, count = self.picture, len(self.picture.channel_names)
+        shape = " × ".join(map(str, picture.frame_shape))
+        parts = [f"{picture.frame_count} frames of {shape}" if picture.frame_count > 1 else shape]
+        if picture.unit and picture.spacing:
+            sizes = " × ".join(f"{size:.3g}" for size in picture.spacing[-len(picture.space) :])
+            parts.append(f"pixels of {sizes} {picture.unit}")
+        parts.append("colour" if picture.colour else f"{count} channel{'s' * (count > 1)}")
+        parts += ["depth"] * (picture.depth is not None and self.choice.depth is None)
+        overlays = self.choice.overlays().items()
+        parts += [f"{name} from {x.name}" for name, x in overlays if hasattr(x, "name")]
+        text = ", ".join(parts) + "."
+        if picture.seeds is None and self.choice.mask is None and not self.tissue:
+            if self.recipe.diameter is None:
+                text += f" About {self.diameter():g} {unit_symbol(picture.unit) or 'px'} across."
+            else:
+                frame = picture.frame((0,) * (len(picture.axes) - len(picture.space)))
+                text += f" {self.recipe.count(frame, frame.pixels[..., 0].size):,} superpixels."
+        if self.folder is not None:
+            text += f" Too large for memory: the labels will be saved in {self.folder}."
+        return text
+
+
+def make_request(
+    choice: Choice,
+    recipe: Recipe,
+    dims: Dims,
+    *,
+    tissue: bool = False,
+    extras: tuple[str, ...] = (),
+    folder: Path | None = None,
+) -> Request:
+    """The checked request. Nothing is read from a lazy layer yet."""
+    if not choice.layers:
+        raise ValueError("There is no image to segment. Open one, or try File > Open Sample.")
+    for layer in choice.layers:
+        if not isinstance(layer, Image):
+            raise TypeError(
+                f"layers must be Image layers or their names, not {type(layer).__name__}"
+            )
+    if not set(extras) <= set(EXTRAS):
+        raise ValueError(f"extras must be among {EXTRAS}, not {extras!r}")
+    picture, layout = read_layers(choice, dims)
+    if not needs_tiles(picture, recipe):
+        return Request(choice, recipe, picture, layout, tissue, extras)
+    if extras:
+        raise ValueError(f"{picture.name} goes in tiles, which give no extra layers")
+    return Request(choice, recipe, picture, layout, tissue, (), folder or _lasting_folder(picture))
+
+
+def _lasting_folder(picture: Picture) -> Path:
+    """Beside the image's file if that can be written to, else in the home folder."""
+    beside = [path.resolve().parent for path in picture.inputs["source"].paths[:1]]
+    outside = [x for x in beside if not any(part.endswith(".zarr") for part in x.parts)]
+    return next((x for x in outside if os.access(x, os.W_OK)), Path.home()) / RESULTS_FOLDER
