@@ -121,6 +121,20 @@ def test_pyramid(tmp_path, monkeypatch, axes, shape, strides, waiting):
         np.testing.assert_array_equal(level[...], labels[tuple(np.s_[::s] for s in steps)])
 
 
+@pytest.mark.parametrize(
+    ("shape", "tile", "chunks"),
+    [
+        ((3000, 3100), 1536, [(768, 768), (1024, 1024), (750, 775)]),
+        ((200, 250, 260), 192, [(32, 192, 192)]),
+        ((2100, 2000), 1031, [(1024, 1024), (1024, 1000), (525, 500)]),
+    ],
+)
+def test_stored_chunks_divide_the_tiles(tmp_path, shape, tile, chunks):
+    write_labels(tmp_path / "a.zarr", da.zeros(shape, dtype=np.int32, chunks=tile))
+    raw = read_raw(tmp_path / "a.zarr")
+    assert [level.chunks for level in (raw.data, *raw.levels)] == chunks
+
+
 def contents(path):
     return {file: file.read_bytes() for file in source_files(path)}
 

@@ -132,6 +132,15 @@ def test_series_of_any_shapes(tmp_path, read_both):
             read_raw(path, series=missing)
 
 
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_stage_positions_are_series(tmp_path, read_both, compression):
+    data, metadata = noise(5, 2, 8, 9), {"axes": "TRYX"}
+    tifffile.imwrite(tmp_path / "a.tif", data, metadata=metadata, compression=compression)
+    raw = read_both(tmp_path / "a.tif", "R1")
+    np.testing.assert_array_equal(raw.data, data[:, 1])
+    assert (raw.axes, raw.series_names) == ("TYX", ("R0", "R1"))
+
+
 def test_an_ome_set_is_listed_once(tmp_path):
     planes = "".join(
         f'<TiffData FirstC="{c}"><UUID FileName="{c}.ome.tif">{c}</UUID></TiffData>' for c in (0, 1)

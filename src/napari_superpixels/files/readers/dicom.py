@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from contextlib import nullcontext
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydicom import Dataset
+from pydicom import dcmread
 from pydicom.pixels.processing import apply_color_lut
 from pydicom.pixels.utils import pixel_array
 
@@ -115,14 +115,15 @@ def _arrange(frames: list[Frame]) -> tuple[str, list[list[Frame]]]:
 
 def _open(path: Path, sources: list[Any], leading: tuple[int, ...], dtype: np.dtype) -> Any:
     folder = path if path.is_dir() else path.parent
+    load = lru_cache(maxsize=1)(dcmread)  # one file may hold all the frames
 
     def read_frame(indices: tuple[int, ...], box: Box) -> np.ndarray:
         at = int(np.ravel_multi_index(indices, leading)) if leading else 0
         name, number, slope, intercept = sources[at]
-        header = Dataset()
-        frame = pixel_array(folder / name, index=number, ds_out=header)
-        if header.PhotometricInterpretation == "PALETTE COLOR":
-            frame = apply_color_lut(frame, header)[..., :3]
+        file = load(folder / name)
+        frame = pixel_array(file, index=number)
+        if file.PhotometricInterpretation == "PALETTE COLOR":
+            frame = apply_color_lut(frame, file)[..., :3]
         return frame[box] if (slope, intercept) == (1, 0) else frame[box] * slope + intercept
 
     return nullcontext(partial(read_planes, read_frame, len(leading), dtype))

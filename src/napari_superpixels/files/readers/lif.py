@@ -24,9 +24,7 @@ def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
             (number, image, place)
             for number, image in enumerate(file.images)
             if not image.is_flim and image.memory_block.size
-            for place in positions(
-                {axis: n for axis, n in image.sizes.items() if axis not in _letters(image)}
-            )
+            for place in _places(image)
         ]
         given = [position_name(image.path, place) for _, image, place in found]
         index, names = choose_series(given, series)
@@ -42,6 +40,13 @@ def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
             raw.channel_names = [_channel_name(channel) for channel in stored]
         _describe_axes(raw, image, list(letters))
         return raw
+
+
+def _places(image: Any) -> list[dict[str, int]]:
+    try:
+        return positions({a: n for a, n in image.sizes.items() if a not in _letters(image)})
+    except ValueError:  # a layout that liffile refuses must not hide the other images
+        return [{}]
 
 
 def _letters(image: Any) -> dict[str, str]:

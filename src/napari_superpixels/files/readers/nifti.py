@@ -1,9 +1,11 @@
 """Reading NIfTI, with nibabel."""
 
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import nibabel
@@ -21,6 +23,8 @@ from .series import Series, choose_series
 UNITS = {"meter": "m", "mm": "mm", "micron": "µm"}
 TIME_UNITS = {"sec": "s", "msec": "ms", "usec": "µs"}
 STORED_AXES = "XYZTC"
+
+_INFLATED_IN_MEMORY = 2**26  # bytes
 
 
 def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
@@ -73,7 +77,11 @@ def grid(affine: np.ndarray) -> dict[str, tuple[float, float]]:
 
 @contextmanager
 def _open(path: Path, layout: tuple[Any, ...], kept: list[str]) -> Iterator[Any]:
-    with ImageOpener(str(path)) as file:
+    with ExitStack() as stack:
+        file: Any = stack.enter_context(ImageOpener(str(path)))
+        if path.suffix.lower() == ".gz":  # in which each step back would start from the top again
+            packed, file = file, stack.enter_context(SpooledTemporaryFile(_INFLATED_IN_MEMORY))
+            shutil.copyfileobj(packed, file)
         proxy = ArrayProxy(file, layout, mmap=False)
 
         def read_box(box: Box) -> np.ndarray:

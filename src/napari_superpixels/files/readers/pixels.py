@@ -41,6 +41,11 @@ def check_planes(count: int) -> None:
         raise ValueError(f"it claims {count:,} planes, over the limit of {MAX_PLANES:,} in a file")
 
 
+def is_lazy(lazy: bool | None, nbytes: int) -> bool:
+    """What was asked for, or else whether the image is large."""
+    return nbytes > LAZY_ABOVE_BYTES if lazy is None else lazy
+
+
 def file_pixels(
     path: Path,
     opener: Opener,
@@ -52,7 +57,7 @@ def file_pixels(
     """A NumPy array, or if `lazy` (by default, if large) an array that pickles as a path."""
     shape, dtype = tuple(map(int, shape)), np.dtype(dtype).newbyteorder("=")
     check_size(shape)
-    if lazy or (lazy is None and math.prod(shape) * dtype.itemsize > LAZY_ABOVE_BYTES):
+    if is_lazy(lazy, math.prod(shape) * dtype.itemsize):
         sides = tuple(int(min(side, n)) for side, n in zip(chunks, shape, strict=True))
         return LazyArray(_FileReader(path.absolute(), opener, dtype), shape, dtype, sides)
     with opener(path) as read:
@@ -143,6 +148,18 @@ def _read_transposed(stored: Any, order: tuple[int, ...], box: Box) -> np.ndarra
 def moved_last(stored: Any, axis: int) -> Any:
     """`stored` with this axis as its last."""
     return transposed(stored, [*(i for i in range(stored.ndim) if i != axis), axis])
+
+
+def picked(stored: Any, place: dict[int, int]) -> Any:
+    """A lazy array, held at these indices of these axes."""
+    kept = [i for i in range(stored.ndim) if i not in place]
+    shape, chunks = (tuple(sides[i] for i in kept) for sides in (stored.shape, stored.chunks))
+    return LazyArray(partial(_read_picked, stored, place), shape, stored.dtype, chunks)
+
+
+def _read_picked(stored: Any, place: dict[int, int], box: Box) -> np.ndarray:
+    spans = iter(box)
+    return stored[tuple(place[i] if i in place else next(spans) for i in range(stored.ndim))]
 
 
 def looked_up(stored: Any, table: np.ndarray) -> Any:

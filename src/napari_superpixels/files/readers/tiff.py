@@ -14,9 +14,10 @@ from ..raw import UNKNOWN, RawImage
 from . import geotiff, imagej, ome_xml
 from .colour import cmyk_to_rgb, grey_palette
 from .pixels import converted, looked_up, moved_last
+from .planes import position_name, positions
 from .series import Series, choose_series, is_side_picture
 from .tiff_damage import check_pages, check_series
-from .tiff_pixels import tiff_samples
+from .tiff_pixels import POSITIONS, tiff_samples
 
 # Programs stamp 72 to 1200 dots an inch on any picture; only finer values describe a specimen.
 _PRINT_PIXEL_MICRONS = 20
@@ -34,18 +35,26 @@ def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
     with tifffile.TiffFile(path) as tiff:
         check_pages(tiff)
         described = ome_xml.parse_images(tiff.ome_metadata)
-        indices = [i for i, each in enumerate(tiff.series) if not i or _is_specimen(each)]
-        chosen, names = choose_series([tiff.series[i].name for i in indices], series)
-        index = indices[chosen]
+        found = [
+            (i, place)
+            for i, each in enumerate(tiff.series)
+            if not i or _is_specimen(each)
+            for place in positions(
+                {a: n for a, n in zip(each.axes, each.shape, strict=True) if a in POSITIONS}
+            )
+        ]
+        given = [position_name(tiff.series[i].name, place) for i, place in found]
+        chosen, names = choose_series(given, series)
+        index, place = found[chosen]
         image = tiff.series[index]
         check_series(tiff, image)
         raw = RawImage(None, series=chosen, series_names=names, palette=_palette(image.keyframe))
-        samples = tiff_samples(path, tiff, index, 0, lazy)
+        samples = tiff_samples(path, tiff, index, 0, place, lazy)
         raw.data = _pixels(tiff, image, samples, raw.palette)
         raw.levels = [
-            _pixels(tiff, level, tiff_samples(path, tiff, index, i, lazy=True), raw.palette)
+            _pixels(tiff, level, tiff_samples(path, tiff, index, i, place, True), raw.palette)
             for i, level in enumerate(image.levels)
-            if i and level.axes == image.axes
+            if i and (level.axes, level.dtype) == (image.axes, image.dtype)
         ]
         if raw.data is not samples or raw.palette is not None:
             raw.samples = samples
@@ -93,10 +102,14 @@ def _ome_image(tiff: tifffile.TiffFile, index: int, described: list[Any]) -> Any
     return named[earlier] if earlier < len(named) else described[index]
 
 
+def _stored_axes(series: tifffile.TiffPageSeries) -> list[str]:
+    return [axis for axis in series.axes if axis not in POSITIONS]
+
+
 def _axes(series: tifffile.TiffPageSeries, ndim: int) -> str:
     if series.axes.endswith("QYX") and series.kind == "shaped" and series.shape[-1] <= 4:
         return UNKNOWN * ndim  # a bare array, whose last axis may well be channels
-    axes = "".join(a if a in LETTERS else UNKNOWN for a in series.axes.replace("S", ""))
+    axes = "".join(a if a in LETTERS else UNKNOWN for a in _stored_axes(series) if a != "S")
     return axes.ljust(ndim, "C")
 
 
@@ -136,7 +149,7 @@ def _pixels(
     if _shows_palette(tiff, series, palette):
         return looked_up(samples, palette[:, :3] if palette[:, 3].all() else palette)
     if "S" in series.axes:
-        samples = moved_last(samples, series.axes.index("S"))
+        samples = moved_last(samples, _stored_axes(series).index("S"))
     if _is_cmyk(series.keyframe):
         return converted(samples, cmyk_to_rgb, whole=1)
     return imagej.calibrated(samples, tiff.imagej_metadata or {})

@@ -1,5 +1,6 @@
 """A TIFF's stored samples, at once or block by block."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -12,17 +13,34 @@ from zarr.storage import WrapperStore
 
 from . import pixels
 
+POSITIONS = "RM"  # tifffile's letters for the places on a stage and the tiles of a mosaic
+
 
 def tiff_samples(
-    path: Path, tiff: tifffile.TiffFile, index: int, level: int, lazy: bool | None
+    path: Path,
+    tiff: tifffile.TiffFile,
+    index: int,
+    level: int,
+    place: dict[str, int],
+    lazy: bool | None,
 ) -> Any:
-    """One level of one series, in the shape that tifffile and so napari give it."""
+    """One level of one series at one place, in the shape that tifffile and so napari give it."""
     series = tiff.series[index].levels[level]
-    page = series.keyframe
     pixels.check_size(series.shape)
-    if not (lazy or (lazy is None and series.nbytes > pixels.LAZY_ABOVE_BYTES)):
-        data = series.asarray()
-        return data.astype(data.dtype.newbyteorder("="), copy=False)
+    if place:
+        whole = _lazy(path, series, index, level)
+        part = pixels.picked(whole, {series.axes.index(axis): i for axis, i in place.items()})
+        return (
+            part if pixels.is_lazy(lazy, math.prod(part.shape) * part.dtype.itemsize) else part[...]
+        )
+    if pixels.is_lazy(lazy, series.nbytes):
+        return _lazy(path, series, index, level)
+    data = series.asarray()
+    return data.astype(data.dtype.newbyteorder("="), copy=False)
+
+
+def _lazy(path: Path, series: tifffile.TiffPageSeries, index: int, level: int) -> Any:
+    page = series.keyframe
     opener: pixels.Opener
     if series.dataoffset is not None and not series.is_multifile and series.transform is None:
         dtype = series.dtype.newbyteorder(page.parent.byteorder)

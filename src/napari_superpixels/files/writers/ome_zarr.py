@@ -16,7 +16,8 @@ from .metadata import Metadata
 from .placement import Placement, place
 from .stream import Frames, Level, Progress, id_dtype, store_labels
 
-_CHUNK_DEPTH = 8
+_PLANE_CHUNK = {"Y": 1024, "X": 1024}
+_VOLUME_CHUNK = {"Z": 32, "Y": 512, "X": 512}
 _COARSEST_SIDE = 1024
 _COARSEST_VOXELS = 2**27  # napari shows the coarsest level whole in 3-D
 
@@ -35,10 +36,12 @@ def write(
     zarr_format = zarr_format_of(folder) if folder else 3
     layout: dict[str, Any] = {"dimension_names": [axis["name"] for axis, _, _ in axes]}
     if zarr_format == 2:
-        layout = {"zarr_format": 2, "chunk_key_encoding": {"name": "v2", "separator": "/"}}
-    depth = 1 if isinstance(labels, Frames) and metadata.axes[0] == "Z" else _CHUNK_DEPTH
+        keys = {"name": "v2", "separator": "/"}
+        layout = {"zarr_format": 2, "chunk_key_encoding": keys, "compressors": "auto"}
+    whole = metadata.axes[isinstance(labels, Frames) :]  # the axes that do not come one by one
+    sides = _VOLUME_CHUNK if "Z" in whole and shape[-3] > 1 else _PLANE_CHUNK
     dtype = id_dtype(np.dtype(labels.dtype), np.uint64)
-    store_labels(labels, path, metadata.axes, dtype, depth, progress, levels[1:], **layout)
+    store_labels(labels, path, metadata.axes, dtype, sides, progress, levels[1:], **layout)
     pyramid = _pyramid(path.name if image else "superpixels", axes, levels)
     label = {"source": {"image": "../../"}} if image else {}
     attributes: dict[str, Any] = {

@@ -20,11 +20,18 @@ def label_shape(image: RawImage) -> tuple[int, ...]:
     return tuple(n for axis, n in zip(image.axes, image.data.shape, strict=True) if axis != "C")
 
 
+def _lengths(axes: str, shape: tuple[int, ...], ignored: str) -> list[int]:
+    return [n for axis, n in zip(axes, shape, strict=True) if axis not in ignored and n > 1]
+
+
 def place(shape: tuple[int, ...], metadata: Metadata, image: RawImage) -> dict[str, Placement]:
     """By spatial axis. Labels of the image's shape lie on its pixels, whatever size they claim."""
     placed = dict.fromkeys(SPATIAL, Placement())
-    if [n for n in shape if n > 1] == [n for n in label_shape(image) if n > 1]:
-        return placed
+    for ignored in ("C", "CT"):  # an iterator's frames are not counted yet
+        if _lengths(metadata.axes, shape, ignored) == _lengths(
+            image.axes, image.data.shape, ignored
+        ):
+            return placed
     for axis, count in zip(metadata.axes, shape, strict=True):
         i = image.axes.find(axis) if axis != "Z" or "Z" in image.axes else image.axes.find("?")
         if axis == "T" or (i < 0 and count == 1):

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,9 @@ from ..lazy import Box
 BLOCK_PIXELS = 2**25
 TILE = 512
 _WAITING_PIXELS = 2**22
+_LEAST_SIDE = 32
+_LEAST_CHUNK_PIXELS = 2**14
+_MOST_CHUNK_PIXELS = 2**21
 
 Progress = Callable[[float], object]
 
@@ -32,9 +35,9 @@ def as_ids(block: Any, dtype: np.dtype) -> np.ndarray:
     block = np.asarray(block)
     if block.dtype.kind not in "biu":
         raise TypeError(f"labels must be integers, not {block.dtype}")
-    if block.min() < 0:
+    if block.dtype.kind == "i" and block.min() < 0:
         raise ValueError(f"labels must not be negative, but hold {block.min()}")
-    if int(block.max()) > np.iinfo(dtype).max:
+    if not np.can_cast(block.dtype, dtype) and int(block.max()) > np.iinfo(dtype).max:
         raise ValueError(
             f"labels hold the id {block.max()}, too large for this file's {dtype}; write 64-bit "
             "labels to OME-Zarr (.ome.zarr)"
@@ -71,20 +74,22 @@ def store_labels(
     folder: Path,
     axes: str,
     dtype: np.dtype,
-    depth: int,
+    sides: Mapping[str, int],
     progress: Progress,
     coarser: Sequence[Level] = (),
     **layout: Any,
 ) -> Any:
-    """Write an array or `Frames` to the new zarr array `folder`/0, with `depth` slices a chunk.
+    """Write an array or `Frames` to the new zarr array `folder`/0, in chunks of at most `sides`.
 
     The `coarser` levels become 1, 2 and so on.
     Labels with a method `deliver(write, progress)` call `write(slices, block)` in their own order.
     """
-    sides = [{"T": 1, "Z": depth, "Y": TILE, "X": TILE}[axis] for axis in axes]
-    layout = layout or {"dimension_names": list(axes.lower())}
+    layout = {"compressors": {"name": "zstd", "configuration": {"level": 1}}, **layout}
+    grows = isinstance(labels, Frames)
     levels = [
-        _LevelWriter(folder / str(i), level, sides, isinstance(labels, Frames), dtype, layout)
+        _LevelWriter(
+            folder / str(i), level, _chunks(labels, axes, level, sides), grows, dtype, layout
+        )
         for i, level in enumerate([Level.of(labels.shape, [1] * len(axes)), *coarser])
     ]
 
@@ -127,7 +132,9 @@ def staged(
     if isinstance(labels, np.ndarray):
         return labels, progress
     folder = draft.with_name(f"{draft.name}.blocks")
-    stored = store_labels(labels, folder, axes, dtype, 1, lambda f: progress(0.9 * f))
+    stored = store_labels(
+        labels, folder, axes, dtype, {"Y": TILE, "X": TILE}, lambda f: progress(0.9 * f)
+    )
     return stored, lambda f: progress(0.9 + 0.1 * f)
 
 
@@ -145,14 +152,28 @@ def in_file_order(
         yield key, as_ids(labels[key], dtype)
 
 
+def _chunks(labels: Any, axes: str, level: Level, most: Mapping[str, int]) -> tuple[int, ...]:
+    """Chunks that divide a tile of the labels, if they can: one in two tiles is written twice."""
+    plain = [min(most.get(axis, 1), n) for axis, n in zip(axes, level.shape, strict=True)]
+    sides, tiles = list(plain), getattr(labels, "chunks", None) or ()
+    tiles = () if math.prod(level.shape) <= _WAITING_PIXELS else tiles
+    for i, (tile, stride) in enumerate(zip(tiles, level.strides, strict=False)):
+        if isinstance(tile, tuple) and len(tile) > 1 and tile[0] % stride == 0:  # as in dask
+            sides[i] = max(n for n in range(1, plain[i] + 1) if tile[0] // stride % n == 0)
+    if min(sides[-2:]) < min(_LEAST_SIDE, *plain[-2:]) or math.prod(sides) < _LEAST_CHUNK_PIXELS:
+        sides = plain
+    while axes[-3:] == "ZYX" and math.prod(sides) > _MOST_CHUNK_PIXELS and sides[-3] > 1:
+        sides[-3] = max(n for n in range(1, sides[-3]) if sides[-3] % n == 0)
+    return tuple(sides)
+
+
 class _LevelWriter:
     """A small level waits in memory, so that each of its chunks is encoded once."""
 
     def __init__(
-        self, folder: Path, level: Level, sides: list[int], grows: bool, dtype: Any, layout: Any
+        self, folder: Path, level: Level, chunks: Any, grows: bool, dtype: Any, layout: Any
     ) -> None:
         self.strides, shape = level
-        chunks = tuple(map(min, sides, shape))
         self.array: Any = zarr.create_array(
             folder, shape=shape, chunks=chunks, dtype=dtype, **layout
         )
