@@ -38,7 +38,9 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
-@pytest.mark.parametrize("module", ["core", "core.metrics", "core.regions", "files", "tiled"])
+@pytest.mark.parametrize(
+    "module", ["core", "core.metrics", "core.regions", "files", "pipeline", "tiled"]
+)
 def test_the_api_page_lists_every_public_name(module):
     listed = re.findall(r"`(\w+)[`(]", (ROOT / "docs" / "api.md").read_text("utf-8"))
     assert set(importlib.import_module(f"napari_superpixels.{module}").__all__) <= set(listed)

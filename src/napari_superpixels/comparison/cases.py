@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from skimage import transform
 
 from ..core.image.axes import ChannelAxis, resolve_channel_axis, spatial_shape
+from ..pipeline import Picture
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,3 +90,12 @@ class Case:
             scored=None if self.scored is None else self.scored[nearest],
             mask=None if self.mask is None else self.mask[nearest],
         )
+
+
+def case_of(frame: Picture, truths: Sequence[NDArray[Any]], scored: Any = None) -> Case:
+    """The case of one frame that is in memory."""
+    arguments = frame.image_arguments()
+    image, axis = arguments["image"], arguments["channel_axis"]
+    if axis is not None and not frame.colour:  # a case's last axis of three is RGB
+        image, axis = np.moveaxis(image, -1, 0), 0
+    return Case(frame.name, image, truths, axis, frame.spacing, frame.depth, scored, frame.mask)

@@ -1,7 +1,7 @@
 """Folders of images with their ground truth: the BSDS500 layout, or a plain one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from ..core.labels import colours_as_labels
 from ..core.metrics import connected_pieces
 from ..files import image_stem, list_images, read_image
-from .cases import Case
+from ..pipeline import Reading, open_picture
+from .cases import Case, case_of
 from .runs import blame
 
 
@@ -44,23 +45,17 @@ class Dataset:
             yield case
 
     def _read(self, entry: Entry) -> Case:
-        file = read_image(entry.image, self.axes)
-        if file.time_axis is not None:
+        picture = open_picture(entry.image, Reading(self.axes), depth=entry.depth)
+        if picture.frame_count > 1:
             raise ValueError("the image is a time series; save each frame to a file of its own")
-        axes = self.axes and file.label_axes
+        frame = picture.frame(picture.frames()[0]).loaded()  # now, and not on a method's clock
+        axes = self.axes and self.axes.upper().replace("C", "")
         truths = [truth for path in entry.truths for truth in _read_truths(path, axes)]
         scored = None
         if self.unlabelled and truths:
             scored = np.logical_and.reduce([truth != 0 for truth in truths])
-        return Case(
-            entry.name,
-            np.array(file.data),  # read now, or lazy files would be read on a method's clock
-            [connected_pieces(truth) for truth in truths] if self.semantic else truths,
-            channel_axis=file.channel_axis,
-            spacing=file.spacing,
-            depth=np.array(read_image(entry.depth, axes).data) if entry.depth else None,
-            scored=scored,
-        )
+        truths = [connected_pieces(truth) for truth in truths] if self.semantic else truths
+        return case_of(replace(frame, name=entry.name), truths, scored)
 
 
 def open_dataset(

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
 from ...comparison import Case, Row
+from ...comparison.cases import case_of
 from ...core.labels import Array
 from ...pipeline.run import fits
 from ..layers.families import note_making
@@ -32,15 +31,7 @@ class ShownFrame:
         self._read_truth = reference.truth_reader(layout.result_shape, self._target)
 
     def read(self) -> Case:
-        frame = self._frame.loaded()
-        arguments = frame.image_arguments()
-        image, channel_axis = arguments["image"], arguments["channel_axis"]
-        if channel_axis is not None and not frame.colour:  # a case's last axis of three is RGB
-            image, channel_axis = np.moveaxis(image, -1, 0), 0
-        truths, scored = self._read_truth()
-        return Case(
-            frame.name, image, truths, channel_axis, frame.spacing, frame.depth, scored, frame.mask
-        )
+        return case_of(self._frame.loaded(), *self._read_truth())
 
     def show(self, live: LiveLayer, labels: Array, row: Row) -> Any:
         """Show one run's labels of this frame over the image."""

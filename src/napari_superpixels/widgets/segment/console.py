@@ -1,5 +1,6 @@
 """What the Segment widget does, as a function."""
 
+import logging
 import os
 from collections.abc import Callable, Sequence, Set
 from pathlib import Path
@@ -13,7 +14,7 @@ from ...core.options import N_SEGMENTS
 from ...pipeline.recipe import METHOD, Recipe
 from ...pipeline.run import ignore
 from ..layers.metadata import unwrapped
-from ..layers.pictures import Choice
+from ..layers.pictures import Choice, guess_letters, roles_of
 from .compute import compute
 from .request import make_request
 from .results import Results
@@ -124,6 +125,10 @@ def add_superpixels(
         extras=(extras,) if isinstance(extras, str) else tuple(extras),
         folder=None if folder is None else Path(folder),
     )
+    first = choice.layers[0]
+    if axes is None and not (guess := guess_letters(first)).sure:
+        roles = roles_of(guess.axes)
+        logging.getLogger(__name__).warning("Guessing axes=%s for %s.", roles, first.name)
     output = Results(viewer).begin(request)
     try:
         for piece in compute(request, progress or ignore):
