@@ -1,5 +1,6 @@
 """Reading NIfTI, with nibabel."""
 
+import math
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -34,6 +35,9 @@ def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
     header, proxy = image.header, image.dataobj
     if not 2 <= proxy.ndim <= len(STORED_AXES):
         raise ValueError(f"an image has 2 to 5 axes, not shape {proxy.shape}")
+    needed = proxy.offset + math.prod(proxy.shape) * proxy.dtype.itemsize
+    if path.suffix.lower() != ".gz" and needed > path.stat().st_size:
+        raise ValueError("the file is truncated")
     sizes = dict(zip(STORED_AXES, proxy.shape, strict=False))
     kept = [axis for axis in reversed(sizes) if sizes[axis] > 1 or axis in "YX"]
     colours = [len(proxy.dtype.names)] if proxy.dtype.names else []
