@@ -117,7 +117,7 @@ def names_one_file(output: Path) -> bool:
 
 
 def find_images(inputs: Sequence[Path], excluded: Iterable[Path] = ()) -> list[Path]:
-    """Each image once. In a folder, `excluded` files and the outputs of earlier runs are none."""
+    """Each image once. In a folder, `excluded` files, scribbles and earlier outputs are none."""
     sources: dict[Path, Path] = {}
     left_out = {path.resolve() for path in excluded}
     for given in inputs:
@@ -176,7 +176,10 @@ def _without_outputs(found: list[Path]) -> list[Path]:
     ours = {path for path in made if not _is_picture(path) and stored_record(path) is not None}
     names = {parts[path][0] for path in ours}
     pictures = {path for path in made if _is_picture(path) and parts[path][0] in names}
-    return [path for path in found if path not in ours and path not in pictures]
+    stems = set(map(image_stem, found))
+    drawn = {path for path, part in parts.items() if part[2] == "scribbles" and part[0] in stems}
+    left_out = ours | pictures | drawn
+    return [path for path in found if path not in left_out]
 
 
 def _is_picture(path: Path) -> bool:

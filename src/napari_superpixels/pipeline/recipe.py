@@ -74,7 +74,6 @@ class Recipe:
 
     def record(self, picture: Picture) -> dict[str, Any]:
         """All that decides a picture's labels, in plain values. It reads the pixels."""
-        long = [x for x, n in zip(picture.axes, picture.shape, strict=True) if n > 1 or x in "YX"]
         seeds, weights = picture.seeds, self.options.get("channel_weights")
         size = {"n_segments": int(self.n_segments) if seeds is None else len(seeds)}
         record = {
@@ -86,14 +85,23 @@ class Recipe:
             "seeds": None if seeds is None else seeds[:, ~np.isnan(seeds[0])],
             "flow": None if self.flow or not picture.is_movie else False,
             "tile": self.tile,
-            "axes": "".join(long),
-            "spacing": picture.spacing and picture.spacing[-len(picture.space) :],
-            "unit": picture.unit,
-            "convert2lab": picture.colour,
-            **{name: provenance.name for name, provenance in picture.inputs.items()},
-            "fingerprints": fingerprints(picture),
         }
-        return plain({name: value for name, value in record.items() if value is not None})
+        return picture_record(picture, record)
+
+
+def picture_record(picture: Picture, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that are set, and all about a picture that decides a result made with them."""
+    long = [x for x, n in zip(picture.axes, picture.shape, strict=True) if n > 1 or x in "YX"]
+    record = {
+        **options,
+        "axes": "".join(long),
+        "spacing": picture.spacing and picture.spacing[-len(picture.space) :],
+        "unit": picture.unit,
+        "convert2lab": picture.colour,
+        **{name: provenance.name for name, provenance in picture.inputs.items()},
+        "fingerprints": fingerprints(picture),
+    }
+    return plain({name: value for name, value in record.items() if value is not None})
 
 
 def diameter_of(frame: Picture, count: int) -> float:
