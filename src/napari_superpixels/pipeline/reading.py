@@ -91,7 +91,7 @@ def join_channels(pictures: Sequence[Picture], names: Sequence[str]) -> Picture:
 
 def is_named_depth(name: str | None) -> bool:
     """Whether a channel's or layer's name says that it is a depth map."""
-    return "depth" in re.split("[^a-z]+", (name or "").lower().replace("depthmap", "depth"))
+    return DEPTH in (name or "").lower()
 
 
 def guess_last_channel(raw: RawImage, axes: str) -> str | None:

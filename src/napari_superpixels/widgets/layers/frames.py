@@ -70,19 +70,22 @@ class Frames:
         under, self.image_layout = read_layers(replace(choice, depth=depth))
         if under.frame_shape != own.frame_shape:
             raise ValueError(f"No level of {images[0].name} has the shape of these labels.")
-        known = under if under.unit or (under.spacing and not own.unit) else own
         sizes: dict[str, Any] = {
             name: values and (values[-1], *values)[-len(own.axes.lstrip("PT")) :]
             for name in ("spacing", "origin", "zoom")
-            for values in [getattr(known, name)]
+            for values in [getattr(under, name)]
         }
+        has_own_size = own.unit or (own.spacing and not under.zoom)
+        if has_own_size and not np.allclose(own.spacing or 1, sizes["spacing"] or 0, 1e-9, 0):
+            sizes |= {"spacing": own.spacing, "unit": own.unit, "origin": own.origin}
+        elif has_own_size:
+            sizes |= {"unit": own.unit or under.unit, "origin": own.origin or sizes["origin"]}
         return replace(
             under,
             pixels=under.pixels.reshape(*own.shape, -1),
             depth=None if under.depth is None else under.depth.reshape(own.shape),
             mask=None if under.mask is None else under.mask.reshape(own.shape),
             axes=own.axes,
-            unit=known.unit,
             **sizes,
         )
 

@@ -8,6 +8,7 @@ import numpy as np
 from napari.components import Dims
 from napari.layers import Image, Labels, Layer, Points, Shapes
 
+from ...files import image_stem
 from ...files.axes import POSITION, Guess, guess_axes
 from ...files.raw import RawImage
 from ...pipeline.maps import with_map, with_seeds
@@ -83,6 +84,8 @@ def read_layers(choice: Choice, dims: Dims | None = None) -> tuple[Picture, Layo
     picture = _read(raws, letters, fixed, choice)
     found = file_of(image)
     picture = replace(picture, inputs={"source": provenance(image)}, raw=found and found[0])
+    if whole is not None:  # no one channel's name is that of the image
+        picture = replace(picture, name=image_stem(picture.inputs["source"].name))
     layout = Layout(image, letters, fixed, picture)
     for name, source in choice.overlays().items():
         if isinstance(source, Layer) and not isinstance(source, _KINDS[name]):

@@ -11,7 +11,7 @@ from napari.components import ViewerModel
 from napari.layers import Labels, Layer
 from napari.utils.notifications import show_info
 
-from ...files import is_image, list_images, vectors
+from ...files import is_image, list_images, read_raw, vectors
 from ...files.atomic import StrPath
 from ...files.axes import guess_axes
 from ...files.raw import RawImage
@@ -50,7 +50,7 @@ def read(path: StrPath | Sequence[StrPath]) -> list[LayerData]:
     layers = series_layers(first)
     count = min(len(first.series_names), max(_MOST_LAYERS // len(layers), 1))
     for number in range(1, count):
-        layers += series_layers(open_raw(paths[0], number), visible=False)
+        layers += series_layers(read_raw(paths[0], series=number, lazy=True), visible=False)
     if count < len(first.series_names):
         show_info(
             f"{paths[0].name} holds {len(first.series_names)} images, and {count} are open. For "

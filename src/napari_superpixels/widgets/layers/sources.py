@@ -1,5 +1,6 @@
 """What a layer says about its pixels, with what its file says where napari dropped that."""
 
+import weakref
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -54,6 +55,9 @@ class Part(NamedTuple):
         names = self.file.channel_names
         named = len(names) == self.file.data.shape[self.channel_axis] and names[self.channel]
         return named or f"channel {self.channel}"
+
+
+_parts = weakref.WeakKeyDictionary[Layer, tuple[Any, Any, Part | None]]()
 
 
 def raw_image(layer: Layer) -> RawImage:
@@ -124,8 +128,14 @@ def part_of_file(layer: Layer) -> Part | None:
     found, noted = file_of(layer), layer.metadata.get(FILE)
     if found is None or (noted is not None and "axes" not in noted):
         return None
-    (file, origin), data = found, full_resolution(layer)
-    shape = tuple(data.shape)
+    data, known = full_resolution(layer), _parts.get(layer)
+    if known is None or known[0] is not data or known[1] is not found:
+        known = _parts[layer] = data, found, _find_part(layer, data, *found)  # it decodes pixels
+    return known[2]
+
+
+def _find_part(layer: Layer, data: Any, file: RawImage, origin: Provenance) -> Part | None:
+    shape, noted = tuple(data.shape), layer.metadata.get(FILE)
     if noted is not None:
         fits = shape == tuple(file.data.shape[axis] for axis in noted["axes"])
         return Part(file, tuple(noted["axes"]), noted["channel"], data, origin) if fits else None
@@ -140,7 +150,8 @@ def part_of_file(layer: Layer) -> Part | None:
                 data = data if lacking is None else data[(slice(None),) * lacking + (channel,)]
             return Part(file, axes, channel, data, origin)
     if ways and ways[0][0] is file.data and ways[0][2] is None:  # the user has changed the values
-        return Part(file, ways[0][1], None, data, origin)
+        changed = replace(file, levels=[], samples=None, palette=None)
+        return Part(changed, ways[0][1], None, data, Provenance(origin.name))
     if shape[:-2] != file.data.shape[:-2] and shape[1:] == tuple(file.data.shape):
         stack = replace(file, data=data, axes=UNKNOWN + file.axes.ljust(len(shape) - 1, UNKNOWN))
         stack.lengths = {axis + 1: length for axis, length in file.lengths.items()}

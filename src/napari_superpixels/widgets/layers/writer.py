@@ -38,7 +38,10 @@ def saving(viewer: ViewerModel | None, layer: Labels, path: StrPath) -> Callable
     """The work of writing a layer, in place of any file there. Any thread may do it."""
     images, depth, reading = images_under(viewer, layer) if viewer else ([], None, {})
     letters = label_letters(layer, images[0] if images else None)
-    frames = Frames(layer, letters, images, depth, reading)
+    try:
+        frames = Frames(layer, letters, images, depth, reading)
+    except ValueError:  # what is wrong with the images must not keep the labels from being saved
+        frames = Frames(layer, letters)
     picture, labels = frames.picture, frames.all_labels()
     if _frame_axes(layer) > 1:
         raise ValueError(

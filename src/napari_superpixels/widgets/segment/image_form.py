@@ -186,6 +186,7 @@ class ImageForm(Form):
         image, self._guess, self.axes = self.image.value, roles, []
         for axis, value in enumerate(roles):
             name = str(image.axis_labels[axis])
+            name = str(axis + 1) if name.lstrip("-").isdigit() else name
             box = ComboBox(
                 choices=[(_ROLE_NAMES.get(x, x), x) for x in ROLES],
                 value=value,

@@ -204,7 +204,7 @@ class Output:
     ) -> Any:
         live = self._live.setdefault(key, LiveLayer(self._viewer))
         metadata = {**(metadata or {}), ROLE: key.split()[0]}
-        style.setdefault("name", f"{self._image.name} {key}")
+        style.setdefault("name", f"{self._request.picture.name} {key}")
         self._layers[key] = live.show(
             kind, data, self._image, metadata, place, reuse=key == LABELS, **style
         )
