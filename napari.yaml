@@ -52,10 +52,13 @@ contributions:
   widgets:
     - command: napari-superpixels.segment
       display_name: Segment
+      tabify: true
     - command: napari-superpixels.regions
       display_name: Regions
+      tabify: true
     - command: napari-superpixels.evaluate
       display_name: Evaluate and compare
+      tabify: true
   menus:
     napari/layers/segment:
       - command: napari-superpixels.segment

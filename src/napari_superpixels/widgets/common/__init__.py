@@ -1,8 +1,18 @@
 """What every dock needs: forms, choosing layers, and background work."""
 
-from .forms import Fold, Form, Note
+from .forms import Fold, Form, Note, scrolling
 from .jobs import Job, on_close
 from .pickers import LayerPicker, LayersPicker
 from .saving import ask_path
 
-__all__ = ["Fold", "Form", "Job", "LayerPicker", "LayersPicker", "Note", "ask_path", "on_close"]
+__all__ = [
+    "Fold",
+    "Form",
+    "Job",
+    "LayerPicker",
+    "LayersPicker",
+    "Note",
+    "ask_path",
+    "on_close",
+    "scrolling",
+]

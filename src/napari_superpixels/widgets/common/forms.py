@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from magicgui.widgets import Container, Label, Widget
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QSizePolicy, QToolButton
+from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy, QToolButton, QWidget
 
 
 class Form(Container[Widget]):
@@ -41,3 +41,13 @@ class Fold(Form):
     def _unfold(self, shown: bool) -> None:
         self.heading.setText(f"{'▾' if shown else '▸'} {self._title}")
         self._content.visible = shown
+
+
+def scrolling(content: QWidget) -> QScrollArea:
+    """A dock's content in a frame that scrolls, so that the window fits a small screen."""
+    area = QScrollArea()
+    area.setWidgetResizable(True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setWidget(content)
+    area.setMinimumSize(320, 200)
+    return area

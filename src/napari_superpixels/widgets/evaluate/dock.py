@@ -4,7 +4,7 @@ from magicgui.widgets import Container, Widget
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QTabWidget
 
-from ..common import on_close
+from ..common import on_close, scrolling
 from ..layers.metadata import unwrapped
 from .compare import Compare
 from .evaluate import Evaluate
@@ -21,7 +21,7 @@ class EvaluateWidget(Container[Widget]):
         super().__init__(widgets=[self.reference], labels=False)
         self.tabs = QTabWidget()
         for tool in (self.evaluate, self.compare):
-            self.tabs.addTab(tool.native, type(tool).__name__)
+            self.tabs.addTab(scrolling(tool.native), type(tool).__name__)
         self.native.layout().addWidget(self.tabs, stretch=1)
         on_close(self, self._cancel)
 

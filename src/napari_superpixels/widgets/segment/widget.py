@@ -7,12 +7,11 @@ from typing import Any
 
 from magicgui.widgets import Container, PushButton, Widget
 from napari.components import ViewerModel
-from qtpy.QtWidgets import QFrame, QScrollArea
 
 from ... import core
 from ...core.methods.job import Progress
 from ...pipeline import Recipe
-from ..common import Fold, Form, Job, Note, on_close
+from ..common import Fold, Form, Job, Note, on_close, scrolling
 from ..common.jobs import USER_ERRORS
 from ..layers.looks import warm_up
 from ..layers.metadata import unwrapped
@@ -50,12 +49,7 @@ class SegmentWidget(Container[Widget]):
         self._body = Form([*rows, *self.folds, self.live.job], labels=False)
         self._body.native.layout().addStretch()
         super().__init__(labels=False)
-        area = QScrollArea()
-        area.setWidgetResizable(True)
-        area.setFrameShape(QFrame.Shape.NoFrame)
-        area.setWidget(self._body.native)
-        area.setMinimumSize(320, 260)
-        self.native.layout().addWidget(area, stretch=1)
+        self.native.layout().addWidget(scrolling(self._body.native), stretch=1)
 
         self._notice = CompileNotice(self.native, self.job.say)
         self.run_button.clicked.connect(self.job.guard(self.run))
