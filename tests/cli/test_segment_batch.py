@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,7 @@ from typer.testing import CliRunner
 from napari_superpixels.cli import app
 from napari_superpixels.files import read_image, record, write_labels
 from napari_superpixels.pipeline import batch, picture, working
+from napari_superpixels.tiled.inputs import Call
 
 
 @pytest.fixture(autouse=True)
@@ -224,3 +227,33 @@ def test_small_images_side_by_side_give_the_same_files(monkeypatch):
     tables = [{k: v for k, v in contents(x).items() if ".csv" in k} for x in ("alone", "shared")]
     assert tables[0] == tables[1]
     assert len(tables[0]) == 5
+
+
+def test_a_run_in_tiles_goes_on_after_it_is_killed(monkeypatch):
+    save("big.tif", 192)
+    flags = "big.tif -n 600 --tile 48 --workers 1"
+    segment(f"{flags} -o whole")
+    program = f"""
+import os, signal, itertools
+from napari_superpixels import cli
+from napari_superpixels.tiled.inputs import Call
+calls, call = itertools.count(), Call.__call__
+def counted(*arguments):
+    if next(calls) == 20:
+        os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+    return call(*arguments)
+Call.__call__ = counted
+cli.app("segment {flags} -o out".split())
+"""
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode
+    assert all(name.startswith(".") for name in contents("out"))
+    calls, call = [], Call.__call__
+    monkeypatch.setattr(Call, "__call__", lambda *x: calls.append(1) or call(*x))
+    segment(f"{flags} -o out --resume")
+    resumed = len(calls)
+    segment(f"{flags} -o again")
+    assert resumed < len(calls) - resumed - 10
+    assert [path.name for path in Path("out").iterdir()] == ["big_labels.tif"]
+    np.testing.assert_array_equal(
+        *(read_image(f"{x}/big_labels.tif").data for x in ("out", "whole"))
+    )

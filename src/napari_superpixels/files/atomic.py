@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,7 +36,7 @@ def atomic_output(path: StrPath, overwrite: bool = False) -> Iterator[Path]:
     check_output(path, overwrite)
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=".superpixels-", suffix=".partial", dir=target.parent))
+    scratch = Path(tempfile.mkdtemp(prefix=_prefix(target), suffix=".partial", dir=target.parent))
     try:
         draft = scratch / Path(path).name
         yield draft
@@ -49,6 +50,17 @@ def atomic_output(path: StrPath, overwrite: bool = False) -> Iterator[Path]:
             _publish_file(draft, target, overwrite)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def remove_drafts(path: StrPath) -> None:
+    """Delete what killed processes left of an output. Nothing must be writing it now."""
+    target = Path(path).resolve()
+    for scratch in target.parent.glob(f"{_prefix(target)}*.partial"):
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _prefix(target: Path) -> str:
+    return f".superpixels-{zlib.crc32(os.fsencode(target.name)):08x}-"
 
 
 def _publish_file(draft: Path, target: Path, overwrite: bool) -> None:

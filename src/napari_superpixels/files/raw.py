@@ -1,5 +1,6 @@
 """Pixels and what is known about them, before anything is guessed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -31,3 +32,10 @@ class RawImage:
     path: Path | None = None
     series: int = 0
     series_names: tuple[str, ...] = ("",)  # of all the images in the file, usable in file names
+
+
+def distinct_names(given: Sequence[str | None], count: int) -> tuple[str, ...]:
+    """A different name for each of this many channels."""
+    given = given if len(given) == count else [None] * count
+    names = [name or f"channel {i}" for i, name in enumerate(given)]
+    return tuple(name if names.count(name) == 1 else f"{name} {i}" for i, name in enumerate(names))

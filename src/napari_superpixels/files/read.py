@@ -12,7 +12,7 @@ from .atomic import StrPath
 from .axes import LETTERS, SPATIAL, settle_axes
 from .formats import SUFFIXES, format_of, image_stem, is_image, list_images, source_files
 from .image_file import ImageFile
-from .raw import RawImage
+from .raw import RawImage, distinct_names
 from .readers.pixels import check_size
 from .units import common_spacing, in_unit, time_step_of, unit_symbol
 
@@ -114,7 +114,9 @@ def read_image(
         spacing,
         unit,
         rgb,
-        _channel_names(raw.channel_names, count, rgb),
+        ("red", "green", "blue", "alpha")[:count]
+        if rgb
+        else distinct_names(raw.channel_names, count),
         (raw.record or {}).get("options"),
         origin if any(origin) else None,
         time_step_of(raw.lengths.get(axes.find("T"))),
@@ -133,12 +135,3 @@ def _naming(path: Path) -> Iterator[None]:
         raise
     except Exception as error:  # decoders raise all kinds of error on damaged files
         raise ValueError(f"cannot read {path}: {str(error) or repr(error)}") from error
-
-
-def _channel_names(given: list[str | None], count: int, rgb: bool) -> tuple[str, ...]:
-    if rgb:
-        return ("red", "green", "blue", "alpha")[:count]
-    if len(given) != count:
-        given = [None] * count
-    names = [name or f"channel {i}" for i, name in enumerate(given)]
-    return tuple(name if names.count(name) == 1 else f"{name} {i}" for i, name in enumerate(names))

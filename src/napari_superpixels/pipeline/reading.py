@@ -9,7 +9,7 @@ import numpy as np
 
 from ..files.axes import POSITION, SPATIAL
 from ..files.lazy import as_dask
-from ..files.raw import RawImage
+from ..files.raw import RawImage, distinct_names
 from ..files.units import common_spacing, in_unit, time_step_of, unit_symbol
 from .picture import Picture, arrange
 from .resolution import at_pixel_size
@@ -56,7 +56,7 @@ def read_picture(raw: RawImage, axes: str, reading: Reading, name: str) -> Pictu
         name,
         pixels,
         wanted,
-        distinct_names(raw.channel_names, pixels.shape[-1]),
+        _named(raw.channel_names, pixels.shape[-1]),
         spacing=spacing,
         unit=unit,
         origin=None if reading.spacing is not None else _origin(raw, spatial, unit),
@@ -85,7 +85,7 @@ def join_channels(pictures: Sequence[Picture], names: Sequence[str]) -> Picture:
         for channel in picture.channel_names
     ]
     pixels = np.concatenate([as_dask(picture.pixels) for picture in pictures], axis=-1)
-    unique = distinct_names(channels, len(channels))
+    unique = _named(channels, len(channels))
     return replace(pictures[0], pixels=pixels, channel_names=unique, colour=False)
 
 
@@ -160,7 +160,7 @@ def _sort_channels(picture: Picture, last: str | None, colour: bool, by_name: bo
         return picture
     names = names[:at] + names[at + 1 :]
     colour = len(names) == 3 and not any(map(_is_stain, names))
-    names = COLOURS if colour else distinct_names(names, len(names))
+    names = COLOURS if colour else _named(names, len(names))
     picture = replace(picture, pixels=rest, channel_names=names, colour=colour)
     if last == DEPTH:
         return replace(picture, depth=pixels[..., at])
@@ -190,13 +190,9 @@ def _origin(raw: RawImage, axes: list[int], unit: str | None) -> tuple[float, ..
     return origin if any(origin) else None
 
 
-def distinct_names(given: Sequence[str | None], count: int) -> tuple[str, ...]:
-    """A different name for each of this many channels."""
-    if count == 1:
-        return GREY
-    given = given if len(given) == count else [None] * count
-    names = [name or f"channel {i}" for i, name in enumerate(given)]
-    return tuple(name if names.count(name) == 1 else f"{name} {i}" for i, name in enumerate(names))
+def _named(given: Sequence[str | None], count: int) -> tuple[str, ...]:
+    """What tables and models call this many channels."""
+    return GREY if count == 1 else distinct_names(given, count)
 
 
 def _sample(raw: RawImage, axes: str) -> Any:

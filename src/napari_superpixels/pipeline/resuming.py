@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..files import check_labels_output
+from ..files.atomic import remove_drafts
 from .batch import Item, stored_record
 from .picture import MAPS
 
@@ -69,8 +70,10 @@ class Policy:
         decisive = {key: value for key, value in record.items() if key not in _NAMES}
         digest = hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
         folder = item.base.with_name(f".{item.labels.name}.{item.base.name[-40:]}.tiles")
-        if folder.exists() and not (self.resume and (folder / digest[:16]).exists()):
-            shutil.rmtree(folder)
+        if folder.exists():
+            remove_drafts(item.labels)
+            if not (self.resume and (folder / digest[:16]).exists()):
+                shutil.rmtree(folder)
         yield folder / digest[:16]
         shutil.rmtree(folder, ignore_errors=True)
 

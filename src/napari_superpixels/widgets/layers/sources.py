@@ -13,7 +13,7 @@ from napari.layers import Layer
 from ...files import list_images
 from ...files.axes import POSITION, guess_axes
 from ...files.lazy import as_dask
-from ...files.raw import UNKNOWN, RawImage
+from ...files.raw import UNKNOWN, RawImage, distinct_names
 from ...files.read import is_image, read_raw
 from ...pipeline.opening import stack_frames
 from ...pipeline.picture import Provenance, sliceable
@@ -52,9 +52,8 @@ class Part(NamedTuple):
     @property
     def channel_name(self) -> str:
         assert self.channel is not None
-        names = self.file.channel_names
-        named = len(names) == self.file.data.shape[self.channel_axis] and names[self.channel]
-        return named or f"channel {self.channel}"
+        count = self.file.data.shape[self.channel_axis]
+        return distinct_names(self.file.channel_names, count)[self.channel]
 
 
 _parts = weakref.WeakKeyDictionary[Layer, tuple[Any, Any, Part | None]]()

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import napari
+import tifffile
 from napari.components import ViewerModel
 from napari.layers import Labels
 
@@ -29,8 +30,10 @@ def write(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     if layer is None:
         viewer, layer = None, Labels(data, **attributes)
     if _frame_axes(layer) > 1 and Path(path).suffix.lower() in TIFF_SUFFIXES:
-        return layer.save(path, plugin="napari")  # OME-TIFF has no room for such axes
-    saving(viewer, layer, path)(ignore)
+        with files.atomic_output(path, overwrite=True) as draft:  # OME has no room for such axes
+            tifffile.imwrite(draft, full_resolution(layer), photometric="minisblack")
+    else:
+        saving(viewer, layer, path)(ignore)
     return [path]
 
 
@@ -45,8 +48,8 @@ def saving(viewer: ViewerModel | None, layer: Labels, path: StrPath) -> Callable
     picture, labels = frames.picture, frames.all_labels()
     if _frame_axes(layer) > 1:
         raise ValueError(
-            f"{layer.name} has several axes that are not space, and these formats hold one: "
-            "choose napari's own writer"
+            f"{layer.name} has several axes that are not space, and this format holds one: "
+            "save it as TIFF, with File > Save Selected Layers"
         )
     if Path(path).suffix.lower() in vectors.SUFFIXES:
         return lambda progress: write_outline_shapes(
