@@ -11,7 +11,7 @@ from scipy import ndimage
 from skimage import data
 from typer.testing import CliRunner
 
-from napari_superpixels import add_superpixels, core, files
+from napari_superpixels import add_superpixels, core, files, open_labels
 from napari_superpixels.cli import app
 from napari_superpixels.widgets.layers.writer import saving
 from napari_superpixels.widgets.regions import RegionsWidget
@@ -65,6 +65,17 @@ def ome_zarr(path):
     group.create_array("0", data=blobs(5, 40, 50))
 
 
+def padded_zarr(path):
+    axes = [{"name": "t", "type": "time"}, {"name": "c", "type": "channel"}]
+    axes += [{"name": name, "type": "space", "unit": "micrometer"} for name in "zyx"]
+    level = {
+        "path": "0",
+        "coordinateTransformations": [{"type": "scale", "scale": [1, 1, 2, 3, 3]}],
+    }
+    ome = {"version": "0.5", "multiscales": [{"axes": axes, "datasets": [level]}]}
+    zarr.create_group(path, attributes={"ome": ome}).create_array("0", data=blobs(1, 2, 1, 40, 50))
+
+
 STACK = blobs(4, 64, 86) * np.uint16([1, 1, 1, 40])[:, None, None]
 RGBD = np.dstack([RGB, DEPTH])
 SIGNED = imagej(blobs(40, 50) + 31768, "YX", cf=0, c0=-32768, c1=1)
@@ -99,6 +110,7 @@ CASES = {
     "signed": (SIGNED, "YX", ["intensity"], "micrometer"),
     "no data": (tiff(NODATA, extratags=[(42113, "s", 0, "-9999")]), "YX", ["intensity"]),
     "OME-Zarr": (("a.ome.zarr", ome_zarr), "YX", [f"channel {i}" for i in range(5)], "micrometer"),
+    "axes of length 1": (("a.ome.zarr", padded_zarr), "YX", NUMBERED[:2], "micrometer"),
     "NumPy": (("a.npy", lambda path: np.save(path, RGBD)), "YX", [*COLOURS, "depth"]),
 }  # fmt: skip
 
@@ -136,6 +148,10 @@ def test_widget_console_and_command_agree(viewer, qtbot, finish, tmp_path, case,
     regions.measure.save(tmp_path / "widget.csv")
     finish(regions.measure.job)
     assert (tmp_path / "widget.csv").read_bytes() == table
+
+    opened = open_labels(viewer, out / "a_labels.tif")
+    np.testing.assert_array_equal(opened.data, labels.data)
+    np.testing.assert_allclose(opened.extent.world, labels.extent.world)
 
     for seen_by in (viewer, None):
         saving(seen_by, labels, out / "a_labels.tif")(lambda fraction: None)

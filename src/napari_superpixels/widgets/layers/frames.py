@@ -67,7 +67,8 @@ class Frames:
         if found[1] != 1:
             spacing = read_layers(choice)[0].spacing or (1,)
             choice = replace(choice, pixel_size=spacing[-1] * found[1])
-        under, self.image_layout = read_layers(replace(choice, depth=depth))
+        self.as_in_image = read_layers(replace(choice, depth=depth))  # with the image's own axes
+        under = self.as_in_image[0]
         if under.frame_shape != own.frame_shape:
             raise ValueError(f"No level of {images[0].name} has the shape of these labels.")
         sizes: dict[str, Any] = {

@@ -46,8 +46,8 @@ def labels_layer(
         images = images_under(viewer, probe)[0]
         if images:
             frames = Frames(probe, label_letters(probe), images[:1])
-            image, layout, under = images[0], frames.image_layout, frames.picture
-            levels = [layout.to_result(level, under) for level in levels]
+            image, (under, layout) = images[0], frames.as_in_image
+            levels = [layout.to_result(level) for level in levels]
             options |= layout.place(image)
             metadata |= result_metadata(image, layout, under)
 
@@ -78,5 +78,5 @@ def drawing_layer(viewer: ViewerModel | None, path: Path) -> LayerData:
         colours: Any = {i: np.divide(x, 255) for i, x in enumerate(drawing.class_colours, 1)}
         options["colormap"] = DirectLabelColormap(color_dict={None: "white", **colours})
         metadata[CLASSES] = dict(zip(drawing.class_names, drawing.class_colours, strict=True))
-    data = layout.to_result(drawing.classes if drawing.class_names else drawing.labels, picture)
+    data = layout.to_result(drawing.classes if drawing.class_names else drawing.labels)
     return np.array(data) if picture.is_small else sliceable(data), options, "labels"

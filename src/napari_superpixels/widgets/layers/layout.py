@@ -69,9 +69,9 @@ class Layout:
         nearest = np.clip(np.rint(pixel), 0, np.subtract(self.shape, 1)).astype(int)
         return tuple(nearest[self.order[: -len(self.space)]].tolist())
 
-    def to_result(self, labels: Any, picture: Picture) -> Any:
+    def to_result(self, labels: Any) -> Any:
         """All of a picture's labels, or a coarser copy of them, with the axes of the result."""
-        frames = picture.shape[: -len(self.space)]
+        frames = [self.shape[axis] for axis in self.order[: -len(self.space)]]
         shape = (*frames, *labels.shape[-len(self.space) :])
         if self.order == list(self.kept) and tuple(labels.shape) == shape:
             return labels

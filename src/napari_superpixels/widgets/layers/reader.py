@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +14,11 @@ from ...files import is_image, list_images, read_raw, vectors
 from ...files.atomic import StrPath
 from ...files.axes import guess_axes
 from ...files.raw import RawImage
-from ...pipeline.opening import open_raw, stack_frames
+from ...pipeline.opening import open_raw
 from .image_layers import LayerData, image_layers, series_layers
 from .label_layers import drawing_layer, labels_layer
 from .metadata import FILE, unwrapped
+from .sources import open_stack
 
 _MOST_LAYERS = 64
 
@@ -37,9 +37,10 @@ def read(path: StrPath | Sequence[StrPath]) -> list[LayerData]:
         return [drawing_layer(napari.current_viewer(), paths[0])]
     if len(paths) > 1 or not is_image(paths[0]):
         frames = paths if len(paths) > 1 else list_images(paths[0])
-        raw = stack_frames(frames)
-        raw.axes = "?" + raw.axes[1:]
-        return image_layers(replace(raw, path=paths[0]), frames[0].resolve().parent.name)
+        layers = image_layers(open_stack(frames), frames[0].resolve().parent.name)
+        for _, options, _ in layers:
+            options["metadata"][FILE]["frames"] = list(map(str, frames))
+        return layers
     first = open_raw(paths[0])
     if first.is_labels or _looks_like_labels(first):
         viewer = napari.current_viewer()

@@ -28,6 +28,7 @@ _LETTERS = {
     **dict.fromkeys(("t", "time", "frame", "frames"), "T"),
     **dict.fromkeys(("p", "position", "sample", "scene", "well"), POSITION),
 }
+_FEW = 16  # slices, which the user may have split as channels
 _WINDOW = 64  # pixels a side, by which a layer is recognised in its file
 
 
@@ -117,7 +118,8 @@ def file_of(layer: Layer) -> tuple[RawImage, Provenance] | None:
         return None
     try:
         stamp = Path(path).stat()
-        return _open(Path(path), noted.get("series", 0), stamp.st_mtime_ns, stamp.st_size)
+        frames = tuple(map(Path, noted.get("frames", ())))
+        return _open(Path(path), frames, noted.get("series", 0), stamp.st_mtime_ns, stamp.st_size)
     except (ValueError, OSError):  # it has gone, or is of a kind that only napari reads
         return None
 
@@ -161,15 +163,21 @@ def _find_part(layer: Layer, data: Any, file: RawImage, origin: Provenance) -> P
 
 
 @lru_cache(maxsize=8)
-def _open(path: Path, series: int, *stamp: int) -> tuple[RawImage, Provenance]:
-    if is_image(path) or not path.is_dir():
+def _open(
+    path: Path, frames: tuple[Path, ...], series: int, *stamp: int
+) -> tuple[RawImage, Provenance]:
+    if not frames and (is_image(path) or not path.is_dir()):
         return read_raw(path, series=series, lazy=True), Provenance(path.name, (path,))
-    frames = tuple(list_images(path))
+    frames = frames or tuple(list_images(path))
+    return open_stack(frames), Provenance(frames[0].resolve().parent.name, frames)
+
+
+def open_stack(frames: Sequence[Path]) -> RawImage:
+    """Files along a first axis that may be time or may be depth."""
     if not frames:
-        raise ValueError(f"{path} holds no images")
+        raise ValueError("the folder holds no images")
     raw = stack_frames(frames)
-    raw.axes = UNKNOWN + raw.axes[1:]  # they may as well be slices
-    return raw, Provenance(path.name, frames)
+    return replace(raw, axes=UNKNOWN + raw.axes[1:])
 
 
 def _arrangements(
@@ -180,8 +188,10 @@ def _arrangements(
     ways: list[tuple[tuple[int, ...], int | None]] = [(every, None)]
     if file.rgb and stored is file.data:
         ways += [((*every[:i], every[-1], *every[i:-1]), None) for i in every[:-2]]
-    if (channel := guess_axes(file).axes.find("C")) in every:
-        ways.append((every[:channel] + every[channel + 1 :], channel))
+    letters = guess_axes(file).axes[: len(every)]
+    for axis in sorted(every[: len(letters)], key=lambda axis: letters[axis] != "C"):
+        if letters[axis] == "C" or (letters[axis] not in "YX" and stored.shape[axis] <= _FEW):
+            ways.append((every[:axis] + every[axis + 1 :], axis))
     return [way for way in ways if tuple(stored.shape[axis] for axis in way[0]) == shape]
 
 

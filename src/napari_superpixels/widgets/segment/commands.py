@@ -5,10 +5,11 @@ import shlex
 import subprocess
 from typing import Any
 
+from ...files import list_images
 from ...pipeline import Picture
 from ...pipeline.opening import open_picture
 from ...pipeline.reading import Reading
-from ..layers.sources import part_of_file
+from ..layers.sources import all_channels, part_of_file
 from .request import RESULTS_FOLDER, Request
 
 
@@ -43,9 +44,11 @@ def command_line(request: Request) -> tuple[str, list[str]]:
     letters = letters.replace("P", "T") + "C" * choice.layers[0].rgb
     flags: dict[str, Any] = {"method": request.recipe.method, **_size(request)}
     part, paths = part_of_file(choice.layers[0]), picture.inputs["source"].paths
-    is_whole = part and (part.channel is None) == (len(choice.layers) == 1)
+    is_whole = len(choice.layers) == 1 and not (part and part.is_one_of_several)
+    is_whole = is_whole or all_channels(choice.layers) is not None
     if part and paths and is_whole and not layout.fixed:
-        source = paths[0] if len(paths) == 1 else paths[0].parent
+        in_folder = len(paths) > 1 and list(paths) == list_images(paths[0].parent)
+        sources = [str(path) for path in ([paths[0].parent] if in_folder else paths)]
         named = dict(zip(part.axes, letters, strict=False))
         letters = "".join(named.get(axis, "C") for axis in range(part.file.data.ndim))
         flags["movie"] = len(paths) > 1 or None
@@ -53,9 +56,13 @@ def command_line(request: Request) -> tuple[str, list[str]]:
         as_it_is = _as_the_command_reads(paths, part.file.series, choice.depth is not None)
     else:
         letters = "C" * (len(choice.layers) > 1 and "C" not in letters) + letters
-        source, as_it_is = "IMAGE.tif", None  # type: ignore[assignment]
+        sources, as_it_is = ["IMAGE.tif"], None
         notes.append("Save what is segmented as one file, IMAGE.tif.")
-    if len(letters) > 2 and (as_it_is is None or as_it_is.axes != picture.axes.replace("P", "T")):
+    if len(letters) > 2 and (
+        as_it_is is None
+        or as_it_is.pixels.shape[-1] != len(picture.channel_names)
+        or as_it_is.axes != picture.axes.replace("P", "T")
+    ):
         flags["axes"] = letters
     zoom = picture.zoom or (1,) * len(picture.axes)
     full = picture.spacing and [
@@ -74,7 +81,7 @@ def command_line(request: Request) -> tuple[str, list[str]]:
     for name, layer in choice.overlays().items():
         flags[name] = layer.source.path or f"{name.upper()}.{'csv' if name == 'seeds' else 'tif'}"
         notes += [] if layer.source.path else [f"Save {layer.name} as {flags[name]}."]
-    words = ["superpixels", "segment", str(source), "-o", RESULTS_FOLDER]
+    words = ["superpixels", "segment", *sources, "-o", RESULTS_FOLDER]
     for name, value in flags.items():
         flag = name.replace("_", "-")
         if isinstance(value, bool):

@@ -65,7 +65,7 @@ class Output:
         """Show one more frame, or a whole result that lies on disk."""
         self._request, layout = piece.request, self._layout
         if piece.path is not None:
-            levels = [layout.to_result(level, piece.request.picture) for level in piece.labels]
+            levels = [layout.to_result(level) for level in piece.labels]
             self._put_labels(levels if len(levels) > 1 else levels[0])
             self.labels.editable, self.path = False, piece.path
             self.frames_done = piece.request.picture.frame_count
