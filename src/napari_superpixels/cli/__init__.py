@@ -6,8 +6,10 @@ import typer
 from typer.core import TyperGroup
 
 from .benchmark import benchmark
+from .classify import classify
 from .demo import demo
 from .segment import segment
+from .train import train
 
 
 class PlainErrors(TyperGroup):
@@ -38,5 +40,7 @@ def superpixels() -> None:
 
 
 app.command(no_args_is_help=True)(segment)
+app.command(no_args_is_help=True)(train)
+app.command(no_args_is_help=True)(classify)
 app.command()(benchmark)
 app.command()(demo)
