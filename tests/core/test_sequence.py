@@ -1,12 +1,16 @@
 import tracemalloc
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pytest
 from scenes import assert_regions, dice, discs, nuclei
+from scipy import ndimage
 from skimage import data
 
 from napari_superpixels import core
+from napari_superpixels.core.methods.specks import region_count
+from napari_superpixels.core.sequence import exposure
 
 K = 80
 
@@ -16,7 +20,9 @@ def run(frames, method=core.imslic, count=K, usable=None, **options):
     result = list(core.segment_sequence(frames, count, method, **options))
     retired, alive = set(), set()
     for index, labels in enumerate(result):
-        assert_regions(labels, count, None if usable is None else usable[index])
+        mask = np.ones(labels.shape, bool) if usable is None else usable[index]
+        islands = np.bincount(ndimage.label(mask)[0][mask])[1:]
+        assert_regions(labels, region_count(count, islands), mask)
         ids = set(np.unique(labels)) - {0}
         assert not ids & retired
         assert all(new > max(retired | alive, default=0) for new in ids - alive)
@@ -148,6 +154,56 @@ def test_masks_that_change(method, seed):
     masks = [discs((90, 90), 2 + t % 3, 14, seed + t // 2) for t in range(6)]
     frames = [noisy(data.camera()[100:190, 200:290], t) for t in range(6)]
     run(frames, method, 20, usable=masks, mask=masks)
+
+
+@pytest.mark.parametrize("flicker", [False, True])
+@pytest.mark.parametrize("share", [0.01, 0.75], ids=["stray pixels", "holes"])
+def test_specks_neither_starve_the_regions_nor_upset_their_ids(method, share, flicker):
+    masks = [np.random.default_rng(t * flicker).random((160, 200)) < share for t in range(4)]
+    for mask in masks:
+        mask[20:140, 20:180] |= share < 0.5
+    frames = pan(data.astronaut()[60:], 4)
+    result = run(frames, method, usable=masks, mask=masks)
+    assert np.array_equal(result[0], method(frames[0], K, mask=masks[0]))
+    islands = ndimage.label(masks[-1])[0]
+    main = islands == np.bincount(islands[masks[-1]]).argmax()
+    assert len(np.unique(result[-1][main])) >= 0.8 * K
+    before, after = result[-2][:, 5:], result[-1][:, :-5]
+    assert (before == after)[(before > 0) & (after > 0)].mean() > 0.75
+    if not flicker:
+        assert np.array_equal(result[-1][~main], result[0][~main])
+
+
+@pytest.mark.parametrize("fault", ["padding", "debris"])
+def test_padding_or_debris_that_appears_is_no_scene_cut(method, fault):
+    truth, rest = discs((160, 200), 20), np.s_[:, 80:]
+    frames = [nuclei(truth, t) + np.uint16(30_000) for t in range(4)]
+    for frame in frames[1:3]:
+        if fault == "padding":
+            frame[:, :50] = 0
+        else:
+            frame[60:86, 10:36] = 60_000
+    result = run(frames, method)
+    for labels in result:
+        assert dice(labels[rest], truth[rest]) > 0.96
+    assert (result[-1][rest] == result[0][rest]).mean() > 0.7
+
+
+def test_a_range_that_jumps_on_a_still_scene_is_not_followed(monkeypatch):
+    monkeypatch.setattr(exposure, "follow_exposure", lambda old, _: replace(old, span=old.span / 3))
+    result = run([nuclei(discs(), seed) for seed in range(3)])
+    assert (result[0] == result[-1]).mean() >= 0.97
+
+
+def test_a_still_frame_is_not_segmented_again():
+    calls = []
+
+    def counted(*arguments, **options):
+        calls.append(1)
+        return core.imslic(*arguments, **options)
+
+    run(pan(data.astronaut()[60:], 5, step=0), counted)
+    assert len(calls) == 1
 
 
 def test_one_mask_serves_all_frames(method):

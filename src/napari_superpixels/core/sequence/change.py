@@ -4,14 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grid.jit import Array
+from ..grid.jit import Array, Scalar, kernel, summing_kernel
 from ..image.scene import Scene
 
 _CUT = 0.3  # of the variance: a frame that differs by more shows another scene
 _ROUGH = 0.25  # of the squared difference between neighbours: less is a shift of under a pixel
 _QUIET = 2.0  # times the change in the quietest quarter of the regions
+_BEYOND_CHANCE = 3.0
 _CLEAR = 10.0  # a difference in one pixel's features that is worth a look,
 _SIGMAS = 5.0  # if it is also this many times the usual one
+_FAR = 200.0  # from the middle of the features' range
 
 
 class Change(NamedTuple):
@@ -28,29 +30,86 @@ def find_change(scene: Scene, carried: Array, reference: Array, count: int) -> C
     known = carried > 0
     if not known.any():
         return None
-    squares = np.zeros(len(known), np.float32)
-    products, roughness = np.zeros((2, len(known) - 1), np.float32)
-    variance = 0.0
-    for values, old in zip(scene.features, reference, strict=True):
-        now, before = values - values[known].mean(), old - old[known].mean()
-        spread, old_spread = float(now[known].std()), float(before[known].std())
-        # Matching the contrast keeps bleaching and flicker from counting as change.
-        gain = min(max(spread / old_spread, 0.5), 2) if old_spread else 1
-        difference = now - gain * before
-        squares += difference**2
-        products += difference[:-1] * difference[1:]
-        roughness += np.diff(values) ** 2
-        variance += spread**2 + (gain * old_spread) ** 2
-
-    labels = carried[:-1] * known[1:]
-    sizes, changes, roughnesses = (
-        np.bincount(labels, weights, count + 1)[1:] for weights in (None, products, roughness)
+    ordinary = known.copy()
+    for values in (*scene.features, *reference):
+        _drop_outliers(values, ordinary)
+    ordinary = ordinary if ordinary.any() else known
+    moments = np.array(
+        [[_moments(each, ordinary) for each in both] for both in (scene.features, reference)]
     )
-    structure = variance - roughnesses.sum() / max(sizes.sum(), 1)
-    if changes.sum() > max(_CUT * structure * sizes.sum(), _ROUGH * roughnesses.sum()):
+    (means, spreads), (old_means, old_spreads) = moments.transpose(0, 2, 1)
+    # Matching the contrast keeps bleaching and flicker from counting as change.
+    gains = np.divide(spreads, old_spreads, out=np.ones(len(means)), where=old_spreads > 0)
+    gains = gains.clip(0.5, 2)
+    variance = float((spreads**2 + (gains * old_spreads) ** 2).sum())
+
+    squares, products, roughness = np.zeros((3, len(known)), np.float32)
+    for now, before, gain, offset in zip(
+        scene.features, reference, gains, means - gains * old_means, strict=True
+    ):
+        _compare(now, before, np.float32(gain), np.float32(offset), squares, products, roughness)
+    sums = np.zeros((count + 1, 3))
+    _sum_by_label(carried, products, roughness, sums)
+    sizes, changes, roughnesses = sums[1:].T
+    # Debris or padding that comes or goes makes no other scene.
+    plain = np.bincount(carried[known & ~ordinary], minlength=count + 1)[1:] == 0
+    size, change, rough = sums[1:][plain | (plain.mean() < 0.5)].sum(axis=0)
+    if change > max(_CUT * (variance * size - rough), _ROUGH * rough):
         return None
     # Noise that is smooth in space does add to it, but in the quietest regions too.
     floor = _QUIET * max(np.quantile(changes / np.maximum(sizes, 1), 0.25), 0) + 1e-3
-    regions = np.append(True, changes > np.maximum(_ROUGH * roughnesses, floor * sizes))
-    limit = max(_CLEAR**2, _SIGMAS**2 * float(np.median(squares[known][::7])))
+    usual = np.maximum(_ROUGH * roughnesses, floor * sizes)
+    # Among hundreds of regions, chance alone lifts one or two a little above that.
+    regions = np.append(True, (changes > usual) & (changes > _BEYOND_CHANCE * usual).any())
+    some = np.s_[known.argmax() :: 7]
+    limit = max(_CLEAR**2, _SIGMAS**2 * float(np.median(squares[some][known[some]])))
     return Change(regions, known & (squares > limit))
+
+
+@kernel
+def _drop_outliers(values: Array, ordinary: Array) -> None:
+    for i in range(len(values)):
+        ordinary[i] &= abs(values[i] - np.float32(50)) < np.float32(_FAR)
+
+
+@summing_kernel
+def _moments(values: Array, known: Array) -> tuple[float, float]:
+    """The mean and σ of the known values."""
+    count = total = squares = 0.0
+    for i in range(len(values)):
+        value = np.float64(values[i]) * known[i]
+        count += known[i]
+        total += value
+        squares += value * value
+    return total / count, np.sqrt(max(squares / count - (total / count) ** 2, 0.0))
+
+
+@kernel
+def _compare(
+    now: Array,
+    before: Array,
+    gain: Scalar,
+    offset: Scalar,
+    squares: Array,
+    products: Array,
+    roughness: Array,
+) -> None:
+    """Add one feature's part: of each pixel alone, and of it with the next."""
+    for i in range(len(now) - 1):
+        difference = now[i] - gain * before[i] - offset
+        squares[i] += difference * difference
+        products[i] += difference * (now[i + 1] - gain * before[i + 1] - offset)
+        roughness[i] += (now[i + 1] - now[i]) * (now[i + 1] - now[i])
+
+
+@kernel
+def _sum_by_label(labels: Array, products: Array, roughness: Array, sums: Array) -> None:
+    """Over the pixels whose next one has a label too."""
+    size = change = rough = 0.0
+    for i in range(len(labels) - 1):
+        if labels[i + 1]:
+            size, change, rough = size + 1, change + products[i], rough + roughness[i]
+        if labels[i + 1] != labels[i]:
+            total = sums[labels[i]]
+            total[0], total[1], total[2] = total[0] + size, total[1] + change, total[2] + rough
+            size = change = rough = 0.0

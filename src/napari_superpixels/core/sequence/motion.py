@@ -3,22 +3,16 @@
 from collections.abc import Callable
 
 import numpy as np
-from skimage.registration import optical_flow_tvl1
 
-from ..grid.jit import Array
+from ..grid.jit import Array, kernel
 from ..image.coarse import coarsen
 from ..image.scene import Scene
 
 Flow = Callable[[Array, Array], Array]
 
-_WIDTH = 6.5  # blocks across an average region, on the grid where flow is found
+_WIDTH = 8.5  # blocks across an average region, on the grid where flow is found
 _WOBBLE = 0.3  # in blocks
 _MOST_BLOCKS = 40_000
-
-
-def default_flow(reference: Array, moving: Array) -> Array:
-    """scikit-image's TV-L1 flow, which carries motion on across plain areas."""
-    return optical_flow_tvl1(reference, moving, num_warp=3)
 
 
 def thumbnail(scene: Scene, count: int) -> tuple[Array, Array]:
@@ -47,24 +41,52 @@ def origins(scene: Scene, now: Array, before: Array, block: Array, flow: Flow | 
     shifts = np.where(np.abs(shifts - common).max(axis=0) < _WOBBLE, common, shifts)
 
     sources = grid.zeros(np.int32)
-    for axis, (length, own) in enumerate(
-        zip(grid.shape, np.indices(grid.shape, sparse=True), strict=True)
-    ):
-        if shifts[axis].any():
-            own = own + np.rint(_enlarge(shifts[axis] * block[axis], block, grid.shape)).astype(
-                np.int32
-            )
-        grid.inner(sources)[...] += (
-            np.clip(own, 0, length - 1) + grid.border[axis]
-        ) * grid.strides[axis]
+    shifts = shifts * block.astype(np.float32)[:, None, None, None]
+    z, y, x = [_between(*each) for each in zip(grid.shape, block, now.shape, strict=True)]
+    row = np.empty(now.shape[2] + 1, np.float32)
+    _trace(shifts, z, y, x, grid.strides, grid.first, row, sources)
     return sources
 
 
-def _enlarge(small: Array, block: Array, shape: tuple[int, ...]) -> Array:
-    for axis, length in enumerate(shape):
-        at = np.clip((np.arange(length) + 0.5) / block[axis] - 0.5, 0, small.shape[axis] - 1)
-        below = at.astype(int)
-        share = (at - below).astype(np.float32).reshape([-1 if i == axis else 1 for i in range(3)])
-        lower = small.take(below, axis)
-        small = lower + share * (small.take(below + 1, axis, mode="clip") - lower)
-    return small
+def _between(length: int, block: int, blocks: int) -> tuple[Array, Array]:
+    """For each pixel along an axis, the block before it, and how far it lies towards the next."""
+    at = np.clip((np.arange(length) + 0.5) / block - 0.5, 0, blocks - 1)
+    return at.astype(np.uint32), (at % 1).astype(np.float32)
+
+
+@kernel
+def _trace(
+    shifts: Array,
+    along_z: tuple[Array, Array],
+    along_y: tuple[Array, Array],
+    along_x: tuple[Array, Array],
+    strides: Array,
+    first: int,
+    row: Array,
+    sources: Array,
+) -> None:
+    """Interpolate the blocks' shifts, and add them to each pixel's place."""
+    shape = len(along_z[0]), len(along_y[0]), len(along_x[0])
+    _, depth, height, width = shifts.shape
+    for z in range(shape[0]):
+        z0, dz = along_z[0][z], along_z[1][z]
+        for y in range(shape[1]):
+            y0, dy = along_y[0][y], along_y[1][y]
+            found = sources[first + z * strides[0] + y * strides[1] :]
+            found[: shape[2]] = first
+            for axis in range(3):
+                if shape[axis] == 1:
+                    continue
+                near, far = shifts[axis, z0], shifts[axis, min(z0 + 1, depth - 1)]
+                y1 = min(y0 + 1, height - 1)
+                for x in range(width):
+                    upper = near[y0, x] + dz * (far[y0, x] - near[y0, x])
+                    lower = near[y1, x] + dz * (far[y1, x] - near[y1, x])
+                    row[x] = upper + dy * (lower - upper)
+                row[width] = row[width - 1]
+                last = np.float32(shape[axis] - 1)
+                for x in range(shape[2]):
+                    x0 = along_x[0][x]
+                    shift = row[x0] + along_x[1][x] * (row[x0 + 1] - row[x0])
+                    place = np.float32((z, y, x)[axis]) + np.rint(shift)
+                    found[x] += int(min(max(place, np.float32(0)), last)) * strides[axis]

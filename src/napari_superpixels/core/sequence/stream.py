@@ -15,7 +15,8 @@ from ..image.scaling import Scaling, fit_source
 from ..image.source import Source, open_source
 from ..methods.imslic.method import imslic
 from ..methods.job import Progress, check_boundaries, check_roundness, stage
-from .motion import Flow, default_flow
+from .flow import default_flow
+from .motion import Flow
 from .tracker import Frame, Tracker
 
 

@@ -2,22 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..grid.jit import Array
 from ..grid.pool import Pool
-from ..image.scaling import Scaling, follow_exposure
+from ..image.scaling import Scaling
 from ..image.scene import Scene, raw_scene
 from ..image.source import Source
 from ..methods.adaptive.borders import move_borders
 from ..methods.job import Progress, stage
+from ..methods.specks import Exactly
 from .change import find_change
+from .exposure import Exposure, tones
 from .motion import Flow, origins, thumbnail
-from .turnover import plan_turnover
+from .specks import inherit, set_aside
+from .turnover import no_turnover, plan_turnover
+from .typical import fit_regions
 
-_PASSES = 3  # over the redrawn borders
+_PASSES = 4  # over the redrawn borders
 
 
 class Frame(NamedTuple):
@@ -31,8 +36,9 @@ class Frame(NamedTuple):
 class _Memory:
     """All that is kept of the frames so far."""
 
-    scaling: Scaling
-    labels: Array  # flat, from 1
+    exposure: Exposure
+    shown: Array  # flat: each pixel's id
+    labels: Array  # flat, from 1; 0 in specks
     ids: Array  # of each label
     birth_sizes: Array
     reference: Array  # each pixel's features when it was last assigned
@@ -63,8 +69,7 @@ class Tracker:
             memory = self._start(frame, None if self._last_id else first_seeds)
         if len(memory.ids):  # a frame with no usable pixel leaves the regions as they were
             self._memory = memory
-        ids = np.append(0, memory.ids).astype(np.int32)
-        return ids[frame.source.grid.inner(memory.labels)].reshape(frame.source.shape)
+        return frame.source.grid.inner(memory.shown).copy().reshape(frame.source.shape)
 
     def _start(self, frame: Frame, seeds: Any) -> _Memory:
         source, segment, _, report = frame
@@ -73,42 +78,53 @@ class Tracker:
         report = report if self._memory is None else stage(report, 0.5, 1)
         labels = segment(self._n_segments, scaling=scaling, seeds=seeds, progress=report)
         labels = source.grid.embed(labels, np.int32)
-        sizes = np.bincount(labels)[1:]
+        ids = np.append(0, self._new_ids(int(labels.max()))).astype(np.int32)
         if seeds is not None:
             self._n_segments = len(seeds)
-        scene = raw_scene(source, self._pool, scaling)
+        scene = set_aside(raw_scene(source, self._pool, scaling), self._n_segments)[0]
+        sizes = np.bincount(labels[scene.usable], minlength=len(ids))
+        shown, tracked = ids.take(labels), sizes > 0
+        labels = (np.cumsum(tracked) * tracked).astype(np.int32).take(labels)
         picture = thumbnail(scene, self._n_segments)
-        return _Memory(scaling, labels, self._new_ids(len(sizes)), sizes, scene.features, *picture)
+        exposure, ids, sizes = Exposure(scaling, tones(scene)), ids[tracked], sizes[tracked]
+        return _Memory(exposure, shown, labels, ids, sizes, scene.features, *picture)
 
     def _follow(self, old: _Memory, frame: Frame) -> _Memory | None:
         """The next state, or None where the frame has to start afresh."""
         source, segment, boundaries, report = frame
-        scaling = follow_exposure(old.scaling, source)
-        scene = raw_scene(source, self._pool, scaling)
-        if _is_blank(scene) and np.array_equal(scene.usable, old.labels > 0):
+        scene = old.exposure.follow(source, self._pool)
+        if _is_blank(scene) and np.array_equal(scene.usable, old.shown > 0):
             return old
+        scene, count, specks = set_aside(scene, self._n_segments)
         picture, block = thumbnail(scene, self._n_segments)
-        sources = origins(scene, picture, old.picture, block, self._flow)
-        carried, reference = old.labels[sources] * scene.usable, old.reference[:, sources]
-        change = find_change(scene, carried, reference, len(old.ids))
-        if change is None:
+        for flow in (self._flow, None):  # what appears from nowhere can mislead the flow
+            sources = origins(scene, picture, old.picture, block, flow)
+            carried = old.labels.take(sources) * scene.usable
+            reference = old.reference.take(sources, axis=1)
+            if change := find_change(scene, carried, reference, len(old.ids)):
+                break
+        else:
             return None
-        changed = change.regions
-        guide = segment(self._n_segments, scaling=scaling, progress=stage(report, 0, 0.5))
-        guide = scene.grid.embed(guide, np.int32)
-        plan = plan_turnover(scene, carried, reference, guide, old.birth_sizes, changed)
+
+        segment = partial(segment, scaling=scene.scaling)
+        if specks.total:
+            segment = partial(segment, mask=scene.grid.inner(scene.usable).reshape(source.shape))
+        changed, fit = change.regions, fit_regions(scene, carried, reference, len(old.ids), count)
+        plan = no_turnover(scene, fit, count, old.birth_sizes, changed)
+        if plan is None:
+            guide = segment(Exactly(count), progress=stage(report, 0, 0.5))
+            guide = scene.grid.embed(guide, np.int32)
+            plan = plan_turnover(scene, carried, fit, guide, old.birth_sizes, changed)
         if plan is None:
             return None
 
-        count = len(plan.seeds)
         changed[plan.upset] = True
-        redrawn = changed[carried] & scene.usable
+        redrawn = changed.take(carried) & scene.usable
         renumber = np.zeros(len(changed), np.int32)
         renumber[plan.survivors] = np.arange(1, len(plan.survivors) + 1)
-        labels = renumber[carried]
+        labels = renumber.take(carried)
         if redrawn.any():
             fresh = segment(
-                scaling=scaling,
                 seeds=source.to_points(plan.seeds),
                 max_num_iter=1,  # iterating lets seeds wander off their objects
                 progress=stage(report, 0.5, 1),
@@ -117,13 +133,19 @@ class Tracker:
         scene.connect(labels, plan.seeds)
         free = redrawn | change.pixels
         for _ in range(_PASSES if free.any() else 0):
-            move_borders(scene, labels, count, self._roundness, boundaries, free)
+            move_borders(scene, labels, len(plan.seeds), self._roundness, boundaries, free)
         np.copyto(reference, scene.features, where=free)
 
         kept = len(plan.survivors)
-        ids = np.append(old.ids[plan.survivors - 1], self._new_ids(count - kept))
+        ids = np.append(old.ids[plan.survivors - 1], self._new_ids(len(plan.seeds) - kept))
         sizes = np.append(old.birth_sizes[plan.survivors - 1], np.bincount(labels)[kept + 1 :])
-        return _Memory(scaling, labels, ids, sizes, reference, picture, block)
+        shown = np.append(0, ids).astype(np.int32).take(labels)
+        speck_ids = inherit(specks, old.shown, old.labels, sources)
+        born = np.flatnonzero(speck_ids == 0)[1:]
+        speck_ids[born] = self._new_ids(len(born))
+        shown[specks.pixels] = speck_ids[specks.numbers]
+        exposure = old.exposure._replace(scaling=scene.scaling)
+        return _Memory(exposure, shown, labels, ids, sizes, reference, picture, block)
 
     def _new_ids(self, count: int) -> Array:
         self._last_id += count

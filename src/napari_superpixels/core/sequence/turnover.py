@@ -9,13 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..grid.jit import Array
-from ..grid.members import find_members, member_pixels, member_sizes
 from ..grid.neighbours import find_contacts
 from ..image.scene import Scene
 from ..methods.seeding import islands_without
+from .typical import Fit, fit_regions
 
 _COLLAPSED = 0.2  # of its size at birth
-_STRETCH = 10.0  # a region's width counts as this much difference in the features
 
 
 class Turnover(NamedTuple):
@@ -24,24 +23,27 @@ class Turnover(NamedTuple):
     upset: Array  # carried labels that retire or give up room
 
 
-class _Fit(NamedTuple):
-    """Regions as points in position and features. Rows count from label 0."""
-
-    sizes: Array
-    means: Array
-    seeds: Array  # each one's most typical pixel
+def no_turnover(
+    scene: Scene, old: Fit, count: int, birth_sizes: Array, changed: Array
+) -> Turnover | None:
+    """All carried regions, if nothing calls for a birth or a retirement. That needs no guide."""
+    if (
+        changed[1:].any()
+        or count != len(birth_sizes)
+        or old.sizes.sum() < scene.pixels
+        or (old.sizes[1:] < _COLLAPSED * birth_sizes).any()
+        or len(islands_without(scene, old.seeds[1:]))
+    ):
+        return None
+    return Turnover(np.arange(1, count + 1), old.seeds[1:], np.zeros(0, int))
 
 
 def plan_turnover(
-    scene: Scene, carried: Array, looks: Array, guide: Array, birth_sizes: Array, changed: Array
+    scene: Scene, carried: Array, old: Fit, guide: Array, birth_sizes: Array, changed: Array
 ) -> Turnover | None:
-    """As many seeds as the guide has regions, or None if the carried ones cannot supply them.
-
-    `looks` holds the carried pixels' earlier features.
-    """
+    """As many seeds as the guide has regions, or None if the carried ones cannot supply them."""
     count = int(guide.max())
-    old = _fit(scene, carried, looks, len(birth_sizes), count)
-    new = _fit(scene, guide, scene.features, count, count)
+    new = fit_regions(scene, guide, scene.features, count, count)
     present = np.flatnonzero(old.sizes)
     collapsed = old.sizes < _COLLAPSED * np.append(0, birth_sizes)
     dying, costs = _retirements(scene, carried, guide, old, collapsed)
@@ -66,34 +68,8 @@ def plan_turnover(
     return Turnover(survivors, np.concatenate([old.seeds[survivors], born]), upset)
 
 
-def _fit(scene: Scene, labels: Array, looks: Array, last: int, count: int) -> _Fit:
-    members = find_members(scene.grid, labels, last, scene.pool)
-    pixels, sizes = member_pixels(members), np.append(0, member_sizes(members))
-    present = sizes > 0
-    first = (np.cumsum(sizes) - sizes)[present]
-
-    def mean(values: Array) -> Array:
-        sums = np.zeros(len(sizes))
-        sums[present] = np.add.reduceat(values, first, dtype=float)
-        return sums / np.maximum(sizes, 1)
-
-    weights = (scene.grid.spacing * _STRETCH / scene.pitch(count)).astype(np.float32)
-    means, misfits = [], np.zeros(len(pixels))
-    for place, weight in zip(np.unravel_index(pixels, scene.grid.padded), weights, strict=True):
-        means.append(mean(place) * weight)
-        misfits += (place * weight - np.repeat(means[-1], sizes)) ** 2
-    for now, before in zip(scene.features, looks, strict=True):
-        means.append(mean(now[pixels]))
-        # Where the flow falls short, the seed still lands on what the region used to show.
-        misfits += (now[pixels] - np.repeat(mean(before[pixels]), sizes)) ** 2
-    best = np.flatnonzero(misfits == np.repeat(np.minimum.reduceat(misfits, first), sizes[present]))
-    seeds = np.zeros(len(sizes), np.int64)
-    seeds[present] = pixels[best[np.searchsorted(best, first)]]
-    return _Fit(sizes, np.stack(means, axis=1), seeds)
-
-
 def _births(
-    scene: Scene, carried: Array, guide: Array, old: _Fit, new: _Fit
+    scene: Scene, carried: Array, guide: Array, old: Fit, new: Fit
 ) -> tuple[Array, Array, Array]:
     """Seeds for new regions, best first, and the squared error that each would remove.
 
@@ -111,7 +87,7 @@ def _births(
 
 
 def _retirements(
-    scene: Scene, carried: Array, guide: Array, old: _Fit, collapsed: Array
+    scene: Scene, carried: Array, guide: Array, old: Fit, collapsed: Array
 ) -> tuple[Array, Array]:
     """Regions that a neighbour, itself not among them, could take over, and the error it adds.
 
