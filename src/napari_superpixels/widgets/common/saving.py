@@ -11,5 +11,7 @@ def ask_path(parent: QWidget, name: str) -> Path | None:
     dialog = QFileDialog(parent, f"Save as {suffix.upper()}", "", f"{suffix.upper()} (*.{suffix})")
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(suffix)  # added before the dialog asks about overwriting
-    dialog.selectFile(name)
+    if Path(name).is_absolute():
+        dialog.setDirectory(str(Path(name).parent))
+    dialog.selectFile(Path(name).name)
     return Path(dialog.selectedFiles()[0]) if dialog.exec() else None

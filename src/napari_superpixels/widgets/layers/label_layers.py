@@ -60,6 +60,12 @@ def labels_layer(
 
     if kind == "superpixels":
         options |= outline_style() | ({} if viewer else {"opacity": 0.4})
+    if kind == "classes" and "classes" in record:
+        colours = {entry["value"]: entry["colour"] for entry in record["classes"]}
+        options["colormap"] = DirectLabelColormap(color_dict={None: "transparent", **colours})
+        if list(colours) == list(range(1, len(colours) + 1)):
+            rgb = {x["name"]: tuple(bytes.fromhex(x["colour"][1:])) for x in record["classes"]}
+            metadata[CLASSES] = rgb
     data = levels if len(levels) > 1 else levels[0]
     return (data, {**options, "multiscale": len(levels) > 1}, "labels"), settle
 
@@ -77,6 +83,6 @@ def drawing_layer(viewer: ViewerModel | None, path: Path) -> LayerData:
     if drawing.class_names:
         colours: Any = {i: np.divide(x, 255) for i, x in enumerate(drawing.class_colours, 1)}
         options["colormap"] = DirectLabelColormap(color_dict={None: "white", **colours})
-        metadata[CLASSES] = dict(zip(drawing.class_names, drawing.class_colours, strict=True))
+    metadata[CLASSES] = dict(zip(drawing.class_names, drawing.class_colours, strict=True))
     data = layout.to_result(drawing.classes if drawing.class_names else drawing.labels)
     return np.array(data) if picture.is_small else sliceable(data), options, "labels"

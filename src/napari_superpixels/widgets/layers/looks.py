@@ -1,7 +1,8 @@
 """How superpixels are drawn: bright outlines in 2-D, see-through solids in 3-D."""
 
 import weakref
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
-from numba import int32, int64, uint8
+from numba import int32, int64, uint8, uint16
 from skimage.color import hsv2rgb
 
 from ...core.grid.jit import Array
@@ -24,7 +25,8 @@ def warm_up() -> None:
     # Only compiled, never run: napari's parallel kernel may not run on two threads at once.
     with suppress(Exception):  # it is private; without it, the first drawing is merely slower
         kernel = import_module("napari.utils.colormaps._accelerated_cmap")
-        for values, colours in ((int32[:, ::1], uint8[:, ::1]), (int32[::1], uint8[::1])):
+        planes = [(int32[:, ::1], kind[:, ::1]) for kind in (uint8, uint16)]
+        for values, colours in (*planes, (int32[::1], uint8[::1])):
             kernel._zero_preserving_modulo_inner_loop.compile((values, int64, int64, colours))
 
 
@@ -38,12 +40,19 @@ def outline_style() -> dict[str, Any]:
 
 
 def refresh_quickly(layer: Labels) -> None:
-    """Redraw new pixels. napari's outlines, made for any thickness, are most of a drag step."""
+    """Redraw new pixels."""
+    with quick_outlines(layer):
+        layer.refresh(thumbnail=False, extent=False)
+
+
+@contextmanager
+def quick_outlines(layer: Labels) -> Iterator[None]:
+    """For a redraw. napari's outlines, made for any thickness, are most of a drag step."""
     if layer.contour == 1:
         # A private hook: a napari without it just draws the outlines itself.
         vars(layer)["_calculate_contour"] = lambda labels, part: thin_outlines(labels)[part]
     try:
-        layer.refresh(thumbnail=False, extent=False)
+        yield
     finally:
         vars(layer).pop("_calculate_contour", None)
 
