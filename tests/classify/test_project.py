@@ -1,0 +1,130 @@
+import json
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+import tifffile
+from dots import CENTRES, dots, marks
+
+from napari_superpixels import classify
+from napari_superpixels.classify.project import (
+    Class,
+    Project,
+    Sheet,
+    load_project,
+    plan_delete,
+    save_project,
+)
+from napari_superpixels.classify.project.classes import FIRST_CLASSES, matched
+from napari_superpixels.classify.scribble_files import Mark
+from napari_superpixels.pipeline import as_picture, open_picture
+
+
+def labels_of(project, sheet):
+    return next(project.answers(sheet, ())).labels()
+
+
+@pytest.fixture
+def project(tmp_path):
+    """An image with a file and scribbles, and one with no file and a correction."""
+    (tmp_path / "old" / "images").mkdir(parents=True)
+    tifffile.imwrite(path := tmp_path / "old" / "images" / "a.tif", dots())
+    project = Project()
+    project.change_class(1, "noyau µ", "#ff0000")
+    project.sheets = [Sheet(open_picture(path)), Sheet(as_picture(dots(seed=1), spacing=(1, 1)))]
+    first, second = project.sheets
+    first.draw((), marks())
+    second.corrections = (plan_delete(labels_of(project, second), (), CENTRES[0]),)
+    save_project(project, tmp_path / "old" / "work.spproj", second)
+    return project
+
+
+def test_all_is_back_after_the_folder_has_moved(project, tmp_path):
+    assert project.is_saved
+    path = shutil.move(tmp_path / "old", tmp_path / "new") / "work.spproj"
+    loaded, shown = load_project(path)
+    assert loaded.classes == project.classes
+    assert shown is loaded.sheets[1]
+    assert loaded.is_saved
+    assert [labels_of(loaded, sheet).max() for sheet in loaded.sheets] == [4, 3]
+    for before, after in zip(project.sheets, loaded.sheets, strict=True):
+        np.testing.assert_equal(after.marks(()), before.marks(()))
+        np.testing.assert_equal(labels_of(loaded, after), labels_of(project, before))
+    assert classify.load(path).names == {1: "noyau µ", 2: "background"}
+    loaded.sheets[0].erase(1)
+    assert not loaded.is_saved
+
+
+def test_a_missing_image_keeps_its_work_through_another_save(project, tmp_path):
+    path, image = tmp_path / "old" / "work.spproj", tmp_path / "old" / "images" / "a.tif"
+    image.rename(tmp_path / "away.tif")
+    loaded, _ = load_project(path)
+    assert loaded.sheets[0].missing
+    save_project(loaded, path)
+    (tmp_path / "away.tif").rename(path.parent / "a.tif")  # beside the project will do
+    loaded, _ = load_project(path)
+    assert labels_of(loaded, loaded.sheets[0]).max() == 4
+
+
+def test_pixels_that_differ_from_their_file_are_kept_inside(project, tmp_path):
+    project.sheets[0].picture.pixels[0, 0] = 255
+    save_project(project, tmp_path / "changed.spproj")
+    assert load_project(tmp_path / "changed.spproj")[0].sheets[0].picture.pixels[0, 0] == 255
+
+
+def test_a_model_opens_as_a_project_that_teaches_it_further(project, tmp_path):
+    project.model().save(tmp_path / "dots.spmodel")
+    further, _ = load_project(tmp_path / "dots.spmodel")
+    further.sheets = [Sheet(as_picture(dots(CENTRES[:3])))]
+    further.sheets[0].draw((), marks() * (marks() == 2))
+    save_project(further, tmp_path / "further.spproj")
+    loaded, sheet = load_project(tmp_path / "further.spproj")
+    loaded.change_class(1, "cell")
+    assert loaded.table(sheet)["class"].tolist() == ["cell"] * 3
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda header: header.update(version=2), "upgrade"),
+        (lambda header: header["classes"].pop(), "damaged"),
+        (lambda header: header["images"][1]["picture"].update(shape=[8, 8, 1]), "damaged"),
+        (lambda header: header["images"][1]["corrections"][0].update(points=[[99, 0]]), "damaged"),
+    ],
+)
+def test_an_edited_file_is_refused(project, tmp_path, edit, message):
+    with zipfile.ZipFile(project.path) as old, zipfile.ZipFile(tmp_path / "bad", "w") as new:
+        edit(header := json.loads(old.read("project.json")))
+        for name in old.namelist():
+            new.writestr(name, json.dumps(header) if name == "project.json" else old.read(name))
+    with pytest.raises(ValueError, match=message):
+        load_project(tmp_path / "bad")
+
+
+def test_a_truncated_file_is_refused(project):
+    project.path.write_bytes(project.path.read_bytes()[:-200])
+    with pytest.raises(ValueError, match=r"work\.spproj is not a superpixels project"):
+        load_project(project.path)
+
+
+def test_numbers_go_on_through_a_movie():
+    project = Project()
+    sheet = Sheet(as_picture(np.stack([dots(CENTRES[:3]), dots()]), axes="TYX"))
+    project.sheets = [sheet]
+    sheet.draw((1,), marks())
+    answers = list(project.answers(sheet, (1,)))
+    assert [answer.frame for answer in answers] == [(1,), (0,), (1,)]
+    assert np.unique(answers[-1].labels()).tolist() == [0, 4, 5, 6, 7]
+    table = project.table(sheet)
+    assert (table["frame"].tolist(), table["label"].tolist()) == ([0] * 3 + [1] * 4, [*range(1, 8)])
+
+
+def test_marks_from_files_find_their_classes():
+    drawn = [Mark(None, "Background", "#000000"), Mark(None, "Tumour", "#c80000")]
+    classes, values = matched(FIRST_CLASSES, drawn, 1, taught=())
+    assert (classes, values) == ({2: FIRST_CLASSES[2], 3: Class("Tumour", "#c80000")}, [2, 3])
+    assert 1 in matched(FIRST_CLASSES, drawn, 1, taught={1})[0]
+    assert matched(FIRST_CLASSES, [Mark(255)], 2, ()) == (FIRST_CLASSES, [2])
+    assert matched(FIRST_CLASSES, [Mark(x) for x in range(1, 40)], 1, ())[1] == [1] * 39
+    assert matched(FIRST_CLASSES, [Mark(1), Mark(5)], 2, ())[1] == [1, 5]
