@@ -16,8 +16,11 @@ contributions:
     - id: napari-superpixels.rgbd
       title: Open the RGB-D sample
       python_name: napari_superpixels.samples:rgbd
+    - id: napari-superpixels.objects
+      title: Find objects from scribbles
+      python_name: napari_superpixels.widgets.objects:ObjectsWidget
     - id: napari-superpixels.regions
-      title: Annotate, classify and measure regions
+      title: Annotate and measure regions
       python_name: napari_superpixels.widgets.regions:RegionsWidget
     - id: napari-superpixels.evaluate
       title: Evaluate and compare superpixels
@@ -50,6 +53,8 @@ contributions:
       layer_types: [labels]
       filename_extensions: [.zip]
   widgets:
+    - command: napari-superpixels.objects
+      display_name: Find objects
     - command: napari-superpixels.segment
       display_name: Segment
       tabify: true
@@ -61,6 +66,7 @@ contributions:
       tabify: true
   menus:
     napari/layers/segment:
+      - command: napari-superpixels.objects
       - command: napari-superpixels.segment
   sample_data:
     - command: napari-superpixels.photograph

@@ -36,34 +36,19 @@ def test_every_button_explains_itself_in_an_empty_viewer(viewer):
     dock = RegionsWidget(viewer)
     dock.annotate.tool.value = "Fill"
     assert dock.annotate.tool.value == "Off"
-    for tool in (dock.classify, dock.closure, dock.measure):
+    for tool in (dock.closure, dock.measure):
         press(tool.run)
-    for tool in (dock.annotate, dock.classify, dock.closure, dock.measure):
+    for tool in (dock.annotate, dock.closure, dock.measure):
         assert "Segment an image" in tool.job.message
 
 
-def test_from_scribbles_to_a_csv(viewer, dock, finish, qtbot, tmp_path):
-    press(dock.classify.scribble)
-    scribbles = viewer.layers["annotation"]
-    scribbles.paint((15, 15), 1)
-    press(dock.classify.run)
-    assert "two classes" in finish(dock.classify.job)
-    for point, value in [((25, 25), 1), ((55, 5), 2), ((15, 35), 2), ((5, 15), 2)]:
-        scribbles.paint(point, value)
-    press(dock.classify.run)
-    finish(dock.classify.job)
-    classes = viewer.layers["classes"]
-    np.testing.assert_equal(classes.data == 1, BRIGHT)
-    assert viewer.layers.selection.active is scribbles
-
-    qtbot.wait(300)  # so that only the next edit can cause the next update
-    scribbles.paint((55, 55), 3)
-    qtbot.waitUntil(lambda: bool(classes.data[59, 59] == 3))
-    scribbles.undo()
-    qtbot.waitUntil(lambda: bool(classes.data[59, 59] == 2))
-
-    press(dock.classify.make_objects)
-    finish(dock.classify.job)
+def test_from_an_annotation_to_a_csv(viewer, dock, finish, tmp_path):
+    press(dock.annotate.make_objects)
+    assert "Fill some superpixels" in dock.annotate.job.message
+    dock.annotate.tool.value = "Fill"
+    viewer.layers["annotation"].data[BRIGHT] = 1
+    press(dock.annotate.make_objects)
+    assert "Made 2 objects" in finish(dock.annotate.job)
     dock.measure.save(tmp_path / "objects.csv")
     assert finish(dock.measure.job) == "Saved 2 rows to objects.csv."
     rows = rows_of(tmp_path / "objects.csv")

@@ -1,4 +1,4 @@
-"""The Regions dock: annotate, classify, find closed contours and measure."""
+"""The Regions dock: annotate, find closed contours and measure."""
 
 from .dock import RegionsWidget
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from magicgui.widgets import Container, PushButton, RadioButtons, SpinBox, Widget
 
-from ...core.regions import Stroke, carry_annotation, plan_split
+from ...core.regions import Stroke, carry_annotation, objects, plan_split
 from ...core.regions.annotation import piece_at
 from ..common import Job
 from ..layers.layout import Index
@@ -35,14 +35,18 @@ class Annotate(Container[Widget]):
             text="Carry to all frames",
             tooltip="Give each id, in every frame, the class that it has in this one",
         )
+        self.make_objects = PushButton(
+            text="Make objects", tooltip="Number each connected piece of this class, to measure"
+        )
         self.job = Job(self._viewer)
         self.tool.label, self.class_id.label = "Tool", "Class"
         form: Container[Widget] = Container(widgets=[self.tool, self.class_id])
         form.margins = (0, 0, 0, 0)
-        super().__init__(widgets=[form, self.carry, self.job], labels=False)
+        super().__init__(widgets=[form, self.carry, self.make_objects, self.job], labels=False)
         self.tool.changed.connect(self._arm)
         self.class_id.changed.connect(self.job.guard(self._push_class))
         self.carry.clicked.connect(self.job.guard(self._carry))
+        self.make_objects.clicked.connect(self.job.guard(self._make_objects))
         source.superpixels.changed.connect(self._arm)
         source.annotations.changed.connect(self._on_annotation)
         source.stale.connect(self._offer_carry)
@@ -194,6 +198,30 @@ class Annotate(Container[Widget]):
             self._source.add_labels(data, superpixels, "carried", name="carried annotation")
 
         self.job.start(work, show, message="Carrying…", layers=[superpixels])
+
+    def _make_objects(self) -> None:
+        layer, value = self._source.annotations.value, self.class_id.value
+        if layer is None or value == 0:
+            raise ValueError("Fill some superpixels with a class first.")
+        frames = self._source.labels_alone(layer)
+
+        def work(progress: Any) -> tuple[Any, int]:
+            result, count, every = np.empty(frames.shape, np.int32), 0, frames.all()
+            for done, frame in enumerate(every):
+                progress(done / len(every))
+                found = objects(frames.labels(frame), value)
+                result[frame] = np.where(found > 0, found + count, 0)
+                count += int(found.max())
+            if count == 0:
+                raise ValueError(f"Nothing has class {value} yet.")
+            return result, count
+
+        def show(result: tuple[Any, int]) -> None:
+            self.release()
+            self._source.add_labels(result[0], layer, "objects", name=f"class {value} objects")
+            self.job.say(f"Made {result[1]} objects. See the Measure tab.")
+
+        self.job.start(work, show, message="Making objects…", layers=[layer])
 
 
 def _in_layer(indices: tuple[Any, ...], frame: Index) -> tuple[Any, ...]:

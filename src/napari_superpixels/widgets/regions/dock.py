@@ -1,4 +1,4 @@
-"""The four region tools as tabs, under one choice of layers."""
+"""The three region tools as tabs, under one choice of layers."""
 
 from magicgui.widgets import Container, Widget
 from napari.components import ViewerModel
@@ -7,7 +7,6 @@ from qtpy.QtWidgets import QTabWidget
 from ..common import on_close
 from ..layers.metadata import unwrapped
 from .annotate import Annotate
-from .classify import Classify
 from .closure import Closure
 from .measure import Measure
 from .shared import SharedLayers
@@ -19,12 +18,11 @@ class RegionsWidget(Container[Widget]):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         self.source = SharedLayers(unwrapped(napari_viewer))
         self.annotate = Annotate(self.source)
-        self.classify = Classify(self.source)
         self.closure = Closure(self.source)
         self.measure = Measure(self.source)
         super().__init__(widgets=[self.source], labels=False)
         self.tabs = QTabWidget()
-        self._tools = (self.annotate, self.classify, self.closure, self.measure)
+        self._tools = (self.annotate, self.closure, self.measure)
         for tool in self._tools:
             tool.native.layout().addStretch()
             self.tabs.addTab(tool.native, type(tool).__name__)
@@ -33,6 +31,5 @@ class RegionsWidget(Container[Widget]):
 
     def _release(self) -> None:
         self.annotate.release()
-        self.classify.live.value = False
         for tool in self._tools:
             tool.job.cancel()

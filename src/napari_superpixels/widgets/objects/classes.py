@@ -1,0 +1,142 @@
+"""The part of the dock that names the classes, and brings in scribbles from elsewhere."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from napari.layers import Labels
+from psygnal import Signal
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QColorDialog, QFileDialog, QMenu, QVBoxLayout, QWidget
+
+from ...classify.scribble_files import read_scribbles
+from ..layers.metadata import role
+from .bench import Bench
+from .buttons import button, row
+from .class_list import ClassList
+from .errands import agrees
+from .marks import scribbles_in, take_scribbles
+from .overlay import OBJECTS, SCRIBBLES
+
+Action = Callable[[], object]
+
+
+class Classes:
+    edited = Signal()
+    """The classes or the scribbles are no longer what they were."""
+    picked = Signal()
+    """The user chose a class to draw with."""
+
+    def __init__(self, bench: Bench, guard: Callable[[Action], Action]) -> None:
+        self._bench, self._guard = bench, guard
+        self._layer: Any = None
+        self.list = ClassList()
+        self.add = button("Add class", guard(self._add), "Another kind of object")
+        self.more = button("More", lambda: None, "Rename, recolour, remove; use other scribbles")
+        self.menu = QMenu(self.more)
+        self.menu.aboutToShow.connect(self._fill_menu)
+        self.more.setMenu(self.menu)
+        rename = button("Rename", self.list.start_renaming, "Give the chosen class a name")
+        side = QWidget()
+        column = QVBoxLayout(side)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(2)
+        for each in (self.add, rename, self.more):
+            column.addWidget(each)
+        self.native = row(self.list, side, stretch=self.list)
+        self.list.itemPressed.connect(lambda: self.picked.emit())
+        self.list.currentRowChanged.connect(lambda: self._push_value())
+        self.list.renamed.connect(lambda value, name: guard(partial(self.change, value, name))())
+        self.show_state()
+
+    def show_state(self) -> None:
+        overlay = self._bench.overlay
+        self.list.show_classes(self._bench.project.classes)
+        if (layer := overlay.existing(SCRIBBLES) if overlay else None) is not self._layer:
+            self._layer = layer
+            self._push_value()
+            if layer is not None:
+                layer.events.selected_label.connect(self._pull_value)
+
+    def change(self, value: int, name: str | None = None, colour: str | None = None) -> None:
+        self._bench.project.change_class(value, name, colour)
+        self._on_edited()
+
+    def remove(self, value: int) -> None:
+        """Remove a class and its scribbles."""
+        self._bench.project.remove_class(value)
+        if self._bench.overlay is not None:
+            self._bench.overlay.redraw_scribbles()
+        self._on_edited()
+
+    def take(self, source: Labels | Path) -> None:
+        """Add the labels of a layer or a file to the current image's scribbles."""
+        overlay = self._bench.current()
+        if isinstance(source, Path):
+            take_scribbles(overlay, read_scribbles(source, overlay.sheet.picture), self.list.value)
+        else:
+            take_scribbles(overlay, scribbles_in(source, overlay), self.list.value)
+            source.visible = False
+        self._on_edited()
+        self.picked.emit()
+
+    def _add(self) -> None:
+        value = self._bench.project.add_class()
+        self._on_edited()
+        self.list.value = value
+        self.picked.emit()
+        self.list.start_renaming()
+
+    def _on_edited(self) -> None:
+        if self._bench.overlay is not None:
+            self._bench.overlay.recolour()
+        self.show_state()
+        self._push_value()
+        self.edited.emit()
+
+    def _push_value(self) -> None:
+        if self._layer is not None:
+            self._layer.selected_label = self.list.value
+
+    def _pull_value(self, event: Any) -> None:
+        self.list.value = int(event.source.selected_label)
+
+    def _fill_menu(self) -> None:
+        layers = [x for x in self._bench.viewer.layers if isinstance(x, Labels)]
+        layers = [x for x in layers if role(x) not in (SCRIBBLES, OBJECTS, "superpixels")]
+        actions: dict[str, Action] = {
+            "Change this class's colour…": self._ask_colour,
+            "Remove this class": self._ask_remove,
+            "Take scribbles from a file…": self._ask_file,
+            **{f"Take scribbles from “{x.name}”": partial(self.take, x) for x in layers},
+            "Clear this image's scribbles and corrections": self._ask_forget,
+        }
+        self.menu.clear()
+        for text, action in actions.items():
+            self.menu.addAction(text.replace("&", "&&"), self._guard(action))
+
+    def _ask_colour(self) -> None:
+        value = self.list.value
+        colour = QColorDialog.getColor(QColor(self._bench.project.classes[value].colour), self.more)
+        if colour.isValid():
+            self.change(value, colour=colour.name())
+
+    def _ask_remove(self) -> None:
+        project, value = self._bench.project, self.list.value
+        question = f"Remove “{project.classes[value].name}” and its scribbles on every image?"
+        used = value in project.taught_values() and len(project.classes) > 2
+        if not used or agrees(self.more, question):
+            self.remove(value)
+
+    def _ask_file(self) -> None:
+        self._bench.current()
+        title = "Scribbles: a label image, GeoJSON from QuPath, or ROIs from Fiji"
+        if path := QFileDialog.getOpenFileName(self.more, title)[0]:
+            self.take(Path(path))
+
+    def _ask_forget(self) -> None:
+        name = self._bench.current().sheet.picture.name
+        if agrees(self.more, f"Clear the scribbles and corrections of {name}?"):
+            self._bench.forget()
+            self._on_edited()

@@ -1,0 +1,41 @@
+"""Scribbles that were made elsewhere: in another layer, or in a file."""
+
+import numpy as np
+from napari.layers import Labels
+
+from ...classify.scribble_files import Mark, Scribbles
+from ...pipeline.picture import sliceable
+from ..layers.metadata import CLASSES
+from ..layers.overlays import map_of
+from .overlay import SCRIBBLES, Overlay
+
+
+def scribbles_in(layer: Labels, overlay: Overlay) -> Scribbles:
+    """A layer's labels on the current image's pixels, with any names that they have."""
+    picture, view = overlay.sheet.picture, overlay.view
+    marks = sliceable(map_of(layer.name, layer, view.image, view.layout, picture))
+    marks, named = np.broadcast_to(marks, picture.shape), layer.metadata.get(CLASSES)
+    if named == {}:  # shapes with no class, which are numbered one by one
+        return Scribbles(marks > 0, {1: Mark()})
+    legend = {
+        value: Mark(None, name, "#" + bytes(map(int, colour)).hex())
+        for value, (name, colour) in enumerate((named or {}).items(), 1)
+    }
+    return Scribbles(marks, legend)
+
+
+def take_scribbles(overlay: Overlay, scribbles: Scribbles, chosen: int) -> None:
+    """Add to the current image's scribbles, as one step that napari can undo."""
+    picture = overlay.sheet.picture
+    values = {x: np.unique(np.asarray(scribbles.marks[x])).tolist() for x in picture.frames()}
+    present = sorted({int(value) for each in values.values() for value in each if value > 0})
+    if not present:
+        raise ValueError(f"There are no labels on {picture.name} in that.")
+    overlay.read()
+    classes = overlay.project.match_classes(list(map(scribbles.meaning, present)), chosen)
+    table = np.array([0, *classes], np.uint8)
+    with overlay.layer(SCRIBBLES).block_history():
+        for frame in (x for x in values if values[x][-1] > 0):
+            marks = np.asarray(scribbles.marks[frame])
+            overlay.scribble(frame, table[np.searchsorted(present, marks, "right")])
+    overlay.read()

@@ -1,0 +1,96 @@
+"""The objects of the frame in view, one row each."""
+
+from typing import Any
+
+import numpy as np
+from psygnal import Signal
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
+from qtpy.QtWidgets import QAbstractItemView, QTableView
+
+from ...pipeline.measure import Table
+
+_FIRST = ("label", "class", "area", "volume", "diameter")
+_ROW_HEIGHT = 20
+
+
+class Rows(QAbstractTableModel):
+    """`order[i]` is the table's row that is shown as the i-th."""
+
+    def __init__(self, parent: QTableView) -> None:
+        super().__init__(parent)
+        self.columns: Table = {}
+        self.order = np.zeros(0, int)
+        self._sorting: tuple[str, bool] = ("label", False)
+
+    def show(self, table: Table) -> None:
+        self.beginResetModel()
+        self.columns = {name: table[name] for name in _FIRST if name in table} | table
+        keys = table.get(self._sorting[0], table.get("label", self.order[:0]))
+        self.order = np.argsort(keys, kind="stable")[:: -1 if self._sorting[1] else 1]
+        self.endResetModel()
+
+    def rowCount(self, parent: Any = None) -> int:
+        return len(self.order)
+
+    def columnCount(self, parent: Any = None) -> int:
+        return len(self.columns)
+
+    def data(self, index: QModelIndex, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
+        if role != Qt.ItemDataRole.DisplayRole:
+            return None
+        value = list(self.columns.values())[index.column()][self.order[index.row()]]
+        if not isinstance(value, np.floating):
+            return str(value)
+        return "" if np.isnan(value) else f"{value:.0f}" if abs(value) >= 1e3 else f"{value:.4g}"
+
+    def headerData(
+        self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole
+    ) -> str | None:
+        named = orientation == Qt.Orientation.Horizontal and role == Qt.ItemDataRole.DisplayRole
+        return list(self.columns)[section] if named and section < len(self.columns) else None
+
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        if 0 <= column < len(self.columns):
+            self._sorting = list(self.columns)[column], order == Qt.SortOrder.DescendingOrder
+            self.show(self.columns)
+
+
+class ObjectTable(QTableView):
+    """`chosen` gives the table's row that the user selects, however they are sorted."""
+
+    chosen = Signal(int)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows = Rows(self)
+        self._quiet = False
+        self.setModel(self.rows)
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setMinimumHeight(3 * _ROW_HEIGHT)
+        self.setToolTip("Click a row to see its object, or a heading to sort")
+        side: Any = self.verticalHeader()
+        side.hide()
+        side.setMinimumSectionSize(_ROW_HEIGHT)
+        side.setDefaultSectionSize(_ROW_HEIGHT)
+        top: Any = self.horizontalHeader()
+        top.setSortIndicator(0, Qt.SortOrder.AscendingOrder)
+        top.setResizeContentsPrecision(0)
+        self.setSortingEnabled(True)
+
+    def show_rows(self, table: Table) -> None:
+        before = list(self.rows.columns)
+        self.rows.show(table)
+        if list(self.rows.columns) != before:
+            self.resizeColumnsToContents()
+
+    def select(self, row: int) -> None:
+        """Select a row of the table, without telling."""
+        self._quiet = True
+        self.selectRow(int(np.flatnonzero(self.rows.order == row)[0]))
+        self._quiet = False
+
+    def selectionChanged(self, selected: Any, deselected: Any) -> None:
+        super().selectionChanged(selected, deselected)
+        if selected.indexes() and not self._quiet:
+            self.chosen.emit(int(self.rows.order[selected.indexes()[0].row()]))

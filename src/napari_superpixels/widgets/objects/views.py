@@ -1,0 +1,114 @@
+"""A project's images as layers, and layers as its images."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Image, Layer
+
+from ...classify.project import working_pixel_size
+from ...classify.project.images import source_paths
+from ...files.axes import guess_axes
+from ...files.raw import RawImage, distinct_names
+from ...pipeline import Picture
+from ...pipeline.opening import open_raw
+from ..layers.families import channels_of, depth_of, is_depth_map
+from ..layers.image_layers import file_placement, image_layers
+from ..layers.layout import Layout
+from ..layers.metadata import AXES, FILE, role
+from ..layers.pictures import Choice, read_layers, roles_of
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The layers of one image, how they are read, and how its picture lies in the first."""
+
+    choice: Choice
+    layout: Layout
+
+    @property
+    def image(self) -> Image:
+        return self.choice.layers[0]
+
+
+def open_images(viewer: ViewerModel) -> list[Choice]:
+    """Each image in the viewer, with its channels and its depth map."""
+    layers = [x for x in viewer.layers if isinstance(x, Image) and role(x) is None]
+    choices: list[Choice] = []
+    for layer in sorted(layers, key=is_depth_map):
+        if not any(layer in choice.inputs() for choice in choices):
+            channels = channels_of(viewer, layer)
+            choices.append(Choice(channels, depth=depth_of(viewer, channels)))
+    return choices
+
+
+def read_view(choice: Choice) -> tuple[View, Picture]:
+    """The image of these layers, at a pixel size that is quick enough to teach on."""
+    choice = replace(choice, pixel_size=None)
+    picture, layout = read_layers(choice)
+    if size := working_pixel_size(picture, choice.layers[0].multiscale):
+        choice = replace(choice, pixel_size=size)
+        picture, layout = read_layers(choice)
+    names = picture.channel_names
+    if len(names) > 1 and names == tuple(layer.name for layer in choice.layers):
+        own = [_bare(name).removeprefix(title(choice)).strip() for name in names]
+        names = distinct_names(own if len(set(own)) == len(own) else [], len(own))
+    return View(choice, layout), replace(picture, name=title(choice), channel_names=names)
+
+
+def title(choice: Choice) -> str:
+    """The name of an image: that of its layer, or what the layers of its channels share."""
+    names = [_bare(layer.name).split(" ") for layer in choice.layers]
+    shared = [words[0] for words in zip(*names, strict=False) if len(set(words)) == 1]
+    shared_name = " ".join(shared).removesuffix(" channel") if len(names) > 1 else ""
+    return shared_name or choice.layers[0].name
+
+
+def with_time(view: View, is_time: bool) -> Choice:
+    """The same layers, with their one axis beyond the plane as time or as slices."""
+    letters = view.layout.letters
+    letters = letters.replace("Z", "T") if is_time else letters.replace("T", "Z")
+    return replace(view.choice, axes=roles_of(letters))
+
+
+def add_layers(viewer: ViewerModel, picture: Picture) -> Choice:
+    """Put an image into the viewer: from its file if it has one, for the sake of its pyramid."""
+    paths, raw = source_paths(picture), None
+    if len(paths) == 1 and paths[0].exists() and picture.raw is not None:
+        raw = open_raw(paths[0], picture.raw.series)
+        letters = guess_axes(raw).axes
+        raw.axes = letters.replace(*("ZT" if picture.axes == "TYX" else "TZ"))
+        raw.axes = raw.axes if picture.axes in ("TYX", "ZYX") else letters
+        if set(raw.axes) - {"C"} != set(picture.axes):
+            raw = None
+    zoom = picture.zoom if raw else None
+    raw = raw or _as_raw(picture)
+    sizes = np.divide(picture.spacing, zoom or 1).tolist() if picture.spacing else []
+    for letter, size in zip(picture.axes.lstrip("PT"), sizes, strict=False):
+        raw.lengths = {**raw.lengths, raw.axes.index(letter): (size, picture.unit)}
+    made = [Layer.create(*each) for each in image_layers(raw, picture.name)]
+    for layer in made:
+        if raw.path is None:
+            del layer.metadata[FILE]
+        viewer.add_layer(layer)
+    choice = Choice(made)
+    if picture.depth is not None and read_view(choice)[1].depth is None:
+        place = file_placement(picture, picture.axes) | {"metadata": {AXES: picture.axes}}
+        depth = viewer.add_image(picture.depth, name=f"{picture.name} depth", rgb=False, **place)
+        depth.visible = False
+        choice = replace(choice, depth=depth)
+    return choice
+
+
+def _bare(name: str) -> str:
+    """Without the number that napari adds to a name that is taken."""
+    return re.sub(r" \[\d+\]$", "", name)
+
+
+def _as_raw(picture: Picture) -> RawImage:
+    grey = len(picture.channel_names) == 1
+    names: list[Any] = [] if grey or picture.colour else list(picture.channel_names)
+    data, axes = (picture.pixels[..., 0], "") if grey else (picture.pixels, "C")
+    return RawImage(data, picture.axes + axes, rgb=picture.colour, channel_names=names)

@@ -1,0 +1,199 @@
+import json
+
+import numpy as np
+import pytest
+import tifffile
+from dots import CENTRES, dots, marks
+from napari.components import ViewerModel
+
+from napari_superpixels.classify.project import sheet as sheets
+from napari_superpixels.widgets.layers.reader import open_image, open_labels
+from napari_superpixels.widgets.objects import ObjectsWidget
+
+
+class User:
+    def __init__(self, viewer, qtbot):
+        self.viewer, self.qtbot = viewer, qtbot
+        self.dock = ObjectsWidget(viewer)
+
+    def wait(self):
+        """The number of rows, once all is done."""
+        for _ in range(2):  # timers start the work
+            self.qtbot.wait(10)
+            jobs = self.dock.job, self.dock.errands.job
+            self.qtbot.waitUntil(lambda: not any(x.running for x in jobs), timeout=240_000)  # noqa: B023
+        return self.dock.table.rows.rowCount()
+
+    def scribble(self, *leading):
+        self.wait()
+        where = np.nonzero(marks())
+        indices = (*(np.full(len(where[0]), at) for at in leading), *where)
+        self.viewer.layers["scribbles"].data_setitem(indices, marks()[where])
+        return self.wait()
+
+    def click(self, tool, *points):
+        self.dock.buttons[tool].click()
+        for point in points:
+            self.dock.tools.click(self.viewer.layers["objects"].data_to_world(point))
+        return self.wait()
+
+    def choose(self, name):
+        self.dock.images.setCurrentText(name)
+        self.dock.images.activated.emit(self.dock.images.currentIndex())
+        return self.wait()
+
+    def restart(self, path):
+        """Another user, who opens what this one saves."""
+        self.dock.errands.write_project(path)
+        self.wait()
+        other = User(ViewerModel(), self.qtbot)
+        other.dock.errands.open_project(path)
+        other.wait()
+        assert other.dock.errands.job.message == f"Opened {path.name}."
+        return other
+
+
+@pytest.fixture
+def user(viewer, qtbot):
+    user = User(viewer, qtbot)
+    yield user
+    user.dock.close()
+
+
+def test_with_no_image_it_says_what_to_do(user):
+    user.dock.buttons["Merge"].click()
+    assert "Open an image" in user.dock.job.message
+    assert not user.dock.buttons["Merge"].isChecked()
+    assert not user.dock.errands.apply.isEnabled()
+
+
+def test_corrections_outlive_strokes_and_rows_agree_with_clicks(user, viewer):
+    viewer.add_image(dots(), scale=(2, 2), translate=(5, 9), units="um")
+    assert user.scribble() == 4
+    assert user.click("Merge", *CENTRES[:2]) == 3
+    assert user.click("Delete", CENTRES[2]) == 2
+    assert user.click("Split", CENTRES[3]) == 3
+    before, objects = user.dock.bench.project.model(), viewer.layers["objects"]
+    viewer.layers["scribbles"].paint((60, 60), 2)
+    assert user.wait() == 3
+    assert user.dock.bench.project.model() is not before
+    user.dock.undo.click()
+    assert user.wait() == 2
+    table = user.dock.table
+    table.rows.sort(list(table.rows.columns).index("area"))
+    user.click("Pick", CENTRES[0])
+    label, _, area = (index.data() for index in table.selectedIndexes()[:3])
+    assert int(label) == objects.data[CENTRES[0]] == objects.data[CENTRES[1]]
+    assert float(area) == 4 * (objects.data == int(label)).sum()
+    table.selectRow(0)
+    assert objects.get_color(objects.data[CENTRES[3]]).tolist() == [1, 1, 1, 1]
+    assert not objects.editable
+
+
+def test_each_image_has_its_own_work_and_nothing_is_lost(user, viewer, qtbot, tmp_path):
+    first = viewer.add_image(dots(), name="first")
+    user.scribble()
+    second = viewer.add_image(dots(CENTRES[:3], seed=1), name="second")
+    assert user.wait() == 3
+    assert not first.visible
+    assert not viewer.layers["scribbles"].data.any()
+    assert user.click("Delete", CENTRES[0]) == 2
+    user.dock.close()
+    user.dock = ObjectsWidget(viewer)
+    assert user.wait() == 2
+    viewer.layers.remove(first)
+    assert user.choose("first") == 4
+    assert not second.visible
+    viewer.layers.remove("scribbles")
+    user.click("Scribble")
+    np.testing.assert_equal(viewer.layers["scribbles"].data, marks())
+    other = user.restart(tmp_path / "work.spproj")
+    assert (other.wait(), other.choose("second")) == (4, 2)
+
+
+def test_the_table_is_the_folders_and_a_moved_image_is_recognised(user, viewer, tmp_path):
+    pixels = np.stack([dots(), dots(seed=2) // 2])
+    metadata = {"axes": "CYX", "Channel": {"Name": ["DAPI", "GFP"]}}
+    metadata |= {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}
+    tifffile.imwrite(path := tmp_path / "a.ome.tif", pixels, metadata=metadata)
+    open_image(viewer, path)
+    assert user.scribble() == 4
+    user.dock.errands.write_table(tmp_path / "table.csv")
+    user.wait()
+    user.dock.errands.apply_to(tmp_path, tmp_path / "results")
+    user.wait()
+    assert "1 image" in user.dock.errands.job.message
+    theirs = tmp_path / "results" / "objects.csv"
+    assert (tmp_path / "table.csv").read_bytes() == theirs.read_bytes()
+    assert "mean_DAPI" in theirs.read_text()
+
+    other = user.restart(tmp_path / "work.spproj")
+    assert [x.name for x in other.viewer.layers] == ["a DAPI", "a GFP", "objects", "scribbles"]
+    moved = path.rename(tmp_path / "results" / path.name)
+    other = User(ViewerModel(), user.qtbot)
+    other.dock.errands.open_project(tmp_path / "work.spproj")
+    other.wait()
+    assert "Not found: a.ome.tif" in other.dock.errands.job.message
+    open_image(other.viewer, moved)
+    assert other.wait() == 4
+
+
+def test_classes_and_scribbles_from_qupath(user, viewer, tmp_path):
+    def line(name, *points):
+        geometry = {"type": "LineString", "coordinates": points}
+        return {"type": "Feature", "geometry": geometry, "properties": {"classification": name}}
+
+    lines = [line("dot", (9, 14), (19, 14)), line("Background", (2, 30), (30, 30), (30, 62))]
+    (path := tmp_path / "drawn.geojson").write_text(json.dumps(lines))
+    viewer.add_image(dots())
+    user.wait()
+    classes, project = user.dock.classes, user.dock.bench.project
+    classes.take(open_labels(viewer, path))
+    assert user.wait() == 4
+    assert [own.name for own in project.classes.values()] == ["background", "dot"]
+    classes.list.item(1).setText("background")
+    user.wait()
+    assert "name of its own" in user.dock.job.message
+    classes.add.click()
+    viewer.layers["scribbles"].paint((44, 46), viewer.layers["scribbles"].selected_label)
+    user.wait()
+    assert project.taught_values() == {1, 2, 3}
+    classes.remove(1)
+    user.wait()
+    assert user.dock.totals.value.startswith("dot: 4.")
+
+
+def test_time_or_slices(user, viewer, tmp_path):
+    viewer.add_image(np.stack([dots(CENTRES[: 4 - t % 2], seed=t) for t in range(6)]))
+    viewer.dims.set_point(0, 2)
+    assert user.scribble(2)
+    assert "volume" in user.dock.table.rows.columns
+    user.dock.is_time.click()
+    assert user.wait() == 4
+    viewer.dims.set_point(0, 3)
+    assert user.click("Delete", (3, *CENTRES[0])) == 2
+    assert viewer.layers["objects"].data.max() == 20
+    other = user.restart(tmp_path / "work.spproj")
+    np.testing.assert_equal(other.viewer.layers["objects"].data, viewer.layers["objects"].data)
+
+
+@pytest.mark.parametrize("kind", ["depth", "channels", "levels"])
+def test_other_kinds_of_image(user, viewer, kind, tmp_path, monkeypatch):
+    if kind == "depth":
+        viewer.add_image(np.dstack([dots(seed=s) for s in range(3)]), name="scene")
+        viewer.add_image(1000 - dots().astype(np.uint16), name="scene depth")
+    elif kind == "channels":
+        viewer.add_image(np.stack([dots(), dots(seed=1)]), channel_axis=0)
+    else:
+        monkeypatch.setattr(sheets, "_MOST_PIXELS_OF_A_LEVEL", 64 * 64)
+        monkeypatch.setattr(sheets, "_MOST_PIXELS", 64 * 64)
+        viewer.add_image([dots().repeat(2, 0).repeat(2, 1), dots()])
+    assert user.scribble() == 4
+    assert ("mean_depth" in user.dock.table.rows.columns) == (kind == "depth")
+    assert user.click("Delete", CENTRES[3]) == 3
+    other = user.restart(tmp_path / "work.spproj")
+    assert other.click("Delete", CENTRES[1]) == 2
+    np.testing.assert_equal(
+        other.dock.table.rows.columns.keys(), user.dock.table.rows.columns.keys()
+    )
+    assert other.dock.images.count() == 1
