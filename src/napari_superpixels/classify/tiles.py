@@ -8,12 +8,13 @@ import math
 import uuid
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import compress, product
 from pathlib import Path
 from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.base import compute
 from dask.task_spec import Alias
 
 from ..core.grid.jit import Array
@@ -31,7 +32,7 @@ from .model import Model
 
 _TILE_PIXELS = 2**22  # for up to three channels
 _MOST_HALO = 0.25  # of a default tile's side. Only the fringe of the widest filter is beyond it
-_PATCHES, _TRIED_PATCHES = 64, 1024
+_PATCHES, _READ_PATCHES, _TRIED_PATCHES = 64, 256, 1024
 _PATCH_PIXELS = {2: 2**16, 3: 2**17}
 
 
@@ -83,19 +84,23 @@ def sample_patches(frame: Picture, progress: Progress = ignore) -> list[Picture]
     places = np.random.default_rng(0).choice(
         counts.prod(), min(counts.prod(), _TRIED_PATCHES), replace=False
     )
+    starts = (np.column_stack(np.unravel_index(places, counts)) * sides).tolist()
+    boxes = [tuple((a, a + n) for a, n in zip(at, sides, strict=True)) for at in starts]
+    parts = [crop(frame, box) for box in boxes]
+    if frame.mask is not None:
+        [inside] = compute([part.mask.any() for part in parts])
+        parts = list(compress(parts, inside)) or parts
     patches: list[Picture] = []
-    for place in places:
+    for start in range(0, min(len(parts), _READ_PATCHES), _PATCHES):
         progress(len(patches) / _PATCHES)
-        starts = np.multiply(np.unravel_index(place, counts), sides).tolist()
-        part = crop(frame, tuple((at, at + n) for at, n in zip(starts, sides, strict=True)))
-        if part.mask is None or np.asarray(part.mask).any():
-            part = part.loaded()
-            values = part.pixels.reshape(-1, part.pixels.shape[-1])
-            if (np.fmin.reduce(values) < np.fmax.reduce(values)).any():
-                patches.append(part)
-        if len(patches) == _PATCHES:
+        group = parts[start : start + _PATCHES]
+        # Together, so that a chunk with several of them is decoded once.
+        [arrays] = compute([{"pixels": part.pixels, **part.maps()} for part in group])
+        group = [replace(part, **own) for part, own in zip(group, arrays, strict=True)]
+        patches += filter(_varies, group)
+        if len(patches) >= _PATCHES / 2:
             break
-    return patches or [part.loaded()]
+    return patches[:_PATCHES] or group[:1]
 
 
 def crop(frame: Picture, box: Box) -> Picture:
@@ -122,6 +127,11 @@ def widened(box: Box, by: tuple[int, ...], shape: tuple[int, ...]) -> Box:
     """A box with margins, as far as the image goes."""
     sides = zip(box, by, shape, strict=True)
     return tuple((max(start - wide, 0), min(stop + wide, n)) for (start, stop), wide, n in sides)
+
+
+def _varies(patch: Picture) -> bool:
+    values = patch.pixels.reshape(-1, patch.pixels.shape[-1])
+    return bool((np.fmin.reduce(values) < np.fmax.reduce(values)).any())
 
 
 def _cube_sides(frame: Picture, pixels: int) -> list[int]:
