@@ -36,13 +36,19 @@ def frame_tables(
     ]
 
 
-def region_table(frame: Picture, labels: Any, progress: Progress = ignore) -> Table:
-    """The table of one frame, a part at a time if it does not fit in memory."""
-    function: Any = core.region_table
-    if fits(frame):
-        frame, labels = frame.loaded(), np.asarray(labels[...])
-    else:
-        from ..tiled import region_table as function
+def region_table(
+    frame: Picture, labels: Any, progress: Progress = ignore, function: Any = None
+) -> Table:
+    """The table of one frame, a part at a time if it does not fit in memory.
+
+    A `function` that takes lazy arrays may stand in for `core.region_table`.
+    """
+    if function is None and fits(frame):
+        frame, labels, function = frame.loaded(), np.asarray(labels[...]), core.region_table
+    elif function is None:
+        from .. import tiled
+
+        function = tiled.region_table
     clash = frame.depth is not None
     table = function(
         labels,
