@@ -115,7 +115,7 @@ def test_picture_and_outlines_have_the_classes_colours():
     outline = (shown == (255, 136, 0)).all(axis=-1)
     large = objects.repeat(8, 0).repeat(8, 1)
     assert set(large[outline]) == set(objects.ravel()) - {0}
-    assert outline.sum() < 0.15 * np.count_nonzero(large)
+    assert outline.sum() < 0.2 * np.count_nonzero(large)
     assert shown[(large > 0) & ~outline].mean() > shown[large == 0].mean() + 50
     for name in ("a2_objects.geojson", "a2_objects.zip"):
         drawing = read_vectors(f"out/{name}", objects.shape)

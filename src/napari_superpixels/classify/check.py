@@ -83,9 +83,15 @@ def _draw(
         light = (255 * np.linspace(0, 1, 256) ** 0.7).astype(np.uint8).take(light)
     zoom = math.ceil(_LEAST_SIDE / max(objects.shape))  # or an outline would hide a small object
     light, classes, objects = (x.repeat(zoom, 0).repeat(zoom, 1) for x in (light, classes, objects))
-    wide = np.pad(objects, 1, "edge")
-    around = (wide[2:, 1:-1], wide[:-2, 1:-1], wide[1:-1, 2:], wide[1:-1, :-2])
-    outline = (objects != 0) & np.any([objects != other for other in around], axis=0)
+    inside = objects != 0
+    light[_near_a_border(objects, 1) & ~inside] //= 4  # a dark rim sets any colour off
+    outline = _near_a_border(objects, min(zoom, 2)) & inside
     for value, colour in model.colours.items():
         light[outline & (classes == value)] = tuple(bytes.fromhex(colour[1:]))
     return Image.fromarray(light)
+
+
+def _near_a_border(labels: np.ndarray, by: int) -> np.ndarray:
+    wide, own = np.pad(labels, by, "edge"), slice(by, -by)
+    around = (wide[2 * by :, own], wide[: -2 * by, own], wide[own, 2 * by :], wide[own, : -2 * by])
+    return np.any([labels != other for other in around], axis=0)

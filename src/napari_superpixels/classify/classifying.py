@@ -14,6 +14,7 @@ from ..core.image.limits import fits_in_memory
 from ..core.methods.job import Progress, stage
 from ..pipeline import Picture, save_labels
 from ..pipeline.batch import Item
+from ..pipeline.measure import Table
 from ..pipeline.outputs import stored_labels, write_outline_shapes
 from ..pipeline.picture import sliceable
 from ..pipeline.recipe import picture_record
@@ -92,7 +93,12 @@ class Classifying:
                 for path in set(due) - {item.labels, found.labels}:
                     path.unlink(missing_ok=True)  # or an interruption would leave it out of date
             objects = stored_labels(found.labels, picture)
-            counts = self._describe(item, picture, classes, objects, due, stage(progress, 0.8, 1))
+            table = object_table(
+                self.model, picture, classes, objects, stage(progress, 0.8, 0.9),
+                in_tiles=in_tiles, workers=workers,
+            )  # fmt: skip
+            last = stage(progress, 0.9, 1)
+            counts = self._describe(item, picture, classes, objects, table, due, last)
         return Done(due, counts)
 
     def _records(self, picture: Picture) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -193,12 +199,12 @@ class Classifying:
         picture: Picture,
         classes: Any,
         objects: Any,
+        table: Table,
         due: list[Path],
         progress: Progress,
     ) -> dict[str, int]:
-        """Measure the stored objects, and write all that is made from them."""
+        """Write all that is made from the objects and their table, and count them."""
         model = self.model
-        table = object_table(model, picture, classes, objects, stage(progress, 0, 0.6))
         summary = summary_table(model, picture, classes, table, self.counted)
         summary["model"] = np.full(picture.frame_count, f"m{self.fingerprint[:7]}")
         self.tables.keep(item, {OBJECTS: table, SUMMARY: summary})
@@ -212,8 +218,9 @@ class Classifying:
         looks = {"class": table["class"], "colour": colours}
         for path in (item.output(GEOJSON), item.output(ROIS)):
             if path in due:
-                report = stage(progress, 0.6, 1)
-                write_outline_shapes(path, picture, objects, table, classes=looks, progress=report)
+                write_outline_shapes(
+                    path, picture, objects, table, classes=looks, progress=progress
+                )
         return counts
 
 

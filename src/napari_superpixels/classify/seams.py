@@ -22,7 +22,7 @@ from ..tiled.graph import Graph
 from ..tiled.layout import Box, Index, within
 from ..tiled.running import run
 from ..tiled.runs import Runs, pack
-from .tiles import frame_layout, margins, widened
+from .tiles import frame_layout, margins, read_box, widened
 
 _TILE_PIXELS = 2**22
 _MARGIN = {2: 0.2, 3: 0.25}  # of a tile's side
@@ -52,8 +52,7 @@ def objects_in_tiles(
 
     def in_tile(box: Box) -> Entry:
         window = widened(box, margin, frame.shape)
-        part = classes[tuple(slice(*span) for span in window)]
-        part = part.compute(scheduler="sync") if isinstance(part, da.Array) else np.asarray(part)
+        part = read_box(classes, window)
         return _entry(_with_stubs(find(part), part, values, window, frame.shape), box, window)
 
     seams = _Seams(list(boxes))

@@ -161,14 +161,14 @@ def _checked(marks: Any, path: Path) -> Array:
 def _surroundings(frame: Picture, marks: Any, path: Path) -> Iterator[tuple[Prepared, Array]]:
     """Pieces of a large frame around its scribbles. If they are many, each class gets its turn."""
     from ..tiled.layout import within
-    from .tiles import crop, frame_layout, margins, sample_patches, widened
+    from .tiles import crop, frame_layout, margins, read_box, sample_patches, widened
 
     cells = defaultdict(list)
     for block in frame_layout(frame, 8 * _CELL_PIXELS).boxes().values():
-        own = _checked(marks[tuple(slice(*span) for span in block)], path)
+        own = _checked(read_box(marks, block), path)
         if own.any():
             for box in frame_layout(crop(frame, block), _CELL_PIXELS).boxes().values():
-                cell = own[tuple(slice(*span) for span in box)]
+                cell = read_box(own, box)
                 placed = tuple((a + at, b + at) for (a, b), (at, _) in zip(box, block, strict=True))
                 for value in np.unique(cell[cell != 0]).tolist():
                     cells[value].append(placed)
@@ -182,7 +182,7 @@ def _surroundings(frame: Picture, marks: Any, path: Path) -> Iterator[tuple[Prep
     for box in sorted(chosen[: max(_MOST_CELLS, len(cells))]):
         window = widened(box, margins(frame, _CELL_PIXELS, _SURROUNDINGS), frame.shape)
         piece = _Piece(crop(frame, window).loaded(), levels)
-        inner = _checked(marks[tuple(slice(*span) for span in box)], path)
+        inner = _checked(read_box(marks, box), path)
         own = np.zeros(piece.picture.shape, inner.dtype)
         own[within(box, window)] = inner
         yield piece, own

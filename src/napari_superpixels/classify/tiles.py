@@ -27,6 +27,7 @@ from ..tiled.inputs import Pixels
 from ..tiled.layout import Box, Index, Layout, extent, overlap, plan_layout, within
 from ..tiled.reading import cut_into_tiles
 from ..tiled.runs import Runs, pack, paint
+from .classifying import fits
 from .levels import Levels
 from .model import Model
 
@@ -50,6 +51,8 @@ def classes_in_tiles(
     model.plan.match(frame)
     levels = model.fit_levels(sample_patches(frame, progress))
     most = _TILE_PIXELS * 3 // max(len(frame.channel_names), 3)
+    while not fits(crop(frame, tuple((0, n) for n in margins(frame, most, 1 + 2 * _MOST_HALO)))):
+        most //= 2
     layout = frame_layout(frame, most, tile)
     halo = tuple(map(min, model.halo(frame.spacing, frame.unit), margins(frame, most, _MOST_HALO)))
     graph = Graph()
@@ -108,6 +111,12 @@ def crop(frame: Picture, box: Box) -> Picture:
     key = tuple(slice(*span) for span in box)
     maps: dict[str, Any] = {name: array[key] for name, array in frame.maps().items()}
     return replace(frame, pixels=frame.pixels[key], **maps)
+
+
+def read_box(array: Any, box: Box) -> Array:
+    """A box of any array. It is read in this thread, which is one of many already."""
+    part = array[tuple(slice(*span) for span in box)]
+    return part.compute(scheduler="sync") if isinstance(part, da.Array) else np.asarray(part)
 
 
 def frame_layout(frame: Picture, most_pixels: int, tile: Any = None) -> Layout:
