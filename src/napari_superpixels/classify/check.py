@@ -16,6 +16,7 @@ from .model import Model
 
 _LEAST_SIDE, _MOST_SIDE = 768, 2048  # of a view
 _DETAIL = 1024
+_TINT = 0.45
 _LINE, _GAP = 28, 8
 
 View = tuple[str, tuple[Any, ...]]  # a caption, and the index of what is shown
@@ -84,10 +85,14 @@ def _draw(
     zoom = math.ceil(_LEAST_SIDE / max(objects.shape))  # or an outline would hide a small object
     light, classes, objects = (x.repeat(zoom, 0).repeat(zoom, 1) for x in (light, classes, objects))
     inside = objects != 0
-    light[_near_a_border(objects, 1) & ~inside] //= 4  # a dark rim sets any colour off
-    outline = _near_a_border(objects, min(zoom, 2)) & inside
+    if (key[-1].step or 1) > 2:  # outlines would be all that shows
+        marked, opacity = inside, _TINT
+    else:
+        marked, opacity = _near_a_border(objects, min(zoom, 2)) & inside, 1
+        light[_near_a_border(objects, 1) & ~inside] //= 4  # a dark rim sets any colour off
     for value, colour in model.colours.items():
-        light[outline & (classes == value)] = tuple(bytes.fromhex(colour[1:]))
+        own, paint = marked & (classes == value), np.array(list(bytes.fromhex(colour[1:])))
+        light[own] = (1 - opacity) * light[own] + opacity * paint
     return Image.fromarray(light)
 
 
