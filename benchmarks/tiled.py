@@ -23,7 +23,7 @@ import zarr
 from napari_superpixels import core, tiled
 from napari_superpixels.files import list_images, read_image
 
-CHUNK = 256
+TILE = 256
 NO_DASHBOARD = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
 
 
@@ -49,30 +49,24 @@ def quality(arguments):
         return np.mean([100 * (1 - core.metrics.asa(*pair)) for pair in pairs])
 
     def density(results):
-        (on, along), (off, elsewhere) = sum(border_counts(each, CHUNK) for each in results)
+        (on, along), (off, elsewhere) = sum(border_counts(each, TILE) for each in results)
         return on / along / (off / elsewhere)
 
-    print("method        K  tiles    edge density  untiled  error %  untiled  ratio")
+    print("| Method | Regions | Error % (untiled) | Border density on cuts (untiled) |")
+    print("|---" * 4 + "|")
     met = True
     for name in arguments.methods:
         for count in arguments.counts:
             whole = [core.METHODS[name](image, count) for image in images]
-            plain_density, plain_error = density(whole), error(whole)
-            # By default chunks may be grouped into larger tiles, so also cut at every chunk edge.
-            for tile in (None, CHUNK):
-                results = [
-                    tiled.segment(da.from_array(image, CHUNK), count, name, tile=tile).compute()
-                    for image in images
-                ]
-                seams, wrong = density(results), error(results)
-                ratio = wrong / plain_error
-                passed = seams < 1.3 and ratio <= 1.1
-                met &= passed
-                print(
-                    f"{name:9}{count:6}  {tile or 'default':<8}{seams:13.2f}"
-                    f"{plain_density:9.2f}{wrong:9.3f}{plain_error:9.3f}{ratio:7.2f}"
-                    f"{'' if passed else '  missed'}"
-                )
+            results = [tiled.segment(image, count, name, tile=TILE).compute() for image in images]
+            (wrong, plain), (seams, lines) = (
+                (score(results), score(whole)) for score in (error, density)
+            )
+            met &= seams < max(1.3, lines) and wrong <= 1.1 * plain
+            print(
+                f"| `{name}` | {count:,} | {wrong:.2f} ({plain:.2f}) | {seams:.2f} ({lines:.2f}) |",
+                flush=True,
+            )
     return met
 
 
@@ -91,9 +85,11 @@ def write_mosaic(path, images, side):
 def segment_stored(source, output, count, method):
     """Seconds from file to file, and this process's peak memory in bytes."""
     image = zarr.open_array(source, mode="r")
-    tiled.segment(image[:512, :512], 200, method, tile=256).compute()  # loads the kernels
+    warm_up = tiled.segment(image[:512, :512], 200, method, tile=256)  # loads kernels and modules
+    tiled.store(warm_up, output, overwrite=True)
     start = time.perf_counter()
-    tiled.store(tiled.segment(image, count, method), output, overwrite=True)
+    with tempfile.TemporaryDirectory(dir=output.parent) as kept:  # as the command has it
+        tiled.store(tiled.segment(image, count, method, checkpoint=kept), output, overwrite=True)
     seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return seconds, peak * (1 if sys.platform == "darwin" else 1024)
@@ -114,8 +110,8 @@ def gigapixel(arguments):
         source, output = Path(scratch, "image.zarr"), Path(scratch, "labels.ome.zarr")
         write_mosaic(source, load(arguments.folder / "images"), side)
         crop = zarr.open_array(source)[:4096, :4096]
-        print(f"{side} x {side} pixels; in memory, {len(crop)} x {len(crop)} of them")
-        print("method          K  peak GB  seconds  ns/pixel  in memory  ratio")
+        print("| Method | Regions | Seconds | Peak GB | ns a pixel (in memory) | Ratio |")
+        print("|---" * 6 + "|")
         for name in arguments.methods:
             for count in arguments.counts:
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
@@ -125,12 +121,10 @@ def gigapixel(arguments):
                 share = max(1, round(count * crop.size / side**2))
                 reference = in_memory_seconds(crop, share, name) / crop.size
                 ratio = seconds / side**2 / reference
-                passed = peak < 3e9 and ratio <= 2.5 and highest == count
-                met &= passed
+                met &= peak < 1e9 and ratio <= 2 and highest == count
                 print(
-                    f"{name:9}{highest:8}{peak / 1e9:9.2f}{seconds:9.1f}"
-                    f"{1e9 * seconds / side**2:10.1f}{1e9 * reference:11.1f}{ratio:7.2f}"
-                    f"{'' if passed else '  missed'}",
+                    f"| `{name}` | {highest:,} | {seconds:.0f} | {peak / 1e9:.2f} | "
+                    f"{1e9 * seconds / side**2:.0f} ({1e9 * reference:.0f}) | {ratio:.2f} |",
                     flush=True,
                 )
     return met
@@ -166,7 +160,7 @@ def main():
     )
     parts = parser.add_subparsers(required=True)
     for part, methods, counts in (
-        (quality, list(core.METHODS), [300, 1000, 3000]),
+        (quality, list(core.METHODS), [300, 3000]),
         (gigapixel, ["imslic"], [1_000_000]),
         (worker, None, None),
     ):

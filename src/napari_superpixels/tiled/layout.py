@@ -16,7 +16,7 @@ Box = tuple[tuple[int, int], ...]  # start and stop along each axis
 MAX_TILES = 100_000  # the plan for each takes some tens of kilobytes
 _LEAST_PIXELS = 256  # in a tile,
 _FEW_TILES = 64  # unless there are no more than these
-_REACH = {2: 3.5, 3: 2.5}  # of a window to each side of its cut, in regions, by dimension
+_REACH = {2: 3, 3: 2.5}  # of a window to each side of its cut, in regions, by dimension
 _MOST_REACH = 2 / 3  # of a tile, to bound the memory
 
 

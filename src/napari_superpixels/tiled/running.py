@@ -20,6 +20,7 @@ from ..core.image.limits import memory_limit
 from ..core.methods.job import Progress
 from .checkpoint import load, save
 from .graph import Graph, Saving
+from .heap import memory_reused
 
 _BYTES_PER_THREAD = 2**30
 _POLL_SECONDS = 0.2
@@ -97,9 +98,10 @@ def _run_on_threads(
         state["ready"].sort(key=turns.__getitem__, reverse=True)
 
     affordable = max(1, int(min(all_cores(), memory_limit() / _BYTES_PER_THREAD / 2)))
+    threads = workers or dask.config.get("num_workers", None) or affordable
     handed = [graph.add(hand_over, number, each).key for number, each in enumerate(tasks)]
     # With a pool of its own, a cancelled run waits for the tasks that have started.
-    with ThreadPoolExecutor(workers or dask.config.get("num_workers", None) or affordable) as pool:
+    with memory_reused(), ThreadPoolExecutor(threads) as pool:
         callbacks = [(None, start_in_order, None, report, None)]
         dask.threaded.get(cull(graph.tasks, handed)[0], handed, pool=pool, callbacks=callbacks)
 

@@ -137,7 +137,7 @@ def _gauge(
         scaling = fit_scaling(**given, channel_axis=-1)
         call = replace(call, options={**call.options, "scaling": scaling})
     size = max(usable / _cells(layout, usable, n_segments), 1)
-    return Gauge(call, size, layout.pitch(size))
+    return Gauge(call, size, layout.pitch(size), layout.spacing[-2])
 
 
 def _cells(layout: Layout, usable: float, n_segments: int) -> int:

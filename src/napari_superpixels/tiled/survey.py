@@ -19,6 +19,9 @@ MOSAIC_PATCHES = 2048
 LEAST_PATCHES = 64  # from a tile: it may be the only one inside the mask
 _PATCH = (4, 32)
 _PATCHED = ("image", "mask", "depth")
+_BAND = 1.25  # regions high
+_ONE_BAND_IN = 4
+_FEWEST_BANDS = 8
 _MOST_MISFIT = 0.25  # of the contrast
 
 
@@ -28,6 +31,7 @@ class Gauge(NamedTuple):
     call: Call  # with a scaling
     size: float  # of an average region, in pixels
     pitch: float
+    row_step: float  # from one row to the next, in the units of the pitch
 
 
 def look(pixels: Pixels, number: int, n_patches: int, gauge: Gauge | None) -> Entry:
@@ -81,11 +85,23 @@ def mosaic(looks: Sequence[Entry]) -> Pixels:
 
 
 def content(pixels: Pixels, gauge: Gauge, usable: int) -> Entry:
-    """A tile's area on IMSLIC's manifold."""
+    """A tile's area on IMSLIC's manifold. In one of many regions, some bands stand for all."""
     options = gauge.call.shared("scaling", "compactness", "spacing", "channel_axis", "workers")
-    arrays = {name: pixels[name] for name in ("mask", "depth") if name in pixels}
-    count = max(round(usable / gauge.size), 1)
-    return {"content": content_density(pixels["image"], count, **arrays, **options).sum()}
+    *_, height, _, _ = pixels["image"].shape
+    rows = math.ceil(_BAND * gauge.pitch / gauge.row_step)
+    period = rows * _ONE_BAND_IN
+    bands = [np.s_[:]]
+    if height >= _FEWEST_BANDS * period and usable * 2 > math.prod(pixels["image"].shape[:-1]):
+        bands = [np.s_[y : y + rows] for y in range((period - rows) // 2, height - rows, period)]
+    area, seen = 0.0, 0
+    for band in bands:
+        key = (*[np.s_[:]] * (pixels["image"].ndim - 3), band)
+        part = {name: pixels[name][key] for name in _PATCHED if name in pixels}
+        inside = usable if len(bands) == 1 else _count_usable(part)
+        count = max(round(inside / gauge.size), 1)
+        area += float(content_density(part.pop("image"), count, **part, **options).sum())
+        seen += inside
+    return {"content": np.array(area * usable / seen if seen else usable, float)}
 
 
 def are_alike(one: Gauge, other: Gauge, patches: Pixels) -> bool:
@@ -97,6 +113,11 @@ def are_alike(one: Gauge, other: Gauge, patches: Pixels) -> bool:
         rises = np.linalg.norm(scene.features[:, 4:] - scene.features[:, :-4], axis=0)
         contrasts.append(gauge.pitch * rises[scene.usable[4:] & scene.usable[:-4]])
     return bool(np.abs(contrasts[0] - contrasts[1]).sum() <= _MOST_MISFIT * contrasts[1].sum())
+
+
+def _count_usable(pixels: Pixels) -> int:
+    usable = usable_pixels(pixels)
+    return math.prod(pixels["image"].shape[:-1]) if usable is None else int(usable.sum())
 
 
 def _rare_pixel(image: Array, usable: Array | None, picks: Array) -> int:
