@@ -14,7 +14,7 @@ from .graph import Graph
 from .inputs import Pixels
 from .layout import Index, Layout
 
-_WAITING_BYTES = 2**28  # of chunks that are decoded, while some of their tiles are still to come
+_WAITING_BYTES = 2**27  # of chunks that are decoded, while some of their tiles are still to come
 
 
 def cut_into_tiles(

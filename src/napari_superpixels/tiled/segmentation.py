@@ -12,6 +12,7 @@ from ..core import imslic
 from ..core.grid.jit import Array
 from ..core.image.axes import ChannelAxis, resolve_channel_axis, spatial_shape
 from ..core.image.limits import memory_needed
+from ..core.labels import check_spacing
 from ..core.methods.job import Progress
 from ..core.options import COMPACTNESS, N_SEGMENTS, WORKERS
 from ..files.atomic import StrPath
@@ -97,11 +98,11 @@ def segment(
     given = {name: options.pop(name, None) for name in ALIGNED}
     arrays = {name: inputs.as_array(name, a, shape) for name, a in given.items() if a is not None}
     arrays["image"] = array
-    call = _check_call(method, options, arrays, axis)
 
-    sizes = np.ones(len(shape)) if options.get("spacing") is None else np.array(options["spacing"])
+    sizes = np.array(check_spacing(options.get("spacing"), len(shape)))
     spacing = tuple(float(f"{ratio:.5g}") for ratio in sizes / sizes.min())  # alike in any unit
     layout = plan_layout(shape, spacing, _tile_pixels(array, shape), tile)
+    call = _check_call(method, options, arrays, axis)
     graph = Graph()
     tiles = cut_into_tiles(graph, arrays, axis, layout)
     if len(tiles) == 1:
