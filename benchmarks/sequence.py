@@ -3,7 +3,7 @@
     python benchmarks/sequence.py FOLDER
 
 FOLDER holds one folder for each video, with images/ and truth/; a truth is not 0 on the object.
-Also prints the share of pixels that keep their id in a still and in a panning photograph.
+Scores are means over the videos, but for the ids kept in a still and in a panning photograph.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from napari_superpixels.core.regions import carry_annotation
 Method = Callable[..., np.ndarray]
 
 
-def video_row(folder: Path, method: Method, count: int) -> list[str]:
+def video_scores(folder: Path, method: Method, count: int) -> list[float]:
     cases = list(comparison.open_dataset(folder))
     frames, truths = [case.image for case in cases], np.stack([case.truths[0] for case in cases])
     list(core.segment_sequence(frames[:2], count, method))  # compile before anything is timed
@@ -29,22 +29,13 @@ def video_row(folder: Path, method: Method, count: int) -> list[str]:
     tracked = np.stack(list(core.segment_sequence(frames, count, method)))
     seconds = (time.perf_counter() - start) / len(frames)
 
-    errors, alone = (
-        np.array([100 - 100 * core.metrics.asa(*pair) for pair in zip(result, truths, strict=True)])
+    error, alone = (
+        np.mean([100 - 100 * core.metrics.asa(*pair) for pair in zip(result, truths, strict=True)])
         for result in (tracked, [method(frame, count) for frame in frames])
     )
-    ratios = errors / alone
     carried, objects = carry_annotation(tracked, truths[0], 0) > 0, truths > 0
     overlap = (carried & objects).sum(axis=(1, 2)) / (carried | objects).sum(axis=(1, 2))
-    return [
-        f"{errors.mean():.2f} ({alone.mean():.2f})",
-        f"{ratios[1:6].mean():.2f}, {ratios[-5:].mean():.2f}",
-        f"{ratios.max():.2f}",
-        f"{(ratios > 1.15).sum()} of {len(frames)}",
-        f"{overlap.mean():.2f}, {overlap[-1]:.2f}",
-        f"{core.metrics.mean_lifetime(tracked):.1f}",
-        f"{seconds:.2f}",
-    ]
+    return [error, alone, overlap.mean(), overlap[-1], core.metrics.mean_lifetime(tracked), seconds]
 
 
 def ids_kept(method: Method, count: int, step: int) -> float:
@@ -69,16 +60,18 @@ def main() -> None:
         parser.error(f"no folder in {args.folder} has a truth/ folder")
 
     print(
-        "| Method | Video | Error (alone) | Ratio: early, late | Worst | Frames over 1.15 "
-        "| Mask overlap: mean, last | Lifetime | s a frame |\n" + "|---" * 9 + "|"
+        "| Method | Error % (alone) | Overlap (last frame) | Lifetime in frames "
+        "| Ids kept: still, panning | Seconds a frame |\n" + "|---" * 6 + "|"
     )
     for name, method in core.METHODS.items():
-        for video in videos:
-            row = video_row(video, method, args.n_segments)
-            print("|", " | ".join([name, video.name, *row]), "|", flush=True)
-    for name, method in core.METHODS.items():
+        scores = [video_scores(video, method, args.n_segments) for video in videos]
+        error, alone, overlap, last, lifetime, seconds = np.mean(scores, axis=0)
         still, pan = (ids_kept(method, args.n_segments, step) for step in (0, 5))
-        print(f"{name}: ids kept in the worst frame: still {still:.1%}, panning {pan:.1%}")
+        print(
+            f"| `{name}` | {error:.2f} ({alone:.2f}) | {overlap:.2f} ({last:.2f}) | {lifetime:.1f} "
+            f"| {still:.1%}, {pan:.1%} | {seconds:.2f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

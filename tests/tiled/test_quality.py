@@ -48,6 +48,21 @@ def test_scaling_is_that_of_the_whole():
     assert len(np.unique(labels[:, :128])) == pytest.approx(len(np.unique(whole[:, :128])), rel=0.1)
 
 
+def test_bands_stand_for_the_content_of_a_large_tile():
+    image = blobs((512, 1024), 2)
+    image[:, 512:] *= 0.3
+    labels, whole = tiled.segment(image, 6000, tile=512).compute(), core.imslic(image, 6000)
+    assert len(np.unique(labels[:, :512])) == pytest.approx(len(np.unique(whole[:, :512])), rel=0.1)
+
+
+def test_shares_follow_the_whole_where_the_scouts_see_only_background():
+    image = blobs((384, 384), 2) * 1e-3
+    image[:128, :256] *= 1e3
+    labels, whole = tiled.segment(image, 1500, tile=128).compute(), core.imslic(image, 1500)
+    busy = np.s_[:128, :256]
+    assert len(np.unique(labels[busy])) == pytest.approx(len(np.unique(whole[busy])), rel=0.15)
+
+
 @pytest.mark.parametrize("n_segments", [12, 400])
 @pytest.mark.parametrize("name", ["depth", "boundaries", "array"])
 def test_a_step_across_tiles_gets_a_border(name, n_segments):

@@ -61,6 +61,15 @@ def test_a_chunk_is_decoded_once_for_the_survey_and_once_for_the_labels(tmp_path
     assert set(image.counts.values()) == {1}
 
 
+def test_a_table_does_not_decode_a_strip_for_each_tile(monkeypatch):
+    monkeypatch.setattr("napari_superpixels.tiled.table._TILE_PIXELS", 2**14)
+    labels = np.broadcast_to(np.arange(20_000) // 100 + 1, (8, 20_000))
+    image = Decoded(labels, (4, 20_000))
+    table = tiled.region_table(labels, image)
+    np.testing.assert_array_equal(table["label"], np.arange(1, 201))
+    assert set(image.counts.values()) == {1}
+
+
 def test_planes_too_large_to_wait_for_their_tiles_are_read_in_panels(tmp_path, monkeypatch):
     volume = IMAGE.reshape(30, 40, 100)
     expected = tiled.segment(volume, 600, tile=20).compute()

@@ -90,12 +90,12 @@ def content(pixels: Pixels, gauge: Gauge, usable: int) -> Entry:
     *_, height, _, _ = pixels["image"].shape
     rows = math.ceil(_BAND * gauge.pitch / gauge.row_step)
     period = rows * _ONE_BAND_IN
-    bands = [np.s_[:]]
+    bands: list[slice] = [slice(None)]
     if height >= _FEWEST_BANDS * period and usable * 2 > math.prod(pixels["image"].shape[:-1]):
-        bands = [np.s_[y : y + rows] for y in range((period - rows) // 2, height - rows, period)]
+        bands = [slice(y, y + rows) for y in range((period - rows) // 2, height - rows, period)]
     area, seen = 0.0, 0
     for band in bands:
-        key = (*[np.s_[:]] * (pixels["image"].ndim - 3), band)
+        key = (*[slice(None)] * (pixels["image"].ndim - 3), band)
         part = {name: pixels[name][key] for name in _PATCHED if name in pixels}
         inside = usable if len(bands) == 1 else _count_usable(part)
         count = max(round(inside / gauge.size), 1)

@@ -11,11 +11,13 @@ from ..core.image.axes import ChannelAxis
 from ..core.image.limits import fits_in_memory
 from ..core.labels import check_spacing, match_channel_axis
 from ..core.methods.job import Progress
+from ..files.lazy import as_dask
 from .inputs import as_array
 from .layout import Box, extent, plan_layout
 from .runs import pack
 
 _TILE_PIXELS = 2**24
+_STRIPED_TILE = (2**9, 2**15)  # as many, in a shape that decodes a strip seldom
 
 
 def region_table(
@@ -46,6 +48,8 @@ def region_table(
     axis = match_channel_axis(tuple(image.shape), shape, channel_axis)
     sizes = check_spacing(spacing, len(shape))
     report = progress or (lambda fraction: None)
+    if tile is None and len(shape) == 2 and _is_striped(image, axis):
+        tile = _STRIPED_TILE
     layout = plan_layout(shape, (1,) * len(shape), _TILE_PIXELS, tile)
     ids, low, high, homes = _bounds(labels, list(layout.boxes().values()), report)
 
@@ -76,6 +80,13 @@ def region_table(
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     order = np.argsort(columns["label"])
     return {name: column[order] for name, column in columns.items()}
+
+
+def _is_striped(image: Any, channel_axis: int | None) -> bool:
+    if not getattr(image, "chunks", None):
+        return False
+    height, width = (n for i, n in enumerate(as_dask(image).chunksize) if i != channel_axis)
+    return bool(width > 8 * height)
 
 
 def _bounds(labels: Any, boxes: list[Box], report: Progress) -> tuple[Array, ...]:

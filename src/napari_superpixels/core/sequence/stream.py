@@ -34,7 +34,7 @@ def segment_sequence(
 ) -> Iterator[Array]:
     """Superpixels for each frame, with ids that follow the content through time.
 
-    Every frame has `n_segments` connected regions. One that leaves the view or collapses retires
+    Every frame has as many regions as `method` gives. One that leaves the view or collapses retires
     its id for good, and new ones take ids above all earlier ones. After a scene cut all ids are
     new. Frames are read one at a time, as the result is.
 
