@@ -100,6 +100,7 @@ def assert_taught(path, count, nucleus="nucleus"):
 def test_numbered_scribbles_beside_the_images():
     tifffile.imwrite("in/a_scribbles.tif", marks().astype(np.int32))
     Image.fromarray(marks()).convert("RGB").save("in/b_scribbles.png")
+    Path("in/a.json").write_text('{"scanner": "x"}')
     for flags in ("", "--scribbles in --overwrite"):
         output = run(f"in -o m --names nucleus,background {flags}")
         assert f"no scribbles: {Path('in/c.tif')}\n" in output
@@ -116,10 +117,8 @@ def test_one_file_of_any_name_serves_one_image():
 
 def soft():
     """On white, with a rim of blends round each stroke."""
-    exact = painted((255,) * 3, RED, BLUE)
-    rim = ndimage.grey_dilation(marks(), 3)
-    blends = np.array([(255,) * 3, (255, 128, 128), (128, 128, 255)], np.uint8)[rim]
-    return np.where(marks()[..., None] > 0, exact, blends)
+    blurred = ndimage.gaussian_filter(painted((255,) * 3, RED, BLUE), (1.5, 1.5, 0))
+    return np.where(marks()[..., None] > 0, painted(RED, RED, BLUE), blurred)
 
 
 def on_the_image():
@@ -190,10 +189,14 @@ def test_a_shape_teaches_only_its_own_plane(axes):
             planes(path)
 
 
-def test_scribbles_on_one_channel_of_a_stack():
-    picture = as_picture(np.zeros((2, 64, 64)), axes="CYX")
-    np.save("a.npy", np.stack([0 * marks(), marks()]))
-    np.testing.assert_array_equal(read_scribbles(Path("a.npy"), picture).marks, marks())
+@pytest.mark.parametrize("axes", ["CYX", "ZYX"])
+@pytest.mark.parametrize("tags", [{"photometric": "minisblack"}, {"photometric": "rgb"}])
+def test_scribbles_on_one_plane_of_three(axes, tags):
+    picture = as_picture(np.zeros((3, 64, 64)), axes=axes)
+    stack = np.stack([0 * marks(), marks(), 0 * marks()])
+    tifffile.imwrite("a.tif", stack, **tags)
+    found = read_scribbles(Path("a.tif"), picture).marks
+    np.testing.assert_array_equal(found, marks() if axes == "CYX" else stack)
 
 
 def test_only_the_surroundings_of_a_slides_scribbles_are_read(monkeypatch):

@@ -79,7 +79,7 @@ class Classifying:
                 report = stage(progress, 0, 0.6)
                 frames = self._classes(picture, folder if in_tiles else None, workers, report)
                 self._store(item.labels, picture, frames, of_classes, in_tiles, workers, report)
-        if not due and self.tables.has(item, found.labels):
+        if not due and self.tables.has(item, item.labels, found.labels):
             return Done([], {})
         with self._here():
             classes = sliceable(stored_labels(item.labels, picture)).reshape(picture.shape)

@@ -44,9 +44,9 @@ class JointTables:
                     f"{path} may have been edited; rename it, or pass --overwrite to replace it"
                 )
 
-    def has(self, item: Item, since: Path) -> bool:
-        """Whether an image's rows are there, and no older than a file."""
-        made = since.stat().st_mtime
+    def has(self, item: Item, *sources: Path) -> bool:
+        """Whether an image's rows are there, and no older than these files."""
+        made = max(path.stat().st_mtime for path in sources)
         return all(x.exists() and x.stat().st_mtime >= made for x in self._parts(item).values())
 
     def keep(self, item: Item, tables: Mapping[str, Table]) -> None:

@@ -17,8 +17,8 @@ from ..pipeline.maps import fit_map, map_values
 from ..pipeline.opening import open_drawing, open_raw
 from ..pipeline.picture import sliceable
 
-_MOST_COLOURS = 32
-_FRINGE = 5  # the side of a square in which a brush's soft rim finds the stroke
+_FEW_COLOURS, _MOST_COLOURS = 8, 32
+_UNSEEN = 16  # of 255, from the ground: a soft brush's faintest trace
 
 
 class Mark(NamedTuple):
@@ -49,6 +49,8 @@ def read_scribbles(path: Path, picture: Picture) -> Scribbles:
     raw = open_raw(path)
     if raw.palette is not None:
         marks, legend = _indexed(raw, path, title)
+    elif _is_stack_as_colours(raw, picture):
+        marks, legend = sliceable(raw.samples), {}
     elif raw.alpha or (raw.rgb is not False and raw.data.shape[2:] in ((3,), (4,))):
         marks, legend = _painted(np.asarray(raw.data), picture, title)
     else:
@@ -110,7 +112,7 @@ def _indexed(raw: RawImage, path: Path, title: str) -> tuple[Any, dict[int, Mark
         return indices * drawn, {}
     numbered = not (drawn != (indices != 0)).any()
     legend = {i + 1: Mark(i if numbered else None, None, _hex(colours[i])) for i in used}
-    return _without_fringes((indices + 1) * drawn, title), legend
+    return _without_blends((indices + 1) * drawn, title), legend
 
 
 def _painted(data: Array, picture: Picture, title: str) -> tuple[Array, dict[int, Mark]]:
@@ -130,7 +132,7 @@ def _painted(data: Array, picture: Picture, title: str) -> tuple[Array, dict[int
     elif is_grey.mean() > 0.5 and len(np.unique(codes[is_grey])) > _MOST_COLOURS:
         drawn = ~is_grey
     elif (codes == ground).mean() > 0.5:
-        drawn = codes != ground
+        drawn = np.abs(shown - shown[codes == ground][0].astype(int)).max(axis=-1) > _UNSEEN
     else:
         raise ValueError(
             f"{title} does not show what is paint: save the paint alone, on a transparent or "
@@ -140,7 +142,7 @@ def _painted(data: Array, picture: Picture, title: str) -> tuple[Array, dict[int
     marks = np.zeros(codes.shape, np.int32)
     marks[drawn] = which + 1
     legend = {i: Mark(colour=f"#{code:06x}") for i, code in enumerate(used.tolist(), 1)}
-    return _without_fringes(marks, title), legend
+    return _without_blends(marks, title), legend
 
 
 def _is_copy(colour: Array, picture: Picture) -> bool:
@@ -149,18 +151,29 @@ def _is_copy(colour: Array, picture: Picture) -> bool:
     return bool(same.mean() > 0.5 and len(np.unique(colour[same])) > _MOST_COLOURS)
 
 
-def _without_fringes(marks: Array, title: str) -> Array:
-    """Leave out the blends at a soft brush's rim: colours that keep close to a commoner one."""
+def _without_blends(marks: Array, title: str) -> Array:
+    """A soft brush leaves many colours at a stroke's rim. Only those that fill areas are meant."""
     counts = np.bincount(marks.ravel())
-    counts[0] = 0
-    own = counts[marks]
-    beside = scipy.ndimage.maximum_filter(own, _FRINGE, axes=(-2, -1)) > own
-    kept = np.bincount(marks[beside], minlength=len(counts)) < 0.7 * counts
-    if kept.sum() > _MOST_COLOURS:
+    if np.count_nonzero(counts[1:]) <= _FEW_COLOURS:
+        return marks
+    corner = marks[:-1, :-1]
+    solid = (corner == marks[1:, :-1]) & (corner == marks[:-1, 1:]) & (corner == marks[1:, 1:])
+    kept = np.bincount(corner[solid], minlength=len(counts)) > counts / 4
+    meant = marks * kept[marks]
+    strokes = scipy.ndimage.label(marks, np.ones((3, 3)))[0]
+    if np.isin(strokes[marks > 0], strokes[meant > 0]).mean() < 0.9 or kept.sum() > _MOST_COLOURS:
         raise ValueError(
-            f"{title} has {kept.sum()} colours: paint each class in one, with a hard, opaque brush"
+            f"{title} has {np.count_nonzero(counts[1:])} colours: paint each class in one, with "
+            "a hard, opaque brush"
         )
-    return marks * kept[marks]
+    return meant
+
+
+def _is_stack_as_colours(raw: RawImage, picture: Picture) -> bool:
+    """TIFF writers take three or four planes of 8 bits for colours."""
+    channels = 0 if picture.colour else len(picture.channel_names)
+    planar = raw.samples is not None and raw.palette is None and raw.samples.shape != raw.data.shape
+    return planar and raw.samples.shape[-3] in (*picture.shape[:-2], channels)
 
 
 def _without_channels(marks: Any, picture: Picture) -> Any:

@@ -63,7 +63,7 @@ def train_on_files(
     model, **options
         As for `train`.
     say : callable
-        Gets a line about what was skipped.
+        Gets a line about each image that is used, and about those that are not.
     """
     items = plan_batch(inputs, Path(".no outputs"), maps=maps, movie=movie, series=series)
     parts = []
@@ -72,6 +72,8 @@ def train_on_files(
         own = list(_parts(picture, read_scribbles(path, picture), path))
         if not own:
             say(f"{item.title}: skipped, as {path} is blank")
+        else:
+            say(f"{item.title}: learning from {path.name}")
         parts += own
     if not parts:
         raise ValueError(
@@ -110,6 +112,9 @@ def _pairs(
             stem = image_stem(item.source)
             stems = (stem, f"{stem}_{item.series_name}")
             found = [x for x in found if _stem(x).removesuffix("_scribbles") in stems]
+        # Scanners, too, leave an "a.json" or "a.zip" beside an image.
+        named = [x for x in found if _stem(x).endswith("_scribbles")]
+        found = named or [x for x in found if scribbles or x.suffix.lower() != ".json"]
         if len(found) > 1:
             raise ValueError(f"{item.title} has two scribble files, {found[0]} and {found[1]}")
         pairs += [(item, path) for path in found]
