@@ -15,6 +15,8 @@ from .inputs import Pixels
 from .layout import Index, Layout
 
 _WAITING_BYTES = 2**27  # of chunks that are decoded, while some of their tiles are still to come
+# Left to itself, dask would first copy a whole row of tiles into one block.
+_RECHUNK: dict[str, Any] = {"method": "tasks", "threshold": 64, "block_size_limit": 2**25}
 
 
 def cut_into_tiles(
@@ -35,7 +37,7 @@ def cut_into_tiles(
     for panel in panels:
         box = tuple(slice(at[n.start], at[n.stop]) for at, n in zip(starts, panel, strict=True))
         chunks = [sides[n.start : n.stop] for sides, n in zip(layout.chunks, panel, strict=True)]
-        parts = [array[box].rechunk((*chunks, -1), method="tasks") for array in lazy.values()]
+        parts = [array[box].rechunk((*chunks, -1), **_RECHUNK) for array in lazy.values()]
         source = Graph()
         blocks = source.copy(parts) if len(panels) > 1 else [source.adopt(each) for each in parts]
         for tile, *own in zip(product(*panel), *blocks, strict=True):
