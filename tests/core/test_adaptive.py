@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scenes import assert_guarantees, dice, discs, nuclei, random_scene, scene_of
 from scipy import ndimage
-from skimage import measure
+from skimage import data, measure
 
 from napari_superpixels.core import adaptive, hierarchy, imslic, refine_borders, ssgd
 from napari_superpixels.core.grid.neighbours import find_contacts
@@ -58,7 +58,9 @@ def test_a_merge_costs_what_the_formula_says(regions):
     for (a, b), (border, _), cost in zip(*contacts, costs, strict=True):
         rise, spread = energy_and_spread(a, b) - energy_and_spread(a) - energy_and_spread(b)
         side = (3 * min((labels == a).sum(), (labels == b).sum())) ** (1 - 1 / ndim)
-        assert cost == pytest.approx(rise * np.sqrt(side / border) + 0.1 * spread, rel=0.02)
+        assert cost == pytest.approx(
+            rise * (side / border) ** (1.5 / ndim) + 0.1 * spread, rel=0.02
+        )
 
 
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
@@ -118,7 +120,7 @@ def test_refining_refuses_labels_that_do_not_fit():
 
 @pytest.mark.parametrize("method", [imslic, ssgd])
 def test_refine_is_the_public_refinement(method):
-    image = nuclei(discs())
+    image = data.coffee()[:160, :160]
     plain, refined = method(image, 60), method(image, 60, refine=True)
     assert_guarantees(refined, 60)
     assert not np.array_equal(plain, refined)

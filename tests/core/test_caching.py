@@ -7,8 +7,8 @@ import sys
 import pytest
 
 PROGRAM = (
-    "import numpy; from napari_superpixels.core.image.lab import srgb_to_lab\n"
-    "white = numpy.ones((3, 1), 'f4'); srgb_to_lab(*white); print(round(float(white[0, 0])))"
+    "import numpy; from napari_superpixels.core.grid.members import _reserve as kernel\n"
+    "print(kernel(numpy.full((5, 3), 10, 'i4'), numpy.empty(3, int)))"
 )
 
 
@@ -55,9 +55,9 @@ def test_kernels_work_and_are_cached_without_numbas_private_parts(tmp_path):
         "del cpu.CPUTargetOptions.__mro__[1]._nrt\n"
         "import sys; sys.modules['numba.core.serialize'] = None\n"
         "from napari_superpixels.core.grid import caching\n"
-        "from napari_superpixels.core.image.lab import srgb_to_lab\n"
+        "from napari_superpixels.core.grid.members import _reserve\n"
         "sys.modules['numba.core.serialize'] = serialize\n"
-        "assert not caching.UNCOUNTED and type(srgb_to_lab._cache).__module__.startswith('numba')"
+        "assert not caching.UNCOUNTED and type(_reserve._cache).__module__.startswith('numba')"
     )
     assert compiles(tmp_path, hide)
     assert not compiles(tmp_path, hide)

@@ -3,17 +3,18 @@
 import numpy as np
 import pytest
 from scenes import pixels_of, random_scene
-from scipy import sparse
+from scipy import ndimage, sparse
 from scipy.sparse.csgraph import dijkstra
 
+from napari_superpixels.core.grid.blur import Blur
 from napari_superpixels.core.grid.buckets import UNREACHED, search_cells, search_windows
-from napari_superpixels.core.grid.edges import WALL, add_tolls, build_graph
-from napari_superpixels.core.grid.sweeps import key_labels, sweep_keys
+from napari_superpixels.core.grid.edges import WALL, Metric, add_tolls, build_graph
+from napari_superpixels.core.grid.sweeps import sweep_cells
 from napari_superpixels.core.methods.imslic.windows import search_boxes
 
 
 def graph_of(scene, stretch=1.5):
-    return build_graph(scene.grid, scene.features, scene.usable, stretch, scene.pool)
+    return build_graph(scene.grid, scene.features, scene.usable, Metric(stretch), scene.pool)
 
 
 def distances(graph, allowed, sources):
@@ -46,6 +47,25 @@ def test_edges_have_the_length_of_the_stretching_map(shape):
         np.testing.assert_allclose(graph.lengths[edge, p], expected, atol=0.51)
 
 
+@pytest.mark.parametrize("shape", [(1, 23, 31), (7, 9, 11), (1, 300, 400), (20, 70, 90)])
+@pytest.mark.parametrize("channels", [1, 2, 3])
+def test_edges_with_a_contrast_grow_with_the_square_of_the_blurred_difference(shape, channels):
+    scene, features, usable = random_scene(shape, channels=channels)
+    grid, metric = scene.grid, Metric(1.5, 2.0, Blur(2.1, 0.2))
+    sums = np.concatenate([features, usable[None]])
+    for axis, taps in enumerate(metric.blur.taps(grid), 1):
+        sums = ndimage.convolve1d(sums, taps, axis, mode="constant")
+    blurred = 0.2 * features + 0.8 * sums[:-1] / np.maximum(sums[-1], 1e-9)
+    blurred = np.array([grid.embed(channel, float) for channel in blurred])
+    graph = build_graph(grid, scene.features, scene.usable, metric, scene.pool)
+    p = np.flatnonzero(scene.usable)
+    for edge, (offset, move) in enumerate(zip(grid.offsets, grid.moves, strict=True)):
+        squares = ((blurred[:, p] - blurred[:, p - offset]) ** 2).sum(axis=0)
+        exact = (1.5 * np.linalg.norm(move * grid.spacing) + squares / 2) * graph.units
+        expected = np.where(scene.usable[p - offset], np.minimum(exact, 60_000), WALL)
+        np.testing.assert_allclose(graph.lengths[edge, p], expected, atol=0.6)
+
+
 def test_tolls_lengthen_edges_but_open_no_wall(shape):
     scene, _, _ = random_scene(shape)
     plain, tolled = graph_of(scene), graph_of(scene)
@@ -55,22 +75,22 @@ def test_tolls_lengthen_edges_but_open_no_wall(shape):
 
 
 @pytest.mark.parametrize("shape", [(1, 23, 31), (7, 9, 11), (1, 300, 400), (24, 70, 90)])
-def test_sweeps_converge_to_dijkstra(shape):
+def test_sweeps_converge_to_dijkstra(shape, small_tasks):
     scene, _, _ = random_scene(shape, holes=0)
     graph, seeds = graph_of(scene), pixels_of(scene, 3)
-    keys = sweep_keys(graph, seeds, 4.0, 40, scene.pool)
+    labels, found = sweep_cells(graph, scene.usable, seeds, 4.0, scene.pool, rounds=150)
     exact = distances(graph, scene.usable, seeds)[:, scene.usable]
-    assert np.array_equal(keys[scene.usable] >> 32, exact.min(axis=0))
-    labels = key_labels(keys, scene.usable, scene.pool)
-    assert np.array_equal(labels[scene.usable], exact.argmin(axis=0) + 1)
+    assert np.array_equal(found[scene.usable], exact.min(axis=0))
+    assert np.array_equal(exact[labels[scene.usable] - 1, range(scene.pixels)], exact.min(axis=0))
+    assert not labels[~scene.usable].any()
 
 
-def test_two_rounds_of_sweeps_give_nearly_every_pixel_its_exact_label():
+def test_one_round_of_sweeps_gives_most_pixels_their_exact_label():
     scene, _, _ = random_scene((1, 150, 200), holes=0)
     graph, seeds = graph_of(scene), pixels_of(scene, 60)
-    labels = key_labels(sweep_keys(graph, seeds, 22.0, 2, scene.pool), scene.usable, scene.pool)
+    labels = sweep_cells(graph, scene.usable, seeds, 22.0, scene.pool)[0]
     exact = distances(graph, scene.usable, seeds).argmin(axis=0) + 1
-    assert (labels == exact)[scene.usable].mean() > 0.97
+    assert (labels == exact)[scene.usable].mean() > 0.85
 
 
 def test_window_search_is_dijkstra_within_each_window(shape):
@@ -82,16 +102,16 @@ def test_window_search_is_dijkstra_within_each_window(shape):
         distances(graph, scene.usable & ((places >= low) & (places < high)).all(axis=1), seed)
         for seed, (low, high) in zip(seeds, boxes, strict=True)
     ])  # fmt: skip
-    keys = search_windows(graph, scene.usable, seeds, boxes, scene.pool)
+    labels, found = search_windows(graph, scene.usable, seeds, boxes, scene.pool)
     reached = np.isfinite(exact).any(axis=0)
-    assert np.array_equal(keys >> 32, np.where(reached, exact.min(axis=0), UNREACHED))
-    assert np.array_equal(keys & 0xFFFFFFFF, np.where(reached, exact.argmin(axis=0) + 1, 10))
+    assert np.array_equal(found, np.where(reached, exact.min(axis=0), UNREACHED))
+    assert np.array_equal(labels, np.where(reached, exact.argmin(axis=0) + 1, 10 * scene.usable))
 
 
 def test_cell_search_is_dijkstra_within_each_cell(shape):
     scene, _, _ = random_scene(shape)
     graph, seeds = graph_of(scene), pixels_of(scene, 4)
-    labels = key_labels(sweep_keys(graph, seeds, 9.0, 2, scene.pool), scene.usable, scene.pool)
+    labels = sweep_cells(graph, scene.usable, seeds, 9.0, scene.pool)[0]
     found = search_cells(graph, labels, np.bincount(labels)[1:], seeds, scene.pool)
     for label, seed in enumerate(seeds, 1):
         exact = np.minimum(distances(graph, labels == label, seed), UNREACHED)

@@ -8,25 +8,21 @@ from scenes import assert_guarantees, pixels_of, random_scene, scene_of
 from scipy import ndimage
 from skimage import color, measure
 
+from napari_superpixels.core.grid.centres import mean_positions, move_anchors
 from napari_superpixels.core.grid.connectivity import label_pieces
 from napari_superpixels.core.grid.derivatives import area_elements, gradient_magnitude
-from napari_superpixels.core.grid.members import (
-    find_members,
-    mean_positions,
-    member_pixels,
-    member_sizes,
-    move_anchors,
-)
+from napari_superpixels.core.grid.members import find_members, member_pixels, member_sizes
 from napari_superpixels.core.grid.neighbours import find_contacts
 from napari_superpixels.core.grid.pool import Pool
 from napari_superpixels.core.image.coarse import coarsen
 from napari_superpixels.core.image.denoise import diffuse
 from napari_superpixels.core.image.lab import srgb_to_lab
 from napari_superpixels.core.image.scene import ONE_ISLAND
+from napari_superpixels.core.methods.adaptive.halving import enlarge
 
 
 @pytest.fixture(params=[(1, 23, 31), (7, 9, 11), (1, 260, 300)])
-def labelled(request):
+def labelled(request, small_tasks):
     scene, _, usable = random_scene(request.param)
     values = np.random.default_rng(1).integers(1, 5, request.param) * usable
     return scene, scene.grid.embed(values, np.int32)
@@ -42,11 +38,11 @@ def test_members_list_each_labels_pixels(labelled):
 
 def test_anchors_move_to_the_member_nearest_the_weighted_mean(labelled):
     scene, labels = labelled
-    grid, members = scene.grid, find_members(scene.grid, labels, 4, scene.pool)
-    means = mean_positions(grid, members, scene.features[0], scene.pool)
-    targets = np.rint(means)
-    anchors = move_anchors(
-        grid, labels, members, ONE_ISLAND, targets, np.zeros(4, np.int64), scene.pool
+    grid, means = scene.grid, mean_positions(scene.grid, labels, scene.features[0], 4)
+    targets, old = np.rint(means), np.array([np.argmax(labels == label) for label in (1, 2, 3, 4)])
+    anchors, shift = move_anchors(grid, labels, ONE_ISLAND, targets, old)
+    assert shift == pytest.approx(
+        grid.mean_length(grid.coordinates(anchors) - grid.coordinates(old))
     )
     for k in range(4):
         pixels = np.flatnonzero(labels == k + 1)
@@ -127,8 +123,8 @@ def test_the_gradient_is_sobels(shape):
 
 def test_lab_is_scikit_images():
     rgb = np.random.default_rng(0).random((5000, 3)) ** 2
-    planes = np.ascontiguousarray(rgb.T, np.float32)
-    srgb_to_lab(*planes)
+    planes, usable = np.empty((3, 5000), np.float32), np.ones(5000, bool)
+    srgb_to_lab(np.float32(rgb).reshape(1, 1, -1), np.zeros(3), np.ones(3), usable, 0, 0, planes)
     np.testing.assert_allclose(planes.T, color.rgb2lab(rgb), atol=0.15)
 
 
@@ -157,6 +153,17 @@ def test_coarse_pixels_are_block_means_and_lead_back_to_the_most_typical_pixel(s
     gaps = ((scene.features[:, pixels] - small.features[:, homes]) ** 2).sum(axis=0)
     for block, pixel in zip(blocks, coarse.to_full(blocks), strict=True):
         assert gaps[(homes == block) & (pixels == pixel)] <= gaps[homes == block].min() + 0.02
+
+
+@pytest.mark.parametrize("holes", [0, 0.1])
+def test_enlarged_labels_are_those_of_their_blocks(shape, holes):
+    scene, _, usable = random_scene(shape, holes=holes, spacing=(1, 1, 1), seed=1)
+    coarse = coarsen(scene, 2)
+    small = coarse.scene.grid
+    stripes = small.embed(np.indices(small.shape)[2] // 3 + 1, np.int32) * coarse.scene.usable
+    found = scene.grid.inner(enlarge(coarse, stripes, stripes.max()))
+    assert_guarantees(found, stripes.max(), usable)
+    assert (found == (np.indices(shape)[2] // 6 + 1) * usable).mean() > (0.98 if holes else 0.9999)
 
 
 def test_an_error_in_a_task_reaches_the_caller():

@@ -75,14 +75,14 @@ def test_seed_i_becomes_label_i_plus_one(method):
 
 @pytest.mark.parametrize("name", VARIANTS)
 @pytest.mark.parametrize("shape", [(600, 500), (40, 80, 90)])
-def test_the_labels_do_not_depend_on_the_workers(name, shape):
+def test_the_labels_do_not_depend_on_the_workers(name, shape, small_tasks):
     image = nuclei(discs(shape))
     one, *others = (VARIANTS[name](image, 400, workers=n, max_num_iter=4) for n in (1, 2, 7))
     assert_guarantees(one, 400)
     assert all(np.array_equal(one, other) for other in others)
 
 
-def test_calls_from_several_threads_agree(method):
+def test_calls_from_several_threads_agree(method, small_tasks):
     image = nuclei(discs((400, 400)))
     with ThreadPoolExecutor(4) as threads:
         results = list(threads.map(lambda _: method(image, 200, workers=3), range(4)))
@@ -91,7 +91,7 @@ def test_calls_from_several_threads_agree(method):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is the default only on Linux")
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_forked_child_agrees(method):
+def test_a_forked_child_agrees(method, small_tasks):
     image = nuclei(discs((400, 400)))
     expected = method(image, 200, workers=2)
     with multiprocessing.get_context("fork").Pool(1) as child:

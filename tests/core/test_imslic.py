@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 from napari_superpixels.core import content_density, imslic, options
 from napari_superpixels.core.grid.members import find_members
 from napari_superpixels.core.methods.imslic.landmarks import landmark_centroids, landmark_map
-from napari_superpixels.core.methods.imslic.manifold import pixel_graph
+from napari_superpixels.core.methods.imslic.manifold import paper_graph
 from napari_superpixels.core.methods.imslic.windows import search_boxes
 from napari_superpixels.core.methods.seeding import random_seeds, stratified_seeds
 
@@ -37,7 +37,7 @@ def test_the_landmark_centroid_of_a_flat_cell_is_its_middle_unless_it_is_thin(sh
     grid, labels = scene.grid, scene.usable.astype(np.int32)
     members = find_members(grid, labels, 1, scene.pool)
     central, good = landmark_centroids(
-        pixel_graph(scene, 1.0), labels, members, scene.usable.astype(np.float32),
+        paper_graph(scene, 1.0), labels, members, scene.usable.astype(np.float32),
         np.array([grid.first + 3]), scene.pool,
     )  # fmt: skip
     assert good[0] == trusted
@@ -75,7 +75,7 @@ def test_a_window_holds_four_cells_of_area():
     areas = grid.embed(np.tile(np.repeat([1, 9], 200), (400, 1)), np.float32)
     seeds = np.array([[0, 200, 100], [0, 200, 300]] * 100) @ grid.strides
     for low, high in search_boxes(grid, areas, seeds, scene.pitch(200))[:2]:
-        held = areas.reshape(grid.padded)[0, low[1] : high[1], low[2] : high[2]].sum()
+        held = areas[: grid.end].reshape(grid.padded)[0, low[1] : high[1], low[2] : high[2]].sum()
         assert held == pytest.approx(4 * areas.sum() / 200, rel=0.12)
 
 

@@ -83,6 +83,11 @@ def test_sparse_objects_are_outlined_however_bright(method, brightness, count):
     assert dice(method(image, 400), truth) > 0.93
 
 
+def test_the_range_of_a_lone_object_does_not_depend_on_the_noise_drawn():
+    spans = [fit_scaling(nuclei(discs((128, 160), 1, 20), seed)).span for seed in range(200)]
+    assert np.ptp(spans) < 0.1 * np.mean(spans)
+
+
 def test_the_zeros_between_single_photons_are_not_padding():
     truth = discs((300, 300), 6, radius=20)
     image = np.random.default_rng(0).poisson(0.02 + 1.0 * truth)

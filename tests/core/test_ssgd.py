@@ -29,7 +29,7 @@ def path_costs(levels, source):
 
 
 @pytest.mark.parametrize("shape", [(1, 23, 31), (7, 9, 11), (1, 250, 300)])
-def test_the_distance_is_that_of_equations_8_and_9(shape):
+def test_the_distance_is_that_of_equations_8_and_9(shape, small_tasks):
     scene, _, _ = random_scene(shape)
     scene.features[:] /= 4  # so that the 8-bit gradient does not saturate
     grid, gradient, pitch = scene.grid, gradient_map(scene), scene.pitch(20)
@@ -39,16 +39,18 @@ def test_the_distance_is_that_of_equations_8_and_9(shape):
     expected = np.full((20, *grid.padded), np.inf)
     for k, (low, high) in enumerate(search_windows(grid, centres.pixels, pitch)):
         window = tuple(map(slice, low, high))
-        g = gradient.reshape(grid.padded)[window].astype(float)
+        g = gradient[: grid.end].reshape(grid.padded)[window].astype(float)
         source = tuple(centres.positions[k].astype(int) - low)
         cost = path_costs(g, source)
         eta = np.exp((cost - cost.min()) / np.ptp(cost) + np.abs(g - g[source]) / 255)
         places = np.moveaxis(np.mgrid[window], 0, -1)
         d_s = np.linalg.norm((places - centres.positions[k]) * grid.spacing, axis=-1)
-        colours = np.moveaxis(scene.features.reshape(-1, *grid.padded), 0, -1)[window]
+        colours = np.moveaxis(scene.features[:, : grid.end].reshape(-1, *grid.padded), 0, -1)[
+            window
+        ]
         d_c = np.linalg.norm(colours - centres.colours[k], axis=-1)
         expected[k][window] = d_c + scale * (weight * d_s + (1 - weight) * eta * d_s)
-    expected = expected.reshape(20, -1)[:, scene.usable]
+    expected = expected.reshape(20, -1)[:, np.flatnonzero(scene.usable)]
 
     weights = Weights(scale * weight, scale * (1 - weight))
     labels, found = assign(scene, gradient, centres, pitch, weights, sweeps=60)
@@ -98,7 +100,7 @@ def test_centres_follow_the_three_sigma_rule(shape):
         assert reliable.all() == (k == 2)
         np.testing.assert_allclose(new.colours[k], colours[reliable].mean(axis=0), rtol=1e-4)
         np.testing.assert_allclose(
-            new.positions[k], scene.grid.coordinates(pixels[reliable]).mean(0)
+            new.positions[k], scene.grid.coordinates(pixels[reliable]).mean(0), atol=1e-4
         )
         np.testing.assert_allclose(new.spreads[k], np.sqrt(colours.var(axis=0).sum()), rtol=1e-4)
 

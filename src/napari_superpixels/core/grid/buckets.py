@@ -23,12 +23,15 @@ class _Buckets(NamedTuple):
     waiting: Array  # for each pixel, whether it is in a bucket
 
 
-def search_windows(graph: Graph, usable: Array, seeds: Array, boxes: Array, pool: Pool) -> Array:
-    """Keys as `sweep_keys` gives them, where each seed reaches only into its own box.
+def search_windows(
+    graph: Graph, usable: Array, seeds: Array, boxes: Array, pool: Pool
+) -> tuple[Array, Array]:
+    """Labels and distances like `sweep_cells`, where each seed reaches only into its own box.
 
     `boxes` is (n, 2, 3): the first and one past the last coordinate.
     """
     grid = graph.grid
+    # A key holds the distance above the label, so that one minimum settles both.
     keys = np.full(grid.size, (UNREACHED << 32) + len(seeds) + 1)
     order = np.argsort(seeds)
     lock = Lock()
@@ -50,7 +53,7 @@ def search_windows(graph: Graph, usable: Array, seeds: Array, boxes: Array, pool
             np.minimum(keys[start:stop], found, out=keys[start:stop])
 
     pool.split(search, 0, len(seeds), grid.size)
-    return keys
+    return keys.astype(np.int32) * usable, (keys >> 32).astype(np.int32)
 
 
 def search_cells(graph: Graph, labels: Array, sizes: Array, sources: Array, pool: Pool) -> Array:

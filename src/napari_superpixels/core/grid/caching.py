@@ -7,7 +7,11 @@ short, damaged or cannot be written only means compiling again.
 import pickle
 import zlib
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
+
+_LANES = "lanes.py", "vectors.py"  # compiled into kernels in other files
 
 # Without reference counts, slicing is free and threads do not fight over shared arrays' counts.
 UNCOUNTED: dict[str, bool] = {}
@@ -19,8 +23,13 @@ with suppress(ImportError):
 
 def harden_cache(kernel: Any) -> None:
     """Put checks around the cache of a kernel that was made with `cache=True`."""
-    with suppress(AttributeError, ImportError):
+    with suppress(AttributeError, ImportError, OSError):
         kernel._cache = _Forgiving(kernel._cache)
+
+
+@cache
+def _lanes_stamp() -> list[int]:
+    return [zlib.crc32(Path(__file__).with_name(name).read_bytes()) for name in _LANES]
 
 
 class _Forgiving:
@@ -56,7 +65,7 @@ class _Checked:
         from numba.core.serialize import dumps
 
         self._files, self._dumps = files, dumps
-        self._source = repr(files._source_stamp)
+        self._source = repr((files._source_stamp, _lanes_stamp()))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._files, name)

@@ -40,10 +40,9 @@ def connect(
     count = len(anchors)
     labels[anchors] = np.arange(1, count + 1)
     members, roots = _find_pieces(grid, labels, count + 1, pool)
-    sums = np.zeros((count + 1, len(features) + 1), np.float32)
     sizes = np.zeros(len(roots), np.int32)
     pool.split(
-        lambda low, high: _keep(members, features, islands, anchors, low, high, sizes, roots, sums),
+        lambda low, high: _keep(members, islands, anchors, low, high, sizes, roots),
         0,
         count,
         grid.size,
@@ -59,11 +58,11 @@ def connect(
     total = count + 1 + len(heads)
     groups = _Groups(
         np.arange(total, dtype=np.int32),
-        np.concatenate([sums, np.zeros((len(heads), sums.shape[1]), np.float32)]),
+        np.zeros((total, len(features) + 1), np.float32),
         np.zeros(total, np.int32),
         np.zeros(total, np.float32),
     )
-    _adopt(labels, features, grid.faces, starts, stops, pieces, count, groups)
+    _adopt(labels, features, members, grid.faces, starts, stops, pieces, count, groups)
     _paint(starts, stops, pieces, labels)
 
 
@@ -109,30 +108,28 @@ def _link(members: Members, faces: Array, low: int, high: int, roots: Array) -> 
 @kernel
 def _keep(
     members: Members,
-    features: Array,
     islands: Array,
     anchors: Array,
     low: int,
     high: int,
     sizes: Array,
     roots: Array,
-    sums: Array,
 ) -> None:
-    """Set the roots of each label's largest piece to -1, and estimate its features."""
+    """Set the roots of each label's largest piece to -1."""
     starts, stops = members.starts, members.stops
     for k in range(low, high):
         begin, end = members.first[k], members.first[k + 1]
-        largest, most = -1, 0
-        for run in range(begin, end):
-            root = roots[run]
+        highest = 0
+        for run in range(np.uint64(begin), np.uint64(end)):
+            highest = max(highest, roots[run])
+        largest, most = begin, 0  # most labels are in one piece, and skip the next loop
+        for run in range(begin, begin if highest == begin else end):
+            root = np.uint32(roots[run])
             sizes[root] += stops[run] - starts[run]
             at_home = not len(islands) or islands[starts[run]] == islands[anchors[k]]
             if sizes[root] > most and at_home:
-                largest, most = root, sizes[root]
-        step = 1 + (end - begin) // 16  # a sample of the runs gives a good enough mean
-        for run in range(begin, end, step):
-            _add_run(features, starts[run], stops[run], sums[k + 1])
-        for run in range(begin, end):
+                largest, most = np.int64(root), sizes[root]
+        for run in range(np.uint64(begin), np.uint64(end)):
             roots[run] = -1 if roots[run] == largest else roots[run]
 
 
@@ -141,6 +138,14 @@ def _add_run(features: Array, start: int, stop: int, sums: Array) -> None:
     sums[0] += stop - start
     for channel in range(len(features)):
         sums[channel + 1] += (stop - start) * features[channel, (np.int64(start) + stop) >> 1]
+
+
+@inline
+def _estimate(features: Array, members: Members, k: int, sums: Array) -> None:
+    """A label's features, from a sample of its runs. Most labels touch no orphan, and need none."""
+    begin, end = members.first[k], members.first[k + 1]
+    for run in range(begin, end, 1 + (end - begin) // 16):
+        _add_run(features, members.starts[run], members.stops[run], sums)
 
 
 @kernel
@@ -154,6 +159,7 @@ def _paint(starts: Array, stops: Array, values: Array, labels: Array) -> None:
 def _adopt(
     labels: Array,
     features: Array,
+    members: Members,
     faces: Array,
     starts: Array,
     stops: Array,
@@ -184,6 +190,8 @@ def _adopt(
                         continue
                     seen, other = label, _root(parent, label)
                     if other != group:
+                        if sums[other, 0] == 0:
+                            _estimate(features, members, other - 1, sums[other])
                         gap = _gap(sums[group], sums[other])
                         if choice[group] == 0 or gap < cost[group]:
                             choice[group], cost[group] = other, gap

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from .jit import Array, inline, kernel
+from .jit import Array, kernel, unrolled
+from .lanes import LANES, greater, load, root, spread, store, where
 from .layout import Grid
 from .pool import Pool
-
-_BLOCK = 400
 
 
 def area_elements(grid: Grid, features: Array, usable: Array, stretch: float, pool: Pool) -> Array:
@@ -25,9 +24,10 @@ def _run(grid: Grid, features: Array, usable: Array, gain: Array, area: bool, po
     taps = (grid.moves * smoothing * gain / (2 * 4 ** (grid.ndim - 1))).astype(np.float32)
     out = grid.zeros(np.float32)
 
+    offsets, channels = grid.offsets, unrolled(len(features))
+
     def run(low: int, high: int) -> None:
-        work = np.empty((9, _BLOCK), np.float32)
-        _derive(features, usable, grid.offsets, taps, area, low, high, work, out)
+        _derive(features, channels, usable, offsets, taps, area, low, high, out)
 
     pool.split(run, grid.first, grid.last)
     return out
@@ -36,60 +36,33 @@ def _run(grid: Grid, features: Array, usable: Array, gain: Array, area: bool, po
 @kernel
 def _derive(
     features: Array,
+    channels: tuple[int, ...],
     usable: Array,
     offsets: Array,
     taps: Array,
     area: bool,
     low: int,
     high: int,
-    work: Array,
     out: Array,
 ) -> None:
-    dz, dy, dx = work[0], work[1], work[2]
-    zz, yy, xx, zy, zx, yx = work[3], work[4], work[5], work[6], work[7], work[8]
-    one = np.float32(1)
-    for start in range(low, high, _BLOCK):
-        count = min(_BLOCK, high - start)
-        for i in range(count):
-            zz[i] = yy[i] = xx[i] = zy[i] = zx[i] = yx[i] = 0
-        for channel in range(len(features)):
-            for i in range(count):
-                dz[i] = dy[i] = dx[i] = 0
+    zeros = spread(np.float32(0))
+    for p in range(low, high, LANES):
+        zz = yy = xx = zy = zx = yx = zeros
+        for channel in range(len(channels) or len(features)):
+            values, dz, dy, dx = features[channel], zeros, zeros, zeros
+            here = load(values, p)
             for edge in range(len(offsets)):
-                _add_tap(features[channel], usable, start, count, offsets[edge], taps[edge], work)
-            for i in range(count):
-                zz[i] += dz[i] * dz[i]
-                yy[i] += dy[i] * dy[i]
-                xx[i] += dx[i] * dx[i]
-            for i in range(count if area else 0):
-                zy[i] += dz[i] * dy[i]
-                zx[i] += dz[i] * dx[i]
-                yx[i] += dy[i] * dx[i]
-        result, inside = out[start:], usable[start:]
-        for i in range(count):
-            a, b, c = one + zz[i], one + yy[i], one + xx[i]
-            determinant = (
-                a * (b * c - yx[i] * yx[i])
-                - zy[i] * (zy[i] * c - yx[i] * zx[i])
-                + zx[i] * (zy[i] * yx[i] - b * zx[i])
-            )
-            trace = zz[i] + yy[i] + xx[i]
+                ahead, behind = p + offsets[edge], p - offsets[edge]
+                rise = where(load(usable, ahead), load(values, ahead), here)
+                rise = rise - where(load(usable, behind), load(values, behind), here)
+                dz, dy = dz + taps[edge, 0] * rise, dy + taps[edge, 1] * rise
+                dx = dx + taps[edge, 2] * rise
+            zz, yy, xx = zz + dz * dz, yy + dy * dy, xx + dx * dx
+            zy, zx, yx = zy + dz * dy, zx + dz * dx, yx + dy * dx
+        square = zz + yy + xx
+        if area:
+            a, b, c = 1 + zz, 1 + yy, 1 + xx
+            determinant = a * (b * c - yx * yx) - zy * (zy * c - yx * zx) + zx * (zy * yx - b * zx)
             # Rounding can eat a small determinant; it is never below 1 + trace.
-            square = max(determinant, one + trace) if area else trace
-            result[i] = np.sqrt(square) * np.float32(inside[i])
-
-
-@inline
-def _add_tap(
-    values: Array, usable: Array, start: int, count: int, offset: int, tap: Array, work: Array
-) -> None:
-    here, ahead, behind = values[start:], values[start + offset :], values[start - offset :]
-    has_ahead, has_behind = usable[start + offset :], usable[start - offset :]
-    dz, dy, dx = work[0], work[1], work[2]
-    along_z, along_y, along_x = tap[0], tap[1], tap[2]
-    for i in range(count):
-        rise = (ahead[i] - here[i]) * np.float32(has_ahead[i])
-        rise += (here[i] - behind[i]) * np.float32(has_behind[i])
-        dz[i] += along_z * rise
-        dy[i] += along_y * rise
-        dx[i] += along_x * rise
+            square = greater(determinant, 1 + square)
+        store(out, p, where(load(usable, p), root(square), 0), high - p)

@@ -1,16 +1,19 @@
 """The pixel graph: the length of the edge to each of a pixel's 8 or 26 neighbours."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from .jit import Array, kernel
-from .layout import Grid
+from .blur import Blur, blurred_tile
+from .jit import Array, kernel, unrolled
+from .lanes import LANES, cast, greater, lesser, load, root, spread, store, where
+from .layout import Grid, Tile
 from .pool import Pool
 
 WALL = 65_535  # the length of an edge that touches an unusable pixel
 _LONGEST = 60_000
-_BLOCK = 2000
+_VALUES_PER_TILE = 2**17  # so that a tile's blurred features stay in the cache
 
 
 class Graph(NamedTuple):
@@ -21,32 +24,41 @@ class Graph(NamedTuple):
     units: float  # for each unit of the features
 
 
-def build_graph(
-    grid: Grid,
-    features: Array,
-    usable: Array,
-    stretch: float,
-    pool: Pool,
-    extras: Array | float = 0,
-) -> Graph:
-    """Edge lengths ‖Φ(p) − Φ(q)‖, where Φ is the features and `stretch` times the position.
+class Metric(NamedTuple):
+    """How long an edge is, where its step is `stretch` times its physical length.
 
-    `extras` is added to the lengths of each of the grid's moves.
+    With a `contrast` it is the step, plus the squared difference in the features over that
+    contrast. With none it is the root of their summed squares.
     """
-    steps = stretch * np.sqrt(((grid.moves * grid.spacing) ** 2).sum(axis=1))
+
+    stretch: float
+    contrast: float = 0.0
+    blur: Blur = Blur()
+    extras: Array | float = 0.0  # added to the length of each of the grid's moves
+
+
+def build_graph(grid: Grid, features: Array, usable: Array, metric: Metric, pool: Pool) -> Graph:
+    """The graph of the features, which are blurred a tile at a time."""
+    steps = metric.stretch * grid.move_lengths
     # Fine enough to tell a diagonal from a straight step, yet with room for a strong edge.
-    units = float(min(np.clip(16 / steps.min(), 128, 1024), 4096 / steps.min()))
-    squared_steps = np.minimum((steps * units) ** 2, _LONGEST**2).astype(np.float32)
-    added = np.full(len(steps), extras * units + 0.5, np.float32)  # the half is for rounding
+    shortest = float(steps.min())
+    units = min(max(16 / shortest, 32 if metric.contrast else 128), 1024, 4096 / shortest)
+    steps = np.minimum(steps * units, _LONGEST).astype(np.float32)
+    added = np.full(len(steps), metric.extras * units + 0.5, np.float32)  # the half is for rounding
+    gain = units / metric.contrast if metric.contrast else units**2
     lengths = np.empty((len(steps), grid.size), np.uint16)
 
-    def measure(low: int, high: int) -> None:
-        total = np.empty(_BLOCK, np.float32)
+    def measure(tile: Tile) -> None:
+        values, plane = blurred_tile(grid, features, usable, metric.blur, tile)
         _measure(
-            features, usable, grid.offsets, squared_steps, added, units, low, high, total, lengths
-        )
+            values, unrolled(len(values)), plane, usable, grid.moves, grid.plane, grid.row, tile,
+            steps, added, gain, metric.contrast > 0, lengths,
+        )  # fmt: skip
 
-    pool.split(measure, grid.first, grid.size)
+    rows = _VALUES_PER_TILE // (len(features) * grid.row)
+    depth = min(max(math.isqrt(rows), 8), grid.shape[0])
+    groups = grid.tiles(depth, max(rows // depth, 16))
+    pool.map(measure, [tile for tiles in groups for tile in tiles])
     return Graph(grid, lengths, units)
 
 
@@ -56,40 +68,47 @@ def add_tolls(graph: Graph, tolls: Array, pool: Pool) -> None:
     pool.split(
         lambda low, high: _add_tolls(tolls, grid.offsets, graph.units, low, high, graph.lengths),
         grid.first,
-        grid.size,
+        grid.last,
     )
 
 
 @kernel
 def _measure(
-    features: Array,
+    values: Array,
+    channels: tuple[int, ...],
+    tile_plane: int,
     usable: Array,
-    offsets: Array,
-    squared_steps: Array,
+    moves: Array,
+    plane: int,
+    row: int,
+    tile: Tile,
+    steps: Array,
     added: Array,
-    units: float,
-    low: int,
-    high: int,
-    total: Array,
+    gain: float,
+    squared: bool,
     lengths: Array,
 ) -> None:
-    squared_units = np.float32(units * units)
-    for start in range(low, high, _BLOCK):
-        count = min(_BLOCK, high - start)
-        for edge in range(len(offsets)):
-            other = start - offsets[edge]
-            for i in range(count):
-                total[i] = 0
-            for channel in range(len(features)):
-                here, there = features[channel, start:], features[channel, other:]
-                for i in range(count):
-                    total[i] += (here[i] - there[i]) * (here[i] - there[i])
-            open_here, open_there, out = usable[start:], usable[other:], lengths[edge, start:]
-            squared_step, extra = squared_steps[edge], added[edge]
-            for i in range(count):
-                length = np.sqrt(total[i] * squared_units + squared_step) + extra
-                length = min(max(length, np.float32(1)), np.float32(_LONGEST))
-                out[i] = np.int32(length if open_here[i] & open_there[i] else np.float32(WALL))
+    z0, z1, y0, y1 = tile
+    for z in range(z0, z1):
+        for y in range(y0, y1):
+            start = z * plane + y * row
+            local = (z - z0 + (z0 > 0)) * tile_plane + (y - y0 + 1) * row
+            for edge in range(len(moves)):
+                in_plane = moves[edge, 1] * row + moves[edge, 2]
+                other = start - moves[edge, 0] * plane - in_plane
+                local_other = local - moves[edge, 0] * tile_plane - in_plane
+                step, extra, out = steps[edge], added[edge], lengths[edge]
+                for x in range(1, row - 1, LANES):
+                    squares = spread(np.float32(0))
+                    for channel in range(len(channels) or len(values)):
+                        these = values[channel]
+                        rise = load(these, local + x) - load(these, local_other + x)
+                        squares = squares + rise * rise
+                    squares = squares * gain
+                    length = (squares + step if squared else root(squares + step * step)) + extra
+                    length = lesser(greater(length, 1), _LONGEST)
+                    length = where(load(usable, start + x) & load(usable, other + x), length, WALL)
+                    store(out, start + x, cast(cast(length, np.int32), np.uint16), row - 1 - x)
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 Kernels are serial, never allocate, and release the GIL; `Pool` runs them side by side. numba's
 cache notices changes to a kernel's own file only, so a kernel calls nothing, and reads no
-constant, from another file.
+constant, from another file. The exception is `lanes`, which `caching` watches.
 """
 
 import logging
@@ -14,6 +14,7 @@ import numba
 from numba.core import event
 from numpy.typing import NDArray
 
+from . import vectors  # noqa: F401 (importing it teaches numba about lanes)
 from .caching import UNCOUNTED, harden_cache
 
 Array = NDArray[Any]
@@ -42,6 +43,14 @@ def summing_kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A piece of a kernel in the same file."""
     return _njit(function, forceinline=True, no_cpython_wrapper=True, fastmath=_FAST_MATH)
+
+
+def unrolled(count: int) -> tuple[int, ...]:
+    """Pass this to have a kernel compiled anew for the usual counts of features, 1 and 3.
+
+    numba knows a tuple's length, so `range(len(channels) or len(features))` then needs no loop.
+    """
+    return (0,) * count if count in (1, 3) else ()
 
 
 def _compile(function: Function, fastmath: set[str]) -> Function:

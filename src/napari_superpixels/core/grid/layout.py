@@ -7,12 +7,15 @@ A 2-D image is a volume one slice deep, with no border above or below.
 import math
 from collections.abc import Sequence
 from functools import cache
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from .jit import Array
+from .lanes import LANES
+
+Tile = tuple[int, int, int, int]  # z0, z1, y0, y1: whole rows, the upper bounds past the end
 
 
 class Grid:
@@ -24,17 +27,20 @@ class Grid:
         self.ndim = 2 if self.shape[0] == 1 else 3
         self.border = (self.ndim - 2, 1, 1)
         self.padded = tuple(n + 2 * pad for n, pad in zip(self.shape, self.border, strict=True))
-        self.size = math.prod(self.padded)
+        self.end = math.prod(self.padded)
+        self.size = self.end + 2 * LANES  # so that lanes may start at any pixel's neighbour
         self.row = self.padded[2]
         self.plane = self.padded[1] * self.row
         self.strides = np.array([self.plane, self.row, 1])
         # Each pair of neighbours once, by rising offset: 4 moves in 2-D and 13 in 3-D.
         self.moves = _forward_moves(self.ndim)
         self.offsets = self.moves @ self.strides
+        self.move_lengths = np.sqrt(self.moves**2 @ self.spacing**2)
         self.faces = self.strides[::-1][: self.ndim].copy()
         # Between these flat indices lie all real pixels, and every pixel has all neighbours.
         self.first = int(self.offsets[-1])
-        self.last = self.size - self.first
+        self.layout = (*self.shape, self.first, self.plane)  # for kernels that walk row by row
+        self.last = self.end - self.first
 
     def zeros(self, dtype: DTypeLike, *leading: int) -> Array:
         """A flat array of zeros, or a stack of them."""
@@ -42,7 +48,7 @@ class Grid:
 
     def inner(self, flat: Array) -> Array:
         """A (..., z, y, x) view of a flat array, without the border."""
-        volume = flat.reshape(*flat.shape[:-1], *self.padded)
+        volume = flat[..., : self.end].reshape(*flat.shape[:-1], *self.padded)
         return volume[..., self.border[0] : self.border[0] + self.shape[0], 1:-1, 1:-1]
 
     def embed(self, values: Array, dtype: DTypeLike) -> Array:
@@ -67,8 +73,7 @@ class Grid:
 
     def mean_length(self, shifts: Array) -> float:
         """The mean physical length of (n, 3) shifts in pixels."""
-        squares = sum((shifts[:, axis] * step) ** 2 for axis, step in enumerate(self.spacing))
-        return float(np.sqrt(squares).mean())
+        return float(np.sqrt(shifts**2 @ self.spacing**2).mean())
 
     def pitch(self, pixels_per_region: float) -> float:
         """The papers' S: the physical side of a cube that holds this many pixels.
@@ -77,19 +82,19 @@ class Grid:
         images and thick slices widen or narrow it along the others.
         """
         axes = list(zip(self.spacing.tolist(), self.shape, strict=True))
-        low = min(step for step, _ in axes)
-        high = max(step * length for step, length in axes)
-        for _ in range(24):
-            side = math.sqrt(low * high)
-            if math.prod(min(max(side / step, 1), n) for step, n in axes) < pixels_per_region:
-                low = side
-            else:
-                high = side
-        return high
+        # Between two of these sides the pixels grow as a power of the side.
+        sides = sorted({side for step, n in axes for side in (step, step * n)})
+        for low, high in pairwise(sides):
+            pixels = math.prod(min(max(high / step, 1), n) for step, n in axes)
+            if pixels >= pixels_per_region:
+                growing = sum(step <= low < step * n for step, n in axes)
+                side = high * (pixels_per_region / pixels) ** (1 / growing) if growing else low
+                return float(max(side, low))
+        return float(sides[-1])
 
-    def tiles(self, depth: int, height: int) -> list[list[tuple[int, int, int, int]]]:
-        """Tiles (z0, z1, y0, y1) of whole rows, in groups within which no two touch."""
-        groups: dict[tuple[int, int], list[tuple[int, int, int, int]]] = {}
+    def tiles(self, depth: int, height: int) -> list[list[Tile]]:
+        """Tiles of at least this depth and height, in groups within which no two touch."""
+        groups: dict[tuple[int, int], list[Tile]] = {}
         along_z = _even_cuts(self.border[0], self.shape[0], depth)
         along_y = _even_cuts(1, self.shape[1], height)
         for (i, slices), (j, rows) in product(enumerate(along_z), enumerate(along_y)):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .jit import Array, Scalar, inline, kernel
+from .lanes import LANES, list_where, load, steps
 from .layout import Grid
 from .pool import Pool
 
@@ -26,7 +27,7 @@ def find_contacts(grid: Grid, labels: Array, strengths: Array | None, pool: Pool
     def find(low: int, high: int) -> Contacts:
         most = grid.ndim * (high - low)
         found = Contacts(np.empty((most, 2), np.int32), np.empty((most, 2), np.float32))
-        recent, listed = np.full(_BLOCK, -1, np.int32), np.empty(_BLOCK + 1, np.uint32)
+        recent, listed = np.full(_BLOCK, -1, np.int32), np.empty(_BLOCK + LANES, np.int32)
         count = _scan(labels, along, grid.faces, face_sizes, low, high, recent, listed, found)
         return Contacts(found.pairs[:count].copy(), found.amounts[:count].copy())
 
@@ -66,18 +67,19 @@ def _scan(
     for start in range(low, high, _BLOCK):
         here = labels[start : min(start + _BLOCK, high)]
         for axis in range(len(faces)):
-            there, borders = labels[start + faces[axis] :], np.uint64(0)
-            for i in range(len(here)):  # list the border pixels, with no branch to mispredict
-                listed[borders] = i
-                borders += np.uint64(here[i] != there[i])
-            for i in listed[:borders]:
+            there, borders = labels[start + faces[axis] :], 0
+            for at in range(0, len(here), LANES):
+                differs = load(labels, start + at) != load(there, at)
+                borders = list_where(differs & (steps() < len(here) - at), at, listed, borders)
+            for border in range(borders):
+                i = np.uint32(listed[border])
                 a, b = min(here[i], there[i]), max(here[i], there[i])
                 if a == 0:
                     continue
                 slot = _slot(a, b, _BLOCK)
-                row: Scalar = recent[slot]
-                if row < 0 or pairs[row, 0] != a or pairs[row, 1] != b:
-                    row = recent[slot] = count
+                row: Scalar = np.uint32(recent[np.uint64(slot)])
+                if row >= count or pairs[row, 0] != a or pairs[row, 1] != b:
+                    row, recent[slot] = np.uint32(count), count
                     pairs[row, 0], pairs[row, 1], amounts[row, 0], amounts[row, 1] = a, b, 0, 0
                     count += 1
                 amounts[row, 0] += np.float32(face_sizes[axis])

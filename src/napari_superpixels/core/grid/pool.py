@@ -15,7 +15,8 @@ Result = TypeVar("Result")
 
 MAX_WORKERS = 256
 MAX_TASKS = 64
-PIXELS_PER_TASK = 32_768  # fewer would not repay the hand-over to another thread
+PIXELS_PER_TASK = 131_072  # fewer would not repay the hand-over to another thread
+PIXELS_FOR_THREADS = 500_000  # nor would a step over fewer than this repay waking one
 
 _cpu_quota = cache(cpu_quota)  # every run asks, and reading it takes a dozen files
 
@@ -38,6 +39,8 @@ def all_cores() -> int:
 def spans(start: int, stop: int, pixels: int) -> list[tuple[int, int]]:
     """Cut a range into tasks, given how many pixels the whole of it stands for."""
     count = max(1, min(pixels // PIXELS_PER_TASK, MAX_TASKS, stop - start))
+    if count == 1:
+        return [(start, stop)]
     return list(pairwise(start + (stop - start) * i // count for i in range(count + 1)))
 
 
@@ -46,6 +49,10 @@ class Pool:
 
     def __init__(self, workers: int | None = None) -> None:
         self.workers = min(workers or all_cores(), MAX_WORKERS)
+
+    def for_pixels(self, pixels: int) -> "Pool":
+        """This pool, or just the caller's thread if there are few pixels to work on."""
+        return self if pixels >= PIXELS_FOR_THREADS or self.workers == 1 else Pool(1)
 
     def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """`task` of each item, in the items' order."""

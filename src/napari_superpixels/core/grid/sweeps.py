@@ -1,112 +1,121 @@
 """Geodesic Voronoi cells by raster sweeps.
 
-A pixel's key holds its distance in the high 32 bits and its seed's label in the low 32, so one
-`min` updates both. A sweep takes each row's keys from the rows before it, which vectorises, and
-then runs along the row both ways. Repeated until nothing changes, this is exact.
+A sweep lets each row's pixels take shorter paths from the rows before it, and then runs along the
+row both ways. Repeated until nothing changes, this is exact.
 """
 
 import numpy as np
 
 from .edges import Graph
-from .jit import Array, inline, kernel
-from .layout import Grid
+from .jit import Array, Scalar, inline, kernel
+from .lanes import LANES, Lanes, cast, lane, lesser, load, shift, spread, steps, store, where
+from .layout import Grid, Tile
 from .pool import PIXELS_PER_TASK, Pool
 
-FAR = 1 << 62
+FAR = 1 << 30
 
 
-def sweep_keys(graph: Graph, seeds: Array, pitch: float, rounds: int, pool: Pool) -> Array:
-    """Keys after `rounds` down-and-up sweeps. Unreached pixels have label `len(seeds) + 1`."""
+def sweep_cells(
+    graph: Graph, usable: Array, seeds: Array, pitch: float, pool: Pool, rounds: int = 1
+) -> tuple[Array, Array]:
+    """Labels and distances after `rounds` down-and-up sweeps.
+
+    Unreached pixels have the label `len(seeds) + 1`, and unusable ones 0.
+    """
     grid = graph.grid
-    keys = np.empty(grid.size, np.int64)
-    pool.split(lambda low, high: keys[low:high].fill(FAR + len(seeds) + 1), 0, grid.size)
-    keys[seeds] = np.arange(1, len(seeds) + 1)
+    labels, distances = np.empty(grid.size, np.int32), np.empty(grid.size, np.int32)
 
-    def sweep(tile: tuple[int, int, int, int]) -> None:
-        _sweep_tile(keys, graph.lengths, grid.offsets, grid.plane, grid.row, *tile)
+    def reset(low: int, high: int) -> None:
+        _reset(usable[low:], len(seeds) + 1, labels[low:high], distances[low:])
 
+    def sweep(tile: Tile) -> None:
+        _sweep(labels, distances, usable, graph.lengths, grid.offsets, grid.plane, grid.row, tile)
+
+    pool.split(reset, 0, grid.size, grid.size // 4)
+    labels[seeds], distances[seeds] = np.arange(1, len(seeds) + 1), 0
     groups = _tile_groups(grid, pitch)
-    for _ in range(rounds):
-        for tiles in groups:
-            pool.map(sweep, tiles)
-    if rounds == 1:  # the first tiles have not yet heard from the seeds in the others
-        for tiles in groups[-2::-1]:
-            pool.map(sweep, tiles)
-    return keys
+    # The first tiles have not heard from the seeds in the others, so they run once more.
+    for tiles in groups * rounds + groups[-2::-1]:
+        pool.map(sweep, tiles)
+    return labels, distances
 
 
-def key_labels(keys: Array, usable: Array, pool: Pool) -> Array:
-    """The labels in keys, with 0 on unusable pixels."""
-    labels = np.empty(len(keys), np.int32)
-    pool.split(lambda low, high: _labels(keys[low:], usable[low:], labels[low:high]), 0, len(keys))
-    return labels
-
-
-def _tile_groups(grid: Grid, pitch: float) -> list[list[tuple[int, int, int, int]]]:
-    # A cell spans at most two tiles along an axis, so few rounds carry it across.
-    depth = min(max(int(1.5 * pitch / grid.spacing[0]), 8), grid.shape[0])
-    height = max(int(1.5 * pitch / grid.spacing[1]), PIXELS_PER_TASK // (depth * grid.row), 8)
-    return grid.tiles(depth, height)
+def _tile_groups(grid: Grid, pitch: float) -> list[list[Tile]]:
+    # A cell spans at most two tiles along an axis, so one round carries it across.
+    depth = min(max(int(2 * pitch / grid.spacing[0]), 8), grid.shape[0])
+    height = max(int(3 * pitch / grid.spacing[1]), PIXELS_PER_TASK // (depth * grid.row), 8)
+    return grid.tiles(grid.shape[0] if grid.size < 2 * PIXELS_PER_TASK else depth, height)
 
 
 @kernel
-def _labels(keys: Array, usable: Array, labels: Array) -> None:
+def _reset(usable: Array, unreached: int, labels: Array, distances: Array) -> None:
     for i in range(len(labels)):
-        labels[i] = np.int32(keys[i]) * usable[i]
+        labels[i], distances[i] = unreached * usable[i], FAR
 
 
 @kernel
-def _sweep_tile(
-    keys: Array,
+def _sweep(
+    labels: Array,
+    distances: Array,
+    usable: Array,
     lengths: Array,
     offsets: Array,
     plane: int,
     row: int,
-    z0: int,
-    z1: int,
-    y0: int,
-    y1: int,
+    tile: Tile,
 ) -> None:
-    width, height = row - 2, y1 - y0
+    z0, z1, y0, y1 = tile
+    width, height, along = row - 2, y1 - y0, lengths[0]
     rows = (z1 - z0) * height
     for turn in range(2 * rows):
         down = turn < rows
         index = turn if down else 2 * rows - 1 - turn
         start = (z0 + index // height) * plane + (y0 + index % height) * row + 1
-        here = keys[start : start + width]
-        # After the step along the row, offsets come in threes that lead to one other row.
-        for edge in range(1, len(offsets), 3):
-            other = start - offsets[edge + 1] if down else start + offsets[edge + 1]
-            if down:
-                left, right = lengths[edge + 2, start:], lengths[edge, start:]
-                middle = lengths[edge + 1, start:]
-            else:
-                left, right = lengths[edge, other - 1 :], lengths[edge + 2, other + 1 :]
-                middle = lengths[edge + 1, other:]
-            _take_from_row(here, keys[other - 1 :], left, middle, right)
-        _run_along_row(here, lengths[0, start:])
+        stop = start + width
+        nearest, owner = np.int32(FAR), np.int32(0)
+        for p in range(start, stop, LANES):
+            distance, label = load(distances, p), load(labels, p)
+            for edge in range(1, len(offsets)):
+                q = p - offsets[edge] if down else p + offsets[edge]
+                through = load(distances, q) + cast(load(lengths[edge], max(p, q)), np.int32)
+                distance, label = _nearer(distance, label, through, load(labels, q))
+            distance, label = _run(distance, label, load(along, p), 1, nearest, owner)
+            nearest, owner = lane(distance, LANES - 1), lane(label, LANES - 1)
+            store(distances, p, distance, stop - p)
+            store(labels, p, label, stop - p)
+        nearest = np.int32(FAR)
+        for p in range(start + (width - 1) // LANES * LANES, start - 1, -LANES):
+            distance = where(steps() < stop - p, load(distances, p), FAR)
+            distance, label = _run(
+                distance, load(labels, p), load(along, p + 1), -1, nearest, owner
+            )
+            nearest, owner = lane(distance, 0), lane(label, 0)
+            inside = load(usable, p)  # no path leaves the mask for longer than its row
+            store(distances, p, where(inside, distance, FAR), stop - p)
+            store(labels, p, where(inside, label, 0), stop - p)
 
 
 @inline
-def _take_from_row(here: Array, there: Array, left: Array, middle: Array, right: Array) -> None:
-    for x in range(len(here)):
-        here[x] = min(
-            min(here[x], there[x] + (np.int64(left[x]) << 32)),
-            min(
-                there[x + 1] + (np.int64(middle[x]) << 32),
-                there[x + 2] + (np.int64(right[x]) << 32),
-            ),
-        )
+def _run(
+    distance: Lanes, label: Lanes, lengths: Lanes, way: int, before: Scalar, owner: Scalar
+) -> tuple[Lanes, Lanes]:
+    """Take the paths that run one way along the lanes, from them or from the pixel before them."""
+    lengths = cast(lengths, np.int32)
+    distance, label, lengths = _leap(distance, label, lengths, way)
+    distance, label, lengths = _leap(distance, label, lengths, 2 * way)
+    distance, label, lengths = _leap(distance, label, lengths, 4 * way)
+    distance, label, lengths = _leap(distance, label, lengths, 8 * way)
+    return _nearer(distance, label, lengths + before, spread(owner))
 
 
 @inline
-def _run_along_row(here: Array, lengths: Array) -> None:
-    # Each direction is a chain of dependent steps; in one loop the two overlap in the CPU.
-    end = len(here) - 1
-    rightward, leftward = here[0], here[end]
-    for x in range(1, end + 1):
-        rightward = min(here[x], rightward + (np.int64(lengths[x]) << 32))
-        here[x] = rightward
-        back = np.uint64(end - x)
-        leftward = min(here[back], leftward + (np.int64(lengths[back + np.uint64(1)]) << 32))
-        here[back] = leftward
+def _leap(distance: Lanes, label: Lanes, lengths: Lanes, by: int) -> tuple[Lanes, Lanes, Lanes]:
+    """Take the paths from `by` lanes back, whose lengths these are, and double the reach."""
+    through = shift(distance, by, FAR) + lengths
+    distance, label = _nearer(distance, label, through, shift(label, by, 0))
+    return distance, label, lengths + shift(lengths, by, 0)
+
+
+@inline
+def _nearer(distance: Lanes, label: Lanes, other: Lanes, its_label: Lanes) -> tuple[Lanes, Lanes]:
+    return lesser(other, distance), where(other < distance, its_label, label)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..grid.jit import Array, kernel
+from ..grid.lanes import LANES, cast, load, spread, store
 from ..grid.layout import Grid
 from .scene import ONE_ISLAND, Scene
 
@@ -59,10 +60,10 @@ def coarsen(scene: Scene, side: float, apart: Array | None = None) -> Coarse:
         return Coarse(scene, scene, block)
     grid = Grid(-(-np.array(full.shape) // block), full.spacing * block)
     features, usable = grid.zeros(np.float32, len(scene.features)), grid.zeros(np.bool_)
-    layouts = tuple((*each.shape, each.first, each.plane) for each in (full, grid))
+    layouts = full.layout, grid.layout
 
     def average(low: int, high: int) -> None:
-        sums = np.empty((len(features) + 1, full.shape[2] + block[2]), np.float32)
+        sums = np.zeros((3, full.row + block[2] + 2 * LANES), np.float32)
         _average(scene.features, scene.usable, layouts, block, low, high, sums, features, usable)
 
     scene.pool.split(average, 0, grid.shape[0] * grid.shape[1], full.size)
@@ -75,6 +76,7 @@ def coarsen(scene: Scene, side: float, apart: Array | None = None) -> Coarse:
         pixels=pixels,
         islands=ONE_ISLAND,
         n_islands=1,
+        pool=scene.pool.for_pixels(grid.size),
     )
     return Coarse(scene, small, block)
 
@@ -93,37 +95,38 @@ def _average(
 ) -> None:
     depth, height, width, first, plane = layouts[0]
     _, small_height, small_width, small_first, small_plane = layouts[1]
-    counts, wide = sums[len(features)], np.uint64(block[2])
+    channels, wide = len(features), block[2]
+    columns, across, shares = sums[0], sums[1], sums[2]
     for line in range(low, high):
         small_z, small_y = line // small_height, line % small_height
-        for channel in range(len(sums)):
-            for x in range(sums.shape[1]):
-                sums[channel, x] = 0
-        for z in range(small_z * block[0], min((small_z + 1) * block[0], depth)):
-            for y in range(small_y * block[1], min((small_y + 1) * block[1], height)):
-                start = first + z * plane + y * (width + 2)
-                inside = usable[start:]
-                for x in range(width):
-                    counts[x] += np.float32(inside[x])
-                for channel in range(len(features)):
-                    total, values = sums[channel], features[channel, start:]
-                    for x in range(width):
-                        total[x] += values[x]
-        for channel in range(len(sums)):
-            total = sums[channel]
-            for x in range(np.uint64(small_width)):
-                across = np.float32(0)
-                for i in range(x * wide, x * wide + wide):
-                    across += total[i]
-                total[x] = across
+        slices = range(small_z * block[0], min((small_z + 1) * block[0], depth))
+        rows = range(small_y * block[1], min((small_y + 1) * block[1], height))
         start = small_first + small_z * small_plane + small_y * (small_width + 2)
-        occupied = small_usable[start:]
-        for x in range(small_width):
-            occupied[x] = counts[x] > 0
-        for channel in range(len(features)):
-            total, means = sums[channel], small_features[channel, start:]
-            for x in range(small_width):
-                means[x] = total[x] / max(counts[x], np.float32(1))
+        for channel in range(channels, -1, -1):  # the mask first, to divide the others by
+            for x in range(0, width, LANES):
+                total = spread(np.float32(0))
+                for z in slices:
+                    for y in rows:
+                        p = first + z * plane + y * (width + 2) + x
+                        if channel < channels:
+                            total = total + load(features[channel], p)
+                        else:
+                            total = total + cast(load(usable, p), np.float32)
+                store(columns, x, total, width - x)
+            for x in range(0, width, LANES):
+                total = load(columns, x)
+                for step in range(1, wide):
+                    total = total + load(columns, x + step)
+                store(across, x, total, LANES)
+            if channel < channels:
+                means = small_features[channel, start:]
+                for x in range(np.uint64(small_width)):
+                    means[x] = across[x * np.uint64(wide)] * shares[x]
+            else:
+                occupied = small_usable[start:]
+                for x in range(np.uint64(small_width)):
+                    count = across[x * np.uint64(wide)]
+                    occupied[x], shares[x] = count > 0, np.float32(1) / max(count, np.float32(1))
 
 
 @kernel

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..grid.jit import Array, kernel
+from ..grid.jit import Array, kernel, unrolled
+from ..grid.lanes import LANES, load, spread, store, where
 from ..grid.layout import Grid
 from ..grid.pool import Pool
 
-_BLOCK = 1000
 _COLOUR_NOISE = 5.0  # below this σ, what varies in a colour image is texture
 _MOST_STEPS = 16  # for one feature; several average each other's noise out
 
@@ -28,9 +28,11 @@ def diffuse(
     rates = (rates * 0.4 / max(rates.sum(), 2)).astype(np.float32)
     smoothed = np.zeros(features.shape, np.float32) if steps else features
 
+    faces, channels = tuple(grid.faces.tolist()), unrolled(len(features))
+
     def step(low: int, high: int) -> None:
-        flow = np.empty((2, _BLOCK), np.float32)
-        _step(features, usable, grid.faces, rates, edge, low, high, flow, smoothed)
+        flows = np.empty(2 * len(faces) * LANES, np.float32)
+        _step(features, channels, usable, faces, rates, edge**2, low, high, flows, smoothed)
 
     for _ in range(steps):
         pool.split(step, grid.first, grid.last)
@@ -41,40 +43,30 @@ def diffuse(
 @kernel
 def _step(
     features: Array,
+    channels: tuple[int, ...],
     usable: Array,
-    faces: Array,
+    faces: tuple[int, ...],
     rates: Array,
-    edge: float,
+    squared_edge: float,
     low: int,
     high: int,
-    flow: Array,
+    flows: Array,
     out: Array,
 ) -> None:
-    squared_edge = np.float32(edge * edge)
-    forward, backward = flow[0], flow[1]
-    for start in range(low, high, _BLOCK):
-        count = min(_BLOCK, high - start)
-        for axis in range(len(faces)):
-            after, before = start + faces[axis], start - faces[axis]
-            for i in range(count):
-                forward[i] = backward[i] = squared_edge
-            for channel in range(len(features)):
-                values = features[channel]
-                here, ahead, behind = values[start:], values[after:], values[before:]
-                for i in range(count):
-                    forward[i] += (ahead[i] - here[i]) * (ahead[i] - here[i])
-                    backward[i] += (behind[i] - here[i]) * (behind[i] - here[i])
-            inside, has_ahead, has_behind = usable[start:], usable[after:], usable[before:]
-            rate = rates[axis] * squared_edge
-            for i in range(count):
-                forward[i] = np.float32(inside[i] & has_ahead[i]) * rate / forward[i]
-                backward[i] = np.float32(inside[i] & has_behind[i]) * rate / backward[i]
-            for channel in range(len(features)):
-                values = features[channel]
-                here, ahead, behind = values[start:], values[after:], values[before:]
-                result = out[channel, start:]
-                for i in range(count if axis == 0 else 0):
-                    result[i] = here[i]
-                for i in range(count):
-                    result[i] += forward[i] * (ahead[i] - here[i])
-                    result[i] += backward[i] * (behind[i] - here[i])
+    count, floor = len(channels) or len(features), np.float32(squared_edge)
+    for p in range(low, high, LANES):
+        inside = load(usable, p)
+        for side in range(2 * len(faces)):
+            q = p + faces[side >> 1] * (1 - 2 * (side & 1))
+            squares = spread(floor)
+            for channel in range(count):
+                rise = load(features[channel], q) - load(features[channel], p)
+                squares = squares + rise * rise
+            flow = where(inside & load(usable, q), rates[side >> 1] * floor / squares, 0)
+            store(flows, side * LANES, flow, LANES)
+        for channel in range(count):
+            result = here = load(features[channel], p)
+            for side in range(2 * len(faces)):
+                q = p + faces[side >> 1] * (1 - 2 * (side & 1))
+                result = result + load(flows, side * LANES) * (load(features[channel], q) - here)
+            store(out[channel], p, result, high - p)

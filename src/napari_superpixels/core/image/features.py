@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..grid.jit import Array, kernel
+from ..grid.layout import Tile
 from ..grid.pool import Pool
 from .depth import depth_feature
 from .lab import srgb_to_lab
@@ -12,35 +13,43 @@ from .source import Source
 _VALUES_PER_TASK = 2**17
 
 
-def compute_features(source: Source, usable: Array, scaling: Scaling, pool: Pool) -> Array:
-    """(features, pixels) float32 on the bordered grid, 0 where a pixel is not usable."""
+def compute_features(
+    source: Source, usable: Array, scaling: Scaling, pool: Pool, bent: bool = False
+) -> Array:
+    """(features, pixels) float32 on the bordered grid, 0 where a pixel is not usable.
+
+    `bent` says whether to apply the scaling's bend.
+    """
     grid = source.grid
     used = len(scaling.low)
     has_depth = source.depth is not None and scaling.depth_gain > 0
     features = grid.zeros(np.float32, len(scaling.mixing) + has_depth)
-    mixing = (np.eye(3) if scaling.colour else scaling.mixing).astype(np.float32)
     gain = (scaling.mixing.diagonal() if scaling.colour else 100) / scaling.span
     exact_in_float32 = source.values.dtype.kind in "biu" and source.values.itemsize <= 2
+    low, scale = (scaling.low, gain) if exact_in_float32 else (np.zeros(used), np.ones(used))
+    mixing = scaling.mixing.astype(np.float32)
+    background, bend = np.full(used, scaling.background), np.full(used, scaling.bend * bent)
 
-    def convert(tile: tuple[int, int, int, int]) -> None:
+    def convert(tile: Tile) -> None:
         z0, z1, y0, y1 = tile
-        top = grid.border[0]
+        top, start = grid.border[0], z0 * grid.plane + y0 * grid.row + 1
         raw = source.values[:used, z0 - top : z1 - top, y0 - 1 : y1 - 1]
-        block = np.empty(raw.shape, np.float32)
-        planes = block.reshape(used, -1)
+        # Colours stay side by side, as files hold them: numpy is slow to take them apart.
+        block = np.empty((*raw.shape[1:], 3) if scaling.colour else raw.shape, np.float32)
+        planes = block.transpose(3, 0, 1, 2) if scaling.colour else block
         if exact_in_float32:
-            block[...] = raw
-            _shift_and_scale(planes, scaling.low, gain)
+            planes[...] = raw
         else:
             with np.errstate(all="ignore"):  # pixels outside the mask may hold anything
                 for channel in range(used):
                     shifted = np.subtract(raw[channel], scaling.low[channel], dtype=float)
-                    np.multiply(shifted, gain[channel], out=block[channel], casting="unsafe")
+                    np.multiply(shifted, gain[channel], out=planes[channel], casting="unsafe")
         if scaling.colour:
-            srgb_to_lab(*planes)
+            colours = block.reshape(z1 - z0, y1 - y0, -1)
+            srgb_to_lab(colours, low, scale, usable, start, grid.plane, features)
         else:
-            _tame_outliers(planes.reshape(-1))
-        _mix(block, mixing, usable, z0 * grid.plane + y0 * grid.row + 1, grid.plane, features)
+            _scale(block.reshape(used, -1), low, scale, background, bend)
+            _mix(block, mixing, usable, start, grid.plane, features)
 
     rows = max(1, _VALUES_PER_TASK // (used * grid.row))
     groups = grid.tiles(max(1, rows // grid.shape[1]), rows)
@@ -53,21 +62,19 @@ def compute_features(source: Source, usable: Array, scaling: Scaling, pool: Pool
 
 
 @kernel
-def _shift_and_scale(planes: Array, low: Array, gain: Array) -> None:
-    for channel in range(len(planes)):
-        values, shift, scale = planes[channel], np.float32(low[channel]), np.float32(gain[channel])
-        for i in range(len(values)):
-            values[i] = (values[i] - shift) * scale
-
-
-@kernel
-def _tame_outliers(values: Array) -> None:
+def _scale(planes: Array, low: Array, gain: Array, background: Array, bend: Array) -> None:
     """Beyond -50 and 150, rise as a square root: rare objects keep edges, hot pixels lose bite."""
     f = np.float32
-    for i in range(len(values)):
-        within = min(max(values[i], f(-50)), f(150))
-        beyond = min(np.sqrt(f(100) + f(20) * abs(values[i] - within)) - f(10), f(250))
-        values[i] = within + (beyond if values[i] > within else -beyond)
+    for channel in range(len(planes)):
+        values, shift, scale = planes[channel], f(low[channel]), f(gain[channel])
+        middle, curve = f(background[channel]), f(bend[channel])
+        slope = f(1) + np.sqrt(f(1) + f(100) * curve)  # so that 100 away stays 100 away
+        for i in range(len(values)):
+            away = min(max((values[i] - shift) * scale - middle, f(-1e9)), f(1e9))
+            value = middle + away * slope / (f(1) + np.sqrt(f(1) + abs(away) * curve))
+            within = min(max(value, f(-50)), f(150))
+            beyond = min(np.sqrt(f(100) + f(20) * abs(value - within)) - f(10), f(250))
+            values[i] = within + (beyond if value > within else -beyond)
 
 
 @kernel

@@ -8,15 +8,30 @@ DARKEST, BRIGHTEST = -0.25, 1.5  # how far beyond black and white values still d
 
 
 @kernel
-def srgb_to_lab(red: Array, green: Array, blue: Array) -> None:
-    """Convert three float32 planes in place. 0 is black and 1 is white."""
+def srgb_to_lab(
+    colours: Array, low: Array, gain: Array, usable: Array, start: int, plane: int, out: Array
+) -> None:
+    """Convert a (z, y, 3x) float32 block of RGB into the rows of `out`, on a grid from `start` on.
+
+    `(colour - low) * gain` is 0 for black and 1 for white. Unusable pixels become 0.
+    """
     f = np.float32
-    for i in range(len(red)):
-        r, g, b = _linear(red[i]), _linear(green[i]), _linear(blue[i])
-        x = _compress(f(0.433953) * r + f(0.376219) * g + f(0.189828) * b)
-        y = _compress(f(0.212671) * r + f(0.715160) * g + f(0.072169) * b)
-        z = _compress(f(0.017758) * r + f(0.109477) * g + f(0.872765) * b)
-        red[i], green[i], blue[i] = f(116) * y - f(16), f(500) * (x - y), f(200) * (y - z)
+    depth, height, width = colours.shape[0], colours.shape[1], colours.shape[2] // 3
+    shifts, scales = (f(low[0]), f(low[1]), f(low[2])), (f(gain[0]), f(gain[1]), f(gain[2]))
+    for line in range(depth * height):
+        at = start + line // height * plane + line % height * (width + 2)
+        pixels, inside = colours[line // height, line % height], usable[at:]
+        lightness, green_red, blue_yellow = out[0, at:], out[1, at:], out[2, at:]
+        for i in range(width):
+            r = _linear((pixels[3 * i] - shifts[0]) * scales[0])
+            g = _linear((pixels[3 * i + 1] - shifts[1]) * scales[1])
+            b = _linear((pixels[3 * i + 2] - shifts[2]) * scales[2])
+            x = _compress(f(0.433953) * r + f(0.376219) * g + f(0.189828) * b)
+            y = _compress(f(0.212671) * r + f(0.715160) * g + f(0.072169) * b)
+            z = _compress(f(0.017758) * r + f(0.109477) * g + f(0.872765) * b)
+            lightness[i] = f(116) * y - f(16) if inside[i] else f(0)
+            green_red[i] = f(500) * (x - y) if inside[i] else f(0)
+            blue_yellow[i] = f(200) * (y - z) if inside[i] else f(0)
 
 
 @inline

@@ -15,7 +15,8 @@ _FLAT = 0.9  # of the pixels with a padding's value, at least, equal their neigh
 _MOST_PADDINGS = 3
 _SPECKLED = 0.2  # if more of the other pixels border a flat area, it is their background
 _MOST_DEBRIS = 0.1  # of the pixels, at each end
-_FAR = 3.0  # debris lies this many times the range of the rest beyond it
+_FAR = 3.0  # debris lies this many times the range of the rest beyond it,
+_WORTHWHILE = 4.0  # and is left out only if the range then shrinks by this factor
 
 
 class Sample(NamedTuple):
@@ -48,6 +49,7 @@ class Specimen(NamedTuple):
 
     places: Array
     levels: Levels
+    median: float
 
 
 def pick(shape: tuple[int, ...], usable: Array | None, among: Array | None = None) -> Array:
@@ -153,11 +155,12 @@ def _without_debris(sample: Sample) -> Specimen:
     """Leave out a small share of pixels that are far brighter or darker than all others."""
     places, values, rises = sample
     if not len(values):
-        return Specimen(places, levels(values, rises))
+        return Specimen(places, levels(values, rises), 0)
     ordered = np.sort(values)
+    median = float(ordered[len(values) // 2])
     whole, (low, high) = Levels(*_ends(ordered, _TAIL), sigma(rises)), _ends(ordered, _MOST_DEBRIS)
     if low == high or max(low - whole.low, whole.high - high) <= _FAR * (high - low):
-        return Specimen(places, whole)
+        return Specimen(places, whole, median)
     lower, higher = np.minimum(values, values + rises), np.maximum(values, values + rises)
     usual = Levels(low, high, sigma(rises[(lower >= low) & (higher <= high)]))
     low, high = low - _FAR * usual.span, high + _FAR * usual.span
@@ -167,5 +170,5 @@ def _without_debris(sample: Sample) -> Specimen:
         # What lies far off is all there is to see: sparse objects on an empty background.
         low, high = low - _FAR * usual.span, high + _FAR * usual.span
         found = Levels(max(whole.low, low), min(whole.high, high), found.sigma)
-    gained = _FAR * found.span < whole.span
-    return Specimen(rest.places, found) if gained else Specimen(places, whole)
+    gained = _WORTHWHILE * found.span < whole.span
+    return Specimen(rest.places, found, median) if gained else Specimen(places, whole, median)

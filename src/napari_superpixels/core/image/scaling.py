@@ -14,6 +14,7 @@ from .source import Source, open_source
 
 MAX_FEATURES = 8  # more channels are reduced to this many principal components
 _DEPTH_RANGE = 200.0  # in feature units: a step in depth is surer than one in colour
+_KNEE, _KNEE_SIGMAS = 10.0, 6.0  # values rise as a square root beyond this, plus this many σ
 _EXPOSURE_DRIFT = 0.2  # of the range
 
 
@@ -22,7 +23,7 @@ class Scaling:
     """How an image's values become features. `fit_scaling` makes one.
 
     A channel's `(value - low) / span` is about 0 to 1. Colour then goes to CIELAB; other channels
-    are multiplied by 100 and then by `mixing`.
+    are multiplied by 100 and then by `mixing`. For IMSLIC they are bent in between.
     """
 
     low: Array
@@ -33,6 +34,13 @@ class Scaling:
     channels: int  # of the image, an opaque alpha included
     depth_low: float = 0.0  # of ln(depth)
     depth_gain: float = 0.0
+    background: Array | float = 0.0  # each channel's median, from 0 to 100
+    bend: Array | float = 0.0  # how fast a channel's slope falls with the distance from that
+
+    @property
+    def emptiness(self) -> float:
+        """From 0 to 1: how far the image is a few objects on a quiet, even background."""
+        return float(np.full(len(self.low), self.bend)[self.mixing.any(axis=0)].min()) * _KNEE
 
 
 def fit_scaling(
@@ -79,9 +87,22 @@ def fit_source(
         mixing = _reduce((values - low[:, None]) / span[:, None], rises / span[:, None], mixing)
     noise = _noise(source, samples, sigmas, mixing / span, colour)
     depth_low, depth_gain = _fit_depth(source, places)
-    return Scaling(
-        low, span, colour, mixing, noise, len(source.values), depth_low, depth_gain * depth_weight
+    depth = depth_low, depth_gain * depth_weight
+    scaling = Scaling(low, span, colour, mixing, noise, len(source.values), *depth)
+    return scaling if colour or len(samples) > MAX_FEATURES else _bent(scaling, samples, sigmas)
+
+
+def _bent(scaling: Scaling, samples: list[Specimen], sigmas: Array) -> Scaling:
+    """Where most pixels lie at one end of the range, give the values near them more of it.
+
+    Bright objects are also the noisiest and the most textured, and would drown the dim ones.
+    """
+    background = (
+        100 * (np.array([sample.median for sample in samples]) - scaling.low) / scaling.span
     )
+    lopsided = np.clip((np.abs(background - 50) - 15) / 15, 0, 1)
+    bend = lopsided / (_KNEE + _KNEE_SIGMAS * 100 * sigmas / scaling.span)
+    return replace(scaling, background=np.clip(background, 0, 100), bend=bend)
 
 
 def follow_exposure(scaling: Scaling, source: Source) -> Scaling:

@@ -48,17 +48,18 @@ def lift(
     convert2lab: bool | None,
     channel_weights: Any,
     depth_weight: float,
+    bent: bool = False,
 ) -> Scene:
     """The denoised scene of a checked image, with the scaling fitted here unless one is given."""
     if scaling is None:
         scaling = fit_source(source, convert2lab, channel_weights, depth_weight)
-    scene = raw_scene(source, pool, scaling)
+    scene = raw_scene(source, pool, scaling, bent)
     steps = denoising_steps(scaling.noise, scaling.colour, len(scene.features))
-    features = diffuse(scene.grid, scene.features, scene.usable, steps, scaling.noise, pool)
+    features = diffuse(scene.grid, scene.features, scene.usable, steps, scaling.noise, scene.pool)
     return replace(scene, features=features, noise=scaling.noise / math.sqrt(1 + steps))
 
 
-def raw_scene(source: Source, pool: Pool, scaling: Scaling) -> Scene:
+def raw_scene(source: Source, pool: Pool, scaling: Scaling, bent: bool = False) -> Scene:
     """The scene with its noise left in."""
     if not isinstance(scaling, Scaling):
         raise TypeError(f"scaling must come from fit_scaling, not be {type(scaling).__name__}")
@@ -68,6 +69,7 @@ def raw_scene(source: Source, pool: Pool, scaling: Scaling) -> Scene:
             f"but the image has {len(source.values)}"
         )
     grid = source.grid
+    pool = pool.for_pixels(grid.size)
     usable = grid.zeros(np.bool_)
     grid.inner(usable)[...] = True if source.usable is None else source.usable
     islands, n_islands, pixels = ONE_ISLAND, 1, math.prod(grid.shape)
@@ -76,5 +78,5 @@ def raw_scene(source: Source, pool: Pool, scaling: Scaling) -> Scene:
         pieces = usable.astype(np.int32)
         n_islands = len(label_pieces(grid, pieces, 1, pool))
         islands = pieces if n_islands > 1 else ONE_ISLAND
-    features = compute_features(source, usable, scaling, pool)
+    features = compute_features(source, usable, scaling, pool, bent)
     return Scene(grid, features, usable, pixels, islands, n_islands, scaling, scaling.noise, pool)

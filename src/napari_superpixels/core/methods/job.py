@@ -78,6 +78,8 @@ class Job:
 def start_job(
     image: Any,
     n_segments: int,
+    bent: bool = False,
+    /,
     *,
     compactness: float = options.COMPACTNESS.default,
     channel_axis: ChannelAxis = "auto",
@@ -111,7 +113,7 @@ def start_job(
     strengths = None if boundaries is None else check_boundaries(boundaries, source)
 
     report(0.0)
-    scene = lift(source, pool, scaling, convert2lab, channel_weights, depth_weight)
+    scene = lift(source, pool, scaling, convert2lab, channel_weights, depth_weight, bent)
     asked = asked if pixels is None else len(pixels)
     count = max(min(asked, scene.pixels), scene.n_islands)
     report(0.1)

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..grid.centres import mean_positions, move_anchors
 from ..grid.jit import Array, inline, kernel
-from ..grid.members import find_members, mean_positions, move_anchors
+from ..grid.members import find_members
 from ..grid.pool import spans
 from ..image.scene import ONE_ISLAND, Scene
 from ..image.source import Source
@@ -43,7 +44,7 @@ def stratified_seeds(scene: Scene, areas: Array, count: int) -> Array:
     """One seed in each of `count` boxes of equal area, found by cutting again and again."""
     grid = scene.grid
     area_table, pixel_table = grid.zeros(np.float64, 2)
-    _sum_tables(areas, scene.usable, grid.plane, grid.row, area_table, pixel_table)
+    _sum_tables(areas[: grid.end], scene.usable, grid.plane, grid.row, area_table, pixel_table)
     boxes = np.zeros((count, 7), np.int64)
     boxes[0] = *grid.border, *np.add(grid.border, grid.shape), count
     seeds = np.empty(count, np.int64)
@@ -98,10 +99,11 @@ def island_centres(scene: Scene, islands: Array) -> Array:
     if not len(islands):
         return islands
     members = find_members(scene.grid, scene.islands, scene.n_islands, scene.pool)
-    means = mean_positions(scene.grid, members, scene.usable.astype(np.float32), scene.pool)
+    means = mean_positions(
+        scene.grid, scene.islands, scene.usable.astype(np.float32), scene.n_islands
+    )
     anchors = members.starts[members.first[:-1]].astype(np.int64)
-    moved = move_anchors(scene.grid, scene.islands, members, ONE_ISLAND, means, anchors, scene.pool)
-    return moved[islands - 1]
+    return move_anchors(scene.grid, scene.islands, ONE_ISLAND, means, anchors)[0][islands - 1]
 
 
 def _firsts(values: Array) -> Array:
@@ -173,7 +175,11 @@ def _cut_boxes(
                 if extent > longest:
                     axis, longest = candidate, extent
         # Cutting between whole layers of cells, not in the middle, keeps the cells square.
-        layers = min(max(int(longest / (volume / count) ** (1 / axes) + 0.5), 2), count)
+        layers = 2
+        if count > 2:
+            cell = volume / count
+            side = cell if axes == 1 else np.sqrt(cell) if axes == 2 else np.cbrt(cell)
+            layers = min(max(int(longest / side + 0.5), 2), count)
         area, pixels = _box_sum(area_table, strides, box), _box_sum(pixel_table, strides, box)
         wanted = area * (count * (layers // 2) // layers) / count
         end = box[axis + 3]

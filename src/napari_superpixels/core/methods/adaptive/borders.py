@@ -8,18 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...grid.jit import Array, Scalar, inline, kernel
+from ...grid.jit import Array, Scalar, inline, kernel, unrolled
+from ...grid.lanes import LANES, list_where, load, steps
+from ...grid.layout import Tile
 from ...grid.pool import PIXELS_PER_TASK
 from ...image.scene import Scene
 from ..job import Job, Progress
 from .gaussians import fit_models
 from .moments import region_moments
 
-_PASSES = 3
-_RIDGE = 4.0  # added to each variance
+_PASSES = 2
+_RIDGE = 9.0  # added to each variance
 _MISFIT = 0.5  # the Mahalanobis term counts half: real regions have heavier tails than a Gaussian
 _PULL = 1.4  # the weight of the squared distance to the centre, in region widths
-_PENALTY = 1.45  # for each face neighbour in another region
+_PENALTY = 1.15  # for each face neighbour in another region
+_EMPTY = 40.0  # that weight is this many times less in an image that is all but empty
 _BOUNDARY_TOLL = 100.0  # for a region to spread onto or from a certain boundary
 
 
@@ -27,11 +30,18 @@ class _Terms(NamedTuple):
     """What a pixel's cost in a region is made of."""
 
     models: Array
+    channels: tuple[int, ...]  # from `unrolled`
     spacing: Array
     pull: float  # towards the region's centre
     penalties: Array  # along x, y and z: for each face neighbour in another region
     tolls: Array  # a boundary map, or empty
     free: Array  # the pixels that may move, or empty for all
+
+
+def centre_pull(scene: Scene, most: float) -> float:
+    """How much distances count. Less on an empty background, where regions would be wasted."""
+    emptiness = scene.scaling.emptiness if scene.grid.ndim == 2 else 0  # volumes would fray
+    return min(1 / (1 + _EMPTY * emptiness**2), most)
 
 
 def polish(job: Job, labels: Array, report: Progress) -> None:
@@ -49,32 +59,36 @@ def move_borders(
     roundness: float,
     tolls: Array | None,
     free: Array | None = None,
+    pull: float = 1.0,
 ) -> None:
-    """One pass: fit each region's model, then move pixels until none would gain."""
+    """One pass: fit each region's model, then move pixels until none would gain.
+
+    `pull` multiplies the weight of distances.
+    """
     grid = scene.grid
     # A face between thick slices is small, and says less about a pixel.
     faces = 1 / grid.spacing[::-1][: grid.ndim]
     terms = _Terms(
         fit_models(region_moments(scene, labels, count), len(scene.features), _RIDGE, scene.pool),
+        unrolled(len(scene.features)),
         grid.spacing.astype(np.float32),
-        _PULL * roundness / scene.pitch(count) ** 2,
+        _PULL * roundness * centre_pull(scene, pull) / scene.pitch(count) ** 2,
         (2 * _PENALTY * roundness * faces / faces.sum()).astype(np.float32),
         np.zeros(0, np.float32) if tolls is None else tolls,
         np.zeros(0, bool) if free is None else free,
     )
-    state = grid.zeros(np.uint8)
+    state, offsets = grid.zeros(np.uint8), tuple(grid.faces.tolist())
 
-    def move(tile: tuple[int, int, int, int]) -> None:
+    def move(tile: Tile) -> None:
         z0, z1, y0, y1 = tile
-        queue = np.empty(1 << ((z1 - z0) * (y1 - y0) * grid.row).bit_length(), np.uint32)
+        queue = np.empty(1 << ((z1 - z0) * (y1 - y0) * grid.row + LANES).bit_length(), np.int32)
         work = np.empty(len(scene.features), np.float32)
         _move_tile(
-            labels, scene.features, terms, grid.faces, grid.plane, grid.row, *tile, state, queue,
-            work,
-        )  # fmt: skip
+            labels, scene.features, terms, offsets, grid.plane, grid.row, tile, state, queue, work
+        )
 
     depth = min(16, grid.shape[0])
-    for tiles in grid.tiles(depth, max(PIXELS_PER_TASK // (2 * depth * grid.row), 16)):
+    for tiles in grid.tiles(depth, max(PIXELS_PER_TASK // (4 * depth * grid.row), 16)):
         scene.pool.map(move, tiles)
 
 
@@ -83,33 +97,26 @@ def _move_tile(
     labels: Array,
     features: Array,
     terms: _Terms,
-    faces: Array,
+    faces: tuple[int, ...],
     plane: int,
     row: int,
-    z0: int,
-    z1: int,
-    y0: int,
-    y1: int,
+    tile: Tile,
     state: Array,
     queue: Array,
     work: Array,
 ) -> None:
     """`state` is 1 for a pixel of this tile that is not queued, and otherwise 0."""
-    u = np.uint64
-    ring = u(len(queue) - 1)
-    head = tail = u(0)
+    f, u = np.float32, np.uint64
+    z0, z1, y0, y1 = tile
+    ring, head, tail = (
+        u(len(queue) - 1),
+        u(0),
+        u(_list_borders(labels, faces, plane, row, tile, queue)),
+    )
     for z in range(z0, z1):
-        start, stop = z * plane + y0 * row, z * plane + y1 * row
-        here, idle = labels[start:stop], state[start:stop]
-        for i in range(len(here)):
-            idle[i] = 1
-        for face in faces:
-            ahead, behind = labels[start + face :], labels[start - face :]
-            for i in range(len(here)):
-                idle[i] &= (here[i] == 0) | ((here[i] == ahead[i]) & (here[i] == behind[i]))
-        for i in range(len(here)):
-            queue[tail] = start + i
-            tail += u(1 - idle[i])
+        state[z * plane + y0 * row : z * plane + y1 * row] = 1
+    for i in range(tail):
+        state[np.uint32(queue[i])] = 0
 
     while head < tail:
         p = np.int64(queue[head & ring])
@@ -117,24 +124,25 @@ def _move_tile(
         state[u(p)] = 1
         if len(terms.free) and not terms.free[u(p)]:
             continue
-        own = best = tried = labels[u(p)]
-        rest = np.uint32(np.uint32(p) % np.uint32(plane))
-        place = (
-            np.float32(np.uint32(p) // np.uint32(plane)) * terms.spacing[0],
-            np.float32(rest // np.uint32(row)) * terms.spacing[1],
-            np.float32(rest % np.uint32(row)) * terms.spacing[2],
+        own = best = labels[u(p)]
+        other = _next_neighbour(labels, faces, p, own, np.int32(2**31 - 1))
+        if other == 0:
+            continue
+        layer, rest = (
+            divmod(np.uint32(p), np.uint32(plane))
+            if len(faces) == 3
+            else (np.uint32(0), np.uint32(p))
         )
+        y, x = divmod(rest, np.uint32(row))
+        place = f(layer) * terms.spacing[0], f(y) * terms.spacing[1], f(x) * terms.spacing[2]
         least = _cost(labels, features, terms, faces, p, place, own, work)
-        least -= np.float32(1e-3) + np.float32(1e-5) * abs(least)  # rounding must not cause a cycle
-        for side in range(2 * len(faces)):
-            q = u(p + faces[side >> 1] * (1 - 2 * (side & 1)))
-            other = labels[q]
-            if (other != own) & (other != tried) & (other != 0):
-                tried, cost = other, _cost(labels, features, terms, faces, p, place, other, work)
-                if len(terms.tolls):
-                    cost += np.float32(_BOUNDARY_TOLL) * max(terms.tolls[u(p)], terms.tolls[q])
-                if cost < least:
-                    best, least = other, cost
+        least -= f(1e-3) + f(1e-5) * abs(least)  # rounding must not cause a cycle
+        while other:
+            cost = _cost(labels, features, terms, faces, p, place, other, work)
+            if len(terms.tolls):
+                cost += _toll(labels, terms.tolls, faces, p, other)
+            best, least = other if cost < least else best, min(cost, least)
+            other = _next_neighbour(labels, faces, p, own, other)
         if best == own or not _can_leave(labels, len(faces), plane, row, p):
             continue
         labels[u(p)] = best
@@ -143,10 +151,49 @@ def _move_tile(
             wanted = state[q] & (labels[q] != best) & (labels[q] != 0)
             queue[tail & ring] = q
             tail += u(wanted)
-            if wanted:
-                state[q] = 0
+            state[q] ^= wanted
     for z in range(z0, z1):
         state[z * plane + y0 * row : z * plane + y1 * row] = 0
+
+
+@inline
+def _list_borders(
+    labels: Array, faces: tuple[int, ...], plane: int, row: int, tile: Tile, listed: Array
+) -> int:
+    count = 0
+    for z in range(tile[0], tile[1]):
+        stop = z * plane + tile[3] * row
+        for p in range(z * plane + tile[2] * row, stop, LANES):
+            here = load(labels, p)
+            differs = (here != load(labels, p + 1)) | (here != load(labels, p - 1))
+            for axis in range(1, len(faces)):
+                ahead, behind = load(labels, p + faces[axis]), load(labels, p - faces[axis])
+                differs = differs | (here != ahead) | (here != behind)
+            count = list_where(differs & (here != 0) & (steps() < stop - p), p, listed, count)
+    return count
+
+
+@inline
+def _next_neighbour(
+    labels: Array, faces: tuple[int, ...], p: Scalar, own: Scalar, below: Scalar
+) -> Scalar:
+    """The highest label beside a pixel that is under `below` and not its own, or 0."""
+    found = np.int32(0)
+    for side in range(2 * len(faces)):
+        label = labels[np.uint64(p + faces[side >> 1] * (1 - 2 * (side & 1)))]
+        found = max(found, np.int32(label & -np.int32((label != own) & (label < below))))
+    return found
+
+
+@inline
+def _toll(labels: Array, tolls: Array, faces: tuple[int, ...], p: Scalar, label: Scalar) -> Scalar:
+    """What it costs a region to spread onto a pixel, from where that is cheapest."""
+    least: Scalar = np.float32(1)
+    for side in range(2 * len(faces)):
+        q = p + faces[side >> 1] * (1 - 2 * (side & 1))
+        if labels[q] == label:
+            least = min(least, tolls[q])
+    return np.float32(_BOUNDARY_TOLL) * max(tolls[p], least)
 
 
 @inline
@@ -154,7 +201,7 @@ def _cost(
     labels: Array,
     features: Array,
     terms: _Terms,
-    faces: Array,
+    faces: tuple[int, ...],
     p: Scalar,
     place: tuple[float, float, float],
     label: int,
@@ -163,10 +210,12 @@ def _cost(
     """How badly a region explains a pixel: its features, its position and its neighbours."""
     f, u = np.float32, np.uint64
     model, channels = terms.models[np.uint32(label)], u(len(features))
-    if channels == 1:  # the two usual counts are written out, which nearly halves the time
+    if (
+        len(terms.channels) == 1
+    ):  # the two usual counts are written out, which nearly halves the time
         misfit = (features[0, u(p)] - model[4]) * model[5]
         misfit *= misfit
-    elif channels == 3:
+    elif len(terms.channels) == 3:
         a, b = features[0, u(p)] - model[4], features[1, u(p)] - model[5]
         c = features[2, u(p)] - model[6]
         c = model[10] * a + model[11] * b + model[12] * c

@@ -5,25 +5,29 @@ import numpy as np
 from ...grid.edges import add_tolls
 from ...grid.jit import Array
 from ...grid.layout import Grid
-from ...grid.sweeps import key_labels, sweep_keys
+from ...grid.sweeps import sweep_cells
 from ...image.coarse import block_side, coarsen
-from ..imslic.manifold import pixel_areas, pixel_graph, stretch
+from ..imslic.manifold import contrast_graph, paper_graph, pixel_areas, stretch
 from ..job import Job
 from ..seeding import cover_islands, stratified_seeds
 
-_CELLS_A_REGION = 10
+_CELLS_A_REGION = 12
 _LARGEST_CELL = 250  # pixels, on average
 _SMALLEST_CELL = 4
 _MANY_CELLS = 100_000
 _ROUNDNESS = 0.2  # cells need only keep to edges: merging makes the regions round
+_BLUR = 0.7  # σ in blocks, for a colour image's copy of half the size
 _COARSE_WIDTH = 5.0  # blocks across a cell, on the grid where seeds are placed
 _BOUNDARY_TOLL = 100.0  # for each step on a certain boundary
 
 
-def oversegment(job: Job) -> tuple[Array, int]:
-    """Flat labels of several cells for each region, and their count. The seeds' cells are first."""
+def oversegment(job: Job, block: int = 1) -> tuple[Array, int]:
+    """Flat labels of several cells for each region, and their count. The seeds' cells are first.
+
+    `block` is how many of the image's pixels each of the scene's stands for.
+    """
     scene = job.scene
-    count = _cell_count(job.count, scene.pixels)
+    count = _cell_count(job.count, scene.pixels, block)
     pitch = scene.pitch(count)
     scale = stretch(pitch, _ROUNDNESS)
     coarse = coarsen(scene, block_side(pitch, _COARSE_WIDTH))
@@ -39,13 +43,15 @@ def oversegment(job: Job) -> tuple[Array, int]:
         seeds = cover_islands(scene, seeds)
     else:
         seeds = np.concatenate([job.seeds, np.setdiff1d(seeds, job.seeds, assume_unique=True)])
-    graph = pixel_graph(scene, scale)
+    if block > 1:
+        sigma = _BLUR * scene.grid.spacing.min() * scene.scaling.colour
+        graph = contrast_graph(scene, scale, sigma)
+    else:  # where cells are a few pixels wide, a blur would cost them their edges
+        graph = paper_graph(scene, scale)
     if job.boundaries is not None:
         add_tolls(graph, strengths * np.float32(_BOUNDARY_TOLL), scene.pool)
-    keys = sweep_keys(graph, seeds, pitch, 1, scene.pool)
+    cells = sweep_cells(graph, scene.usable, seeds, pitch, scene.pool)[0]
     del graph
-    cells = key_labels(keys, scene.usable, scene.pool)
-    del keys
     scene.connect(cells, seeds)
     return cells, len(seeds)
 
@@ -58,7 +64,7 @@ def _thicken(grid: Grid, strengths: Array) -> Array:
     return thick
 
 
-def _cell_count(regions: int, pixels: int) -> int:
-    """Ten a region: more where they would be too large to follow edges, fewer where very many."""
+def _cell_count(regions: int, pixels: int, block: int) -> int:
+    """More than usual where they would be too large to follow edges, fewer where very many."""
     wanted = min(_CELLS_A_REGION * regions, max(_MANY_CELLS, 2 * regions))
-    return max(min(max(wanted, pixels // _LARGEST_CELL), pixels // _SMALLEST_CELL), regions)
+    return max(min(max(wanted, pixels * block // _LARGEST_CELL), pixels // _SMALLEST_CELL), regions)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...grid.jit import Array, inline, kernel
+from ...grid.jit import Array, inline, kernel, unrolled
 from ...grid.neighbours import Contacts
 from ...grid.pool import Pool
 
@@ -20,6 +20,7 @@ class Regions(NamedTuple):
     pinned: Array  # whether the region holds one of the caller's seeds
     ridge: float
     channels: int
+    unrolled: tuple[int, ...]
 
 
 class Prices(NamedTuple):
@@ -39,7 +40,7 @@ def fit_models(moments: Array, channels: int, ridge: float, pool: Pool) -> Array
     models = np.zeros(moments.shape, np.float32)
 
     def fit(low: int, high: int) -> None:
-        _fit(moments, ridge, low, high, np.empty((channels, channels)), models)
+        _fit(moments, unrolled(channels), ridge, low, high, np.empty((channels,) * 2), models)
 
     pool.split(fit, 1, len(moments), _PIXELS_FOR_A_MODEL * len(moments))
     return models
@@ -50,9 +51,8 @@ def start_regions(
 ) -> Regions:
     """Each row of moments as a region of its own."""
     energies = moments[:, 0] * fit_models(moments, channels, ridge, pool)[:, 0]
-    return Regions(
-        moments, energies, np.arange(len(moments), dtype=np.int32), pinned, ridge, channels
-    )
+    parent = np.arange(len(moments), dtype=np.int32)
+    return Regions(moments, energies, parent, pinned, ridge, channels, unrolled(channels))
 
 
 def merge_costs(regions: Regions, contacts: Contacts, prices: Prices, pool: Pool) -> Array:
@@ -80,12 +80,11 @@ def merge_pairs(
 
 
 @inline
-def _cholesky(one: Array, other: Array, ridge: float, lower: Array) -> float:
-    """Factor the covariance of two rows of moments taken together; returns log det Σ.
+def _cholesky(one: Array, other: Array, channels: int, ridge: float, lower: Array) -> float:
+    """Factor the covariance of two rows of moments taken together as LDLᵀ; returns log det Σ.
 
-    The diagonal of `lower` holds reciprocals. A row taken with itself gives its own covariance.
+    `lower` gets L below its diagonal and D on it. A row taken with itself gives its own covariance.
     """
-    channels = len(lower)
     per_pixel = 1 / (one[0] + other[0])
     column, determinant = 4 + channels, 1.0
     for i in range(channels):
@@ -94,22 +93,30 @@ def _cholesky(one: Array, other: Array, ridge: float, lower: Array) -> float:
             entry = (one[column] + other[column] - mean * (one[4 + j] + other[4 + j])) * per_pixel
             column += 1
             for k in range(j):
-                entry -= lower[i, k] * lower[j, k]
+                entry -= lower[i, k] * lower[j, k] * lower[k, k]
             if j < i:
-                lower[i, j] = entry * lower[j, j]
+                lower[i, j] = entry / lower[j, j]
             else:
                 entry = max(entry, 0) + ridge
                 determinant *= entry
-                lower[i, i] = 1 / np.sqrt(entry)
+                lower[i, i] = entry
     return np.log(determinant)
 
 
 @kernel
-def _fit(moments: Array, ridge: float, low: int, high: int, lower: Array, models: Array) -> None:
-    channels = len(lower)
+def _fit(
+    moments: Array,
+    unrolled: tuple[int, ...],
+    ridge: float,
+    low: int,
+    high: int,
+    lower: Array,
+    models: Array,
+) -> None:
+    channels = len(unrolled) or len(lower)
     for k in range(low, high):
         sums, model = moments[k], models[k]
-        model[0] = _cholesky(sums, sums, ridge, lower)
+        model[0] = _cholesky(sums, sums, channels, ridge, lower)
         for column in range(1, 4 + channels):
             model[column] = sums[column] / sums[0]
         inverse = model[4 + channels :]
@@ -117,8 +124,8 @@ def _fit(moments: Array, ridge: float, low: int, high: int, lower: Array, models
             for j in range(i + 1):
                 entry = 1.0 if j == i else 0.0
                 for m in range(j, i):
-                    entry -= lower[i, m] * inverse[m * (m + 1) // 2 + j]
-                inverse[i * (i + 1) // 2 + j] = entry * lower[i, i]
+                    entry -= lower[i, m] * np.sqrt(lower[m, m]) * inverse[m * (m + 1) // 2 + j]
+                inverse[i * (i + 1) // 2 + j] = entry / np.sqrt(lower[i, i])
 
 
 @inline
@@ -126,17 +133,18 @@ def _cost(
     regions: Regions, a: int, b: int, amounts: Array, prices: Prices, lower: Array
 ) -> tuple[float, float]:
     """The cost of a merge, and the merged region's energy."""
-    one, other = regions.moments[a], regions.moments[b]
+    one, other = regions.moments[np.uint32(a)], regions.moments[np.uint32(b)]
     size = one[0] + other[0]
-    energy = size * _cholesky(one, other, regions.ridge, lower)
+    energy = size * _cholesky(one, other, len(regions.unrolled) or len(lower), regions.ridge, lower)
     apart = 0.0
     for axis in range(1, 4):
         apart += (one[axis] * other[0] - other[axis] * one[0]) ** 2
     # The contact is the shared border over one side of the smaller region, were that a cube.
     volume = min(one[0], other[0]) * prices.pixel_volume
-    side = np.cbrt(volume * volume) if prices.is_volume else np.sqrt(volume)
+    side = np.cbrt(np.float32(volume * volume)) if prices.is_volume else np.sqrt(np.float32(volume))
     rise = max(energy - regions.energies[a] - regions.energies[b], 0)
-    rise *= np.sqrt(side / amounts[0])
+    narrow = np.sqrt(side / amounts[0])
+    rise *= narrow if prices.is_volume else narrow * np.sqrt(narrow)
     spread = prices.spread * apart / (one[0] * other[0] * size)
     return rise + spread + prices.toll * amounts[1], energy
 
@@ -175,7 +183,12 @@ def _merge(
     lower: Array,
     merges: Array,
 ) -> int:
-    moments, energies, parent, pinned, _, _ = regions
+    moments, energies, parent, pinned = (
+        regions.moments,
+        regions.energies,
+        regions.parent,
+        regions.pinned,
+    )
     made = 0
     for i in order:
         a, b = _root(parent, contacts.pairs[i, 0]), _root(parent, contacts.pairs[i, 1])

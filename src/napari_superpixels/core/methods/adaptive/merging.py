@@ -6,19 +6,23 @@ from ...grid.jit import Array, kernel
 from ...grid.neighbours import find_contacts, regroup
 from ...grid.pool import Pool
 from ..job import Job, Progress
+from .borders import centre_pull
 from .gaussians import Prices, merge_costs, merge_pairs, start_regions
 from .moments import region_moments
 
 _RIDGE = 4.0  # added to each variance, with the noise's
 _SPREAD = 0.25  # the weight of squared distances, in region widths
-_ROUND = 0.3  # the cheapest share of the contacts is tried before costs are brought up to date
+_ROUND = 0.25  # the cheapest share of the contacts is tried before costs are brought up to date
 _BOUNDARY_TOLL = 200.0
 
 
-def merge_order(job: Job, cells: Array, count: int, least: int, report: Progress) -> Array:
+def merge_order(
+    job: Job, cells: Array, count: int, least: int, report: Progress, pull: float = 1.0
+) -> Array:
     """The merges, as (kept, absorbed), that take `count` cells down to `least` regions.
 
-    The first cells hold the caller's seeds, and never merge with each other.
+    The first cells hold the caller's seeds, and never merge with each other. `pull`
+    multiplies the weight of distances.
     """
     scene, grid = job.scene, job.scene.grid
     pinned = np.zeros(count + 1, bool)
@@ -29,12 +33,13 @@ def merge_order(job: Job, cells: Array, count: int, least: int, report: Progress
     contacts = find_contacts(grid, cells, job.boundaries, scene.pool)
     pixel_volume = float(grid.spacing[-grid.ndim :].prod())
     pitch = scene.pitch(job.count)
+    pull = centre_pull(scene, pull)
 
     rounds, left = [np.zeros((0, 2), np.int32)], count
     while left > least:
         if left < job.count:
             pitch = scene.pitch(left)
-        spread = _SPREAD * job.roundness / pitch**2
+        spread = _SPREAD * job.roundness * pull / pitch**2
         prices = Prices(spread, pixel_volume, grid.ndim == 3, _BOUNDARY_TOLL)
         costs = merge_costs(regions, contacts, prices, scene.pool)
         share = int(_ROUND * len(costs))

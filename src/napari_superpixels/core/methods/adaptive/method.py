@@ -6,10 +6,8 @@ from ... import options
 from ...grid.jit import Array
 from ...image.axes import ChannelAxis
 from ...image.scaling import Scaling
-from ..job import Progress, Rng, stage, start_job
-from .borders import polish
-from .cells import oversegment
-from .merging import merge_order, replay
+from ..job import Progress, Rng, start_job
+from .growing import grow
 
 
 def adaptive(
@@ -62,10 +60,4 @@ def adaptive(
     ).without_specks()  # fmt: skip
     if not job.count:
         return job.finish(None)
-    cells, count = oversegment(job)
-    job.report(0.4)
-    merges = merge_order(job, cells, count, job.count, stage(job.report, 0.4, 0.6))
-    labels = replay(cells, count, merges, job.scene.pool)
-    del cells
-    polish(job, labels, stage(job.report, 0.6, 1))
-    return job.finish(labels)
+    return job.finish(grow(job))

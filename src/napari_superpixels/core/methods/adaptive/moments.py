@@ -6,7 +6,8 @@ products of features (the lower triangle, row by row).
 
 import numpy as np
 
-from ...grid.jit import Array, kernel, summing_kernel
+from ...grid.jit import Array, inline, kernel, unrolled
+from ...grid.lanes import LANES, load, spread, store, total
 from ...grid.members import Members, find_members
 from ...image.scene import Scene
 
@@ -20,11 +21,10 @@ def region_moments(scene: Scene, labels: Array, count: int) -> Array:
     moments = np.zeros((count + 1, 4 + channels * (channels + 3) // 2))
 
     def gather(low: int, high: int) -> None:
-        pixels = np.empty(_BATCH + grid.row + 16, np.uint32)
-        values = np.empty((channels, len(pixels)), np.float32)
+        values = np.empty((channels, _BATCH + grid.row + 2 * LANES), np.float32)
         _gather(
-            scene.features, members, grid.plane, grid.row, grid.spacing, low, high, pixels, values,
-            moments,
+            scene.features, unrolled(channels), members, grid.plane, grid.row, grid.spacing, low,
+            high, values, moments,
         )  # fmt: skip
 
     scene.pool.split(gather, 0, count, grid.size)
@@ -34,53 +34,54 @@ def region_moments(scene: Scene, labels: Array, count: int) -> Array:
 @kernel
 def _gather(
     features: Array,
+    channels: tuple[int, ...],
     members: Members,
     plane: int,
     row: int,
     spacing: Array,
     low: int,
     high: int,
-    pixels: Array,
     values: Array,
     moments: Array,
 ) -> None:
     # Runs are short, so a batch of them is copied together and summed in long loops.
+    count = len(channels) or len(features)
     for k in range(low, high):
-        sums, held = moments[k + 1], np.uint64(0)
+        sums, held, end = moments[k + 1], 0, np.uint64(members.first[k + 1])
         size = sum_z = sum_y = twice_x = np.int64(0)
-        for run in range(members.first[k], members.first[k + 1]):
-            start = np.uint32(members.starts[run])
-            length = np.int64(members.stops[run] - members.starts[run])
-            rest = np.uint32(start % np.uint32(plane))
+        for run in range(np.uint64(members.first[k]), end):
+            start = np.int64(members.starts[run])
+            length = members.stops[run] - start
+            z, rest = divmod(np.uint32(start), np.uint32(plane))
+            y, x = divmod(rest, np.uint32(row))
             size += length
-            sum_z += length * np.int64(start // np.uint32(plane))
-            sum_y += length * np.int64(rest // np.uint32(row))
-            twice_x += length * (2 * np.int64(rest % np.uint32(row)) + length - 1)
-            for base in range(0, length, 16):
-                for i in range(16):
-                    pixels[held + np.uint64(base + i)] = start + base + i
-            held += np.uint64(length)
-            if held >= _BATCH or run == members.first[k + 1] - 1:
-                _add_batch(features, pixels[:held], values, sums[4:])
-                held = np.uint64(0)
+            sum_z += length * np.int64(z)
+            sum_y += length * np.int64(y)
+            twice_x += length * (2 * np.int64(x) + length - 1)
+            for i in range(0, length, LANES):
+                for channel in range(count):
+                    store(values[channel], held + i, load(features[channel], start + i), LANES)
+            held += length
+            if held >= _BATCH or run + np.uint64(1) == end:
+                _add_batch(values, count, held, sums[4:])
+                held = 0
         sums[0], sums[1] = size, sum_z * spacing[0]
         sums[2], sums[3] = sum_y * spacing[1], twice_x * spacing[2] / 2
 
 
-@summing_kernel
-def _add_batch(features: Array, pixels: Array, values: Array, sums: Array) -> None:
-    column = len(features)
-    for one in range(len(features)):
-        source, these = features[one], values[one]
-        for i in range(len(pixels)):
-            these[i] = source[pixels[i]]
-        total = np.float32(0)
-        for i in range(len(pixels)):
-            total += these[i]
-        sums[one] += total
+@inline
+def _add_batch(values: Array, count: int, held: int, sums: Array) -> None:
+    zeros, column = spread(np.float32(0)), count
+    for one in range(count):
+        store(values[one], held, zeros, LANES)
+    for one in range(count):
+        added = zeros
+        for i in range(0, held, LANES):
+            added = added + load(values[one], i)
+        sums[one] += total(added)
         for other in range(one + 1):
-            those, total = values[other], np.float32(0)
-            for i in range(len(pixels)):
-                total += these[i] * those[i]
-            sums[column] += total
+            added = zeros
+            for i in range(0, held, LANES):
+                added = added + load(values[one], i) * load(values[other], i)
+            sums[column] += total(added)
             column += 1

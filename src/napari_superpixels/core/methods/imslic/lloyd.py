@@ -5,26 +5,32 @@ from typing import NamedTuple
 import numpy as np
 
 from ...grid.buckets import search_windows
+from ...grid.centres import mean_positions, move_anchors
 from ...grid.edges import Graph
 from ...grid.jit import Array
-from ...grid.members import find_members, mean_positions, move_anchors
-from ...grid.sweeps import key_labels, sweep_keys
+from ...grid.members import find_members
+from ...grid.sweeps import sweep_cells
 from ...image.coarse import block_side, coarsen
 from ...image.scene import Scene
 from ..job import Job, Progress, stage
 from ..seeding import cover_islands, grid_seeds, random_seeds, stratified_seeds
 from .landmarks import landmark_centroids
-from .manifold import COARSE_WIDTH, pixel_areas, pixel_graph, stretch
+from .manifold import COARSE_WIDTH, blur_sigma, contrast_graph, paper_graph, pixel_areas, stretch
 from .windows import search_boxes
 
-_FINAL_ROUNDS = 2  # of sweeps; more change a few pixels, and not the error
-_SETTLED = 0.02  # the paper's ε: the seeds' mean shift, in region widths
+_SETTLED = 0.03  # the paper's ε: the seeds' mean shift, in region widths
 
 
 class Variant(NamedTuple):
     init: str
     centroid: str
     search: str
+
+    def graph(self, scene: Scene, stretch: float, sigma: float) -> Graph:
+        """The paper's windows and landmarks rest on its edge lengths, and so keep them."""
+        if self.search == "window" or self.centroid == "lmds":
+            return paper_graph(scene, stretch)
+        return contrast_graph(scene, stretch, sigma)
 
 
 def tessellate(job: Job, variant: Variant, report: Progress) -> Array:
@@ -50,7 +56,11 @@ def tessellate(job: Job, variant: Variant, report: Progress) -> Array:
     del coarse
     windows = search_boxes(scene.grid, areas, seeds, pitch) if variant.search == "window" else None
     del areas
-    labels = _assign(scene, pixel_graph(scene, scale), seeds, pitch, windows, _FINAL_ROUNDS)
+    # A second round pays where paths have more ways to turn, or seeds are not in the middle.
+    rounds = 2 if scene.grid.ndim == 3 or job.max_num_iter == 1 else 1
+    graph = variant.graph(scene, scale, blur_sigma(scene, pitch))
+    labels = _assign(scene, graph, seeds, pitch, windows, rounds)
+    del graph
     report(0.9)
     scene.connect(labels, seeds)
     return labels
@@ -75,20 +85,20 @@ def _settle(
 ) -> Array:
     """All iterations but the last, which only assigns."""
     grid, pool = scene.grid, scene.pool
-    graph = pixel_graph(scene, stretch(pitch, job.roundness))
+    graph = variant.graph(scene, stretch(pitch, job.roundness), blur_sigma(scene, pitch))
     for iteration in range(1, job.max_num_iter):
         windows = search_boxes(grid, areas, seeds, pitch) if variant.search == "window" else None
-        labels = _assign(scene, graph, seeds, pitch, windows, rounds=1)
-        members = find_members(grid, labels, len(seeds) + 1, pool)
-        members = members._replace(first=members.first[:-1])  # without the unreached pixels
-        means = mean_positions(grid, members, areas, pool)
-        moved = move_anchors(grid, labels, members, scene.islands, means, seeds, pool)
+        labels = _assign(scene, graph, seeds, pitch, windows)
+        means = mean_positions(grid, labels, areas, len(seeds))
+        moved, shift = move_anchors(grid, labels, scene.islands, means, seeds)
         if variant.centroid == "lmds":
+            members = find_members(grid, labels, len(seeds) + 1, pool)
+            members = members._replace(first=members.first[:-1])  # without the unreached pixels
             central, trusted = landmark_centroids(graph, labels, members, areas, seeds, pool)
             if len(scene.islands):
                 trusted &= scene.islands[central] == scene.islands[seeds]
             moved = np.where(trusted, central, moved)
-        shift = grid.mean_length(grid.coordinates(moved) - grid.coordinates(seeds))
+            shift = grid.mean_length(grid.coordinates(moved) - grid.coordinates(seeds))
         seeds = moved
         report(iteration / job.max_num_iter)
         if shift <= _SETTLED * pitch:
@@ -97,11 +107,8 @@ def _settle(
 
 
 def _assign(
-    scene: Scene, graph: Graph, seeds: Array, pitch: float, windows: Array | None, rounds: int
+    scene: Scene, graph: Graph, seeds: Array, pitch: float, windows: Array | None, rounds: int = 1
 ) -> Array:
     if windows is None:
-        keys = sweep_keys(graph, seeds, pitch, rounds, scene.pool)
-    else:
-        keys = search_windows(graph, scene.usable, seeds, windows, scene.pool)
-    del graph
-    return key_labels(keys, scene.usable, scene.pool)
+        return sweep_cells(graph, scene.usable, seeds, pitch, scene.pool, rounds)[0]
+    return search_windows(graph, scene.usable, seeds, windows, scene.pool)[0]

@@ -9,6 +9,7 @@ from ...image.scaling import Scaling
 from ..adaptive.borders import polish
 from ..job import Progress, Rng, stage, start_job
 from .lloyd import Variant, tessellate
+from .manifold import BENT
 
 
 def imslic(
@@ -105,7 +106,7 @@ def imslic(
     )
     refine = options.REFINE.check(refine)
     job = start_job(
-        image, n_segments, compactness=compactness, channel_axis=channel_axis,
+        image, n_segments, BENT, compactness=compactness, channel_axis=channel_axis,
         convert2lab=convert2lab, channel_weights=channel_weights, depth=depth,
         depth_weight=depth_weight, mask=mask, spacing=spacing, seeds=seeds, scaling=scaling,
         max_num_iter=max_num_iter, rng=rng, workers=workers, progress=progress,

@@ -5,13 +5,30 @@ from typing import NamedTuple
 import numpy as np
 
 from ...grid.derivatives import gradient_magnitude
-from ...grid.jit import Array, Scalar, inline, kernel
+from ...grid.jit import Array, inline, kernel, unrolled
+from ...grid.lanes import (
+    LANES,
+    Lanes,
+    cast,
+    greater,
+    highest,
+    lane,
+    lesser,
+    load,
+    root,
+    shift,
+    spread,
+    steps,
+    store,
+    where,
+)
 from ...grid.layout import Grid
-from ...grid.pool import PIXELS_PER_TASK, spans
+from ...grid.pool import PIXELS_FOR_THREADS, spans
 from ...image.scene import Scene
 
 _REACH = 1.15  # in region widths: a window of exactly 2S leaves gaps once centres have moved
-_FAR = 1 << 30
+_FAR = 1 << 29
+_OUTSIDE = 1 << 22
 
 
 class Centres(NamedTuple):
@@ -29,9 +46,11 @@ class Weights(NamedTuple):
 
 
 class _Work(NamedTuple):
-    gradient: Array
+    """One window, in rows of whole lanes."""
+
+    levels: Array
+    running: Array  # the sum of the levels along the row, up to and with each pixel
     cost: Array
-    sums: Array  # (2, pixels) float32
 
 
 def gradient_map(scene: Scene) -> Array:
@@ -63,18 +82,14 @@ def assign(
         0,
         grid.size,
     )
-    largest = int(np.minimum(2 * _reach(grid, pitch) + 1, grid.shape).prod())
+    depth, height, width = np.minimum(2 * _reach(grid, pitch) + 1, grid.shape).tolist()
     spacing = grid.spacing.astype(np.float32)
 
     def run(chosen: Array) -> None:
-        work = _Work(
-            np.empty(largest, np.uint8),
-            np.empty(largest, np.int32),
-            np.empty((2, largest), np.float32),
-        )
+        work = _Work(*np.empty((3, depth * height * (width + LANES)), np.int32))
         _assign(
-            scene.features, gradient, grid.strides, spacing, centres, windows, chosen, weights,
-            sweeps, work, best, labels,
+            scene.features, unrolled(len(scene.features)), gradient, grid.strides, spacing, centres,
+            windows, chosen, weights, sweeps, work, best, labels,
         )  # fmt: skip
 
     for tasks in _apart(grid, centres.pixels, pitch):
@@ -90,7 +105,7 @@ def _reach(grid: Grid, pitch: float) -> Array:
 def _apart(grid: Grid, pixels: Array, pitch: float) -> list[list[Array]]:
     """Centres in groups of tasks, such that no two tasks of a group touch the same pixel."""
     sides = 2 * _reach(grid, pitch) + 1
-    if grid.size < 2 * PIXELS_PER_TASK:
+    if grid.size < PIXELS_FOR_THREADS:
         return [[np.arange(len(pixels))]]
     block, parity = np.zeros((2, len(pixels)), np.int64)
     places = grid.coordinates(pixels)
@@ -126,6 +141,7 @@ def _reset(usable: Array, unreached: int, labels: Array, best: Array) -> None:
 @kernel
 def _assign(
     features: Array,
+    channels: tuple[int, ...],
     gradient: Array,
     strides: Array,
     spacing: Array,
@@ -138,101 +154,117 @@ def _assign(
     best: Array,
     labels: Array,
 ) -> None:
-    f, u = np.float32, np.uint64
-    levels, cost, spatial, distance = work.gradient, work.cost, work.sums[0], work.sums[1]
-    plain, by_gradient = f(weights.plain), f(weights.gradient)
+    f = np.float32
     for k in chosen:
         z0, y0, x0 = windows[k, 0, 0], windows[k, 0, 1], windows[k, 0, 2]
-        z1, y1, x1 = windows[k, 1, 0], windows[k, 1, 1], windows[k, 1, 2]
-        height, width = y1 - y0, x1 - x0
-        rows = (z1 - z0) * height
-        pixel, place = centres.pixels[k], centres.positions[k]
-        at_z, at_y, at_x = place[0], place[1], place[2]
-        left, step = f((x0 - at_x) * spacing[2]), spacing[2]
-        for line in range(rows):
-            z, y = z0 + line // height, y0 + line % height
-            start, local = u(z * strides[0] + y * strides[1] + x0), u(line * width)
-            across = f(((z - at_z) * spacing[0]) ** 2 + ((y - at_y) * spacing[1]) ** 2)
-            for x in range(u(width)):
-                levels[local + x] = gradient[start + x]
-                along = left + f(np.int32(x)) * step
-                spatial[local + x] = across + along * along
-                distance[local + x] = 0
-            for channel in range(len(features)):
-                values, colour = features[channel], centres.colours[k, channel]
-                for x in range(u(width)):
-                    distance[local + x] += (values[start + x] - colour) * (
-                        values[start + x] - colour
-                    )
+        depth, height, width = windows[k, 1, 0] - z0, windows[k, 1, 1] - y0, windows[k, 1, 2] - x0
+        corner, row = z0 * strides[0] + y0 * strides[1] + x0, -(-width // LANES) * LANES
+        for z in range(depth):
+            for y in range(height):
+                start = corner + z * strides[0] + y * strides[1]
+                _copy_row(gradient[start:], width, (z * height + y) * row, work)
+        source_z, rest = divmod(centres.pixels[k] - corner, strides[0])
+        source = source_z, rest // strides[1], rest % strides[1]
+        own = np.int32(gradient[centres.pixels[k]])
+        _path_costs(work, (depth, height, row), source, sweeps)
 
-        source = (pixel // strides[0] - z0) * height + pixel % strides[0] // strides[1] - y0
-        source = source * width + pixel % strides[1] - x0
-        _path_costs(levels, cost, rows, height, width, source, sweeps)
-        own, highest = np.int32(levels[source]), np.int32(1)
-        for i in range(rows * width):
-            cost[i] = 2 * cost[i] - levels[i] - own  # twice the sum of the edges' costs
-            highest = max(highest, cost[i])
-        per_cost = f(1) / f(highest)
-        for i in range(rows * width):
-            unlike = abs(f(levels[i]) - f(own)) * f(1 / 255)
-            eta = _exp(f(cost[i]) * per_cost + unlike)
-            distance[i] = np.sqrt(distance[i]) + np.sqrt(spatial[i]) * (plain + by_gradient * eta)
+        # A path's cost counts both its ends in full; twice the sum of its edges counts them half.
+        most = spread(np.int32(1))
+        for line in range(0, depth * height * row, row):
+            for x in range(0, width, LANES):
+                cost = 2 * load(work.cost, line + x) - load(work.levels, line + x) - own
+                most = greater(most, where(steps() < width - x, cost, 0))
+                store(work.cost, line + x, cost, LANES)
+        per_cost, place, colour = f(1) / f(highest(most)), centres.positions[k], centres.colours[k]
 
-        label = np.int32(k + 1)
-        for line in range(rows):
-            start = u((z0 + line // height) * strides[0] + (y0 + line % height) * strides[1] + x0)
-            local = u(line * width)
-            for x in range(u(width)):
-                old, new, owner = best[start + x], distance[local + x], labels[start + x]
-                labels[start + x] = owner ^ ((owner ^ label) & -np.int32(new < old))
-                best[start + x] = min(old, new)
+        for z in range(depth):
+            for y in range(height):
+                start, line = corner + z * strides[0] + y * strides[1], (z * height + y) * row
+                off_z, off_y = f(z0 + z - place[0]) * spacing[0], f(y0 + y - place[1]) * spacing[1]
+                for x in range(0, width, LANES):
+                    off_x = (cast(steps(), f) + f(x0 + x - place[2])) * spacing[2]
+                    spatial = root(off_x * off_x + (off_z * off_z + off_y * off_y))
+                    squares = spread(f(0))
+                    for channel in range(len(channels) or len(features)):
+                        difference = load(features[channel], start + x) - colour[channel]
+                        squares = squares + difference * difference
+                    rise = load(work.levels, line + x) - own
+                    unlike = cast(greater(rise, 0 - rise), f) * (1 / 255)
+                    eta = _exp(cast(load(work.cost, line + x), f) * per_cost + unlike)
+                    distance = root(squares) + spatial * (weights.plain + weights.gradient * eta)
+                    old, owners = load(best, start + x), load(labels, start + x)
+                    store(labels, start + x, where(old <= distance, owners, k + 1), width - x)
+                    store(best, start + x, lesser(distance, old), width - x)
 
 
 @inline
-def _exp(value: Scalar) -> Scalar:
-    """exp on 0 to 2, to 1 part in 1,000, in a form that vectorises."""
-    f = np.float32
-    part = value * f(1 / 4)
-    root = f(1) + part * (f(1) + part * (f(1 / 2) + part * (f(1 / 6) + part * f(1 / 24))))
-    root *= root
-    return root * root
+def _exp(value: Lanes) -> Lanes:
+    """exp on 0 to 2, to 1 part in 1,000."""
+    part = value * (1 / 4)
+    fourth = 1 + part * (1 + part * (1 / 2 + part * (1 / 6 + part * (1 / 24))))
+    return (fourth * fourth) * (fourth * fourth)
 
 
 @inline
-def _path_costs(
-    levels: Array, cost: Array, rows: int, height: int, width: int, source: int, sweeps: int
-) -> None:
-    """The least sum of `levels` along a face-connected path from the source, both ends counted.
+def _copy_row(gradient: Array, width: int, line: int, work: _Work) -> None:
+    """Levels past the window's edge are so high that no path gains by going there."""
+    before = np.int32(0)
+    for x in range(0, width, LANES):
+        levels = where(steps() < width - x, cast(load(gradient, x), np.int32), _OUTSIDE)
+        running = levels + shift(levels, 1, 0)
+        running = running + shift(running, 2, 0)
+        running = running + shift(running, 4, 0)
+        running = running + shift(running, 8, 0) + before
+        before = lane(running, LANES - 1)
+        store(work.levels, line + x, levels, LANES)
+        store(work.running, line + x, running, LANES)
+        store(work.cost, line + x, spread(np.int32(_FAR)), LANES)
+
+
+@inline
+def _path_costs(work: _Work, shape: tuple[int, ...], source: tuple[int, ...], sweeps: int) -> None:
+    """The least sum of levels along a face-connected path from the source, both ends counted.
 
     Sweeps run outwards from the source's row and back in by turns. The first finds every path
     that never turns back towards that row, and each later one allows one more such turn.
     """
-    u = np.uint64
-    for i in range(rows * width):
-        cost[i] = _FAR
-    cost[source] = levels[source]
-    depth, middle_z, middle_y = rows // height, source // width // height, source // width % height
+    levels, running, cost = work
+    depth, height, row = shape
+    start = (source[0] * height + source[1]) * row + source[2]
+    cost[start] = levels[start]
     for sweep in range(sweeps):
         for turn_z in range(depth):
-            z = _outwards(depth - 1 - turn_z if sweep & 1 else turn_z, middle_z, depth)
+            z = _outwards(depth - 1 - turn_z if sweep & 1 else turn_z, source[0], depth)
+            below, above = height * row * (z > 0), height * row * (z < depth - 1)
             for turn_y in range(height):
-                y = _outwards(height - 1 - turn_y if sweep & 1 else turn_y, middle_y, height)
-                here = u((z * height + y) * width)
-                for axis in range(2 if depth > 1 else 1):
-                    at, length = (z, depth) if axis else (y, height)
-                    stride = width * height if axis else width
-                    before = u(np.int64(here) + (-stride if at > 0 else stride))
-                    after = u(np.int64(here) + (stride if at < length - 1 else -stride))
-                    for x in range(u(width if length > 1 else 0)):
-                        nearer = min(cost[before + x], cost[after + x])
-                        cost[here + x] = min(cost[here + x], np.int32(nearer + levels[here + x]))
-                last = here + u(width - 1)
-                rightward, leftward = np.int64(cost[here]), np.int64(cost[last])
-                for x in range(u(1), u(width)):
-                    rightward = min(cost[here + x], rightward + levels[here + x])
-                    cost[here + x] = rightward
-                    leftward = min(cost[last - x], leftward + levels[last - x])
-                    cost[last - x] = leftward
+                y = _outwards(height - 1 - turn_y if sweep & 1 else turn_y, source[1], height)
+                line, up, down = (z * height + y) * row, row * (y > 0), row * (y < height - 1)
+                # Along a row, a path costs a difference of running sums: only a minimum is left.
+                least = np.int32(_FAR)
+                for p in range(line, line + row, LANES):
+                    nearest = lesser(load(cost, p - up), load(cost, p + down))
+                    if depth > 1:
+                        nearest = lesser(
+                            nearest, lesser(load(cost, p - below), load(cost, p + above))
+                        )
+                    here, sums = lesser(load(cost, p), nearest + load(levels, p)), load(running, p)
+                    lowest = lesser(_running_minimum(here - sums, 1), least)
+                    least = lane(lowest, LANES - 1)
+                    store(cost, p, lowest + sums, LANES)
+                least = np.int32(_FAR)
+                for p in range(line + row - LANES, line - 1, -LANES):
+                    sums = load(running, p) - load(levels, p)
+                    lowest = lesser(_running_minimum(load(cost, p) + sums, -1), least)
+                    least = lane(lowest, 0)
+                    store(cost, p, lowest - sums, LANES)
+
+
+@inline
+def _running_minimum(values: Lanes, way: int) -> Lanes:
+    values = lesser(values, shift(values, way, _FAR))
+    values = lesser(values, shift(values, 2 * way, _FAR))
+    values = lesser(values, shift(values, 4 * way, _FAR))
+    return lesser(values, shift(values, 8 * way, _FAR))
 
 
 @inline

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...grid.jit import Array, Scalar, inline, kernel
+from ...grid.jit import Array, inline, kernel, unrolled
+from ...grid.lanes import LANES, Lanes, cast, highest, lesser, load, spread, steps, store, where
 from ...image.scene import Scene
 
 GREY_LEVELS = 2.55  # for each unit of the features
@@ -43,8 +44,8 @@ def smooth_texture(scene: Scene, windows: Array, settings: Filter) -> None:
     )
 
 
-def bilateral(scene: Scene, where: Array, settings: Filter) -> Array:
-    """The features, filtered at the pixels in `where` over a disc or ball of usable pixels."""
+def bilateral(scene: Scene, chosen: Array, settings: Filter) -> Array:
+    """The features, filtered at the pixels in `chosen` over a disc or ball of usable pixels."""
     grid = scene.grid
     reach = np.minimum(settings.size // 2 // grid.spacing, np.subtract(grid.shape, 1)).astype(int)
     moves = np.array(list(product(*(range(-r, r + 1) for r in reach))))
@@ -52,14 +53,13 @@ def bilateral(scene: Scene, where: Array, settings: Filter) -> Array:
     inside = (squares <= (settings.size // 2) ** 2) & (squares > 0)
     closeness = np.exp(-squares[inside] / (2 * settings.sigma_spatial**2)).astype(np.float32)
     falloff = (GREY_LEVELS / settings.sigma_color) ** 2 / 2
-    layout = (*grid.shape, grid.first, grid.plane)
     filtered = grid.zeros(np.float32, len(scene.features))
 
     def run(low: int, high: int) -> None:
-        work = np.empty((2, grid.row), np.float32)
+        sums = np.empty(len(scene.features) * LANES, np.float32)
         _filter(
-            scene.features, scene.usable, where, layout, moves[inside], closeness, falloff,
-            low, high, work, filtered,
+            scene.features, unrolled(len(scene.features)), scene.usable, chosen, grid.layout,
+            moves[inside], closeness, falloff, low, high, sums, filtered,
         )  # fmt: skip
 
     scene.pool.split(run, 0, grid.shape[0] * grid.shape[1], grid.size)
@@ -107,68 +107,56 @@ def _mark_textured(
 @kernel
 def _filter(
     features: Array,
+    channels: tuple[int, ...],
     usable: Array,
-    where: Array,
+    chosen: Array,
     layout: tuple[int, ...],
     moves: Array,
     closeness: Array,
     falloff: float,
     low: int,
     high: int,
-    work: Array,
+    sums: Array,
     out: Array,
 ) -> None:
     depth, height, width, first, plane = layout
-    weights, total = work[0], work[1]
+    count, f = len(channels) or len(features), np.float32
     for line in range(low, high):
-        z, y = line // height, line % height
-        start = first + z * plane + y * (width + 2)
-        wanted, chosen = 0, where[start:]
-        for x in range(width):
-            wanted += chosen[x]
-        for x in range(width):
-            total[x] = 1
-        # `out` first gathers the weighted differences from the middle pixel.
-        for tap in range(len(moves) if wanted else 0):
-            dz, dy, dx = moves[tap, 0], moves[tap, 1], moves[tap, 2]
-            if not (0 <= z + dz < depth and 0 <= y + dy < height):
-                continue
-            left, count = max(-dx, 0), width - abs(dx)
-            at = start + left
-            other = at + dz * plane + dy * (width + 2) + dx
-            for x in range(count):
-                weights[x] = 0
-            for channel in range(len(features)):
-                here, there = features[channel, at:], features[channel, other:]
-                for x in range(count):
-                    weights[x] += (there[x] - here[x]) * (there[x] - here[x])
-            has_other, sums, near = usable[other:], total[left:], closeness[tap]
-            for x in range(count):
-                weights[x] = (
-                    _decay(weights[x] * np.float32(falloff)) * near * np.float32(has_other[x])
+        z, y = divmod(line, height)
+        for x in range(0, width, LANES):
+            p = first + z * plane + y * (width + 2) + x
+            wanted, total = load(chosen, p) & load(usable, p), spread(f(1))
+            for channel in range(count):  # of the weighted differences from the middle pixel
+                store(sums, channel * LANES, spread(f(0)), LANES)
+            for tap in range(len(moves) if highest(cast(wanted, np.int32)) else 0):
+                dz, dy, dx = moves[tap, 0], moves[tap, 1], moves[tap, 2]
+                if not (0 <= z + dz < depth and 0 <= y + dy < height and x + dx < width):
+                    continue
+                q, squares = p + dz * plane + dy * (width + 2) + dx, spread(f(0))
+                for channel in range(count):
+                    rise = load(features[channel], q) - load(features[channel], p)
+                    squares = squares + rise * rise
+                in_row = (steps() > -1 - x - dx) & (steps() < width - x - dx)
+                weight = (
+                    where(in_row & load(usable, q), _decay(squares * falloff), 0) * closeness[tap]
                 )
-                sums[x] += weights[x]
-            for channel in range(len(features)):
-                here, there, result = (
-                    features[channel, at:],
-                    features[channel, other:],
-                    out[channel, at:],
-                )
-                for x in range(count):
-                    result[x] += weights[x] * (there[x] - here[x])
-        inside = usable[start:]
-        for channel in range(len(features)):
-            here, result = features[channel, start:], out[channel, start:]
-            for x in range(width):
-                result[x] = here[x] + result[x] / total[x] * np.float32(chosen[x] & inside[x])
+                total = total + weight
+                for channel in range(count):
+                    rise, at = (
+                        load(features[channel], q) - load(features[channel], p),
+                        channel * LANES,
+                    )
+                    store(sums, at, load(sums, at) + weight * rise, LANES)
+            for channel in range(count):
+                change = where(wanted, load(sums, channel * LANES) / total, 0)
+                store(out[channel], p, load(features[channel], p) + change, width - x)
 
 
 @inline
-def _decay(value: Scalar) -> Scalar:
-    """exp(-value), to 2e-4, in a form that vectorises."""
-    f = np.float32
-    part = min(value, f(32)) * f(1 / 8)
-    root = f(1) / (f(1) + part * (f(1) + part * (f(1 / 2) + part * f(1 / 6))))
-    root *= root
-    root *= root
+def _decay(value: Lanes) -> Lanes:
+    """exp(-value), to 2e-4."""
+    part = lesser(value, 32) * (1 / 8)
+    root = 1 / (1 + part * (1 + part * (1 / 2 + part * (1 / 6))))
+    root = root * root
+    root = root * root
     return root * root

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from ...grid.jit import Array, kernel
-from ...grid.members import Members, find_members, move_anchors
+from ...grid.centres import move_anchors
+from ...grid.jit import Array, kernel, unrolled
+from ...grid.lanes import LANES, cast, load, spread, steps, store, total, where
+from ...grid.members import Members, find_members
 from ...image.scene import Scene
 from .assignment import Centres
 
@@ -22,19 +24,29 @@ def update_centres(scene: Scene, labels: Array, old: Centres) -> Centres:
     new = Centres(*(field.copy() for field in old))
 
     def update(low: int, high: int) -> None:
-        sums = np.empty((2, len(scene.features)))
-        _update(scene.features, members, grid.plane, grid.row, old, low, high, sums, new)
+        sums = np.empty((2, len(scene.features) * LANES), np.float32)
+        _update(
+            scene.features,
+            unrolled(len(scene.features)),
+            members,
+            grid.plane,
+            grid.row,
+            old,
+            low,
+            high,
+            sums,
+            new,
+        )
 
     scene.pool.split(update, 0, count, grid.size)
-    pixels = move_anchors(
-        grid, labels, members, scene.islands, new.positions, old.pixels, scene.pool
-    )
+    pixels, _ = move_anchors(grid, labels, scene.islands, new.positions, old.pixels)
     return new._replace(pixels=pixels)
 
 
 @kernel
 def _update(
     features: Array,
+    channels: tuple[int, ...],
     members: Members,
     plane: int,
     row: int,
@@ -44,40 +56,43 @@ def _update(
     sums: Array,
     new: Centres,
 ) -> None:
-    reliable_sum, whole_sum = sums[0], sums[1]
+    f, count = np.float32, len(channels) or len(features)
+    reliable_sums, whole_sums, zeros = sums[0], sums[1], spread(f(0))
     for k in range(low, high):
-        for channel in range(len(features)):
-            reliable_sum[channel] = whole_sum[channel] = 0
-        colour, limit = old.colours[k], 9 * old.spreads[k] ** 2
-        reliable = size = sum_z = sum_y = sum_x = np.int64(0)
-        squares = np.float64(0)
+        for at in range(0, count * LANES, LANES):
+            store(reliable_sums, at, zeros, LANES)
+            store(whole_sums, at, zeros, LANES)
+        colour, limit, size = old.colours[k], 9 * old.spreads[k] ** 2, 0
+        place, squares = old.positions[k], zeros
+        kept = off_z = off_y = off_x = zeros
         for run in range(members.first[k], members.first[k + 1]):
-            start, kept = np.int64(members.starts[run]), 0
-            for p in range(np.uint64(start), np.uint64(members.stops[run])):
-                gap = np.float32(0)
-                for channel in range(len(features)):
-                    difference = features[channel, p] - colour[channel]
-                    gap += difference * difference
-                    whole_sum[channel] += difference
-                squares += gap
-                if gap <= limit:
-                    kept += 1
-                    sum_x += np.int64(p) - start
-                else:
-                    for channel in range(len(features)):
-                        reliable_sum[channel] -= features[channel, p] - colour[channel]
-            size += members.stops[run] - start
-            reliable += kept
-            sum_z += kept * (start // plane)
-            sum_y += kept * (start % plane // row)
-            sum_x += kept * (start % row)
-        variance = squares / size
-        for channel in range(len(features)):
-            variance -= (whole_sum[channel] / size) ** 2
+            start, stop = members.starts[run], members.stops[run]
+            z, rest = divmod(np.uint32(start), np.uint32(plane))
+            y, x = divmod(rest, np.uint32(row))
+            size += stop - start
+            for p in range(start, stop, LANES):
+                inside, gap = steps() < stop - p, zeros
+                for channel in range(count):
+                    difference = where(inside, load(features[channel], p) - colour[channel], 0)
+                    gap = gap + difference * difference
+                squares = squares + gap
+                reliable = cast(inside & (gap <= limit), f)
+                kept = kept + reliable
+                off_z, off_y = off_z + reliable * (z - place[0]), off_y + reliable * (y - place[1])
+                off_x = off_x + reliable * (cast(steps(), f) + (x + (p - start) - place[2]))
+                for channel in range(count):
+                    at = channel * LANES
+                    difference = where(inside, load(features[channel], p) - colour[channel], 0)
+                    store(whole_sums, at, load(whole_sums, at) + difference, LANES)
+                    store(reliable_sums, at, load(reliable_sums, at) + difference * reliable, LANES)
+        variance, found = total(squares) / size, total(kept)
+        for channel in range(count):
+            variance -= (total(load(whole_sums, channel * LANES)) / size) ** 2
         # With no reliable pixel the centre stays, and trusts all of its pixels next time.
-        new.spreads[k] = np.sqrt(max(variance, 0)) if reliable else np.inf
-        if reliable:
-            new.positions[k, 0], new.positions[k, 1] = sum_z / reliable, sum_y / reliable
-            new.positions[k, 2] = sum_x / reliable
-            for channel in range(len(features)):
-                new.colours[k, channel] += (whole_sum[channel] + reliable_sum[channel]) / reliable
+        new.spreads[k] = np.sqrt(max(variance, 0)) if found else np.inf
+        if found:
+            new.positions[k, 0] += total(off_z) / found
+            new.positions[k, 1] += total(off_y) / found
+            new.positions[k, 2] += total(off_x) / found
+            for channel in range(count):
+                new.colours[k, channel] += total(load(reliable_sums, channel * LANES)) / found

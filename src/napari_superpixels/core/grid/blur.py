@@ -1,0 +1,106 @@
+"""A Gaussian blur over the usable pixels, one tile at a time."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from .jit import Array, inline, kernel, unrolled
+from .lanes import LANES, Lanes, cast, load, spread, store
+from .layout import Grid, Tile
+
+_REACH = 2.0  # in σ
+
+
+class Blur(NamedTuple):
+    """A blur's physical σ, and the share of each pixel's own value that it keeps."""
+
+    sigma: float = 0.0
+    kept: float = 0.0
+
+    def taps(self, grid: Grid) -> tuple[Array, ...]:
+        """The weights along z, y and x, which need not add up to 1."""
+        axes = zip(grid.spacing.tolist(), grid.shape, strict=True)
+        return tuple(_taps(self.sigma / step if length > 1 else 0) for step, length in axes)
+
+
+def blurred_tile(
+    grid: Grid, features: Array, usable: Array, blur: Blur, tile: Tile
+) -> tuple[Array, int]:
+    """A tile's blurred features as flat rows, and the length of one of their slices.
+
+    They include a row before and after the tile and, in a volume, the slice before it. What is
+    not usable holds anything.
+    """
+    z0, z1, y0, y1 = tile
+    (along_z, along_y, along_x), plane = blur.taps(grid), (y1 - y0 + 2) * grid.row
+    z0 -= grid.border[0]
+    values = np.empty((len(features), (z1 - z0) * plane + 2 * LANES), np.float32)
+    lines = np.zeros((len(features) + 1, grid.row + len(along_x) + LANES), np.float32)
+    _blur(
+        features, unrolled(len(features)), usable, grid.padded, (z0, z1, y0 - 1, y1 + 1),
+        along_z, along_y, along_x, blur.kept, lines, values,
+    )  # fmt: skip
+    return values, plane
+
+
+@lru_cache(64)
+def _taps(sigma: float) -> Array:
+    reach = int(_REACH * sigma + 0.3)
+    return np.exp(-0.5 * (np.arange(-reach, reach + 1) / max(sigma, 0.1)) ** 2).astype(np.float32)
+
+
+@kernel
+def _blur(
+    features: Array,
+    channels: tuple[int, ...],
+    usable: Array,
+    padded: tuple[int, ...],
+    tile: Tile,
+    along_z: Array,
+    along_y: Array,
+    along_x: Array,
+    kept: float,
+    lines: Array,
+    out: Array,
+) -> None:
+    """The last of `lines` sums the mask, by which the others are divided."""
+    z0, z1, y0, y1 = tile
+    depth, height, row = padded
+    count = len(channels) or len(features)
+    reach_z, reach_y, reach_x = len(along_z) // 2, len(along_y) // 2, len(along_x) // 2
+    for z in range(z0, z1):
+        for y in range(y0, y1):
+            start, local = (z * height + y) * row, ((z - z0) * (y1 - y0) + y - y0) * row
+            slices = max(z - reach_z, 0), min(z + reach_z + 1, depth)
+            top, bottom = max(y - reach_y, 0), min(y + reach_y + 1, height)
+            for x in range(0, row, LANES):
+                for line in range(count + 1):
+                    total = spread(np.float32(0))
+                    for other_z in range(*slices):
+                        weight = along_z[np.uint64(other_z - z + reach_z)]
+                        for other_y in range(top, bottom):
+                            p = (other_z * height + other_y) * row + x
+                            if line < count:
+                                values = load(features[line], p)
+                            else:
+                                values = cast(load(usable, p), np.float32)
+                            total = total + values * (
+                                weight * along_y[np.uint64(other_y - y + reach_y)]
+                            )
+                    store(lines[line], reach_x + x, total, row - x)
+            for x in range(0, row, LANES):
+                share = (1 - kept) / _across(lines[count], x, along_x)
+                for line in range(count):
+                    own = load(features[line], start + x) * kept
+                    store(
+                        out[line], local + x, own + _across(lines[line], x, along_x) * share, LANES
+                    )
+
+
+@inline
+def _across(line: Array, x: int, taps: Array) -> Lanes:
+    total = load(line, x) * taps[0]
+    for tap in range(1, len(taps)):
+        total = total + load(line, x + tap) * taps[tap]
+    return total

@@ -1,0 +1,97 @@
+"""Where each label's middle is, and its pixel nearest to a place."""
+
+import numpy as np
+
+from .jit import Array, Scalar, inline, kernel
+from .layout import Grid
+
+
+def mean_positions(grid: Grid, labels: Array, weights: Array, count: int) -> Array:
+    """The weighted mean coordinates of labels 1 to `count`. One more label may occur."""
+    means = np.empty((count, 3))
+    _means(labels, weights, grid.padded, np.zeros((count + 2, 4)), means)
+    return means
+
+
+def move_anchors(
+    grid: Grid, labels: Array, islands: Array, targets: Array, anchors: Array
+) -> tuple[Array, float]:
+    """For each label, its pixel nearest the target coordinates, on its old anchor's island.
+
+    Each anchor must have its own label. Also returns the mean physical length of their moves.
+    """
+    moved = np.empty_like(anchors)
+    return moved, _nearest(labels, islands, grid.padded, grid.spacing, targets, anchors, moved)
+
+
+@kernel
+def _means(
+    labels: Array, weights: Array, padded: tuple[int, ...], sums: Array, means: Array
+) -> None:
+    depth, height, row = padded
+    for z in range(depth):
+        for y in range(height):
+            start = (z * height + y) * row
+            these, their_weights = labels[start : start + row], weights[start:]
+            for x in range(row):
+                label, weight = np.uint32(these[x]), np.float64(their_weights[x])
+                sums[label, 0] += weight
+                sums[label, 2] += weight * y
+                sums[label, 3] += weight * x
+                if depth > 1:
+                    sums[label, 1] += weight * z
+    for k in range(len(means)):
+        for axis in range(3):
+            means[k, axis] = sums[k + 1, axis + 1] / sums[k + 1, 0]
+
+
+@kernel
+def _nearest(
+    labels: Array,
+    islands: Array,
+    padded: tuple[int, ...],
+    spacing: Array,
+    targets: Array,
+    anchors: Array,
+    moved: Array,
+) -> float:
+    _, height, row = padded
+    travelled = 0.0
+    for k in range(len(anchors)):
+        old = np.uint32(anchors[k])
+        home = islands[old] if len(islands) else 0
+        goal = targets[k, 0], targets[k, 1], targets[k, 2]
+        line, column = divmod(old, np.uint32(row))
+        was = np.int64(line // height), np.int64(line % height), np.int64(column)
+        best: Scalar = was
+        under = int(goal[0] + 0.5), int(goal[1] + 0.5), int(goal[2] + 0.5)
+        p = (under[0] * height + under[1]) * row + under[2]
+        if labels[p] == k + 1 and (not len(islands) or islands[p] == home):
+            best = under
+        else:
+            # Nothing beyond the old anchor can be nearest, so a box of that reach holds it.
+            least = _squared_gap(was, goal, spacing)
+            reach = np.sqrt(least)
+            for z in _within(goal[0], reach / spacing[0], padded[0]):
+                for y in _within(goal[1], reach / spacing[1], height):
+                    for x in _within(goal[2], reach / spacing[2], row):
+                        p = (z * height + y) * row + x
+                        if labels[p] == k + 1 and (not len(islands) or islands[p] == home):
+                            gap = _squared_gap((z, y, x), goal, spacing)
+                            if gap < least:
+                                least, best = gap, (z, y, x)
+        moved[k] = (best[0] * height + best[1]) * row + best[2]
+        travelled += np.sqrt(_squared_gap(best, was, spacing))
+    return travelled / len(anchors)
+
+
+@inline
+def _within(middle: float, reach: float, length: int) -> range:
+    return range(int(max(middle - reach, 0)), int(min(middle + reach + 1, length)))
+
+
+@inline
+def _squared_gap(one: Scalar, other: Scalar, spacing: Array) -> float:
+    z, y = (one[0] - other[0]) * spacing[0], (one[1] - other[1]) * spacing[1]
+    x = (one[2] - other[2]) * spacing[2]
+    return float(z * z + y * y + x * x)
