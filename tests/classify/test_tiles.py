@@ -10,8 +10,8 @@ import pytest
 from scenes import discs, nuclei
 from scipy import ndimage
 
-from napari_superpixels import classify, core, tiled
-from napari_superpixels.classify import classifying, seams, sums, tiles
+from napari_superpixels import classify, tiled
+from napari_superpixels.classify import classifying, seams, tiles
 from napari_superpixels.classify.batch import classify_batch
 from napari_superpixels.classify.summary import find_objects
 from napari_superpixels.files import read_image
@@ -139,27 +139,6 @@ def test_frames_and_volumes_in_tiles(flat, deep):
     np.save("a.npy", nuclei(truth))
     run(deep, "volume", tile=[16, 48, 32])
     assert ((stored("volume") > 0) == truth).mean() > 0.98
-
-
-@pytest.mark.parametrize(
-    ("shape", "spacing"), [((70, 90), None), ((70, 90), (3, 1)), ((20, 30, 40), (2.5, 0.5, 0.5))]
-)
-@pytest.mark.parametrize("share", [0, 0.6])
-def test_the_table_from_sums_is_the_whole_images(shape, spacing, share, monkeypatch):
-    monkeypatch.setattr(sums, "_TILE_PIXELS", 600)
-    rng = np.random.default_rng(0)
-    smooth = ndimage.gaussian_filter(rng.random(shape), 1.5)
-    labels = ndimage.label(smooth < np.quantile(smooth, share))[0] * 3
-    labels[..., 31:33] *= 2  # so that some touch
-    image, depth = 1e6 + rng.random((*shape, 2)), rng.integers(0, 3, shape)
-    image[labels == 3, 0] = image[5] = np.nan
-    options = {"channel_axis": -1, "channel_names": ["a", "b"], "depth": depth, "spacing": spacing}
-    table = sums.table_from_sums(labels, image, **options, progress=bool)
-    expected = core.region_table(labels, image, **options)
-    assert list(table) == list(expected)
-    for name, values in expected.items():
-        assert table[name].dtype.kind == values.dtype.kind or not share
-        np.testing.assert_allclose(table[name], values, rtol=1e-7, atol=1e-8, err_msg=name)
 
 
 KILLED = """

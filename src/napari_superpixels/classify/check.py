@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ..files import atomic_output
-from ..files.outlines import _render
+from ..files.outlines import render
 from ..pipeline import Picture
 from ..pipeline.picture import sliceable
 from .model import Model
@@ -79,7 +79,7 @@ def _views(picture: Picture, objects: Any) -> Iterator[View]:
 def _draw(
     model: Model, picture: Picture, key: tuple[Any, ...], classes: np.ndarray, objects: np.ndarray
 ) -> Image.Image:
-    light = _render(np.asarray(picture.pixels[key]), picture.colour)
+    light = render(np.asarray(picture.pixels[key]), picture.colour)
     if not picture.colour:  # so that dim objects show beside bright ones
         light = (255 * np.linspace(0, 1, 256) ** 0.7).astype(np.uint8).take(light)
     zoom = math.ceil(_LEAST_SIDE / max(objects.shape))  # or an outline would hide a small object

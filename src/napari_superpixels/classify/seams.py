@@ -19,10 +19,11 @@ from ..core.methods.job import Progress
 from ..pipeline import Picture
 from ..tiled.checkpoint import Entry, load, run_folder
 from ..tiled.graph import Graph
-from ..tiled.layout import Box, Index, within
+from ..tiled.layout import Box, Index, widened, within
+from ..tiled.reading import read_box
 from ..tiled.running import run
 from ..tiled.runs import Runs, pack
-from .tiles import frame_layout, margins, read_box, widened
+from .tiles import frame_layout, margins
 
 _TILE_PIXELS = 2**22
 _MARGIN = {2: 0.2, 3: 0.25}  # of a tile's side

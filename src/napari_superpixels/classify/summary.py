@@ -11,7 +11,7 @@ from ..core.methods.job import Progress
 from ..pipeline import Picture
 from ..pipeline.measure import Table, frame_tables, join_frames, region_table
 from ..pipeline.picture import sliceable
-from ..pipeline.run import fits, ignore
+from ..pipeline.run import ignore
 from .model import Model
 
 _BLOCK_PIXELS = 2**22
@@ -50,16 +50,11 @@ def object_table(
     workers: int | None = None,
 ) -> Table:
     """The table that `pipeline.measure` gives, with each object's class before its label."""
-    function = None
-    if in_tiles or not fits(picture):
-        from .sums import table_from_sums
-
-        function = partial(table_from_sums, workers=workers)
     classes = sliceable(classes).reshape(picture.shape)
     frames = iter(picture.frames())
 
     def with_classes(frame: Picture, labels: Any, report: Progress) -> Table:
-        table = region_table(frame, labels, report, function)
+        table = region_table(frame, labels, report, in_tiles=in_tiles, workers=workers)
         values = _commonest(classes[next(frames)], sliceable(labels), table["label"])
         return {"class": np.array([model.names.get(v, "") for v in values.tolist()], str), **table}
 

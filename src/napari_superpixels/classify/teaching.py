@@ -165,8 +165,9 @@ def _checked(marks: Any, path: Path) -> Array:
 
 def _surroundings(frame: Picture, marks: Any, path: Path) -> Iterator[tuple[Prepared, Array]]:
     """Pieces of a large frame around its scribbles. If they are many, each class gets its turn."""
-    from ..tiled.layout import within
-    from .tiles import crop, frame_layout, margins, read_box, sample_patches, widened
+    from ..tiled.layout import widened, within
+    from ..tiled.reading import read_box
+    from .tiles import crop, frame_layout, margins, sample_patches
 
     cells = defaultdict(list)
     for block in frame_layout(frame, 8 * _CELL_PIXELS).boxes().values():

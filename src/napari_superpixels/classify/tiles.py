@@ -24,7 +24,7 @@ from ..pipeline.run import ignore
 from ..tiled.checkpoint import Entry, run_folder
 from ..tiled.graph import Graph
 from ..tiled.inputs import Pixels
-from ..tiled.layout import Box, Index, Layout, extent, overlap, plan_layout, within
+from ..tiled.layout import Box, Index, Layout, extent, overlap, plan_layout, widened, within
 from ..tiled.reading import cut_into_tiles
 from ..tiled.runs import Runs, pack, paint
 from .classifying import fits
@@ -113,12 +113,6 @@ def crop(frame: Picture, box: Box) -> Picture:
     return replace(frame, pixels=frame.pixels[key], **maps)
 
 
-def read_box(array: Any, box: Box) -> Array:
-    """A box of any array. It is read in this thread, which is one of many already."""
-    part = array[tuple(slice(*span) for span in box)]
-    return part.compute(scheduler="sync") if isinstance(part, da.Array) else np.asarray(part)
-
-
 def frame_layout(frame: Picture, most_pixels: int, tile: Any = None) -> Layout:
     """Tiles of these sides or, by default, about cubes in space."""
     sizes = np.array(frame.spacing or (1.0,) * len(frame.shape))
@@ -130,12 +124,6 @@ def frame_layout(frame: Picture, most_pixels: int, tile: Any = None) -> Layout:
 def margins(frame: Picture, tile_pixels: int, share: float) -> tuple[int, ...]:
     """Along each axis, this share of the side of a default tile."""
     return tuple(math.ceil(share * side) for side in _cube_sides(frame, tile_pixels))
-
-
-def widened(box: Box, by: tuple[int, ...], shape: tuple[int, ...]) -> Box:
-    """A box with margins, as far as the image goes."""
-    sides = zip(box, by, shape, strict=True)
-    return tuple((max(start - wide, 0), min(stop + wide, n)) for (start, stop), wide, n in sides)
 
 
 def _varies(patch: Picture) -> bool:

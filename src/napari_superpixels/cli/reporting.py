@@ -41,7 +41,7 @@ def run_batch(
             side_by_side=scheduler is None,
         ):
             outcomes.append(outcome)
-            if live:
+            if live or bar.format_dict["elapsed"] > 30:
                 bar.clear()
             count = f"[{len(outcomes)}/{len(items)}]"
             if outcome.error is None:

@@ -54,7 +54,7 @@ def write_outlines(
         raise ValueError(f"labels must have shape {expected} to fit image, not {labels.shape}")
     step = math.ceil(max(lengths["Y"], lengths["X"]) / MAX_SIDE)
     with atomic_output(path, overwrite) as draft:
-        picture = _render(_middle_plane(image, axes, step), rgb)
+        picture = render(_middle_plane(image, axes, step), rgb)
         picture[_borders(_middle_plane(labels, axes.replace("C", ""), step)[..., 0])] = _OUTLINE
         Image.fromarray(picture).save(draft, quality=95, subsampling=0)
 
@@ -83,7 +83,8 @@ def _middle_plane(array: Any, axes: str, step: int) -> np.ndarray:
     return np.moveaxis(plane, left.index("C"), -1) if "C" in left else plane[..., None]
 
 
-def _render(plane: np.ndarray, rgb: bool) -> np.ndarray:
+def render(plane: np.ndarray, rgb: bool) -> np.ndarray:
+    """A (rows, columns, channels) plane as 8-bit RGB, stretched to be seen."""
     if rgb and plane.dtype == np.uint8:
         return plane[..., :3].copy()
     if rgb:

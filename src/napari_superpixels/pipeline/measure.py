@@ -1,6 +1,7 @@
 """The only table layout."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,18 +38,17 @@ def frame_tables(
 
 
 def region_table(
-    frame: Picture, labels: Any, progress: Progress = ignore, function: Any = None
+    frame: Picture,
+    labels: Any,
+    progress: Progress = ignore,
+    *,
+    in_tiles: bool = False,
+    workers: int | None = None,
 ) -> Table:
-    """The table of one frame, a part at a time if it does not fit in memory.
-
-    A `function` that takes lazy arrays may stand in for `core.region_table`.
-    """
-    if function is None and fits(frame):
+    """The table of one frame, in tiles if it does not fit in memory."""
+    function: Any = partial(_in_tiles, workers=workers)
+    if fits(frame) and not in_tiles:
         frame, labels, function = frame.loaded(), np.asarray(labels[...]), core.region_table
-    elif function is None:
-        from .. import tiled
-
-        function = tiled.region_table
     clash = frame.depth is not None
     table = function(
         labels,
@@ -62,6 +62,15 @@ def region_table(
     for axis, size, zoom in zip(frame.space, frame.spacing or (), frame.zoom or (), strict=False):
         table[f"centre_{axis.lower()}"] += size * (1 - 1 / zoom) / 2  # as in the full image
     return table
+
+
+def _in_tiles(*arguments: Any, **options: Any) -> Table:
+    import dask.config
+
+    from .. import tiled
+
+    with dask.config.set(scheduler="threads"):  # a cluster's workers need not see the labels' file
+        return tiled.region_table(*arguments, **options)
 
 
 def neighbour_table(frame: Picture, labels: Any, progress: Progress = ignore) -> Table:

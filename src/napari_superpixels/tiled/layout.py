@@ -127,6 +127,12 @@ def extent(box: Box) -> tuple[int, ...]:
     return tuple(stop - start for start, stop in box)
 
 
+def widened(box: Box, by: tuple[int, ...], shape: tuple[int, ...]) -> Box:
+    """A box with margins, as far as the image goes."""
+    sides = zip(box, by, shape, strict=True)
+    return tuple((max(start - wide, 0), min(stop + wide, n)) for (start, stop), wide, n in sides)
+
+
 def overlap(one: Box, other: Box) -> Box | None:
     """What two boxes share, if anything."""
     shared = tuple((max(a[0], b[0]), min(a[1], b[1])) for a, b in zip(one, other, strict=True))

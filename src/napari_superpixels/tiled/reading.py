@@ -9,10 +9,11 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import TaskRef
 
+from ..core.grid.jit import Array
 from ..files.lazy import as_dask
 from .graph import Graph
 from .inputs import Pixels
-from .layout import Index, Layout
+from .layout import Box, Index, Layout
 
 _WAITING_BYTES = 2**27  # of chunks that are decoded, while some of their tiles are still to come
 # Left to itself, dask would first copy a whole row of tiles into one block.
@@ -85,3 +86,9 @@ def _panel_sides(arrays: list[da.Array], layout: Layout) -> list[list[range]]:
 def _gather(names: list[str], *blocks: Any) -> Pixels:
     pixels = dict(zip(names, map(np.asanyarray, blocks), strict=True))
     return {name: block if name == "image" else block[..., 0] for name, block in pixels.items()}
+
+
+def read_box(array: Any, box: Box) -> Array:
+    """A box of any array. It is read in this thread, which is one of many already."""
+    part = array[tuple(slice(*span) for span in box)]
+    return part.compute(scheduler="sync") if isinstance(part, da.Array) else np.asarray(part)

@@ -1,23 +1,28 @@
-"""The region table of labels that do not fit in memory."""
+"""The region table from sums over tiles, for regions of any size: a tumour may span a slide."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from .. import core
 from ..core.grid.jit import Array
 from ..core.image.axes import ChannelAxis
-from ..core.image.limits import fits_in_memory
-from ..core.labels import check_spacing, match_channel_axis
+from ..core.labels import as_labels, check_spacing, match_channel_axis
 from ..core.methods.job import Progress
-from ..files.lazy import as_dask
-from .inputs import as_array
-from .layout import Box, extent, plan_layout
-from .runs import pack
+from ..core.regions import adjacency
+from ..core.regions.inputs import Regions, named_channels, number_regions
+from ..core.regions.perimeter import crossing_steps, from_crossings
+from ..core.regions.table import shape_columns
+from .graph import Graph
+from .inputs import Pixels, as_array
+from .layout import Box, plan_layout, widened
+from .reading import cut_into_tiles, read_box
+from .running import gather
 
-_TILE_PIXELS = 2**24
-_STRIPED_TILE = (2**9, 2**15)  # as many, in a shape that decodes a strip seldom
+Table = dict[str, Array]
+
+_TILE_PIXELS = 2**22
 
 
 def region_table(
@@ -29,85 +34,119 @@ def region_table(
     depth: Any = None,
     spacing: Sequence[float] | None = None,
     tile: int | tuple[int, ...] | None = None,
+    workers: int | None = None,
     progress: Progress | None = None,
-) -> dict[str, Array]:
-    """`core.region_table` for stored labels and a lazy image, read a few regions at a time.
+) -> Table:
+    """`core.region_table` for stored labels and a lazy image, in the memory of a few tiles.
 
     Parameters
     ----------
     labels : array
-        From `store`: ids 1 to K. Each region must fit in memory.
+        Such as that from `store`. A region may be of any size.
     image, channel_axis, channel_names, depth, spacing, progress
         As in `core.region_table`. The arrays may be lazy.
-    tile : int or tuple of int, optional
-        Regions that start in one tile of this size are measured together.
+    tile, workers
+        As in `segment`.
     """
     labels, image = as_array("labels", labels), as_array("image", image)
     shape = tuple(labels.shape)
-    depth = None if depth is None else as_array("depth", depth, shape)
     axis = match_channel_axis(tuple(image.shape), shape, channel_axis)
     sizes = check_spacing(spacing, len(shape))
-    report = progress or (lambda fraction: None)
-    if tile is None and len(shape) == 2 and _is_striped(image, axis):
-        tile = _STRIPED_TILE
-    layout = plan_layout(shape, (1,) * len(shape), _TILE_PIXELS, tile)
-    ids, low, high, homes = _bounds(labels, list(layout.boxes().values()), report)
+    steps, one = crossing_steps(sizes), (1,) * len(shape)
+    blank = np.zeros(one if axis is None else (*one, image.shape[axis]))
+    channel_names = list(named_channels(blank, one, None if axis is None else -1, channel_names))
+    names = [*channel_names, *["depth"] * (depth is not None)]
 
-    parts = []
-    order = np.argsort(homes, kind="stable")
-    groups = np.split(order, np.flatnonzero(np.diff(homes[order])) + 1)
-    for group in groups:
-        # One pixel more shows each region its neighbours.
-        start = (low[group].min(axis=0, initial=max(shape)) - 1).clip(0, np.subtract(shape, 1))
-        stop = (high[group].max(axis=0, initial=0) + 1).clip(start + 1, shape)
-        box = tuple(zip(start.tolist(), stop.tolist(), strict=True))
-        if not fits_in_memory(extent(box), 1 if axis is None else image.shape[axis], 8):
-            raise ValueError("the regions are too large to measure in memory: make more of them")
-        key = tuple(slice(*span) for span in box)
-        table = core.region_table(
-            np.asarray(labels[key]),
-            np.asarray(image[key if axis is None else (*key[:axis], slice(None), *key[axis:])]),
-            channel_axis=axis,
-            channel_names=channel_names,
-            depth=None if depth is None else np.asarray(depth[key]),
-            spacing=sizes,
-        )
-        for letter, shift in zip("zyx"[-len(shape) :], start * sizes, strict=True):
-            table[f"centre_{letter}"] += shift
-        whole = np.isin(table["label"], ids[group])
-        parts.append({name: column[whole] for name, column in table.items()})
-        report(0.1 + 0.9 * len(parts) / len(groups))
-    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    order = np.argsort(columns["label"])
-    return {name: column[order] for name, column in columns.items()}
+    def in_tile(pixels: Pixels, box: Box) -> tuple[Table, Array]:
+        reach = np.abs(steps).max(axis=0)
+        window = widened(box, tuple(reach.tolist()), shape)
+        beyond = reach[:, None] - np.abs(np.subtract(box, window))
+        around = np.pad(as_labels(read_box(labels, window), "labels"), beyond)
+        return _sums(around, reach, box, steps, pixels, channel_names)
+
+    graph, layout = Graph(), plan_layout(shape, one, _TILE_PIXELS, tile)
+    arrays = {"image": image} | (
+        {} if depth is None else {"depth": as_array("depth", depth, shape)}
+    )
+    tiles = cut_into_tiles(graph, arrays, axis, layout)
+    tasks = [graph.add(in_tile, tiles[at], box) for at, box in layout.boxes().items()]
+    parts, pairs = zip(*gather(graph, tasks, progress or (lambda _: None), workers), strict=True)
+    pieces = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    ids, owners = np.unique(pieces["label"], return_inverse=True)
+    touching = ids.searchsorted(np.unique(np.concatenate(pairs), axis=0).ravel())
+    neighbours = np.bincount(touching, minlength=len(ids))
+    table = {"label": ids, **_geometry(pieces, owners, neighbours, sizes)}
+    for name in names:
+        mean, variance = _pooled(owners, *(pieces[f"{x}_{name}"] for x in ("n", "mean", "scatter")))
+        table |= {f"mean_{name}": mean[:, 0], f"std_{name}": np.sqrt(variance[:, 0, 0])}
+        for kind, extreme in (("min", np.fmin), ("max", np.fmax)):
+            table[f"{kind}_{name}"] = np.full(len(ids), np.nan)
+            extreme.at(table[f"{kind}_{name}"], owners, pieces[f"{kind}_{name}"])
+    return table
 
 
-def _is_striped(image: Any, channel_axis: int | None) -> bool:
-    if not getattr(image, "chunks", None):
-        return False
-    height, width = (n for i, n in enumerate(as_dask(image).chunksize) if i != channel_axis)
-    return bool(width > 8 * height)
+def _sums(
+    around: Array, reach: Array, box: Box, steps: Array, pixels: Pixels, names: Sequence[str]
+) -> tuple[Table, Array]:
+    """A row for each object's piece in a tile, and the pairs that touch there."""
+
+    def moved(step: Any, more: int = 0) -> Array:
+        sides = zip(reach + step, box, strict=True)
+        return around[tuple(slice(at, at + b - a + more) for at, (a, b) in sides)]
+
+    own = moved(0)
+    inside = own != 0
+    ids, rows = number_regions(own)
+    regions = Regions(ids[1:], rows[inside] - 1)
+    places = np.column_stack(np.nonzero(inside)) + [float(start) for start, _ in box]
+    count, centre, scatter = _moments(regions, places)
+    crossings = [2 * regions.sum((own != moved(step))[inside]) for step in steps]
+    sums = {"label": ids[1:], "pixels": count, "centre": centre, "scatter": scatter}
+    sums["crossings"] = np.column_stack(crossings)
+    channels = named_channels(pixels["image"], own.shape, -1, names, pixels.get("depth"))
+    for name, channel in channels.items():
+        values = channel[inside].astype(float)
+        finite = np.isfinite(values)
+        known, values = regions._replace(rows=regions.rows[finite]), values[finite]
+        moments = _moments(known, values[:, None])
+        sums |= {f"{x}_{name}": m for x, m in zip(("n", "mean", "scatter"), moments, strict=True)}
+        for kind, extreme, start in (("min", np.minimum, np.inf), ("max", np.maximum, -np.inf)):
+            found = np.full(len(regions.ids), start)
+            extreme.at(found, known.rows, values)
+            sums[f"{kind}_{name}"] = np.where(moments[0] > 0, found, np.nan)
+    return sums, adjacency(moved(0, 1)).pairs
 
 
-def _bounds(labels: Any, boxes: list[Box], report: Progress) -> tuple[Array, ...]:
-    """The ids; each one's lowest corner, and one past its highest; and its first tile."""
-    found = []
-    for number, box in enumerate(boxes):
-        runs = pack(np.asarray(labels[tuple(slice(*span) for span in box)]), box)
-        starts = np.unravel_index(runs.starts(), extent(box))
-        low = np.column_stack(starts) + [start for start, _ in box]
-        high = low + 1
-        high[:, -1] += runs.lengths - 1
-        # Negated, a highest value is a lowest one too.
-        rows = np.column_stack([low, -high, np.full(len(low), number)])
-        found.append(_lowest(runs.ids[runs.ids > 0], rows[runs.ids > 0]))
-        report(0.1 * (number + 1) / len(boxes))
-    ids, rows = _lowest(*map(np.concatenate, zip(*found, strict=True)))
-    low, high = np.split(rows[:, :-1], 2, axis=1)
-    return ids, low, -high, rows[:, -1]
+def _moments(regions: Regions, values: Array) -> tuple[Array, Array, Array]:
+    """Of each region's rows of `values`: their count, mean, and summed products of deviations."""
+    count, width = regions.sum(), values.shape[1]
+    mean = np.column_stack([regions.sum(x) for x in values.T]) / np.maximum(count, 1)[:, None]
+    off = (values - mean[regions.rows]).T
+    scatter = np.column_stack([regions.sum(a * b) for a, b in product(off, off)])
+    return count, mean, scatter.reshape(-1, width, width)
 
 
-def _lowest(ids: Array, rows: Array) -> tuple[Array, Array]:
-    order = np.argsort(ids)
-    distinct, firsts = np.unique(ids[order], return_index=True)
-    return distinct, np.minimum.reduceat(rows[order], firsts)
+def _total(owners: Array, values: Array) -> Array:
+    total = np.zeros((owners.max(initial=-1) + 1, *values.shape[1:]), values.dtype)
+    np.add.at(total, owners, values)
+    return total
+
+
+def _pooled(owners: Array, counts: Array, means: Array, scatters: Array) -> tuple[Array, Array]:
+    """The mean and covariance of each object, from the `_moments` of its pieces."""
+    count = _total(owners, counts)
+    count = np.where(count > 0, count, np.nan)
+    mean = _total(owners, counts[:, None] * means) / count[:, None]
+    off = means - mean[owners]
+    scatters = scatters + counts[:, None, None] * off[:, :, None] * off[:, None]
+    return mean, _total(owners, scatters) / count[:, None, None]
+
+
+def _geometry(pieces: Table, owners: Array, neighbours: Array, sizes: Array) -> Table:
+    centre, covariance = _pooled(owners, pieces["pixels"], pieces["centre"], pieces["scatter"])
+    crossings = _total(owners, pieces["crossings"])
+    border = crossings[:, : len(sizes)] @ (sizes.prod() / sizes)
+    return shape_columns(
+        _total(owners, pieces["pixels"]), centre, covariance, border,
+        from_crossings(crossings, sizes), neighbours, sizes,
+    )  # fmt: skip

@@ -17,19 +17,26 @@ from .inputs import Regions
 
 def perimeters(regions: Regions, spacing: Array) -> Array:
     """The perimeter (in 3-D, the surface) of each row but the background."""
-    ndim = len(spacing)
+    counts = [_crossings(regions, step) for step in crossing_steps(spacing)]
+    return from_crossings(np.column_stack(counts), spacing)
+
+
+def crossing_steps(spacing: Array) -> Array:
+    """The steps along which crossings are counted, those along the axes first."""
     steps = _steps(spacing)
+    return np.vstack([np.eye(len(spacing), dtype=int), steps[np.count_nonzero(steps, axis=1) > 1]])
+
+
+def from_crossings(crossings: Array, spacing: Array) -> Array:
+    """Each row's perimeter, from how often each of the `crossing_steps` enters or leaves it."""
+    ndim, steps = len(spacing), crossing_steps(spacing)
     lengths = np.linalg.norm(steps * spacing, axis=1)
     weights = _shares(steps * spacing / lengths[:, None]) * spacing.prod() / lengths
-    along_axes = np.array([_crossings(regions, step) for step in np.eye(ndim, dtype=int)])
-    total = np.zeros(len(regions.ids) - 1)
-    for step, weight in zip(steps, weights, strict=True):
-        parts = np.abs(step)[:, None] * along_axes
+    total = np.zeros(len(crossings))
+    for step, weight, counted in zip(steps, weights, crossings.T, strict=True):
+        parts = np.abs(step) * crossings[:, :ndim]
         # A long step jumps over thin parts; the triangle inequality says how many it must cross.
-        crossings = 2 * parts.max(axis=0) - parts.sum(axis=0)
-        if np.count_nonzero(step) > 1:
-            crossings = np.maximum(crossings, _crossings(regions, step))
-        total += weight * crossings
+        total += weight * np.maximum(counted, 2 * parts.max(axis=1) - parts.sum(axis=1))
     return total * (np.pi / 2 if ndim == 2 else 2)
 
 

@@ -135,47 +135,55 @@ def _centres(regions: Regions) -> Array:
     return np.column_stack([_means(regions, grid) for grid in grids])
 
 
-def _geometry(regions: Regions, spacing: Array) -> dict[str, Array]:
-    ndim = len(spacing)
-    pixels = regions.sum()[1:]
-    size = pixels * spacing.prod()
-    centre = _centres(regions)[1:]
-    graph = border_graph(regions, spacing)
-    border = graph.sum(axis=1)[1:]
+def shape_columns(
+    pixels: Array,
+    centre: Array,
+    covariance: Array,
+    border: Array,
+    perimeter: Array,
+    neighbours: Array,
+    spacing: Array,
+) -> dict[str, Array]:
+    """The columns of size and shape. `centre` and `covariance` are of positions in pixels."""
+    ndim, size = len(spacing), pixels * spacing.prod()
+    flat = ndim == 2
+    # A pixel is a box, not a point, so even a region one pixel wide has a width.
+    covariance = (covariance + np.eye(ndim) / 12) * np.outer(spacing, spacing)
     # An ellipse or ellipsoid with semi-axis a has variance a² / (ndim + 2) along it.
-    axes = 2 * np.sqrt((ndim + 2) * np.linalg.eigvalsh(_covariance(regions, centre, spacing)))
-    if ndim == 2:
-        diameter, compactness = np.sqrt(4 * size / np.pi), 4 * np.pi * size / border**2
-    else:
-        diameter, compactness = np.cbrt(6 * size / np.pi), 36 * np.pi * size**2 / border**3
+    axes = 2 * np.sqrt((ndim + 2) * np.linalg.eigvalsh(covariance))
+    diameter = (2 * ndim * size / np.pi) ** (1 / ndim)
     # No shape has less outline than the disc or ball of its size; a few pixels would seem to.
     least = np.pi * diameter ** (ndim - 1)
-    outline = np.maximum(perimeters(regions, spacing), least)
-    if ndim == 2:
-        smooth = {"perimeter": outline, "circularity": (least / outline) ** 2}
-    else:
-        smooth = {"surface": outline, "sphericity": least / outline}
+    outline = np.maximum(perimeter, least)
     return {
         "pixels": pixels,
-        "area" if ndim == 2 else "volume": size,
+        "area" if flat else "volume": size,
         **{f"centre_{name}": centre[:, i] * spacing[i] for i, name in enumerate("zyx"[-ndim:])},
         "diameter": diameter,
         "major_axis": axes[:, -1],
         "minor_axis": axes[:, 0],
         "elongation": axes[:, -1] / axes[:, 0],
         "border": border,
-        "compactness": compactness,
-        "neighbours": np.diff(graph[1:, 1:].indptr),
-        **smooth,
+        "compactness": (least / border) ** ndim,
+        "neighbours": neighbours,
+        "perimeter" if flat else "surface": outline,
+        "circularity" if flat else "sphericity": (least / outline) ** (2 if flat else 1),
     }
 
 
-def _covariance(regions: Regions, centre: Array, spacing: Array) -> Array:
-    ndim = len(spacing)
+def _geometry(regions: Regions, spacing: Array) -> dict[str, Array]:
+    centre, graph = _centres(regions)[1:], border_graph(regions, spacing)
+    return shape_columns(
+        regions.sum()[1:], centre, _covariance(regions, centre), graph.sum(axis=1)[1:],
+        perimeters(regions, spacing), np.diff(graph[1:, 1:].indptr), spacing,
+    )  # fmt: skip
+
+
+def _covariance(regions: Regions, centre: Array) -> Array:
+    ndim = regions.rows.ndim
     grids = np.indices(regions.rows.shape, float, sparse=True)
     moments = np.empty((len(centre), ndim, ndim))
     for i, j in zip(*np.tril_indices(ndim), strict=True):
         moment = _means(regions, grids[i] * grids[j])[1:] - centre[:, i] * centre[:, j]
         moments[:, i, j] = moments[:, j, i] = moment
-    # A pixel is a box, not a point, so even a region one pixel wide has a width.
-    return (moments + np.eye(ndim) / 12) * np.outer(spacing, spacing)
+    return moments
