@@ -55,6 +55,7 @@ contributions:
   widgets:
     - command: napari-superpixels.objects
       display_name: Find objects
+      tabify: true
     - command: napari-superpixels.segment
       display_name: Segment
       tabify: true

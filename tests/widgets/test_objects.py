@@ -86,7 +86,7 @@ def test_corrections_outlive_strokes_and_rows_agree_with_clicks(user, viewer):
     assert int(label) == objects.data[CENTRES[0]] == objects.data[CENTRES[1]]
     assert float(area) == 4 * (objects.data == int(label)).sum()
     table.selectRow(0)
-    assert objects.get_color(objects.data[CENTRES[3]]).tolist() == [1, 1, 1, 1]
+    assert objects.get_color(objects.data[CENTRES[3]]).tolist() == [0, 1, 0, 1]
     assert not objects.editable
 
 
@@ -197,3 +197,11 @@ def test_other_kinds_of_image(user, viewer, kind, tmp_path, monkeypatch):
         other.dock.table.rows.columns.keys(), user.dock.table.rows.columns.keys()
     )
     assert other.dock.images.count() == 1
+
+
+def test_an_image_of_another_kind_says_what_to_do(user, viewer):
+    viewer.add_image(dots(), name="dots")
+    user.scribble()
+    viewer.add_image(np.dstack([dots()] * 3), name="photo")
+    assert user.wait() == 0
+    assert "dots is 2-D grey, but photo is 2-D colour" in user.dock.job.message

@@ -136,7 +136,10 @@ def _project(
             arrays = {name.partition("-")[2]: stored[name] for name in names}
             project.sheets.append(_sheet(entry, arrays, path.resolve().parent))
     _require(all(x.values() <= set(values) for x in project.sheets), "a scribble has no class")
-    project.note_saved(path, project.state(), load(path) if is_model(path) else None)
+    model = None
+    with suppress(ValueError):  # without one, the scribbles teach it again
+        model = load(path)
+    project.note_saved(path, project.state(), model)
     return project, project.sheets[header["shown"]] if project.sheets else None
 
 

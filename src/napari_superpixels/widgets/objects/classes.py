@@ -31,6 +31,7 @@ class Classes:
     def __init__(self, bench: Bench, guard: Callable[[Action], Action]) -> None:
         self._bench, self._guard = bench, guard
         self._layer: Any = None
+        self._project = bench.project
         self.list = ClassList()
         self.add = button("Add class", guard(self._add), "Another kind of object")
         self.more = button("More", lambda: None, "Rename, recolour, remove; use other scribbles")
@@ -53,6 +54,9 @@ class Classes:
     def show_state(self) -> None:
         overlay = self._bench.overlay
         self.list.show_classes(self._bench.project.classes)
+        if self._bench.project is not self._project:
+            self._project = self._bench.project
+            self.list.setCurrentRow(0)
         if (layer := overlay.existing(SCRIBBLES) if overlay else None) is not self._layer:
             self._layer = layer
             self._push_value()

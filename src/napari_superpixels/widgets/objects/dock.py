@@ -6,11 +6,19 @@ from typing import Any
 from magicgui.widgets import Container, Widget
 from napari.components import ViewerModel
 from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import QCheckBox, QComboBox, QLabel, QPushButton, QSizePolicy
+from qtpy.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QLabel,
+    QPushButton,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
 
 from ...pipeline.measure import unit_name
 from ...pipeline.picture import FrameIndex
-from ..common import Job, Note, on_close
+from ..common import Job, Note, on_close, scrolling
 from ..layers.metadata import unwrapped
 from .bench import Bench
 from .buttons import button, row
@@ -20,6 +28,8 @@ from .overlay import UNSURE
 from .table import ObjectTable
 from .tools import DELETE, ERASE, HINTS, MERGE, PICK, SCRIBBLE, SPLIT, Tools
 from .updater import Updater
+
+_WIDTH, _WAIT_MS = 340, 200
 
 
 class ObjectsWidget(Container[Widget]):
@@ -80,9 +90,10 @@ class ObjectsWidget(Container[Widget]):
         self.job.guard(self._follow_layers)()
 
     def _lay_out(self) -> None:
-        tools, errands, layout = self.buttons, self.errands, self.native.layout()
+        tools, errands, body = self.buttons, self.errands, QWidget()
+        layout, outer = QVBoxLayout(body), self.native.layout()
         layout.setSpacing(4)
-        layout.setContentsMargins(6, 4, 6, 4)
+        layout.setContentsMargins(0, 0, 0, 0)
         parts = [
             row(errands.new, errands.open, errands.save, errands.save_model),
             row(QLabel("Image"), self.images, self.is_time, stretch=self.images),
@@ -96,17 +107,21 @@ class ObjectsWidget(Container[Widget]):
             QLabel("<b>3. Measure</b>"),
             self.totals.native,
             self.table,
-            self.job.native,
-            errands.job.native,
-            row(errands.save_table, errands.apply),
         ]
         for part in parts:
             layout.addWidget(part, stretch=part is self.table)
+        area = scrolling(body)
+        area.setMinimumWidth(max(body.minimumSizeHint().width(), _WIDTH))
+        outer.setSpacing(2)
+        outer.setContentsMargins(6, 4, 6, 4)
+        outer.addWidget(area, stretch=1)
+        for part in (self.job.native, errands.job.native, row(errands.save_table, errands.apply)):
+            outer.addWidget(part)
 
     def _tool_button(self, tool: str) -> QPushButton:
         def use() -> None:
             if not self.job.running:
-                self.job.say("")
+                self.updater.update()  # it may have been cancelled
             self.job.guard(partial(self.tools.use, tool))()
             self.classes.show_state()
             self._show_tool()
@@ -119,6 +134,10 @@ class ObjectsWidget(Container[Widget]):
         self._following.start(0)
 
     def _follow_layers(self) -> None:
+        behind = self.native.parent() is not None and self.native.visibleRegion().isEmpty()
+        if behind and self.native.window().isVisible():  # another dock's user keeps their layers
+            self._following.start(_WAIT_MS)
+            return
         self.bench.follow_layers()
         self.updater.watch()
         self._show_state()
@@ -197,6 +216,8 @@ class ObjectsWidget(Container[Widget]):
 
     def _on_object(self, frame: FrameIndex, row: int) -> None:
         self.bench.current().mark(frame, row)
+        if not self.job.running:
+            self.job.say("")
         if frame == self.bench.current().locate()[0]:
             self.table.select(row)
 

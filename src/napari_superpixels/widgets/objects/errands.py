@@ -28,6 +28,7 @@ class Errands:
     def __init__(self, bench: Bench, parent: QWidget) -> None:
         self._bench, self._parent = bench, parent
         self.job = Job(bench.viewer)
+        self._was_saved = False
 
         def make(text: str, action: Callable[[], object], tooltip: str) -> QPushButton:
             return button(text, self.job.guard(action), tooltip)
@@ -43,6 +44,9 @@ class Errands:
     def show_state(self) -> None:
         project, idle = self._bench.project, not self.job.running
         taught = len(project.taught_values()) > 1
+        if idle and self._was_saved and not project.is_saved:
+            self.job.say("")  # or it would still read "Saved"
+        self._was_saved = project.is_saved
         self.save.setText("Save…" if project.is_saved else "Save… •")
         for each in (self.new, self.open, self.save):
             each.setEnabled(idle)

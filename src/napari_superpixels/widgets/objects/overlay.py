@@ -16,18 +16,20 @@ from ...pipeline.picture import FrameIndex
 from ..layers.families import note_making
 from ..layers.layout import blank
 from ..layers.live import add_result
-from ..layers.looks import quick_outlines, show_as_outlines
+from ..layers.looks import quick_outlines
 from ..layers.metadata import ROLE
 from ..layers.pictures import result_metadata
 from .views import View
 
 SCRIBBLES, OBJECTS, UNSURE = "scribbles", "objects", "uncertainty"
+MARKED = (0, 1, 0, 1)  # it shows on dark and on bright images
 
 _ALWAYS_READ_WHOLE = 2**25  # pixels
 _MOST_COLOURS = 2**16 - 2
+_LEAST_ZOOM = 0.5  # screen pixels to a pixel; below this, outlines fall apart
 _STYLES: dict[str, dict[str, Any]] = {
     SCRIBBLES: {"opacity": 0.8},
-    OBJECTS: {"opacity": 0.9},
+    OBJECTS: {},
     UNSURE: {
         "rgb": False,
         "colormap": "magenta",
@@ -47,7 +49,10 @@ class Overlay:
         self._layers: dict[str, Any] = {}
         self._drawn_on = set(sheet.scribbles)
         self._marked: tuple[FrameIndex, int] | None = None
+        self._is_tinted: bool | None = None
         self.layer(OBJECTS), self.layer(SCRIBBLES)
+        viewer.scene.camera.events.zoom.connect(self._dress)
+        viewer.dims.events.ndisplay.connect(self._dress, position="first")
 
     @property
     def viewer(self) -> ViewerModel:
@@ -64,6 +69,7 @@ class Overlay:
         """A layer, made now if it is not in the viewer."""
         if self.existing(kind) is None:
             self._layers[kind] = self._make(kind)
+            self._dress()
             self.recolour()
         return self._layers[kind]
 
@@ -167,7 +173,7 @@ class Overlay:
                     layer.refresh()
 
     def mark(self, frame: FrameIndex | None, row: int = 0) -> None:
-        """Draw one object of a frame in white, or none."""
+        """Draw one object of a frame in green, or none."""
         before, self._marked = self._marked, None if frame is None else (frame, row)
         if before != self._marked:
             self.colour_objects()
@@ -186,9 +192,19 @@ class Overlay:
         places = (answer.table["label"] - 1) % (len(colours) - 1) + 1  # as napari cycles them
         colours[0], colours[places] = 0, self._palette()[answer.classes]
         if self._marked and self._marked[0] == frame and self._marked[1] < len(places):
-            colours[places[self._marked[1]]] = 1
+            colours[places[self._marked[1]]] = MARKED
         with quick_outlines(layer):
             layer.colormap = CyclicLabelColormap(colors=colours)
+
+    def _dress(self) -> None:
+        """Outlines; but a tint from afar, and in 3-D, where napari draws none."""
+        if self._viewer() is None or (layer := self.existing(OBJECTS)) is None:
+            return
+        is_far = self.viewer.scene.camera.zoom * layer.extent.step[-1] < _LEAST_ZOOM
+        is_tinted = bool(is_far or min(self.viewer.dims.ndisplay, layer.ndim) == 3)
+        if is_tinted != self._is_tinted:
+            self._is_tinted = is_tinted
+            layer.contour, layer.opacity = (0, 0.35) if is_tinted else (1, 0.9)
 
     def _palette(self) -> Array:
         colours = np.full((256, 4), (0.7, 0.7, 0.7, 1))
@@ -213,7 +229,7 @@ class Overlay:
         if kind == SCRIBBLES:
             layer.brush_size = max(3, round(max(self.sheet.picture.shape[-2:]) / 250))
         if kind == OBJECTS:
-            show_as_outlines(viewer, layer)
+            self._is_tinted = None
             _lock(layer)
         return layer
 

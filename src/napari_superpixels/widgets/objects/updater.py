@@ -6,8 +6,9 @@ from typing import Any
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
-from ...classify.project import Answer
+from ...classify.project import Answer, Project, Sheet
 from ...core.methods.job import Progress
+from ...pipeline import Picture
 from ..common import Job
 from ..layers.live import EditWatcher
 from ..layers.looks import warm_up
@@ -47,7 +48,7 @@ class Updater:
         if not taught:
             return "Draw a short line inside a few objects, bright ones and dim ones."
         if lacking:
-            return f"Now choose “{lacking[-1]}” and draw on it."
+            return f"Now choose “{lacking[-1]}” and draw on it, also right beside other classes."
         return "Draw more where it is wrong. Ctrl+Z takes a stroke back; hold Space to pan."
 
     def update(self, *, at_once: bool = False) -> None:
@@ -67,7 +68,10 @@ class Updater:
 
             def answers(progress: Progress) -> Iterator[Answer]:
                 warm_up()
-                yield from project.answers(sheet, frame, progress)
+                try:
+                    yield from project.answers(sheet, frame, progress)
+                except ValueError as error:
+                    raise _explained(error, project, sheet) from error
 
             def get_ready(progress: Progress) -> None:
                 warm_up()
@@ -129,3 +133,19 @@ class Updater:
             if frame not in overlay.answers or overlay.existing(UNSURE):
                 self.update()
             self.updated.emit()
+
+
+def _explained(error: ValueError, project: Project, sheet: Sheet) -> ValueError:
+    """An error in the dock's terms, if it comes of images that are not alike."""
+    sheets = [x for x in project.sheets if x is sheet or (x.scribbles and not x.missing)]
+    kinds = {_kind(x.picture): x.picture.name for x in sheets}
+    if len(kinds) == 1:
+        return error
+    listed = ", but ".join(f"{name} is {kind}" for kind, name in kinds.items())
+    return ValueError(f"One model takes one kind of image. {listed}. For a new model, press New.")
+
+
+def _kind(picture: Picture) -> str:
+    names = picture.channel_names
+    channels = "colour" if picture.colour else "grey" if len(names) == 1 else " + ".join(names)
+    return f"{len(picture.space)}-D {channels}" + " with depth" * (picture.depth is not None)

@@ -8,7 +8,7 @@ from magicgui.widgets import Container, PushButton, RadioButtons, SpinBox, Widge
 
 from ...core.regions import Stroke, carry_annotation, objects, plan_split
 from ...core.regions.annotation import piece_at
-from ..common import Job
+from ..common import Job, Note
 from ..layers.layout import Index
 from .shared import SharedLayers
 
@@ -42,7 +42,11 @@ class Annotate(Container[Widget]):
         self.tool.label, self.class_id.label = "Tool", "Class"
         form: Container[Widget] = Container(widgets=[self.tool, self.class_id])
         form.margins = (0, 0, 0, 0)
-        super().__init__(widgets=[form, self.carry, self.make_objects, self.job], labels=False)
+        about = Note()
+        about.value = "Label by hand, a superpixel at a time. Find objects does it from scribbles."
+        super().__init__(
+            widgets=[about, form, self.carry, self.make_objects, self.job], labels=False
+        )
         self.tool.changed.connect(self._arm)
         self.class_id.changed.connect(self.job.guard(self._push_class))
         self.carry.clicked.connect(self.job.guard(self._carry))

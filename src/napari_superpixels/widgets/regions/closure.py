@@ -8,7 +8,7 @@ from napari.layers import Image
 
 from ...core.regions import closures
 from ...core.regions.closure import N_SOLUTIONS
-from ..common import Job, LayerPicker
+from ..common import Job, LayerPicker, Note
 from ..layers.frames import Frames
 from ..layers.layout import blank
 from ..layers.live import LiveLayer
@@ -28,14 +28,16 @@ class Closure(Container[Widget]):
             label="Edge map",
             tooltip="Bright where there is an edge. With none, edges come from the image",
         )
-        self.n_solutions = SpinBox(label="Solutions", value=N_SOLUTIONS, min=1, max=100)
-        self.run = PushButton(text="Find closed contours")
-        self.rank = Slider(label="Rank", value=1, min=1, max=N_SOLUTIONS, enabled=False)
+        self.n_solutions = SpinBox(label="Outlines to find", value=N_SOLUTIONS, min=1, max=100)
+        self.run = PushButton(text="Find outlines")
+        self.rank = Slider(label="Outline shown", value=1, min=1, max=N_SOLUTIONS, enabled=False)
         self.keep = PushButton(text="Keep as a mask", enabled=False)
         self.job = Job(self._viewer)
         form: Container[Widget] = Container(widgets=[self.edges, self.n_solutions, self.rank])
         form.margins = (0, 0, 0, 0)
-        super().__init__(widgets=[form, self.run, self.keep, self.job], labels=False)
+        about = Note()
+        about.value = "Outlines the object that stands out most from its surroundings."
+        super().__init__(widgets=[about, form, self.run, self.keep, self.job], labels=False)
         self.run.clicked.connect(self.job.guard(self._find))
         self.rank.changed.connect(self._step)
         self.keep.clicked.connect(self._keep)

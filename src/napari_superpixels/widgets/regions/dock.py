@@ -4,7 +4,7 @@ from magicgui.widgets import Container, Widget
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QTabWidget
 
-from ..common import on_close
+from ..common import on_close, scrolling
 from ..layers.metadata import unwrapped
 from .annotate import Annotate
 from .closure import Closure
@@ -25,7 +25,7 @@ class RegionsWidget(Container[Widget]):
         self._tools = (self.annotate, self.closure, self.measure)
         for tool in self._tools:
             tool.native.layout().addStretch()
-            self.tabs.addTab(tool.native, type(tool).__name__)
+            self.tabs.addTab(scrolling(tool.native), type(tool).__name__)
         self.native.layout().addWidget(self.tabs, stretch=1)
         on_close(self, self._release)
 
