@@ -1,6 +1,6 @@
 """Time from the end of a stroke in Find objects to its outlines and table, in a real window.
 
-    python benchmarks/scribble.py        # with no display: xvfb-run -a python benchmarks/scribble.py
+    python benchmarks/scribble.py        # with no display, put xvfb-run -a before it
 
 The image is the histology sample, mirrored to a megapixel. The first strokes come once the panel
 has got ready, and are timed too.

@@ -26,6 +26,7 @@ MARKED = (0, 1, 0, 1)  # it shows on dark and on bright images
 
 _ALWAYS_READ_WHOLE = 2**25  # pixels
 _MOST_COLOURS = 2**16 - 2
+_BRUSH = 3  # pixels: a wider one strays from small objects
 _LEAST_ZOOM = 0.5  # screen pixels to a pixel; below this, outlines fall apart
 _STYLES: dict[str, dict[str, Any]] = {
     SCRIBBLES: {"opacity": 0.8},
@@ -227,7 +228,7 @@ class Overlay:
         )  # fmt: skip
         note_making(layer, choice.layers, choice.depth, axes=choice.axes)
         if kind == SCRIBBLES:
-            layer.brush_size = max(3, round(max(self.sheet.picture.shape[-2:]) / 250))
+            layer.brush_size = _BRUSH
         if kind == OBJECTS:
             self._is_tinted = None
             _lock(layer)
