@@ -73,6 +73,7 @@ class Classes:
         if self._bench.overlay is not None:
             self._bench.overlay.redraw_scribbles()
         self._on_edited()
+        self.picked.emit()
 
     def take(self, source: Labels | Path) -> None:
         """Add the labels of a layer or a file to the current image's scribbles."""
@@ -144,3 +145,4 @@ class Classes:
         if agrees(self.more, f"Clear the scribbles and corrections of {name}?"):
             self._bench.forget()
             self._on_edited()
+            self.picked.emit()
