@@ -1,6 +1,6 @@
 import tracemalloc
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, permutations
 
 import numpy as np
 import pytest
@@ -81,6 +81,12 @@ def test_a_scene_cut_starts_afresh(method):
     result = run([old, old, new, new], method)
     assert np.array_equal(result[2], method(new, K) + K)
     assert np.array_equal(result[3], result[2])
+
+
+def test_the_flow_does_not_bend_one_scene_into_another():
+    scenes = [data.coins(), data.camera()[100:, 150:], data.cell()[300:, 300:]]
+    for old, new in permutations(scenes, 2):
+        assert run([old[:160, :200], new[:160, :200]])[1].min() > K
 
 
 @pytest.mark.parametrize("blank", [0, 255])

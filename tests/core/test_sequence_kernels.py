@@ -78,14 +78,14 @@ def test_the_sums_of_change(shape):
     np.testing.assert_allclose(sums[1:], np.transpose(expected)[1:], rtol=1e-3)
 
 
-@pytest.mark.parametrize(("shape", "shift"), [((70, 90), (2.5, -4)), ((20, 24, 22), (1, 0, -0.5))])
+@pytest.mark.parametrize(("shape", "shift"), [((70, 90), (2.5, -4)), ((16, 24, 22), (1, 0, -0.5))])
 def test_the_flow_is_that_of_scikit_image(shape, shift):
     reference = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=shape), 2)
     reference /= np.ptp(reference)
     moving = ndimage.shift(reference, shift, mode="nearest")
     found, slow = (
         flow.default_flow(reference, moving),
-        optical_flow_tvl1(reference, moving, num_warp=3),
+        optical_flow_tvl1(reference, moving, num_warp=4, num_iter=15),
     )
     assert np.median(found.reshape(len(shape), -1), axis=1) == pytest.approx(shift, abs=0.1)
     # With a single level, the steps are the same.

@@ -16,7 +16,7 @@ Box = tuple[tuple[int, int], ...]  # start and stop along each axis
 MAX_TILES = 100_000  # the plan for each takes some tens of kilobytes
 _LEAST_PIXELS = 256  # in a tile,
 _FEW_TILES = 64  # unless there are no more than these
-_REACH = {2: 3, 3: 2.5}  # of a window to each side of its cut, in regions, by dimension
+_REACH = 3  # of a window to each side of its cut, in regions; with less, cuts show
 _MOST_REACH = 2 / 3  # of a tile, to bound the memory
 
 
@@ -71,7 +71,7 @@ class Layout:
         the regions that this leaves out.
         """
         boxes, ndim = self.boxes(), len(self.chunks)
-        reach = {at: _REACH[dimensions(self.shape)] * self.pitch(n) for at, n in sizes.items()}
+        reach = {at: _REACH * self.pitch(n) for at, n in sizes.items()}
         for axes in (each for n in range(ndim) for each in combinations(range(ndim), n + 1)):
             firsts = np.ndindex(*(n - (i in axes) for i, n in enumerate(self.counts)))
             # Neighbours may overlap. Taking every other one first keeps the waits short.

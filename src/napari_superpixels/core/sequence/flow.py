@@ -10,19 +10,31 @@ from ..grid.jit import Array, kernel
 
 _ATTACHMENT = 15.0  # λ: the weight of the pictures against the smoothness of the flow
 _TIGHTNESS = 0.3  # θ: how far the flow that fits the pictures may stray from the smooth one
-_WARPS = 3
-_ITERATIONS = 10  # for each warp
+_WARPS = 4
+_ITERATIONS = 15  # for each warp
 _SMOOTHINGS = 2  # for each iteration
-_LEAST_SIDE = 16  # of the coarsest level
+_LEAST_USED = 0.65  # of the earlier picture: videos use 0.85 or more, scene cuts under 0.6
+_LEAST_SIDE = 8  # of the coarsest level; with fewer levels, flow lags behind a lone object
 
 
 def default_flow(reference: Array, moving: Array) -> Array:
-    """For each axis, the shift from each pixel of `reference` to its match in `moving`."""
-    reference, moving = reference.astype(np.float32), moving.astype(np.float32)
+    """For each axis, the shift from each pixel of `reference` to its match in `moving`.
+
+    Flow can bend any picture into another, by stretching a part of it. That is no motion, and
+    would hide a scene cut.
+    """
+    flow = _coarse_to_fine(reference.astype(np.float32), moving.astype(np.float32))
+    matches = np.rint(np.indices(moving.shape) + flow).astype(int)
+    used = np.zeros(moving.size, bool)
+    used[np.ravel_multi_index(tuple(matches), moving.shape, mode="clip")] = True
+    return flow if used.mean() >= _LEAST_USED else np.zeros_like(flow)
+
+
+def _coarse_to_fine(reference: Array, moving: Array) -> Array:
     shape, ndim = reference.shape, reference.ndim
     places = np.indices(shape, np.float32)
     if min(shape) > 2 * _LEAST_SIDE:
-        coarse = default_flow(_halve(reference), _halve(moving))
+        coarse = _coarse_to_fine(_halve(reference), _halve(moving))
         flow = np.stack([2 * _sample(each, places / 2) for each in coarse])
     else:
         flow = np.zeros((ndim, *shape), np.float32)
