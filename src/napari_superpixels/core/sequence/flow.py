@@ -13,7 +13,7 @@ _TIGHTNESS = 0.3  # θ: how far the flow that fits the pictures may stray from t
 _WARPS = 4
 _ITERATIONS = 15  # for each warp
 _SMOOTHINGS = 2  # for each iteration
-_LEAST_USED = 0.65  # of the earlier picture: videos use 0.85 or more, scene cuts under 0.6
+_LEAST_USED = 0.7  # of the earlier picture: videos use about 0.9, and scene cuts 0.6 at most
 _LEAST_SIDE = 8  # of the coarsest level; with fewer levels, flow lags behind a lone object
 
 
@@ -25,8 +25,11 @@ def default_flow(reference: Array, moving: Array) -> Array:
     """
     flow = _coarse_to_fine(reference.astype(np.float32), moving.astype(np.float32))
     matches = np.rint(np.indices(moving.shape) + flow).astype(int)
-    used = np.zeros(moving.size, bool)
-    used[np.ravel_multi_index(tuple(matches), moving.shape, mode="clip")] = True
+    hits = np.bincount(
+        np.ravel_multi_index(tuple(matches), moving.shape, mode="clip").ravel(), None, moving.size
+    )
+    # Rounding alone leaves gaps where a shift is half a pixel.
+    used = ndimage.uniform_filter(hits.reshape(moving.shape).astype(np.float32), 3).clip(max=1)
     return flow if used.mean() >= _LEAST_USED else np.zeros_like(flow)
 
 
