@@ -6,7 +6,8 @@ from scipy import ndimage
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
-from napari_superpixels.classify import basins, filters
+from napari_superpixels.classify import basins, borders, filters
+from napari_superpixels.classify.features import Described
 from napari_superpixels.classify.learner import Examples, fit_learner
 from napari_superpixels.core.grid.pool import Pool
 
@@ -65,9 +66,8 @@ def test_hills(shape):
     for here in map(tuple, np.argwhere(heights)):
         steps = np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
         around = [tuple(p) for p in here + steps if (p >= 0).all() and (p < shape).all()]
-        top = max([here, *around], key=heights.__getitem__)
-        assert labels[here] == labels[top] > 0
-        assert (top == here) == (heights[here] == peaks[labels[here]])
+        higher = [labels[there] for there in around if heights[there] > heights[here]]
+        assert labels[here] in higher if higher else heights[here] == peaks[labels[here]]
         for there in around:
             if labels[here] < labels[there]:
                 pair = (labels[here], labels[there])
@@ -84,6 +84,16 @@ def test_the_learner_is_scikit_learns(count):
     learner = fit_learner(Examples(known, classes, np.ones(120)))
     forest = ExtraTreesClassifier(50, max_features=0.3, random_state=0).fit(known, classes)
     standard = (features - known.mean(axis=0)) / known.std(axis=0)
-    line = LogisticRegression(C=0.1).fit(standard[:120], classes)
-    expected = 0.65 * forest.predict_proba(features) + 0.35 * line.predict_proba(standard)
+    line = LogisticRegression(C=0.05).fit(standard[:120], classes)
+    expected = 0.6 * forest.predict_proba(features) + 0.4 * line.predict_proba(standard)
     np.testing.assert_allclose(learner.probabilities(features, Pool()), expected, atol=1e-3)
+
+
+def test_borders_move_from_the_regions_onto_the_edge():
+    x = np.indices((1, 30, 40))[2]
+    guide = (x < 21).astype(np.float32)
+    described = Described(1 + (x >= 20), None, [guide], np.array([np.inf, 1, 1]), None, False)
+    probabilities = np.array([[0, 1], [0.8, 0.2], [0.2, 0.8]], np.float32)
+    columns, doubt = borders.pixel_classes(described, probabilities, 1, 1.0, Pool())
+    np.testing.assert_equal(columns == 0, x < 21)
+    np.testing.assert_allclose(doubt[..., [0, -1]], 1 - (0.8 - 0.2), atol=1e-5)

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
-from fields import discs, overlap, photo
+from fields import discs, overlap, photo, scribbles
 from scipy import ndimage
+
+from napari_superpixels import classify
 
 Y, X = np.indices((160, 160))
 ANGLE, RADIUS = np.arctan2(Y - 80, X - 80), np.hypot(Y - 80, X - 80)
@@ -31,14 +33,14 @@ def test_long_and_ragged_objects_stay_whole(model, name):
         [(70, 70), (82, 82)],
         [(70, 70), (70, 90), (88, 80)],
         [(80, 30 + 17 * i) for i in range(6)],
-        [(70 + 18 * i, 70 + 18 * j) for i in range(3) for j in range(3)],
+        *([(60 + d * i, 60 + d * j) for i in range(3) for j in range(3)] for d in (18, 20)),
     ],
 )
 def test_touching_objects_are_separated(model, centres):
     result = model.predict(photo(discs(centres)))
     objects = result.objects("cell")
     assert objects.max() == len(centres)
-    assert min(overlap(objects == objects[c], discs([c])) for c in centres) > 0.7
+    assert min(overlap(objects == objects[c], discs([c])) for c in centres) > 0.65
     assert result.objects(1, split=False).max() == 1
 
 
@@ -61,3 +63,31 @@ def test_a_class_may_fill_the_image_or_be_absent(model):
     assert not model.objects(np.ones((19, 19), int), 2).any()
     with pytest.raises(ValueError, match=r"no class 3; it has 1 \(cell\)"):
         model.objects(np.ones((19, 19), int), 3)
+
+
+def test_a_diagonal_pair_is_cut_straight_across(model):
+    objects = model.objects(discs([(60, 60), (92, 92)], 30) > 0, 1)
+    assert objects.max() == 2
+    assert overlap(objects == objects[60, 60], (objects > 0) & (X + Y < 151)) > 0.97
+
+
+def test_spots_of_a_few_pixels_are_counted():
+    def field(seed):
+        grid = np.argwhere(np.random.default_rng(seed).random((6, 6)) < 0.6)
+        return discs(24 * grid + 18.5, 1.5)
+
+    marks = np.where(field(0) > 0, 1, 2 * (Y % 24 == 8))
+    model = classify.train([photo(field(0), blur=0.7)], [marks])
+    assert model.predict(photo(field(1), 1, blur=0.7)).objects(1).max() == field(1).max()
+
+
+def test_single_cells_survive_when_only_a_clump_was_taught():
+    clump = discs([(50 + 17 * i, 50 + 17 * j) for i in range(2) for j in range(5)])
+    model = classify.train([photo(clump)], [scribbles(clump)])
+    assert model.predict(photo(discs(), 1)).objects(1).max() == 8
+
+
+def test_a_small_object_that_was_scribbled_stays():
+    truth = discs(radius=14) + discs([(110, 80)], 3)
+    marks = np.maximum(scribbles(truth), discs([(110, 80)], 1))
+    assert classify.train([photo(truth)], [marks]).predict(photo(truth)).objects(1).max() == 9

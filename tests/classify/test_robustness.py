@@ -35,7 +35,7 @@ def with_value(image, where, value):
         photo(TRUTH, 1, contrast=60),
         photo(TRUTH, 1, contrast=8000),
         photo(TRUTH, 1, noise=0),
-        IMAGE + 150 * X,
+        IMAGE + 300 * X,
         IMAGE - 200 * (X**2 + Y**2),
         with_value(IMAGE, RNG.random(IMAGE.shape) < 0.001, 65535),
     ],
@@ -79,7 +79,7 @@ def test_an_empty_field_has_no_objects(model, name):
 
 @pytest.mark.parametrize("side", [64, 160, 900])
 @pytest.mark.parametrize("contrast", [80, 400])
-@pytest.mark.parametrize("shading", [0, 40])
+@pytest.mark.parametrize("shading", [0, 40, 100])
 def test_one_cell_is_one_object(model, side, contrast, shading):
     truth = discs([(30, 35)], shape=(side, side))
     image = photo(truth, contrast=contrast) + np.linspace(0, shading * side / 900, side)

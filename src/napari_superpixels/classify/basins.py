@@ -6,6 +6,8 @@ import numpy as np
 
 from ..core.grid.jit import Array, inline, kernel
 
+_FAVOUR = 1.55  # squared, it is 1 / tan(22.5°)
+
 
 class Hills(NamedTuple):
     """A mask divided among the peaks of a height map."""
@@ -29,7 +31,7 @@ def distances(mask: Array, sizes: Array) -> Array:
 
 
 def hills(heights: Array, sizes: Array) -> Hills:
-    """Give each pixel of positive height to the peak that its steepest way up ends on."""
+    """Give each pixel of positive height to the peak that its way uphill ends on."""
     labels = np.zeros(heights.shape, np.int32)
     uphill = np.empty(heights.size, np.int64)
     count = _climb(heights, (1 / sizes).astype(np.float32), uphill, labels.reshape(-1))
@@ -109,9 +111,11 @@ def _climb(heights: Array, nearness: Array, uphill: Array, labels: Array) -> int
                 at = (z * height + y) * width + x
                 best, slope = at, 0.0
                 if flat[at] > 0:
+                    # Favouring x and y in turn lets a way of face steps run along a diagonal.
+                    favour = np.float32(_FAVOUR if (x + y) % 2 else 1 / _FAVOUR)
                     for step, before, after, near in (
-                        (1, x, width - 1 - x, nearness[2]),
-                        (width, y, height - 1 - y, nearness[1]),
+                        (1, x, width - 1 - x, nearness[2] * favour),
+                        (width, y, height - 1 - y, nearness[1] / favour),
                         (width * height, z, depth - 1 - z, nearness[0]),
                     ):
                         best, slope = _steeper(flat, at, -step, before > 0, near, best, slope)

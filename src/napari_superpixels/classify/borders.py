@@ -12,12 +12,12 @@ from .features import Described
 from .filters import blur, cells_of, coarser, level_of
 
 SIDES = 4.0  # σ of the window for the two sides' means, in grains
-_HEIGHT = 0.35  # an object ends this far up its edge, where people draw it
-_PULL = 2.0
+_SHIFT = 0.1  # people outline a bright object this much of its edge's height below the middle
+_PULL = 4.0  # on a clean edge
 
 
 def pixel_classes(
-    described: Described, probabilities: Array, background: int, pool: Pool
+    described: Described, probabilities: Array, background: int, smoothing: float, pool: Pool
 ) -> tuple[Array, Array]:
     """Each pixel's column of `probabilities`, and 1 less its lead over the next."""
     rows, sizes = described.rows, described.sizes
@@ -32,7 +32,7 @@ def pixel_classes(
     winners = np.zeros(rows.shape, np.int32)
     best, second = np.full((2, *rows.shape), -np.inf, np.float32)
     for column, shares in enumerate(probabilities.T):
-        score = blur(shares.take(rows), 1 / sizes)
+        score = blur(shares.take(rows), smoothing / sizes)
         if column != background:
             inside = (probabilities.argmax(axis=1) == column).take(rows)
             share, *sums = pool.map(around, [inside, *(guide * inside for guide in guides)])
@@ -45,6 +45,7 @@ def pixel_classes(
                 cells_of(rows.shape, squares.steps),
                 score,
             )
+        score = blur(score, 0.6 * smoothing / sizes)
         _rank(score.reshape(-1), column, winners.reshape(-1), best.reshape(-1), second.reshape(-1))
     return winners, np.clip(1 - (best - second), 0, 1)
 
@@ -68,15 +69,16 @@ def _pull(
                 mixed = share * (1 - share)
                 if mixed < 0.002:
                     continue
-                along, contrast = 0.0, 1e-12
+                along, contrast, brighter = 0.0, 1e-12, 0.0
                 for c in range(len(guides)):
                     outside = (overall[c, k, j, i] - sums[c, k, j, i]) / (1 - share)
                     step = sums[c, k, j, i] / share - outside
                     along += (guides[c, z, y, x] - outside) * step
                     contrast += step * step
+                    brighter += step * abs(step)
                 explained = min(mixed * contrast / (variance[k, j, i] + 1e-6), 1)
-                height = min(max(along / contrast - _HEIGHT, -0.5), 0.5)
-                score[z, y, x] += _PULL * height * explained * min(10 * mixed, 1)
+                height = min(max((along + _SHIFT * max(brighter, 0)) / contrast - 0.5, -0.5), 0.5)
+                score[z, y, x] += _PULL * height * explained**2 * min(10 * mixed, 1)
 
 
 @kernel

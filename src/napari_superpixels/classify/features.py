@@ -81,7 +81,7 @@ def guides_of(channels: list[Array], frame: Frame, levels: Levels) -> tuple[list
 
 def feature_count(channels: int, colour: bool, depth: bool, ndim: int) -> int:
     """How many columns `region_features` gives. `channels` leaves out depth."""
-    filtered = 2 + len(SCALES) * (3 + ndim) + 3 * len(_WINDOWS)
+    filtered = 2 + len(SCALES) * (3 + ndim) - 3 + 3 * len(_WINDOWS)
     extra = (channels + depth) * (channels + depth > MOST_FILTERED) + 3 * colour + depth
     return min(channels + depth, MOST_FILTERED) * filtered + extra
 
@@ -140,7 +140,7 @@ def _filtered(channel: Array, noise: float, sizes: Array, means: _Means) -> Iter
     for scale in SCALES:
         level = coarser(level, scale / sizes)
         shapes = means.table(shape_table(level), level.steps)
-        yield from shapes[: 4 + np.isfinite(sizes[0])]
+        yield from shapes[int(scale > 2) : 4 + np.isfinite(sizes[0])]
         yield own - shapes[0]
     # A region's place between the extremes around it is the same for a dim object and a bright one.
     own, steps = means.of(channel), _EVERY_PIXEL

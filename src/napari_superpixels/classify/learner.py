@@ -12,8 +12,8 @@ from ..core.grid.jit import Array, kernel
 from ..core.grid.pool import Pool
 
 _TREES = 50
-_TREES_SHARE = 0.65  # over half, so that a scribbled region keeps its class
-_FREEDOM = 0.1  # scikit-learn's C
+_TREES_SHARE = 0.6  # over half, so that a scribbled region keeps its class
+_FREEDOM = 0.05  # scikit-learn's C
 _FARTHEST = 6.0  # σ from the examples' mean, beyond which the regression goes no further
 _BLOCK = 256  # regions whose features stay in the cache while the trees take turns
 
@@ -39,8 +39,8 @@ class Learner(NamedTuple):
     slopes: Array  # (features, classes)
     offsets: Array
 
-    def probabilities(self, features: Array, pool: Pool) -> Array:
-        """(regions, classes)"""
+    def probabilities(self, features: Array, pool: Pool, priors: Array | int = 1) -> Array:
+        """(regions, classes). `priors` weigh the classes, but never against all of the trees."""
         out = np.zeros((len(features), len(self.offsets)), np.float32)
 
         def work(low: int, high: int) -> None:
@@ -53,7 +53,9 @@ class Learner(NamedTuple):
             )
             odds += self.offsets
             odds = np.exp(odds - odds.max(axis=1, keepdims=True))
-            shares *= _TREES_SHARE / len(self.roots)
+            odds *= priors
+            shares *= priors
+            shares *= _TREES_SHARE / np.maximum(shares.sum(axis=1, keepdims=True), 1e-9)
             shares += (1 - _TREES_SHARE) * odds / odds.sum(axis=1, keepdims=True)
 
         pool.split(work, 0, len(features), 8 * len(features))

@@ -20,7 +20,6 @@ _SAMPLES = 2**16  # enough for a median
 _STANDS_OUT = 7.0  # σ, which noise never reaches
 _DENSE = 0.8  # from one scale to the next noise falls by half, and structure does not
 _ODD_HEIGHT = 1.2  # an edge counts as at most e to this power times higher or lower than most
-_SPAN = 0.8  # of the range of values round an edge
 LEAST_CLARITY = 1.5  # span over noise; where only texture differs, the noise sets the span
 _DEPTH_SPAN = 0.1  # of ln(depth)
 _CLEAREST = 40.0  # contrast over noise, beyond which an image counts as no clearer
@@ -176,14 +175,23 @@ def _two_levels(patches: list[_Patch], scale: float, dense: bool) -> tuple[float
             return None
     rise, low, high = rise[edges], low[edges], high[edges]
     # The middle of an edge counts most, and a bright edge little more than a faint one.
-    weights = np.log(rise / max(usual, 1e-6 * rise.max())) * (rise / (high - low)) ** 2
+    middles = rise / (high - low)
+    clear = np.minimum(np.log(rise / max(usual, 1e-6 * rise.max())), 3)
+    strong = _quantile(rise, clear * middles**2, 0.7)
+    weights = np.sqrt(np.minimum(rise, 3 * strong) - usual) * middles
     half = _quantile((low + high) / 2, weights, 0.5)
     dark = np.median(_few(values[values <= max(half, values.min())]))
     # A mean, as a median would jump between two kinds of object.
     heights = np.log(high - low)
     typical = _quantile(heights, weights, 0.5)
     heights = np.clip(heights, typical - _ODD_HEIGHT, typical + _ODD_HEIGHT)
-    return float(dark), _SPAN * float(np.exp(np.average(heights, weights=weights)))
+    height = np.exp(np.average(heights, weights=weights))
+    # Where the bright side is much of the image, as in tissue, its median is steadier still.
+    bright = values[values >= min(half, values.max())]
+    share = np.clip((np.median(_few(bright)) - dark) / height, 0.4, 0.9)
+    return float(dark), float(
+        height * np.interp(len(bright) / len(values), [0.25, 0.5], [0.75, share])
+    )
 
 
 def _quantile(values: Array, weights: Array, share: float) -> float:

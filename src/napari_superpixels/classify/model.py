@@ -21,7 +21,7 @@ from .levels import LEAST_CLARITY, Levels, fit_levels
 from .objects import split_objects
 from .plan import REGION_SIDE, Plan, as_volume
 from .prepared import Prepared, in_passing
-from .survey import Survey
+from .survey import Coverage, Scribbled
 
 _HALO = 3 * SCALES[-1] + 2 * REGION_SIDE + 3 * SIDES  # in grains
 
@@ -45,7 +45,8 @@ class Model:
     clarity: Array = field(repr=False)  # the lowest that each channel had where it was taught
     examples: Examples = field(repr=False)
     learner: Learner = field(repr=False)
-    survey: Survey = field(repr=False)
+    coverage: Coverage = field(repr=False)
+    scribbled: Scribbled = field(repr=False)
 
     @property
     def classes(self) -> tuple[int, ...]:
@@ -133,7 +134,7 @@ class Model:
         if array.ndim < ndim:
             raise ValueError(f"classes must have at least {ndim} axes, not shape {array.shape}")
         sizes = self.plan.sizes(None if spacing is None else tuple(spacing), unit)
-        areas = self.survey.object_sizes(value)
+        areas = self.scribbled.object_sizes(value, ndim)
         if min_pixels is not None:
             areas = areas._replace(smallest=(min_pixels - 1e-6) * sizes[-ndim:].prod())
         objects, count = np.zeros(array.shape, np.int32), 0
@@ -182,14 +183,15 @@ class Model:
         )
         values = np.array(self.classes, self.dtype)
         background = self.classes.index(self.background)
-        probabilities = self.learner.probabilities(described.features, pool)
-        probabilities *= self.survey.priors(values, self.background)
-        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        priors = self.coverage.priors(values, self.background)
+        probabilities = self.learner.probabilities(described.features, pool, priors)
         # Where classes differ only in texture, an image with no edges need not be empty.
         plain = np.isfinite(self.clarity) & (self.clarity > 1.01 * LEAST_CLARITY)
         probabilities[: None if described.blank and plain.any() else 1] = values == self.background
         report(0.8)
-        columns, uncertainty = pixel_classes(described, probabilities, background, pool)
+        columns, uncertainty = pixel_classes(
+            described, probabilities, background, self.scribbled.smoothing(self.plan.ndim), pool
+        )
         classes = values.take(columns)
         outside = described.rows == 0
         classes[outside], uncertainty[outside] = self.background, 0

@@ -7,72 +7,99 @@ import scipy
 
 from ..core.grid.jit import Array, inline, kernel
 from .basins import distances, hills
-from .filters import blur, extremes
+from .filters import blur
 
-NECK = (
-    0.9  # two round parts are two objects if joined by less than this share of the thinner's width
-)
-DEEP_NECK = 0.5  # and parts of any shape, if by less than this
-_LONG = 2.0  # times the area of the largest disc in it, for a part that is not round
-_ROUND = 1.7
+# A neck's width is taken as a share of the thinner part's.
+_NECK = 0.88  # under this, two round parts of like width are two objects
+_DEEP_NECK = 0.55  # and under this, any two parts
+_LEAST_DIP = 0.3  # in grains, from a part's radius to its neck's: less is the raggedness of pixels
+_NOTCH = 0.17  # σ that shows a notch, as a share of the usual object's side
+_HOLE, _PART, _CLUMP = 0.5, 0.55, 2.3  # times the usual object's area
+_EVEN = 0.65  # of its neighbour's width, under which a part is a mere bump
+_ROUND, _LONG = 1.8, 2.6  # a part's area over that of the largest disc in it
 _FLATTENING = 2.0  # by which volumes may be bulkier, as cells lie flat
-_LEAST_DIP = 0.5  # in grains, from a part's radius to its neck's: less is the raggedness of pixels
 
 
 class ObjectSizes(NamedTuple):
-    """Areas, or volumes, in grains."""
+    """In grains."""
 
     smallest: float = 0.0  # a smaller piece is a speck, or part of its neighbour
-    hole: float = 0.0  # a smaller hole makes no neck
+    usual: float = 0.0  # the area of a scribbled object; 0 if there is none
+    calm: float = 1.0  # σ for the distance map
 
 
 class _Parts(NamedTuple):
     labels: Array  # from 1, with gaps
-    areas: Array  # by label
+    areas: Array  # by label; 0 in the gaps
     bulks: Array  # by label: about its length over its width
 
 
 def split_objects(mask: Array, sizes: Array, limits: ObjectSizes, split: bool = True) -> Array:
     """Number the objects of a (z, y, x) mask from 1."""
     pixel = sizes[np.isfinite(sizes)].prod()
-    if split:
-        labels = _split_with_holes(mask, sizes, limits.smallest, limits.hole / pixel)
-    else:
-        labels = scipy.ndimage.label(mask)[0]
+    labels = _separated(mask, sizes, limits) if split else scipy.ndimage.label(mask)[0]
     pixels = np.bincount(labels.ravel())
     kept = (pixels > 0) & (pixels * pixel >= limits.smallest)
     kept[0] = False
     return (np.cumsum(kept) * kept).astype(np.int32).take(labels)
 
 
-def _split_with_holes(mask: Array, sizes: Array, smallest: float, hole: float) -> Array:
-    """A small hole is a flaw in one object, unless it lies between three or more round ones."""
-    solid = _without_holes(mask, hole)
-    whole = _split(mask, solid, sizes, smallest)
-    rims = extremes(solid, solid & ~mask, np.array([0, 0, 1]), np.ones(3, int))[1]
+def _separated(mask: Array, sizes: Array, limits: ObjectSizes) -> Array:
+    """Split at plain necks, and then look again at what may be a tight clump."""
+    if not limits.usual:
+        return _split(mask, mask, sizes, limits).labels
+    ndim = int(np.isfinite(sizes).sum())
+    solid = _without_holes(mask, _HOLE * limits.usual / sizes[-ndim:].prod())
+    whole = _split(mask, solid, sizes, limits)
+    labels = whole.labels
+
+    # A small hole is a flaw in one object, unless it lies between three or more round ones.
     holed = np.zeros(len(whole.areas), bool)
-    holed[whole.labels[rims & mask]] = True
-    if not holed.any():
-        return whole.labels
-    inside = holed.take(whole.labels)
-    parts = _split(inside, inside, sizes, smallest)
+    holed[labels[..., 1:][(solid & ~mask)[..., :-1] & mask[..., 1:]]] = True
+    settled = np.zeros_like(holed)
+    if holed.any():
+        inside = holed.take(labels)
+        parts = _split(inside, inside, sizes, limits)
+        settled = _made_of(whole, parts, parts.bulks < _ROUND, 0.8)
+        labels = np.where(settled.take(whole.labels), parts.labels + len(holed), labels)
+
+    # Blur rounds off the cusp where two objects meet. Deepened again, notches may show a clump of
+    # usual objects, which then look thinner than they are.
+    large = (whole.areas > _CLUMP * limits.usual) & ~settled
+    if large.any():
+        inside = large.take(whole.labels)
+        reach = _NOTCH * limits.usual ** (1 / ndim) / sizes
+        notches = ~inside & (blur(inside, reach) > 0.56)
+        deepened = inside & (blur(notches, 0.7 * reach) < 0.02)
+        parts = _split(inside, deepened, sizes, limits._replace(smallest=_PART * limits.usual))
+        usual = (parts.bulks < 2 * _LONG) & (parts.areas < 2 * limits.usual)
+        clumps = _made_of(whole, parts, usual, 0.9).take(whole.labels)
+        labels = np.where(clumps, parts.labels + labels.max(), labels)
+    return labels
+
+
+def _made_of(whole: _Parts, parts: _Parts, fitting: Array, share: float) -> Array:
+    """Which of the wholes have three or more fitting parts, with this share of their area."""
+    inside = parts.labels > 0
     parents = np.zeros(len(parts.areas), np.int32)
     parents[parts.labels[inside]] = whole.labels[inside]
-    round_ = parts.bulks < _ROUND
-    count, area = (np.bincount(parents, w, len(holed)) for w in (round_, round_ * parts.areas))
-    clumps = (holed & (count >= 3) & (area > 0.8 * whole.areas)).take(whole.labels)
-    return np.where(clumps, parts.labels + len(holed), whole.labels)
+    areas = fitting * parts.areas
+    count, area = (np.bincount(parents, each, len(whole.areas)) for each in (areas > 0, areas))
+    return (count >= 3) & (area > share * whole.areas)
 
 
-def _split(mask: Array, solid: Array, sizes: Array, smallest: float) -> _Parts:
+def _split(mask: Array, solid: Array, sizes: Array, limits: ObjectSizes) -> _Parts:
     """Divide `mask` at the necks of `solid`."""
     ndim, sides = int(np.isfinite(sizes).sum()), np.where(np.isinf(sizes), 1, sizes)
-    labels, peaks, pairs, passes = hills(blur(distances(solid, sides), 1 / sizes) * mask, sides)
+    labels, peaks, pairs, passes = hills(
+        (blur(distances(solid, sides), limits.calm / sizes) + np.float32(1e-3)) * mask, sides
+    )
     areas = np.bincount(labels.ravel()) * sides.prod()
+    areas[0] = 0
     owners = np.arange(len(areas), dtype=np.int32)
     ball = np.pi if ndim == 2 else 4 / 3 * np.pi * _FLATTENING
-    _join_shallow(pairs, passes, peaks, areas, owners, _LEAST_DIP * max(sizes.min(), 1))
-    _join_ragged(pairs, passes, peaks, areas, owners, smallest, _LONG * ball, ndim)
+    _join_shallow(pairs, passes, peaks, areas, owners, _LEAST_DIP * float(max(sizes.min(), 1)))
+    _join_ragged(pairs, passes, peaks, areas, owners, limits.smallest, _LONG * ball, ndim)
     return _Parts(owners.take(labels), areas, areas / (ball * np.maximum(peaks, 1e-3) ** ndim))
 
 
@@ -101,6 +128,7 @@ def _join(one: int, other: int, peaks: Array, areas: Array, owners: Array) -> No
     owners[last] = first
     peaks[first] = max(peaks[first], peaks[last])
     areas[first] += areas[last]
+    areas[last] = 0
 
 
 @kernel
@@ -110,7 +138,7 @@ def _join_shallow(
     for i in range(len(pairs)):
         one, other = _owner(owners, pairs[i, 0]), _owner(owners, pairs[i, 1])
         radius = min(peaks[one], peaks[other])
-        if one != other and passes[i] > min(NECK * radius, radius - dip):
+        if one != other and passes[i] > min(_NECK * radius, radius - dip):
             _join(one, other, peaks, areas, owners)
 
 
@@ -128,7 +156,8 @@ def _join_ragged(
     for i in range(len(pairs)):
         one, other = _owner(owners, pairs[i, 0]), _owner(owners, pairs[i, 1])
         bulk = max(areas[one] / peaks[one] ** ndim, areas[other] / peaks[other] ** ndim)
-        ragged = bulk > roundest and passes[i] > DEEP_NECK * min(peaks[one], peaks[other])
+        thin, thick = min(peaks[one], peaks[other]), max(peaks[one], peaks[other])
+        ragged = (bulk > roundest or thin < _EVEN * thick) and passes[i] > _DEEP_NECK * thin
         if one != other and (ragged or min(areas[one], areas[other]) < smallest):
             _join(one, other, peaks, areas, owners)
     for label in range(len(owners)):

@@ -17,7 +17,7 @@ from .features import feature_count
 from .learner import Examples, Learner
 from .model import Model
 from .plan import Plan
-from .survey import Survey
+from .survey import Coverage, Scribbled
 from .training import METHOD, MOST_CLASSES, check_looks
 
 FORMAT = "napari-superpixels model"
@@ -40,11 +40,11 @@ _ARRAYS = {
     "learner/spread": ("<f4", "features"),
     "learner/slopes": ("<f4", "features classes"),
     "learner/offsets": ("<f4", "classes"),
-    "survey/classes": ("<i8", "surveyed"),
-    "survey/shares": ("<f8", "surveyed"),
-    "survey/wholeness": ("<f8", "surveyed"),
-    "survey/object_classes": ("<i8", "objects"),
-    "survey/object_areas": ("<f8", "objects"),
+    "coverage/classes": ("<i8", "surveyed"),
+    "coverage/shares": ("<f8", "surveyed"),
+    "coverage/wholeness": ("<f8", "surveyed"),
+    "scribbled/classes": ("<i8", "objects"),
+    "scribbled/areas": ("<f8", "objects"),
 }
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -132,12 +132,15 @@ def _model(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
     features = feature_count(len(plan.channels), plan.colour, plan.depth, plan.ndim)
     lengths = {"two": 2, "classes": len(names), "features": features}
     arrays = [_array(archive, name, lengths) for name in _ARRAYS]
-    examples, learner, survey = Examples(*arrays[:3]), Learner(*arrays[3:12]), Survey(*arrays[12:])
+    examples, learner = Examples(*arrays[:3]), Learner(*arrays[3:12])
+    coverage, scribbled = Coverage(*arrays[12:15]), Scribbled(*arrays[15:])
     _check_trees(learner, features)
     _require(set(examples.classes.tolist()) == set(names), "its examples are of other classes")
-    positive = (examples.pixels, learner.spread, survey.shares, survey.object_areas)
+    positive = (examples.pixels, learner.spread, coverage.shares, scribbled.areas)
     _require(all((values > 0).all() for values in positive), "a size is not positive")
-    return Model(names, colours, header["background"], plan, clarity, examples, learner, survey)
+    return Model(
+        names, colours, header["background"], plan, clarity, examples, learner, coverage, scribbled
+    )
 
 
 def _plan(entries: dict[str, Any]) -> Plan:

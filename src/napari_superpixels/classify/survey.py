@@ -3,24 +3,26 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from ..core.grid.jit import Array
 from .features import Described
-from .objects import ObjectSizes
+from .objects import ObjectSizes, split_objects
+from .plan import REGION_SIDE, as_volume
 
-_PRIOR = 0.5  # the power to which a class that outgrows the background is favoured
-_SPECK = 0.3  # of a small scribbled object
-_HOLE = 0.5  # of a usual one
+_PRIOR = 0.75  # the power of a class's area over the background's that weighs its probability
+_PRIOR_RANGE = (0.75, 4)  # of that ratio; rare objects are no less wanted for being rare
+_SPECK = 0.3  # of the area of a small scribbled object
+_SPARED = 0.9  # of that of the smallest, which must stay
+_LARGEST = 12 * REGION_SIDE  # an object any wider says nothing more about specks and holes
 
 
-class Survey(NamedTuple):
-    """The first three arrays have a row for each class in each frame that was taught."""
+class Coverage(NamedTuple):
+    """A row for each class in each frame that was taught."""
 
     classes: Array
     shares: Array  # of the frame
     wholeness: Array  # near 1 if one piece holds most of the class and spans the frame
-    object_classes: Array  # for each piece under a scribble
-    object_areas: Array  # in grains
 
     def background(self, values: Array) -> int:
         """The class that surrounds the others; the highest of those that tie."""
@@ -34,40 +36,66 @@ class Survey(NamedTuple):
         packed cells.
         """
         shares = np.array([self.shares[self.classes == value].sum() for value in values]) + 1e-6
-        return np.clip(shares / shares[values == background], 1, 5) ** _PRIOR
+        return np.clip(shares / shares[values == background], *_PRIOR_RANGE) ** _PRIOR
 
-    def object_sizes(self, value: int) -> ObjectSizes:
-        areas = self.object_areas[self.object_classes == value]
+
+class Scribbled(NamedTuple):
+    """A row for each object under a scribble."""
+
+    classes: Array
+    areas: Array  # in grains; volumes in 3-D
+
+    def smoothing(self, ndim: int) -> float:
+        """σ for outlines, in grains: less where it would wipe out small objects."""
+        areas = [np.median(self.areas[self.classes == value]) for value in set(self.classes)]
+        return float(np.clip(min(areas, default=0) ** (1 / ndim) / 12, 0.5, 1.2))
+
+    def object_sizes(self, value: int, ndim: int) -> ObjectSizes:
+        areas = self.areas[self.classes == value]
         if not len(areas):
             return ObjectSizes()
         small, usual = np.quantile(areas, [0.2, 0.5], method="lower")
-        return ObjectSizes(float(_SPECK * small), float(_HOLE * usual))
+        smallest = min(_SPECK ** (ndim / 2) * small, _SPARED * areas.min())
+        calm = np.clip(usual ** (1 / ndim) / 22, 0.6, 1.5)
+        return ObjectSizes(float(smallest), float(usual), float(calm))
 
 
-def survey_frame(described: Described, classes: Array, places: Array, marks: Array) -> Survey:
-    """`classes` are those of the regions, and `marks` the scribbles at the flat `places`."""
-    from skimage.measure import label
+class Pieces:
+    """The connected pieces of a frame whose regions have these classes."""
 
-    values, codes = np.unique(classes[1:], return_inverse=True)
-    coded = np.insert(codes + 1, 0, 0).astype(np.int32).take(described.rows)
-    pieces = label(coded[0] if len(coded) == 1 else coded, connectivity=1).reshape(coded.shape)
-    pixels = np.bincount(pieces.ravel())
-    owners = np.zeros(len(pixels), np.int32)
-    owners[pieces] = coded
-    shares, wholeness = [], []
-    for code in range(1, len(values) + 1):
-        own = np.where(owners == code, pixels, 0)
-        largest = pieces == own.argmax()
-        extent = largest.any(axis=(0, 1)).mean() * largest.any(axis=(0, 2)).mean()
-        shares.append(own.sum() / pixels[1:].sum())
-        wholeness.append(own.max() / own.sum() * extent)
-    under = pieces.ravel()[places]
-    touched = np.unique(under[(under > 0) & (values[owners[under] - 1] == marks)])
-    pixel = described.sizes[np.isfinite(described.sizes)].prod()
-    return Survey(
-        values,
-        np.array(shares),
-        np.array(wholeness),
-        values[owners[touched] - 1],
-        pixels[touched] * pixel,
-    )
+    def __init__(self, described: Described, classes: Array) -> None:
+        from skimage.measure import label
+
+        self.sizes = described.sizes
+        painted = np.insert(classes[1:], 0, 0).astype(np.int32).take(described.rows)
+        flat = len(painted) == 1
+        self.labels = as_volume(label(painted[0] if flat else painted, connectivity=1))
+        self.pixels = np.bincount(self.labels.ravel())
+        self.classes = np.zeros(len(self.pixels), np.int64)
+        self.classes[self.labels] = painted
+
+    def coverage(self) -> Coverage:
+        values, shares, wholeness = np.unique(self.classes[1:]), [], []
+        for value in values:
+            own = np.where(self.classes == value, self.pixels, 0)
+            largest = self.labels == own.argmax()
+            extent = largest.any(axis=(0, 1)).mean() * largest.any(axis=(0, 2)).mean()
+            shares.append(own.sum() / self.pixels[1:].sum())
+            wholeness.append(own.max() / own.sum() * extent)
+        return Coverage(values, np.array(shares), np.array(wholeness))
+
+    def scribbled(self, places: Array, marks: Array, background: int) -> Scribbled:
+        """A piece may be a clump, so it is split, and stands for its middle scribbled part."""
+        under = self.labels.ravel()[places]
+        own = (self.classes[under] == marks) & (marks != background)
+        touched, which = np.unique(under[own], return_inverse=True)
+        if not len(touched):
+            return Scribbled(marks[:0], np.zeros(0))
+        chosen = np.zeros(len(self.pixels), bool)
+        chosen[touched] = True
+        ndim = int(np.isfinite(self.sizes).sum())
+        parts = split_objects(chosen.take(self.labels), self.sizes, ObjectSizes()).ravel()
+        counts = np.bincount(parts)[parts[places[own]]]
+        middle = scipy.ndimage.median(counts, which, np.arange(len(touched)))
+        areas = np.minimum(middle, self.pixels[touched]) * self.sizes[-ndim:].prod()
+        return Scribbled(self.classes[touched], np.minimum(areas, _LARGEST**ndim))

@@ -16,7 +16,7 @@ from .learner import Examples, fit_learner
 from .lessons import Lesson, examples_of, read_lessons
 from .model import Model, make_pool, reporter
 from .plan import REGION_SIDE, Plan
-from .survey import survey_frame
+from .survey import Pieces
 
 METHOD = Option("method", "imslic", "The method that makes the regions.", choices=tuple(METHODS))
 MOST_CLASSES = 255
@@ -110,22 +110,26 @@ def train(
     ]
     examples: Examples = joined(([model.examples] if model else []) + found)
     learner, values = fit_learner(examples), np.unique(examples.classes)
-    surveys = [model.survey] if model else []
-    for each, lesson in zip(described, lessons, strict=True):
-        report(0.9)
-        if len(each.features) > 1:
-            classes = values[learner.probabilities(each.features, pool).argmax(axis=1)]
-            surveys.append(survey_frame(each, classes, lesson.places, lesson.marks))
-    survey = joined(surveys)
+    report(0.9)
+    pieces = [
+        Pieces(each, values[learner.probabilities(each.features, pool).argmax(axis=1)])
+        for each in described
+    ]
+    coverage = joined(([model.coverage] if model else []) + [each.coverage() for each in pieces])
     names = {**(model.names if model else {}), **(names or {})}
     colours = {**(model.colours if model else {}), **(colours or {})}
     names = {v: names.get(v, f"class {v}") for v in values.tolist()}
     colours = {v: colours.get(v, COLOURS[(v - 1) % len(COLOURS)]) for v in names}
     check_looks(names, colours)
     called = [value for value, name in names.items() if name.casefold() == "background"]
-    background = called[0] if called else survey.background(values)
+    background = called[0] if called else coverage.background(values)
+    objects = pool.map(
+        lambda i: pieces[i].scribbled(lessons[i].places, lessons[i].marks, background),
+        range(len(lessons)),
+    )
+    scribbled = joined(([model.scribbled] if model else []) + objects)
     report(1.0)
-    return Model(names, colours, background, plan, clarity, examples, learner, survey)
+    return Model(names, colours, background, plan, clarity, examples, learner, coverage, scribbled)
 
 
 def check_looks(names: Mapping[int, str], colours: Mapping[int, str]) -> None:
