@@ -1,14 +1,17 @@
 import json
 
+import dask.array as da
 import numpy as np
 import pytest
 import tifffile
 from dots import CENTRES, dots, marks
 from napari.components import ViewerModel
+from qtpy.QtCore import QPoint, Qt
 
 from napari_superpixels.classify.project import sheet as sheets
+from napari_superpixels.widgets.layers import layout
 from napari_superpixels.widgets.layers.reader import open_image, open_labels
-from napari_superpixels.widgets.objects import ObjectsWidget
+from napari_superpixels.widgets.objects import ObjectsWidget, overlay
 
 
 class User:
@@ -205,3 +208,51 @@ def test_an_image_of_another_kind_says_what_to_do(user, viewer):
     viewer.add_image(np.dstack([dots()] * 3), name="photo")
     assert user.wait() == 0
     assert "dots is 2-D grey, but photo is 2-D colour" in user.dock.job.message
+
+
+@pytest.mark.filterwarnings("ignore:Contours are not displayed")  # napari redraws before it tells
+def test_a_flat_image_beside_a_volume_and_the_3d_view(user, viewer):
+    viewer.add_image(np.stack([dots()] * 6), name="volume")
+    user.wait()
+    for ndisplay, contour in [(3, 0), (2, 1)]:
+        viewer.dims.ndisplay = ndisplay
+        assert viewer.layers["objects"].contour == contour
+    viewer.add_image(dots(), name="flat", translate=(100, 200))
+    assert user.scribble() == 4
+    assert viewer.scene.camera.center[-2:] == (131.5, 231.5)
+    user.dock.table.selectRow(0)
+    assert user.choose("volume") == 0
+
+
+def test_a_movie_too_long_for_memory(user, viewer, monkeypatch):
+    monkeypatch.setattr(layout, "memory_limit", lambda: 0)
+    monkeypatch.setattr(overlay, "_ALWAYS_READ_WHOLE", 0)
+    viewer.add_image(da.from_array(np.stack([dots(), dots()])), axis_labels=("t", "y", "x"))
+    user.wait()
+    viewer.dims.set_point(0, 0)
+    assert not isinstance(viewer.layers["scribbles"].data, np.ndarray)
+    assert user.scribble(0) == 4
+    assert viewer.layers["objects"].data[1].max() == 8
+    viewer.dims.set_point(0, 1)
+    viewer.layers["scribbles"].undo()
+    assert user.wait() == 0
+
+
+def test_the_mouse_and_keys_in_a_small_window(window_viewer, qtbot):
+    viewer = window_viewer
+    viewer.add_image(dots())
+    user = User(viewer, qtbot)
+    frame = viewer.window.add_dock_widget(user.dock)
+    assert user.scribble() == 4
+    assert frame.minimumSizeHint().height() < 600
+    canvas, camera = viewer.window._qt_viewer.canvas.native, viewer.scene.camera
+    y, x = np.subtract(CENTRES[0], camera.center[-2:]) * camera.zoom
+    user.dock.buttons["Delete"].click()
+    at = canvas.rect().center() + QPoint(round(x), round(y))
+    qtbot.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=at)
+    assert user.wait() == 3
+    qtbot.keyClick(canvas, Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
+    assert user.wait() == 4
+    viewer.window.remove_dock_widget(frame)
+    qtbot.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=at)
+    assert not user.dock.bench.sheet.corrections

@@ -51,9 +51,10 @@ class Overlay:
         self._drawn_on = set(sheet.scribbles)
         self._marked: tuple[FrameIndex, int] | None = None
         self._is_tinted: bool | None = None
+        self._ndisplay = viewer.dims.ndisplay
         self.layer(OBJECTS), self.layer(SCRIBBLES)
         viewer.scene.camera.events.zoom.connect(self._dress)
-        viewer.dims.events.ndisplay.connect(self._dress, position="first")
+        viewer.dims.events.ndisplay.connect(self._on_ndisplay)
 
     @property
     def viewer(self) -> ViewerModel:
@@ -119,7 +120,12 @@ class Overlay:
             own = axis - dims.ndim
             if not low[own] <= dims.point[axis] <= high[own]:
                 dims.set_point(axis, low[own])
-        self.viewer.fit_to_view(layers=[image])
+        # napari's own fit_to_view fails for a layer with fewer axes than the viewer has.
+        shown = [axis - dims.ndim for axis in dims.displayed if axis >= dims.ndim - image.ndim]
+        camera, sides = self.viewer.scene.camera, (high - low + image.extent.step)[shown][-2:]
+        if len(sides) == 2:
+            camera.center = tuple(((low + high) / 2)[shown])
+            camera.zoom = 0.95 * np.min(self.viewer.canvas.size / sides)
 
     def read(self) -> bool:
         """Take the scribbles from their layer; whether they had changed."""
@@ -197,12 +203,16 @@ class Overlay:
         with quick_outlines(layer):
             layer.colormap = CyclicLabelColormap(colors=colours)
 
+    def _on_ndisplay(self, event: Any) -> None:
+        self._ndisplay = event.value  # the zoom changes sooner, while the layer is still 3-D
+        self._dress()
+
     def _dress(self) -> None:
         """Outlines; but a tint from afar, and in 3-D, where napari draws none."""
         if self._viewer() is None or (layer := self.existing(OBJECTS)) is None:
             return
         is_far = self.viewer.scene.camera.zoom * layer.extent.step[-1] < _LEAST_ZOOM
-        is_tinted = bool(is_far or min(self.viewer.dims.ndisplay, layer.ndim) == 3)
+        is_tinted = bool(is_far or min(self._ndisplay, layer.ndim) == 3)
         if is_tinted != self._is_tinted:
             self._is_tinted = is_tinted
             layer.contour, layer.opacity = (0, 0.35) if is_tinted else (1, 0.9)
