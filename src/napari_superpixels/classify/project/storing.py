@@ -7,7 +7,6 @@ import io
 import json
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -31,18 +30,6 @@ SUFFIX = ".spproj"
 
 _HEADER, _ARRAYS, _BASE = "project.json", "project.npz", "base.spmodel"
 _POINTS = {MERGE: 2, SPLIT: 2, DELETE: 1}
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    LookupError,
-    TypeError,
-    ValueError,
-    AttributeError,
-    RuntimeError,
-    OSError,
-    ArithmeticError,
-)
 
 
 def save_project(project: Project, path: StrPath, shown: Sheet | None = None) -> None:
@@ -96,7 +83,7 @@ def load_project(path: StrPath) -> tuple[Project, Sheet | None]:
                 _require(header["format"] == FORMAT, "it is of another format")
                 if header["version"] == VERSION:
                     return _project(header, archive, path)
-        except _DAMAGE as error:
+        except Exception as error:  # zip, zlib, JSON and NumPy each raise their own kinds
             raise ValueError(
                 f"{path.name} is not a superpixels project or model, or is damaged: {error}"
             ) from error
