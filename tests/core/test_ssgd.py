@@ -60,8 +60,8 @@ def test_the_distance_is_that_of_equations_8_and_9(shape, small_tasks):
     np.testing.assert_allclose(chosen, expected.min(axis=0)[reached], rtol=2e-3)
     assert (labels[scene.usable][~reached] == 21).all()
 
-    # The default's three sweeps leave the distance all but exact.
-    _, quick = assign(scene, gradient, centres, pitch, weights, sweeps=3)
+    # The default's two sweeps leave the distance all but exact.
+    _, quick = assign(scene, gradient, centres, pitch, weights, sweeps=2)
     np.testing.assert_allclose(quick[scene.usable], expected.min(axis=0), rtol=0.05, atol=1e-4)
 
 

@@ -36,10 +36,14 @@ def blurred_tile(
     (along_z, along_y, along_x), plane = blur.taps(grid), (y1 - y0 + 2) * grid.row
     z0 -= grid.border[0]
     values = np.empty((len(features), (z1 - z0) * plane + 2 * LANES), np.float32)
-    lines = np.zeros((len(features) + 1, grid.row + len(along_x) + LANES), np.float32)
+    lines = np.zeros((len(features) + 1, grid.row + len(along_x) + 2 * LANES), np.float32)
+    rows = (
+        np.empty(len(along_z) * len(along_y), np.int64),
+        np.empty(len(along_z) * len(along_y), np.float32),
+    )
     _blur(
         features, unrolled(len(features)), usable, grid.padded, (z0, z1, y0 - 1, y1 + 1),
-        along_z, along_y, along_x, blur.kept, lines, values,
+        along_z, along_y, along_x, blur.kept, rows, lines, values,
     )  # fmt: skip
     return values, plane
 
@@ -61,46 +65,54 @@ def _blur(
     along_y: Array,
     along_x: Array,
     kept: float,
+    rows: tuple[Array, Array],
     lines: Array,
     out: Array,
 ) -> None:
     """The last of `lines` sums the mask, by which the others are divided."""
     z0, z1, y0, y1 = tile
     depth, height, row = padded
-    count = len(channels) or len(features)
+    count, (starts, weights) = len(channels) or len(features), rows
     reach_z, reach_y, reach_x = len(along_z) // 2, len(along_y) // 2, len(along_x) // 2
     for z in range(z0, z1):
         for y in range(y0, y1):
             start, local = (z * height + y) * row, ((z - z0) * (y1 - y0) + y - y0) * row
-            slices = max(z - reach_z, 0), min(z + reach_z + 1, depth)
-            top, bottom = max(y - reach_y, 0), min(y + reach_y + 1, height)
-            for x in range(0, row, LANES):
-                for line in range(count + 1):
-                    total = spread(np.float32(0))
-                    for other_z in range(*slices):
-                        weight = along_z[np.uint64(other_z - z + reach_z)]
-                        for other_y in range(top, bottom):
-                            p = (other_z * height + other_y) * row + x
-                            if line < count:
-                                values = load(features[line], p)
-                            else:
-                                values = cast(load(usable, p), np.float32)
-                            total = total + values * (
-                                weight * along_y[np.uint64(other_y - y + reach_y)]
-                            )
-                    store(lines[line], reach_x + x, total, row - x)
-            for x in range(0, row, LANES):
-                share = (1 - kept) / _across(lines[count], x, along_x)
-                for line in range(count):
-                    own = load(features[line], start + x) * kept
-                    store(
-                        out[line], local + x, own + _across(lines[line], x, along_x) * share, LANES
-                    )
+            taps = 0
+            for other_z in range(max(z - reach_z, 0), min(z + reach_z + 1, depth)):
+                for other_y in range(max(y - reach_y, 0), min(y + reach_y + 1, height)):
+                    starts[taps] = (other_z * height + other_y) * row
+                    weights[taps] = along_z[other_z - z + reach_z] * along_y[other_y - y + reach_y]
+                    taps += 1
+            _down(usable, starts[:taps], weights, row, lines[count, reach_x:])
+            for channel in range(count):
+                _down(features[channel], starts[:taps], weights, row, lines[channel, reach_x:])
+            for x in range(0, row, 2 * LANES):
+                mask, next_mask = _across(lines[count], x, along_x)
+                share, next_share = (1 - kept) / mask, (1 - kept) / next_mask
+                for channel in range(count):
+                    sums, next_sums = _across(lines[channel], x, along_x)
+                    own, blurred = features[channel, start + x :], out[channel, local + x :]
+                    store(blurred, 0, load(own, 0) * kept + sums * share, LANES)
+                    store(blurred, LANES, load(own, LANES) * kept + next_sums * next_share, LANES)
 
 
 @inline
-def _across(line: Array, x: int, taps: Array) -> Lanes:
-    total = load(line, x) * taps[0]
-    for tap in range(1, len(taps)):
-        total = total + load(line, x + tap) * taps[tap]
-    return total
+def _down(values: Array, starts: Array, weights: Array, row: int, line: Array) -> None:
+    # Two sets of lanes at once halve the work of looping over the taps.
+    for x in range(0, row, 2 * LANES):
+        first = second = spread(np.float32(0))
+        for tap in range(len(starts)):
+            first = first + cast(load(values, starts[tap] + x), np.float32) * weights[tap]
+            second = second + cast(load(values, starts[tap] + x + LANES), np.float32) * weights[tap]
+        store(line, x, first, row - x)
+        if row - x > LANES:
+            store(line, x + LANES, second, row - x - LANES)
+
+
+@inline
+def _across(line: Array, x: int, taps: Array) -> tuple[Lanes, Lanes]:
+    first = second = spread(np.float32(0))
+    for tap in range(len(taps)):
+        first = first + load(line, x + tap) * taps[tap]
+        second = second + load(line, x + tap + LANES) * taps[tap]
+    return first, second

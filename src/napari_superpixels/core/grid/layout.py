@@ -6,13 +6,13 @@ A 2-D image is a volume one slice deep, with no border above or below.
 
 import math
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise, product
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .jit import Array
+from .jit import Array, kernel
 from .lanes import LANES
 
 Tile = tuple[int, int, int, int]  # z0, z1, y0, y1: whole rows, the upper bounds past the end
@@ -59,16 +59,15 @@ class Grid:
 
     def coordinates(self, pixels: Array) -> Array:
         """(n, 3) coordinates of flat indices."""
-        rows = np.asarray(pixels, np.int64) // self.row  # several times faster than unravel_index
-        z = rows // self.padded[1]
-        return np.stack([z, rows - z * self.padded[1], pixels - rows * self.row], axis=1)
+        places = np.empty((len(pixels), 3), np.int64)
+        _coordinates(np.array(pixels, np.int64), self.plane, self.row, places)
+        return places
 
     def boxes(self, centres: Array, reach: Array) -> Array:
         """(n, 2, 3) bounds, the upper one past the end, of what is within reach of each centre."""
-        boxes = np.empty((len(centres), 2, 3), np.int64)
-        for axis, (first, length) in enumerate(zip(self.border, self.shape, strict=True)):
-            boxes[:, 0, axis] = np.maximum(centres[:, axis] - reach[..., axis], first)
-            boxes[:, 1, axis] = np.minimum(centres[:, axis] + reach[..., axis] + 1, first + length)
+        boxes, reaches = np.empty((len(centres), 2, 3), np.int64), np.empty_like(centres)
+        reaches[:] = reach
+        _boxes(centres, reaches, self.border, self.shape, boxes)
         return boxes
 
     def mean_length(self, shifts: Array) -> float:
@@ -94,12 +93,25 @@ class Grid:
 
     def tiles(self, depth: int, height: int) -> list[list[Tile]]:
         """Tiles of at least this depth and height, in groups within which no two touch."""
-        groups: dict[tuple[int, int], list[Tile]] = {}
-        along_z = _even_cuts(self.border[0], self.shape[0], depth)
-        along_y = _even_cuts(1, self.shape[1], height)
-        for (i, slices), (j, rows) in product(enumerate(along_z), enumerate(along_y)):
-            groups.setdefault((i % 2, j % 2), []).append((*slices, *rows))
-        return list(groups.values())
+        return _tiles(self.shape, depth, height)
+
+
+@lru_cache(16)
+def shared_grid(shape: tuple[int, ...], spacing: tuple[float, ...]) -> Grid:
+    """One grid for all images, frames or tiles of a shape, since small ones are soon done."""
+    return Grid(shape, spacing)
+
+
+@lru_cache(64)
+def _tiles(shape: tuple[int, ...], depth: int, height: int) -> list[list[Tile]]:
+    groups: dict[tuple[int, int], list[Tile]] = {}
+    along_z, along_y = (
+        _even_cuts(int(shape[0] > 1), shape[0], depth),
+        _even_cuts(1, shape[1], height),
+    )
+    for (i, slices), (j, rows) in product(enumerate(along_z), enumerate(along_y)):
+        groups.setdefault((i % 2, j % 2), []).append((*slices, *rows))
+    return list(groups.values())
 
 
 @cache
@@ -113,3 +125,21 @@ def _even_cuts(start: int, length: int, least: int) -> list[tuple[int, int]]:
     if count > 4:
         count -= count % 4  # so that two threads get equal shares of both groups
     return [(start + length * i // count, start + length * (i + 1) // count) for i in range(count)]
+
+
+@kernel
+def _coordinates(pixels: Array, plane: int, row: int, places: Array) -> None:
+    for i in range(len(pixels)):
+        places[i, 0], rest = divmod(np.uint64(pixels[i]), np.uint64(plane))
+        places[i, 1], places[i, 2] = divmod(rest, np.uint64(row))
+
+
+@kernel
+def _boxes(
+    centres: Array, reaches: Array, border: tuple[int, ...], shape: tuple[int, ...], boxes: Array
+) -> None:
+    for k in range(len(boxes)):
+        for axis in range(3):
+            centre, reach = centres[k, axis], reaches[k, axis]
+            boxes[k, 0, axis] = max(centre - reach, border[axis])
+            boxes[k, 1, axis] = min(centre + reach + 1, border[axis] + shape[axis])

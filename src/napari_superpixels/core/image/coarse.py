@@ -6,7 +6,7 @@ import numpy as np
 
 from ..grid.jit import Array, kernel
 from ..grid.lanes import LANES, cast, load, spread, store
-from ..grid.layout import Grid
+from ..grid.layout import shared_grid
 from .scene import ONE_ISLAND, Scene
 
 
@@ -51,14 +51,17 @@ def block_side(pitch: float, across: float) -> float:
 def coarsen(scene: Scene, side: float, apart: Array | None = None) -> Coarse:
     """Average over blocks of about this physical side, or less so that `apart` share none."""
     full = scene.grid
-    block = np.clip((side / full.spacing + 0.5).astype(int), 1, full.shape)
+    block = np.minimum(np.maximum((side / full.spacing + 0.5).astype(int), 1), full.shape)
     if apart is not None:
         places = full.coordinates(apart) - full.border
         while block.max() > 1 and not np.diff(np.sort(places // block @ full.strides)).all():
             block = np.maximum(block * 3 // 4, 1)
     if (block == 1).all():
         return Coarse(scene, scene, block)
-    grid = Grid(-(-np.array(full.shape) // block), full.spacing * block)
+    shape = tuple(
+        -(-length // each) for length, each in zip(full.shape, block.tolist(), strict=True)
+    )
+    grid = shared_grid(shape, tuple((full.spacing * block).tolist()))
     features, usable = grid.zeros(np.float32, len(scene.features)), grid.zeros(np.bool_)
     layouts = full.layout, grid.layout
 

@@ -98,7 +98,12 @@ def sigma(rises: Array) -> float:
 
 def specimen(channel: Array, usable: Array | None, places: Array) -> Specimen:
     """What a sample at these places says of a channel."""
-    return _without_debris(_without_padding(channel, usable, read(channel, places)))
+    sample = read(channel, places)
+    ordered = np.sort(sample.values)
+    if len(plateaus := _plateaus(sample, ordered)):
+        sample = _without_padding(channel, usable, sample, plateaus)
+        ordered = np.sort(sample.values)
+    return _without_debris(sample, ordered)
 
 
 @cache
@@ -112,11 +117,10 @@ def _ends(ordered: Array, tail: float) -> tuple[float, float]:
     return float(ordered[skip]), float(ordered[-1 - skip])
 
 
-def _without_padding(channel: Array, usable: Array | None, sample: Sample) -> Sample:
+def _without_padding(
+    channel: Array, usable: Array | None, sample: Sample, plateaus: Array
+) -> Sample:
     """Leave out the constant areas that stitching, rotating or saturation make."""
-    plateaus = _plateaus(sample)
-    if not len(plateaus):
-        return sample
     rest = sample.only(~np.isin(sample.values, plateaus))
     few = len(rest.values) < _MOST_DEBRIS * len(sample.values)
     if few and len(plateaus) == 1:
@@ -135,28 +139,24 @@ def _without_padding(channel: Array, usable: Array | None, sample: Sample) -> Sa
     return sample
 
 
-def _plateaus(sample: Sample) -> Array:
+def _plateaus(sample: Sample, ordered: Array) -> Array:
     """The commonest values that nearly always equal their neighbour."""
     flat, least = np.sort(sample.values[sample.rises == 0]), 1 + int(_TAIL * len(sample.values))
     common = flat[least:][flat[least:] == flat[:-least]]
     if not len(common):
         return common
-    uneven = np.sort(sample.values[sample.rises != 0])
-    values = np.unique(common)
-    flats, unevens = (
-        np.searchsorted(kind, values, "right") - np.searchsorted(kind, values)
-        for kind in (flat, uneven)
-    )
+    values = common[np.append(True, common[1:] != common[:-1])]
+    flats = flat.searchsorted(values, "right") - flat.searchsorted(values)
     order = np.argsort(-flats, kind="stable")
-    return values[order[(flats >= _FLAT * (flats + unevens))[order]][:_MOST_PADDINGS]]
+    counts = ordered.searchsorted(values, "right") - ordered.searchsorted(values)
+    return values[order[(flats >= _FLAT * counts)[order]][:_MOST_PADDINGS]]
 
 
-def _without_debris(sample: Sample) -> Specimen:
+def _without_debris(sample: Sample, ordered: Array) -> Specimen:
     """Leave out a small share of pixels that are far brighter or darker than all others."""
     places, values, rises = sample
     if not len(values):
         return Specimen(places, levels(values, rises), 0)
-    ordered = np.sort(values)
     median = float(ordered[len(values) // 2])
     whole, (low, high) = Levels(*_ends(ordered, _TAIL), sigma(rises)), _ends(ordered, _MOST_DEBRIS)
     if low == high or max(low - whole.low, whole.high - high) <= _FAR * (high - low):

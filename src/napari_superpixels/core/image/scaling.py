@@ -40,7 +40,11 @@ class Scaling:
     @property
     def emptiness(self) -> float:
         """From 0 to 1: how far the image is a few objects on a quiet, even background."""
-        return float(np.full(len(self.low), self.bend)[self.mixing.any(axis=0)].min()) * _KNEE
+        return (
+            0.0
+            if self.colour
+            else float(np.full(len(self.low), self.bend)[self.mixing.any(axis=0)].min()) * _KNEE
+        )
 
 
 def fit_scaling(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..grid.jit import Array
-from ..grid.layout import Grid
+from ..grid.layout import Grid, shared_grid
 from .axes import ChannelAxis, resolve_channel_axis
 from .limits import check_size
 
@@ -56,7 +56,7 @@ def open_source(
 
     padded = (1,) * (3 - len(shape)) + shape
     order = tuple(sorted(range(3), key=lambda i: padded[i] > 1))
-    grid = Grid([padded[i] for i in order], _spacing(spacing, shape, order))
+    grid = shared_grid(tuple(padded[i] for i in order), tuple(_spacing(spacing, shape, order)))
 
     def lifted(array: Array) -> Array:
         array = array[None] if axis is None else np.moveaxis(array, axis, 0)

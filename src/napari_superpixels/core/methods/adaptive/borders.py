@@ -21,8 +21,8 @@ _PASSES = 2
 _RIDGE = 9.0  # added to each variance
 _MISFIT = 0.5  # the Mahalanobis term counts half: real regions have heavier tails than a Gaussian
 _PULL = 1.4  # the weight of the squared distance to the centre, in region widths
-_PENALTY = 1.15  # for each face neighbour in another region
-_EMPTY = 40.0  # that weight is this many times less in an image that is all but empty
+_PENALTY = 1.1  # for each face neighbour in another region
+_EMPTY = 100.0  # that weight is this many times less in an image that is all but empty
 _BOUNDARY_TOLL = 100.0  # for a region to spread onto or from a certain boundary
 
 

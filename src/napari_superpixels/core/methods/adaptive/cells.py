@@ -11,11 +11,11 @@ from ..imslic.manifold import contrast_graph, paper_graph, pixel_areas, stretch
 from ..job import Job
 from ..seeding import cover_islands, stratified_seeds
 
-_CELLS_A_REGION = 12
+_CELLS_A_REGION = 10
 _LARGEST_CELL = 250  # pixels, on average
 _SMALLEST_CELL = 4
 _MANY_CELLS = 100_000
-_ROUNDNESS = 0.2  # cells need only keep to edges: merging makes the regions round
+_ROUNDNESS = 0.35  # cells need only keep to edges: merging makes the regions round
 _BLUR = 0.7  # σ in blocks, for a colour image's copy of half the size
 _COARSE_WIDTH = 5.0  # blocks across a cell, on the grid where seeds are placed
 _BOUNDARY_TOLL = 100.0  # for each step on a certain boundary

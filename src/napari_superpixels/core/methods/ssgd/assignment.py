@@ -104,9 +104,9 @@ def _reach(grid: Grid, pitch: float) -> Array:
 
 def _apart(grid: Grid, pixels: Array, pitch: float) -> list[list[Array]]:
     """Centres in groups of tasks, such that no two tasks of a group touch the same pixel."""
-    sides = 2 * _reach(grid, pitch) + 1
     if grid.size < PIXELS_FOR_THREADS:
         return [[np.arange(len(pixels))]]
+    sides = 2 * _reach(grid, pitch) + 1
     block, parity = np.zeros((2, len(pixels)), np.int64)
     places = grid.coordinates(pixels)
     # Where bands of whole rows are many enough, they are kinder to the cache.

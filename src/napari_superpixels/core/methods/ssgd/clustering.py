@@ -15,7 +15,7 @@ _STRETCH = 7.35  # S times the paper's m² / S², near m = 15 and S = 32
 _DEPTH_SHARE = 0.225  # a slanted surface is far from its own mean depth, though it has no edge
 _COARSE_WIDTH = 9.0  # blocks across an average region, on the grid where centres settle
 _FULL_SIZE_ITERATIONS = 2
-_FINAL_SWEEPS = 3
+_FINAL_SWEEPS = 2
 _SETTLED = 0.005  # the centres' mean shift, in region widths,
 _SETTLED_PIXELS = 0.25  # or in pixels, since small regions gain nothing from less
 
