@@ -97,7 +97,7 @@ def start_job(
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Job:
-    """Check the arguments, and only then compute the scene."""
+    """Check the arguments, and only then compute the scene, with or without the scaling's bend."""
     asked = options.N_SEGMENTS.check(n_segments)
     asked = Exactly(asked) if isinstance(n_segments, Exactly) else asked
     roundness = check_roundness(compactness)

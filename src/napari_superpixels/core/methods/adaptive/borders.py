@@ -21,8 +21,8 @@ _PASSES = 2
 _RIDGE = 9.0  # added to each variance
 _MISFIT = 0.5  # the Mahalanobis term counts half: real regions have heavier tails than a Gaussian
 _PULL = 1.4  # the weight of the squared distance to the centre, in region widths
-_PENALTY = 1.1  # for each face neighbour in another region
 _EMPTY = 100.0  # that weight is this many times less in an image that is all but empty
+_PENALTY = 1.1  # for each face neighbour in another region
 _BOUNDARY_TOLL = 100.0  # for a region to spread onto or from a certain boundary
 
 
@@ -63,7 +63,7 @@ def move_borders(
 ) -> None:
     """One pass: fit each region's model, then move pixels until none would gain.
 
-    `pull` multiplies the weight of distances.
+    `pull`, from 0 to 1, lowers the weight of distances.
     """
     grid = scene.grid
     # A face between thick slices is small, and says less about a pixel.

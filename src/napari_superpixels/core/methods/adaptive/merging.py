@@ -22,7 +22,7 @@ def merge_order(
     """The merges, as (kept, absorbed), that take `count` cells down to `least` regions.
 
     The first cells hold the caller's seeds, and never merge with each other. `pull`
-    multiplies the weight of distances.
+    lowers the weight of distances.
     """
     scene, grid = job.scene, job.scene.grid
     pinned = np.zeros(count + 1, bool)

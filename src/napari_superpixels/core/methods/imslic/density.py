@@ -8,7 +8,7 @@ from ... import options
 from ...grid.jit import Array
 from ...image.coarse import block_side, coarsen
 from ..job import start_job
-from .manifold import BENT, COARSE_WIDTH, pixel_areas, stretch
+from .manifold import COARSE_WIDTH, pixel_areas, stretch
 
 
 def content_density(
@@ -19,7 +19,8 @@ def content_density(
     `imslic` gives each region an equal share of its sum. The arguments are those that all
     methods share; the result is float32, of the image's spatial shape.
     """
-    job = start_job(image, n_segments, BENT, **shared_options)
+    bent = True  # as for `imslic` with its default options
+    job = start_job(image, n_segments, bent, **shared_options)
     scene = job.scene
     if not job.count:
         return np.zeros(job.source.shape, np.float32)

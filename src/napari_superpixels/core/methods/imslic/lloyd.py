@@ -26,9 +26,14 @@ class Variant(NamedTuple):
     centroid: str
     search: str
 
+    @property
+    def as_published(self) -> bool:
+        """The paper's windows and landmarks rest on its features and lengths, and so keep them."""
+        return self.search == "window" or self.centroid == "lmds"
+
     def graph(self, scene: Scene, stretch: float, sigma: float) -> Graph:
-        """The paper's windows and landmarks rest on its edge lengths, and so keep them."""
-        if self.search == "window" or self.centroid == "lmds":
+        """The pixel graph that this variant searches."""
+        if self.as_published:
             return paper_graph(scene, stretch)
         return contrast_graph(scene, stretch, sigma)
 

@@ -10,7 +10,6 @@ from ...grid.edges import Graph, Metric, build_graph
 from ...grid.jit import Array
 from ...image.scene import Scene
 
-BENT = True  # whether the features take the scaling's bend
 _STRETCH = 12.0  # the width of an average region counts as this much difference in the features
 _LARGEST_SHARE = 0.1  # of a region's area, for one pixel
 _DETOUR = 0.8  # a shortest path avoids the rest of the usual texture

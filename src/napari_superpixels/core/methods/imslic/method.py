@@ -9,7 +9,6 @@ from ...image.scaling import Scaling
 from ..adaptive.borders import polish
 from ..job import Progress, Rng, stage, start_job
 from .lloyd import Variant, tessellate
-from .manifold import BENT
 
 
 def imslic(
@@ -104,9 +103,9 @@ def imslic(
     variant = Variant(
         options.INIT.check(init), options.CENTROID.check(centroid), options.SEARCH.check(search)
     )
-    refine = options.REFINE.check(refine)
+    refine, bent = options.REFINE.check(refine), not variant.as_published
     job = start_job(
-        image, n_segments, BENT, compactness=compactness, channel_axis=channel_axis,
+        image, n_segments, bent, compactness=compactness, channel_axis=channel_axis,
         convert2lab=convert2lab, channel_weights=channel_weights, depth=depth,
         depth_weight=depth_weight, mask=mask, spacing=spacing, seeds=seeds, scaling=scaling,
         max_num_iter=max_num_iter, rng=rng, workers=workers, progress=progress,
