@@ -1,7 +1,7 @@
-"""Speed, threads, scaling, memory and start-up: python benchmarks/speed.py [PART ...]
+"""The two tables of speed in docs/benchmarks.md: python benchmarks/speed.py [PART ...]
 
-Parts: peers, threads, scaling, hard, memory, startup; none means all. Inputs are scikit-image's
-bundled photographs, tiled to size, and a synthetic volume. Exits 1 if a target is missed.
+Parts: peers, scaling, hard, threads, memory, startup; none means all. Inputs are scikit-image's
+bundled photographs, tiled to size, and a synthetic volume. Missing peers are left out.
 """
 
 import os
@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.util import find_spec
@@ -21,10 +21,10 @@ from skimage import data
 from skimage.segmentation import slic
 
 from napari_superpixels import core
-from napari_superpixels.core.grid.pool import all_cores
 
-Result = tuple[str, bool]  # a line to print, and whether its target holds
-TIMES_SLIC = {"imslic": 10, "ssgd": 3, "adaptive": 4}
+Row = tuple[str, list[str]]  # a heading, and its cells
+Work = tuple[np.ndarray, int]  # an image, and its count of regions
+METHODS = core.METHODS.values()
 
 
 def mosaic(height: int, width: int) -> np.ndarray:
@@ -52,6 +52,14 @@ def seconds(*calls: Callable[[], object], repeats: int = 3) -> list[float]:
     return best
 
 
+def photograph() -> np.ndarray:
+    return data.coffee()[:321, :481].copy()
+
+
+def listed(numbers: Iterable[float], places: int) -> str:
+    return ", ".join(f"{number:.{places}f}" for number in numbers)
+
+
 def colour_peers() -> dict[str, Callable[[np.ndarray, int], object]]:
     found = {}
     if find_spec("fast_slic"):
@@ -62,29 +70,58 @@ def colour_peers() -> dict[str, Callable[[np.ndarray, int], object]]:
         from napari_superpixels.comparison import parse_contenders
         from napari_superpixels.comparison.cases import Case
 
-        for contender in parse_contenders(["opencv-slic", "opencv-scan"]):
-            found[contender.name] = lambda image, count, run=contender: run.segment(
+        for name, key in {"ScanSegment": "opencv-scan", "SLIC": "opencv-slic"}.items():
+            (contender,) = parse_contenders([key])
+            found[f"OpenCV {name}"] = lambda image, count, run=contender: run.segment(
                 Case("", image), count
             )
     return found
 
 
-def peers() -> Iterator[Result]:
-    works = {
-        "photograph": (data.coffee()[:321, :481].copy(), 300, {}, 9),
-        "4 megapixels": (mosaic(2000, 2000), 4000, {}, 3),
-        "volume": (volume(), 2000, {"channel_axis": None}, 2),
-    }
-    for work, (image, count, options, repeats) in works.items():
-        methods = {"slic": slic, **core.METHODS, **({} if options else colour_peers())}
-        calls = [partial(method, image, count, **options) for method in methods.values()]
-        times = seconds(*calls, repeats=repeats)
-        for name, taken in zip(methods, times, strict=True):
-            ratio = times[0] / taken
-            yield (
-                f"{work}, {name}: {taken * 1e3:.0f} ms, {ratio:.1f}x",
-                ratio >= TIMES_SLIC.get(name, 0),
-            )
+def peers() -> Iterator[Row]:
+    ours = {f"`{name}`": method for name, method in core.METHODS.items()}
+    methods = {"`slic`'s time": slic, **ours, **colour_peers()}
+    cells: dict[str, list[str]] = {name: [] for name in methods}
+    for image, count, options, repeats in (
+        (photograph(), 300, {}, 15),
+        (mosaic(2000, 2000), 4000, {}, 3),
+        (volume(), 2000, {"channel_axis": None}, 2),
+    ):
+        able = [name for name in methods if not options or name.startswith("`")]
+        calls = [partial(methods[name], image, count, **options) for name in able]
+        reference, *times = seconds(*calls, repeats=repeats)
+        found = [f"{reference:.3g} s", *(f"{reference / taken:.1f}" for taken in times)]
+        for name in methods:
+            cells[name].append(found[able.index(name)] if name in able else "")
+    yield from cells.items()
+
+
+def nanoseconds(method: Callable[..., object], works: list[Work]) -> str:
+    times = seconds(*(partial(method, *work) for work in works), repeats=2)
+    return listed((t * 1e9 / w[0][..., 0].size for t, w in zip(times, works, strict=True)), 0)
+
+
+def scaling() -> Iterator[Row]:
+    sizes = [(mosaic(side, side), side**2 // 1000) for side in (1000, 3000, 6325)]
+    heading = "ns a pixel at 1, 9 and 40 megapixels, with 1,000 pixels a region"
+    yield heading, [nanoseconds(method, sizes) for method in METHODS]
+    image = mosaic(4000, 4000)
+    counts = [(image, count) for count in (100, 10_000, 100_000)]
+    heading = "ns a pixel at K = 100, 10,000 and 100,000, on 16 megapixels"
+    yield heading, [nanoseconds(method, counts) for method in METHODS]
+
+
+def hard() -> Iterator[Row]:
+    rng = np.random.default_rng(0)
+    y, x = np.indices((2000, 2000)) - 1000
+    slashes = rng.integers(0, 2, (250, 250)).repeat(8, 0).repeat(8, 1)
+    maze = np.where(slashes, x + y, x - y) % 8 < 3
+    spiral = (np.hypot(x, y) + np.arctan2(y, x) * 4 / np.pi) % 8 < 4
+    images = [mosaic(2000, 2000), *(np.dstack([w * np.uint8(255)] * 3) for w in (maze, spiral))]
+    images.append(rng.integers(0, 256, (2000, 2000, 3), np.uint8))
+    times = [seconds(*(partial(method, image, 4000) for image in images)) for method in METHODS]
+    heading = "Time on a maze, a spiral and noise, over that on a photograph"
+    yield heading, [listed((taken / usual for taken in others), 1) for usual, *others in times]
 
 
 def side_by_side(call: Callable[[], object]) -> None:
@@ -93,70 +130,38 @@ def side_by_side(call: Callable[[], object]) -> None:
         list(executor.map(lambda _: call(), range(2)))
 
 
-def threads() -> Iterator[Result]:
-    counts = [count for count in (1, 2, 4, 8, 16) if count <= all_cores()]
-    works = {"16 megapixels": (mosaic(4000, 4000), 16_000), "volume": (volume(), 2000)}
-    for work, (image, count) in works.items():
-        for name, method in core.METHODS.items():
-            calls = [partial(method, image, count, workers=workers) for workers in counts]
-            same = np.array_equal(calls[0](), calls[-1]())
-            *times, pair = seconds(*calls, partial(side_by_side, calls[0]), repeats=9)
-            gains = ", ".join(
-                f"{n}: {times[0] / t:.2f}x" for n, t in zip(counts, times, strict=True)
-            )
-            ceiling = f"two separate runs: {2 * times[0] / pair:.2f}x"
-            held = same and times[0] / times[:2][-1] >= 1.6
-            yield (
-                f"{work}, {name}: {times[0]:.2f} s; threads {gains}; {ceiling}; same labels {same}",
-                held,
-            )
+def threads() -> Iterator[Row]:
+    works = [(photograph(), 300), (mosaic(750, 750), 600), (mosaic(4000, 4000), 16_000)]
+    works.append((volume(), 2000))
+    gains, ceilings = [], []
+    for method in METHODS:
+        times = []
+        for work in works:
+            alone = partial(method, *work, workers=1)
+            calls = alone, partial(method, *work), partial(side_by_side, alone)
+            times.append(seconds(*calls, repeats=3 if work[1] > 1000 else 25))
+        gains.append(listed((one / default for one, default, _ in times), 2))
+        ceilings.append(listed((2 * one / pair for one, _, pair in times), 2))
+    yield "Gain from all cores: 0.15, 0.6 and 16 megapixels, volume", gains
+    yield "The same gain for two runs that share nothing", ceilings
 
 
-def scaling() -> Iterator[Result]:
-    sizes = {
-        f"{n} MP": (mosaic(side, side), 1000 * n) for n, side in ((1, 1000), (9, 3000), (40, 6325))
-    }
-    image = mosaic(4000, 4000)
-    counts = {f"K={count}": (image, count) for count in (100, 1000, 10_000, 100_000)}
-    for works, most in ((sizes, 1.5), (counts, 2)):
-        for name, method in core.METHODS.items():
-            times = seconds(*(partial(method, *work) for work in works.values()))
-            each = [t * 3e9 / work[0].size for t, work in zip(times, works.values(), strict=True)]
-            line = ", ".join(f"{key} {ns:.0f}" for key, ns in zip(works, each, strict=True))
-            spread = max(each) / min(each)
-            yield f"{name}: ns a pixel {line}; within {spread:.2f}x", spread <= most
+def peak_bytes(method: Callable[..., np.ndarray], work: Work) -> float:
+    tracemalloc.start()  # kernels allocate nothing, so numpy's arrays are all there is
+    pixels = method(*work).size
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / pixels
 
 
-def hard() -> Iterator[Result]:
-    rng = np.random.default_rng(0)
-    y, x = np.indices((2000, 2000)) - 1000
-    slashes = rng.integers(0, 2, (250, 250)).repeat(8, 0).repeat(8, 1)
-    shapes = {
-        "maze": np.where(slashes, x + y, x - y) % 8 < 3,
-        "spiral": (np.hypot(x, y) + np.arctan2(y, x) * 4 / np.pi) % 8 < 4,
-    }
-    images = {"usual": mosaic(2000, 2000)}
-    images |= {key: np.dstack([walls * np.uint8(255)] * 3) for key, walls in shapes.items()}
-    images["noise"] = rng.integers(0, 256, (2000, 2000, 3), np.uint8)
-    for name, method in core.METHODS.items():
-        times = seconds(*(partial(method, image, 4000) for image in images.values()))
-        line = ", ".join(f"{key} {t / times[0]:.1f}x" for key, t in zip(images, times, strict=True))
-        yield f"{name}: {line}", max(times) <= 3 * times[0]
+def memory() -> Iterator[Row]:
+    works = (mosaic(2000, 2000), 4000), (volume(), 2000)
+    cells = [listed((peak_bytes(method, work) for work in works), 0) for method in METHODS]
+    yield "Peak bytes a pixel above the input: RGB, volume", cells
 
 
-def memory() -> Iterator[Result]:
-    works = {"RGB": (mosaic(2000, 2000), 4000), "volume": (volume(), 2000)}
-    for work, (image, count) in works.items():
-        for name, method in core.METHODS.items():
-            method(image, count)
-            tracemalloc.start()  # kernels allocate nothing, so numpy's arrays are all there is
-            peak = method(image, count).size
-            peak = tracemalloc.get_traced_memory()[1] / peak
-            tracemalloc.stop()
-            yield f"{work}, {name}: {peak:.1f} bytes a pixel", peak <= 48
-
-
-def startup() -> Iterator[Result]:
+def startup() -> Iterator[Row]:
+    cold, warm = [], []
     for name in core.METHODS:
         with tempfile.TemporaryDirectory() as folder:
             np.save(f"{folder}/photo.npy", data.coffee())
@@ -168,24 +173,33 @@ def startup() -> Iterator[Result]:
                 subprocess.run, [sys.executable, "-c", program], cwd=folder, check=True,
                 env=os.environ | {"NUMBA_CACHE_DIR": folder}, capture_output=True,
             )  # fmt: skip
-            (cold,), (warm,) = seconds(run, repeats=1), seconds(run)
-        yield f"{name}: first use {cold:.1f} s, later {warm:.2f} s", cold < 20 and warm < 1.5
+            cold.append(listed(seconds(run, repeats=1), 0))
+            warm.append(listed(seconds(run), 1))
+    yield "Seconds for a new process to segment a photograph", warm
+    yield "The same on first use, with compiling", cold
+
+
+def table(headings: list[str], parts: list[Callable[[], Iterator[Row]]]) -> None:
+    if parts:
+        print(f"| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
+        for part in parts:
+            for heading, cells in part():
+                print(f"| {' | '.join([heading, *cells])} |", flush=True)
+        print()
 
 
 def main(words: list[str]) -> None:
-    parts = {part.__name__: part for part in (peers, threads, scaling, hard, memory, startup)}
+    parts = {part.__name__: part for part in (peers, scaling, hard, threads, memory, startup)}
     if unknown := set(words) - set(parts):
         sys.exit(f"unknown parts {sorted(unknown)}: choose from {list(parts)}")
-    for method in core.METHODS.values():
+    for method in METHODS:
         method(volume()[:20], 50)  # compile before anything is timed
         method(data.coffee(), 50)
-    missed = False
-    for word in words or parts:
-        print(f"== {word}", flush=True)
-        for line, held in parts[word]():
-            print(line if held else f"{line}  MISSED", flush=True)
-            missed |= not held
-    sys.exit(missed)
+    chosen = [part for name, part in parts.items() if name in words or not words]
+    works = "481 × 321 RGB, K = 300", "2000 × 2000 RGB, K = 4,000", "100 × 200 × 200, K = 2,000"
+    table(["Times faster than `slic`", *works], [part for part in chosen if part is peers])
+    names = [f"`{name}`" for name in core.METHODS]
+    table(["", *names], [part for part in chosen if part is not peers])
 
 
 if __name__ == "__main__":
