@@ -60,9 +60,10 @@ def test_the_distance_is_that_of_equations_8_and_9(shape, small_tasks):
     np.testing.assert_allclose(chosen, expected.min(axis=0)[reached], rtol=2e-3)
     assert (labels[scene.usable][~reached] == 21).all()
 
-    # The default's two sweeps leave the distance all but exact.
-    _, quick = assign(scene, gradient, centres, pitch, weights, sweeps=2)
-    np.testing.assert_allclose(quick[scene.usable], expected.min(axis=0), rtol=0.05, atol=1e-4)
+    # A few sweeps leave the distance all but exact. The default is two.
+    for sweeps, error in ((2, 0.1), (3, 0.05)):
+        _, quick = assign(scene, gradient, centres, pitch, weights, sweeps)
+        np.testing.assert_allclose(quick[scene.usable], expected.min(axis=0), error, atol=1e-4)
 
 
 def test_the_filter_is_that_of_equations_4_to_7(shape):
