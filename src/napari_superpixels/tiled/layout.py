@@ -64,14 +64,14 @@ class Layout:
         axes = zip(self.chunks, self.spacing, strict=True)
         return min(sides[0] * step for sides, step in axes if len(sides) > 1)
 
-    def windows(self, sizes: dict[Index, float]) -> Iterator[Window]:
+    def windows(self, sizes: dict[Index, float], widening: float = 1) -> Iterator[Window]:
         """Faces, then edges, then corners, given the mean pixels in a region of each used tile.
 
         Along a cut, a window ends where its tiles do. The windows of edges and corners see to
         the regions that this leaves out.
         """
         boxes, ndim = self.boxes(), len(self.chunks)
-        reach = {at: _REACH * self.pitch(n) for at, n in sizes.items()}
+        reach = {at: widening * _REACH * self.pitch(n) for at, n in sizes.items()}
         for axes in (each for n in range(ndim) for each in combinations(range(ndim), n + 1)):
             firsts = np.ndindex(*(n - (i in axes) for i, n in enumerate(self.counts)))
             # Neighbours may overlap. Taking every other one first keeps the waits short.

@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from dask.task_spec import TaskRef
 
+from ..core import adaptive
 from ..core.grid.jit import Array
 from ..core.methods.specks import Exactly
 from .checkpoint import Entry
 from .graph import Graph
 from .inputs import Call, Pixels
-from .layout import Box, Index, Layout, Window, extent, overlap, within
+from .layout import Box, Index, Layout, Window, dimensions, extent, overlap, within
 from .merging import measure
 from .runs import Runs, pack, paint
 
@@ -50,7 +51,11 @@ def stitch(
     """
     step = Step(call, layout.shape, measured)
     boxes = layout.boxes()
-    windows = list(layout.windows({at: usable[at] / regions[at] for at in boxes if regions[at]}))
+    # On an empty 2-D background the adaptive method's regions are far larger than the average.
+    uneven = call.method is adaptive and dimensions(layout.shape) == 2
+    widening = 2 if uneven and call.options["scaling"].emptiness else 1
+    sizes = {at: usable[at] / regions[at] for at in boxes if regions[at]}
+    windows = list(layout.windows(sizes, widening))
     turns = {window: turn for turn, window in enumerate(windows)}
     around = defaultdict(list)
     for window in windows:
