@@ -6,7 +6,7 @@ from skimage import data, measure
 
 from napari_superpixels.core import adaptive, hierarchy, imslic, refine_borders, ssgd
 from napari_superpixels.core.grid.neighbours import find_contacts
-from napari_superpixels.core.methods.adaptive import borders
+from napari_superpixels.core.methods.adaptive import borders, halving
 from napari_superpixels.core.methods.adaptive.gaussians import (
     Prices,
     fit_models,
@@ -109,6 +109,18 @@ def test_refining_improves_any_labels_and_keeps_ids_and_pieces(shape):
     pieces = [measure.label(each, connectivity=1) for each in (labels, refined)]
     assert pieces[1].max() <= pieces[0].max()  # pieces of one id may meet
     assert dice(pieces[1], truth) > max(dice(pieces[0], truth) + 0.05, 0.9)
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_a_block_of_the_halved_copy_leans_to_its_first_pixel_on_an_edge(channels):
+    scene, features, usable = random_scene((1, 30, 40), channels=channels, spacing=(1, 1, 1))
+    small = halving.halve(Job(None, scene, 1, None, 1.0, 1, 0, None, print)).scene
+    counts = np.maximum(measure.block_reduce(usable, (1, 2, 2)), 1)
+    means = measure.block_reduce(features, (1, 1, 2, 2)) / counts
+    towards = (features[..., ::2, ::2] - means) * usable[..., ::2, ::2]
+    gap = np.linalg.norm(towards, axis=0) ** 4
+    expected = means + towards * gap / (gap + halving._CRISP**4)
+    np.testing.assert_allclose(small.grid.inner(small.features), expected, atol=1e-3)
 
 
 def test_refining_refuses_labels_that_do_not_fit():

@@ -6,6 +6,9 @@ from scenes import dice, discs, nuclei
 from scipy import ndimage
 
 from napari_superpixels.core import fit_scaling, imslic
+from napari_superpixels.core.grid.pool import Pool
+from napari_superpixels.core.image.scene import raw_scene
+from napari_superpixels.core.image.source import open_source
 
 OFFSET = 30_000
 
@@ -86,6 +89,21 @@ def test_sparse_objects_are_outlined_however_bright(method, brightness, count):
 def test_the_range_of_a_lone_object_does_not_depend_on_the_noise_drawn():
     spans = [fit_scaling(nuclei(discs((128, 160), 1, 20), seed)).span for seed in range(200)]
     assert np.ptp(spans) < 0.1 * np.mean(spans)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_bend_is_a_square_root_around_the_background(sign):
+    truth = discs()
+    image = sign * nuclei(truth).astype(int)
+    source, scaling = open_source(image, None), fit_scaling(image)
+    plain, bent = (
+        source.grid.inner(raw_scene(source, Pool(), scaling, each).features)[0, 0]
+        for each in (False, True)
+    )
+    assert scaling.background == pytest.approx(np.median(plain[~truth]), abs=2)
+    away, knee = plain - scaling.background, 1 / scaling.bend
+    rise = (np.sqrt(abs(away) + knee) - knee**0.5) / (np.sqrt(100 + knee) - knee**0.5)
+    np.testing.assert_allclose(bent, scaling.background + 100 * np.sign(away) * rise, atol=1e-3)
 
 
 def test_the_zeros_between_single_photons_are_not_padding():

@@ -79,7 +79,8 @@ def values_at(volume: Array, places: Array) -> Array:
 
 def read(channel: Array, places: Array) -> Sample:
     """A channel's sample at these places."""
-    values, beside = values_at(channel, places).astype(float)
+    exact = np.float32 if channel.dtype.kind in "biu" and channel.itemsize <= 2 else float
+    values, beside = values_at(channel, places).astype(exact)  # float32 sorts faster
     return Sample(places, values, beside - values)
 
 
@@ -93,7 +94,7 @@ def levels(values: Array, rises: Array) -> Levels:
 def sigma(rises: Array) -> float:
     """The noise, from differences between neighbours, the largest left out."""
     kept = np.sort(np.abs(rises))[: int(0.98 * len(rises))]
-    return float(kept.sum()) / max(len(kept), 1) / 1.075  # that mean, for a unit normal
+    return float(kept.sum(dtype=float)) / max(len(kept), 1) / 1.075  # that mean, for a unit normal
 
 
 def specimen(channel: Array, usable: Array | None, places: Array) -> Specimen:

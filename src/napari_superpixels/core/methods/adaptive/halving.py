@@ -8,7 +8,7 @@ from ...grid.jit import Array, kernel, unrolled
 from ...image.coarse import Coarse, coarsen
 from ..job import Job
 
-_LEAST_BLOCKS = 100, 1000  # in an average region, in 2-D and in 3-D
+_LEAST_BLOCKS = 100, 200  # in an average region, in 2-D and in 3-D
 _CHROMA = 1.6  # averaging leaves CIELAB's a and b with less noise, so they count for more
 # A block lies on an edge if its mean is farther than this from its first pixel.
 _CRISP, _CRISP_IN_COLOUR = 7.0, 30.0
