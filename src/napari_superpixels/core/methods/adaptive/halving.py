@@ -8,7 +8,7 @@ from ...grid.jit import Array, kernel, unrolled
 from ...image.coarse import Coarse, coarsen
 from ..job import Job
 
-_LEAST_BLOCKS = 100, 200  # in an average region, in 2-D and in 3-D
+_LEAST_BLOCKS, _LEAST_IN_COLOUR = 200, 100  # in an average region; a grey block says less
 _CHROMA = 1.6  # averaging leaves CIELAB's a and b with less noise, so they count for more
 # A block lies on an edge if its mean is farther than this from its first pixel.
 _CRISP, _CRISP_IN_COLOUR = 7.0, 30.0
@@ -18,7 +18,8 @@ def halve(job: Job) -> Coarse | None:
     """None where regions are small, or blocks could blur seeds, boundaries or islands."""
     scene, ndim = job.scene, job.scene.grid.ndim
     plain = job.seeds is None and job.boundaries is None and scene.n_islands == 1
-    if not plain or scene.pixels < _LEAST_BLOCKS[ndim - 2] * 2**ndim * job.count:
+    least = _LEAST_IN_COLOUR if scene.scaling.colour else _LEAST_BLOCKS
+    if not plain or scene.pixels < least * 2**ndim * job.count:
         return None
     coarse = coarsen(scene, 2)
     small, layouts = coarse.scene, (scene.grid.layout, coarse.scene.grid.layout)
