@@ -65,6 +65,7 @@ EMPTY_FIELDS = {
     "vignette": EMPTY - 150 * (X**2 + Y**2),
     "ramp": EMPTY + 100 * X,
     "smooth noise": ndimage.gaussian_filter(EMPTY, 1),
+    "mottled": np.rint(9 + (EMPTY - 500) / 50 + ndimage.gaussian_filter(EMPTY - 500, 5) / 2),
     "photons": RNG.poisson(0.05, TRUTH.shape),
     "hot": with_value(EMPTY, RNG.random(IMAGE.shape) < 0.001, 65535),
     "smudge": photo(discs([(80, 80)], 15), contrast=15, blur=4),

@@ -23,6 +23,8 @@ _ODD_HEIGHT = 1.2  # an edge counts as at most e to this power times higher or l
 LEAST_CLARITY = 1.5  # span over noise; where only texture differs, the noise sets the span
 _DEPTH_SPAN = 0.1  # of ln(depth)
 _CLEAREST = 40.0  # contrast over noise, beyond which an image counts as no clearer
+_ROUNDED = 0.1  # of the step between values: with less noise the image is clean, such as a mask
+_DOUBTFUL = 2.5  # contrast over noise that a background's own mottling can have
 _FAINTEST = 1 / 8  # of the contrast over noise that was taught
 
 
@@ -44,9 +46,12 @@ class Levels:
     def guarded(self, taught: Array) -> "Levels":
         """Not stretched so far that a smudge or noise looks like what had this clarity."""
         clear = np.where(np.isfinite(taught), np.minimum(taught, _CLEAREST), LEAST_CLARITY)
-        span = np.maximum(self.span, clear * self.noise * np.where(self.blank, 1, _FAINTEST))
+        blank = self.blank | (self.clarity() < np.minimum(_FAINTEST * clear, _DOUBTFUL))
+        span = np.maximum(self.span, clear * self.noise * np.where(blank, 1, _FAINTEST))
         low = self.low - np.subtract(self.middle, self.low) * (span / self.span - 1)
-        return replace(self, low=tuple(low.tolist()), span=tuple(span.tolist()))
+        return replace(
+            self, low=tuple(low.tolist()), span=tuple(span.tolist()), blank=tuple(blank.tolist())
+        )
 
 
 class _Patch(NamedTuple):
@@ -112,6 +117,9 @@ def _fit_channel(
     bends = np.sort(np.abs(np.concatenate(rises)))
     noise = float(np.sqrt(np.mean(bends[: int(0.95 * len(bends)) + 1] ** 2) / 4.55))  # 1 for σ = 1
     found = _edge_levels(patches, noise)
+    # Where noise is under one count, rounding draws contours on the faintest shading.
+    count = np.diff(np.unique(sample)).min(initial=np.inf) / unit
+    noise = float(count) if _ROUNDED * count < noise < count else noise
     low, span = found or (0.0, 0.0)
     span = max(span, LEAST_CLARITY * noise) or 1.0
     return middle + low * unit, span * unit, middle, max(noise, span / 1000) * unit, found is None

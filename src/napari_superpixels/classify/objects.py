@@ -10,8 +10,7 @@ from .basins import distances, hills
 from .filters import blur
 
 # A neck's width is taken as a share of the thinner part's.
-_NECK = 0.88  # under this, two round parts of like width are two objects
-_DEEP_NECK = 0.55  # and under this, any two parts
+_DEEP_NECK = 0.55  # under this, any two parts are two objects
 _LEAST_DIP = 0.3  # in grains, from a part's radius to its neck's: less is the raggedness of pixels
 _NOTCH = 0.17  # σ that shows a notch, as a share of the usual object's side
 _HOLE, _PART, _CLUMP = 0.5, 0.55, 2.3  # times the usual object's area
@@ -21,14 +20,17 @@ _FLATTENING = 2.0  # by which volumes may be bulkier, as cells lie flat
 
 
 class ObjectSizes(NamedTuple):
-    """In grains."""
+    """What the objects of a class are like. Lengths and areas are in grains."""
 
     smallest: float = 0.0  # a smaller piece is a speck, or part of its neighbour
     usual: float = 0.0  # the area of a scribbled object; 0 if there is none
     calm: float = 1.0  # σ for the distance map
+    neck: float = 0.88  # under this, two round parts of like width are two objects
 
 
-class _Parts(NamedTuple):
+class Parts(NamedTuple):
+    """A mask, divided."""
+
     labels: Array  # from 1, with gaps
     areas: Array  # by label; 0 in the gaps
     bulks: Array  # by label: about its length over its width
@@ -47,10 +49,10 @@ def split_objects(mask: Array, sizes: Array, limits: ObjectSizes, split: bool = 
 def _separated(mask: Array, sizes: Array, limits: ObjectSizes) -> Array:
     """Split at plain necks, and then look again at what may be a tight clump."""
     if not limits.usual:
-        return _split(mask, mask, sizes, limits).labels
+        return split_at_necks(mask, mask, sizes, limits).labels
     ndim = int(np.isfinite(sizes).sum())
     solid = _without_holes(mask, _HOLE * limits.usual / sizes[-ndim:].prod())
-    whole = _split(mask, solid, sizes, limits)
+    whole = split_at_necks(mask, solid, sizes, limits)
     labels = whole.labels
 
     # A small hole is a flaw in one object, unless it lies between three or more round ones.
@@ -59,7 +61,7 @@ def _separated(mask: Array, sizes: Array, limits: ObjectSizes) -> Array:
     settled = np.zeros_like(holed)
     if holed.any():
         inside = holed.take(labels)
-        parts = _split(inside, inside, sizes, limits)
+        parts = split_at_necks(inside, inside, sizes, limits)
         settled = _made_of(whole, parts, parts.bulks < _ROUND, 0.8)
         labels = np.where(settled.take(whole.labels), parts.labels + len(holed), labels)
 
@@ -71,14 +73,16 @@ def _separated(mask: Array, sizes: Array, limits: ObjectSizes) -> Array:
         reach = _NOTCH * limits.usual ** (1 / ndim) / sizes
         notches = ~inside & (blur(inside, reach) > 0.56)
         deepened = inside & (blur(notches, 0.7 * reach) < 0.02)
-        parts = _split(inside, deepened, sizes, limits._replace(smallest=_PART * limits.usual))
+        parts = split_at_necks(
+            inside, deepened, sizes, limits._replace(smallest=_PART * limits.usual)
+        )
         usual = (parts.bulks < 2 * _LONG) & (parts.areas < 2 * limits.usual)
         clumps = _made_of(whole, parts, usual, 0.9).take(whole.labels)
         labels = np.where(clumps, parts.labels + labels.max(), labels)
     return labels
 
 
-def _made_of(whole: _Parts, parts: _Parts, fitting: Array, share: float) -> Array:
+def _made_of(whole: Parts, parts: Parts, fitting: Array, share: float) -> Array:
     """Which of the wholes have three or more fitting parts, with this share of their area."""
     inside = parts.labels > 0
     parents = np.zeros(len(parts.areas), np.int32)
@@ -88,7 +92,7 @@ def _made_of(whole: _Parts, parts: _Parts, fitting: Array, share: float) -> Arra
     return (count >= 3) & (area > share * whole.areas)
 
 
-def _split(mask: Array, solid: Array, sizes: Array, limits: ObjectSizes) -> _Parts:
+def split_at_necks(mask: Array, solid: Array, sizes: Array, limits: ObjectSizes) -> Parts:
     """Divide `mask` at the necks of `solid`."""
     ndim, sides = int(np.isfinite(sizes).sum()), np.where(np.isinf(sizes), 1, sizes)
     labels, peaks, pairs, passes = hills(
@@ -98,9 +102,11 @@ def _split(mask: Array, solid: Array, sizes: Array, limits: ObjectSizes) -> _Par
     areas[0] = 0
     owners = np.arange(len(areas), dtype=np.int32)
     ball = np.pi if ndim == 2 else 4 / 3 * np.pi * _FLATTENING
-    _join_shallow(pairs, passes, peaks, areas, owners, _LEAST_DIP * float(max(sizes.min(), 1)))
+    _join_shallow(
+        pairs, passes, peaks, areas, owners, limits.neck, _LEAST_DIP * float(max(sizes.min(), 1))
+    )
     _join_ragged(pairs, passes, peaks, areas, owners, limits.smallest, _LONG * ball, ndim)
-    return _Parts(owners.take(labels), areas, areas / (ball * np.maximum(peaks, 1e-3) ** ndim))
+    return Parts(owners.take(labels), areas, areas / (ball * np.maximum(peaks, 1e-3) ** ndim))
 
 
 def _without_holes(mask: Array, largest: float) -> Array:
@@ -133,12 +139,12 @@ def _join(one: int, other: int, peaks: Array, areas: Array, owners: Array) -> No
 
 @kernel
 def _join_shallow(
-    pairs: Array, passes: Array, peaks: Array, areas: Array, owners: Array, dip: float
+    pairs: Array, passes: Array, peaks: Array, areas: Array, owners: Array, neck: float, dip: float
 ) -> None:
     for i in range(len(pairs)):
         one, other = _owner(owners, pairs[i, 0]), _owner(owners, pairs[i, 1])
         radius = min(peaks[one], peaks[other])
-        if one != other and passes[i] > min(_NECK * radius, radius - dip):
+        if one != other and passes[i] > min(neck * radius, radius - dip):
             _join(one, other, peaks, areas, owners)
 
 

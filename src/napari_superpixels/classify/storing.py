@@ -45,6 +45,7 @@ _ARRAYS = {
     "coverage/wholeness": ("<f8", "surveyed"),
     "scribbled/classes": ("<i8", "objects"),
     "scribbled/areas": ("<f8", "objects"),
+    "scribbled/bulks": ("<f8", "objects"),
 }
 _DAMAGE = (
     zipfile.BadZipFile,

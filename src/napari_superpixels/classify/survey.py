@@ -7,13 +7,15 @@ import scipy
 
 from ..core.grid.jit import Array
 from .features import Described
-from .objects import ObjectSizes, split_objects
+from .objects import ObjectSizes, split_at_necks
 from .plan import REGION_SIDE, as_volume
 
 _PRIOR = 0.75  # the power of a class's area over the background's that weighs its probability
 _PRIOR_RANGE = (0.75, 4)  # of that ratio; rare objects are no less wanted for being rare
 _SPECK = 0.3  # of the area of a small scribbled object
 _SPARED = 0.9  # of that of the smallest, which must stay
+# A waist means two objects only where single ones are round.
+_BULKS, _NECKS = (1.7, 2.1), (0.9, 0.8)
 _LARGEST = 12 * REGION_SIDE  # an object any wider says nothing more about specks and holes
 
 
@@ -44,6 +46,7 @@ class Scribbled(NamedTuple):
 
     classes: Array
     areas: Array  # in grains; volumes in 3-D
+    bulks: Array  # 1 for a disc, and more for a long or ragged object
 
     def smoothing(self, ndim: int) -> float:
         """σ for outlines, in grains: less where it would wipe out small objects."""
@@ -56,8 +59,9 @@ class Scribbled(NamedTuple):
             return ObjectSizes()
         small, usual = np.quantile(areas, [0.2, 0.5], method="lower")
         smallest = min(_SPECK ** (ndim / 2) * small, _SPARED * areas.min())
+        neck = np.interp(np.median(self.bulks[self.classes == value]), _BULKS, _NECKS)
         calm = np.clip(usual ** (1 / ndim) / 22, 0.6, 1.5)
-        return ObjectSizes(float(smallest), float(usual), float(calm))
+        return ObjectSizes(float(smallest), float(usual), float(calm), float(neck))
 
 
 class Pieces:
@@ -90,12 +94,16 @@ class Pieces:
         own = (self.classes[under] == marks) & (marks != background)
         touched, which = np.unique(under[own], return_inverse=True)
         if not len(touched):
-            return Scribbled(marks[:0], np.zeros(0))
+            return Scribbled(marks[:0], np.zeros(0), np.zeros(0))
         chosen = np.zeros(len(self.pixels), bool)
         chosen[touched] = True
         ndim = int(np.isfinite(self.sizes).sum())
-        parts = split_objects(chosen.take(self.labels), self.sizes, ObjectSizes()).ravel()
-        counts = np.bincount(parts)[parts[places[own]]]
-        middle = scipy.ndimage.median(counts, which, np.arange(len(touched)))
-        areas = np.minimum(middle, self.pixels[touched]) * self.sizes[-ndim:].prod()
-        return Scribbled(self.classes[touched], np.minimum(areas, _LARGEST**ndim))
+        mask = chosen.take(self.labels)
+        parts = split_at_necks(mask, mask, self.sizes, ObjectSizes())
+        hit = parts.labels.ravel()[places[own]]
+        areas, bulks = (
+            scipy.ndimage.median(column[hit], which, np.arange(len(touched)))
+            for column in (parts.areas, parts.bulks)
+        )
+        areas = np.minimum(areas, self.pixels[touched] * self.sizes[-ndim:].prod())
+        return Scribbled(self.classes[touched], np.minimum(areas, _LARGEST**ndim), np.array(bulks))
