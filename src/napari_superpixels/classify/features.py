@@ -17,7 +17,6 @@ SCALES = (1, 2, 4, 8, 16)  # σ of the filters, in grains
 MOST_FILTERED = 8  # channels; more are filtered as this many means of neighbouring ones
 
 _WINDOWS = (4, 8, 16, 32)  # from a pixel to the side of the box whose extremes it is set against
-_COMPACTNESS = 30.0  # round regions average out noise, and borders are refined afterwards
 _SMALLEST_REGION = 4  # pixels
 _EVERY_PIXEL = np.ones(3, int)
 
@@ -47,7 +46,6 @@ def describe_frame(
     rows = METHODS[method](
         np.stack([_compressed(guide[part]) for guide in guides]),
         max(round(pixels / area), 1),
-        compactness=_COMPACTNESS,
         channel_axis=0,
         convert2lab=False,
         mask=None if known is None else known[part],

@@ -13,7 +13,8 @@ from .filters import blur
 _DEEP_NECK = 0.55  # under this, any two parts are two objects
 _LEAST_DIP = 0.3  # in grains, from a part's radius to its neck's: less is the raggedness of pixels
 _NOTCH = 0.17  # σ that shows a notch, as a share of the usual object's side
-_HOLE, _PART, _CLUMP = 0.5, 0.55, 2.3  # times the usual object's area
+_ENCLOSED = 0.7  # of a part's outline, against other parts
+_HOLE, _PART, _HUB, _CLUMP = 0.5, 0.55, 0.7, 2.3  # times the usual object's area
 _EVEN = 0.65  # of its neighbour's width, under which a part is a mere bump
 _ROUND, _LONG = 1.8, 2.6  # a part's area over that of the largest disc in it
 _FLATTENING = 2.0  # by which volumes may be bulkier, as cells lie flat
@@ -79,6 +80,29 @@ def _separated(mask: Array, sizes: Array, limits: ObjectSizes) -> Array:
         usual = (parts.bulks < 2 * _LONG) & (parts.areas < 2 * limits.usual)
         clumps = _made_of(whole, parts, usual, 0.9).take(whole.labels)
         labels = np.where(clumps, parts.labels + labels.max(), labels)
+    return _without_hubs(labels, _HUB * limits.usual / sizes[-ndim:].prod())
+
+
+def _without_hubs(labels: Array, largest: float) -> Array:
+    """Share out each small part that is all but enclosed: the middle of a clump is a peak too."""
+    from skimage.segmentation import watershed
+
+    pixels = np.bincount(labels.ravel())
+    faces, shared = np.zeros((2, len(pixels)))
+    for axis in range(3):
+        here, there = (labels[(slice(None),) * axis + (part,)] for part in np.s_[:-1, 1:])
+        meet = here != there
+        one, other = here[meet], there[meet]
+        sides = np.append(one, other)
+        faces += np.bincount(sides, None, len(pixels))
+        shared += np.bincount(sides, np.append(other, one) > 0, len(pixels))
+    hubs = np.flatnonzero((pixels < largest) & (shared > _ENCLOSED * faces))
+    boxes = scipy.ndimage.find_objects(labels) if hubs.any() else []
+    for hub in hubs[hubs > 0]:
+        near = labels[tuple(slice(max(s.start - 1, 0), s.stop + 1) for s in boxes[hub - 1])]
+        own = near == hub
+        grown = watershed(np.zeros(near.shape), np.where(own, 0, near), mask=near > 0)
+        np.copyto(near, grown, where=own & (grown > 0))
     return labels
 
 
