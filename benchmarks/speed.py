@@ -139,7 +139,7 @@ def threads() -> Iterator[Row]:
         for work in works:
             alone = partial(method, *work, workers=1)
             calls = alone, partial(method, *work), partial(side_by_side, alone)
-            times.append(seconds(*calls, repeats=3 if work[1] > 1000 else 25))
+            times.append(seconds(*calls, repeats=2 if work[1] > 1000 else 15))
         gains.append(listed((one / default for one, default, _ in times), 2))
         ceilings.append(listed((2 * one / pair for one, _, pair in times), 2))
     yield "Gain from all cores: 0.15, 0.6 and 16 megapixels, volume", gains
