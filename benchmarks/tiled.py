@@ -62,7 +62,7 @@ def quality(arguments):
             (wrong, plain), (seams, lines) = (
                 (score(results), score(whole)) for score in (error, density)
             )
-            met &= seams < max(1.3, lines) and wrong <= 1.1 * plain
+            met &= seams < 1.3 and wrong <= 1.1 * plain
             print(
                 f"| `{name}` | {count:,} | {wrong:.2f} ({plain:.2f}) | {seams:.2f} ({lines:.2f}) |",
                 flush=True,

@@ -44,6 +44,13 @@ def needs_tiles(picture: Picture, recipe: Recipe, on_cluster: bool = False) -> b
     return True
 
 
+def check_tile(picture: Picture, recipe: Recipe) -> None:
+    """ValueError if the recipe's tiles are too small or too many for this picture."""
+    from ..tiled.layout import plan_layout
+
+    plan_layout(picture.frame_shape, (1,) * len(picture.space), 1, _tile(recipe))
+
+
 def segment(
     picture: Picture, recipe: Recipe, progress: Progress = ignore
 ) -> Iterator[tuple[FrameIndex, np.ndarray]]:
@@ -165,12 +172,15 @@ def _in_sequence(
         done[0] += 1
 
 
+def _tile(recipe: Recipe) -> Any:
+    return recipe.tile and (tuple(recipe.tile) if len(recipe.tile) > 1 else recipe.tile[0])
+
+
 def _in_tiles(
     picture: Picture, recipe: Recipe, checkpoint: Path | None, progress: Progress
 ) -> list[Any]:
     from .. import tiled
 
-    tile: Any = recipe.tile and (tuple(recipe.tile) if len(recipe.tile) > 1 else recipe.tile[0])
     indices, frames = picture.frames(), []
     for number, index in enumerate(indices):
         arguments = method_arguments(picture.frame(index), recipe)
@@ -178,7 +188,7 @@ def _in_tiles(
             tiled.segment(
                 arguments.pop("image"),
                 method=recipe.function,
-                tile=tile,
+                tile=_tile(recipe),
                 checkpoint=checkpoint and checkpoint / str(number),
                 progress=stage(progress, number / len(indices), (number + 1) / len(indices)),
                 **arguments,

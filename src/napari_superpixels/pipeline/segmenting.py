@@ -13,7 +13,7 @@ from .outputs import EXTRAS, stored_labels, write_extras
 from .picture import Picture
 from .recipe import Recipe
 from .resuming import Policy, differences_in_version_1
-from .run import segment_to_file
+from .run import check_tile, segment_to_file
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Segmenting:
         self, item: Item, picture: Picture, workers: int | None, progress: Progress
     ) -> list[Path]:
         """Write the outputs that are due, and list them."""
+        if self.recipe.tile:  # a bad one is refused before any pixel is read
+            check_tile(picture, self.recipe)
         picture = picture.loaded() if picture.is_small and not self.on_cluster else picture
         picture = picture if self.seeds is None else with_seed_file(picture, self.seeds)
         recipe = replace(self.recipe, options={**self.recipe.options, "workers": workers})
