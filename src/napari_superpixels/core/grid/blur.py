@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import scratch
 from .jit import Array, inline, kernel, unrolled
 from .lanes import LANES, Lanes, cast, load, spread, store
 from .layout import Grid, Tile
@@ -35,7 +36,7 @@ def blurred_tile(
     z0, z1, y0, y1 = tile
     (along_z, along_y, along_x), plane = blur.taps(grid), (y1 - y0 + 2) * grid.row
     z0 -= grid.border[0]
-    values = np.empty((len(features), (z1 - z0) * plane + 2 * LANES), np.float32)
+    values = scratch.empty((len(features), (z1 - z0) * plane + 2 * LANES), np.float32)
     lines = np.zeros((len(features) + 1, grid.row + len(along_x) + 2 * LANES), np.float32)
     rows = (
         np.empty(len(along_z) * len(along_y), np.int64),

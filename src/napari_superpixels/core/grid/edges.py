@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import scratch
 from .blur import Blur, blurred_tile
 from .jit import Array, kernel, unrolled
 from .lanes import LANES, cast, greater, lesser, load, root, spread, store, where
@@ -46,7 +47,7 @@ def build_graph(grid: Grid, features: Array, usable: Array, metric: Metric, pool
     steps = np.minimum(steps * units, _LONGEST).astype(np.float32)
     added = np.full(len(steps), metric.extras * units + 0.5, np.float32)  # the half is for rounding
     gain = units / metric.contrast if metric.contrast else units**2
-    lengths = np.empty((len(steps), grid.size), np.uint16)
+    lengths = scratch.empty((len(steps), grid.size), np.uint16)
 
     def measure(tile: Tile) -> None:
         values, plane = blurred_tile(grid, features, usable, metric.blur, tile)

@@ -12,6 +12,7 @@ from itertools import pairwise, product
 import numpy as np
 from numpy.typing import DTypeLike
 
+from . import scratch
 from .jit import Array, kernel
 from .lanes import LANES
 
@@ -44,7 +45,7 @@ class Grid:
 
     def zeros(self, dtype: DTypeLike, *leading: int) -> Array:
         """A flat array of zeros, or a stack of them."""
-        return np.zeros((*leading, self.size), dtype)
+        return scratch.zeros((*leading, self.size), dtype)
 
     def inner(self, flat: Array) -> Array:
         """A (..., z, y, x) view of a flat array, without the border."""

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import scratch
 from .jit import Array, kernel
 from .lanes import LANES, list_where, load, steps
 from .layout import Grid
@@ -27,7 +28,7 @@ def find_members(grid: Grid, labels: Array, count: int, pool: Pool) -> Members:
 
     def find(part: int) -> Array:
         low, high = (line * grid.row for line in parts[part])
-        places = np.empty(high - low + LANES, np.int32)
+        places = scratch.empty(high - low + LANES, np.int32)
         return places[: _find_changes(labels, low, high, places, tallies[part])].copy()
 
     found = pool.map(find, range(len(parts)))

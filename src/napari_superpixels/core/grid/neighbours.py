@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import scratch
 from .jit import Array, Scalar, inline, kernel
 from .lanes import LANES, list_where, load, steps
 from .layout import Grid
@@ -26,7 +27,7 @@ def find_contacts(grid: Grid, labels: Array, strengths: Array | None, pool: Pool
 
     def find(low: int, high: int) -> Contacts:
         most = grid.ndim * (high - low)
-        found = Contacts(np.empty((most, 2), np.int32), np.empty((most, 2), np.float32))
+        found = Contacts(scratch.empty((most, 2), np.int32), scratch.empty((most, 2), np.float32))
         recent, listed = np.full(_BLOCK, -1, np.int32), np.empty(_BLOCK + LANES, np.int32)
         count = _scan(labels, along, grid.faces, face_sizes, low, high, recent, listed, found)
         return Contacts(found.pairs[:count].copy(), found.amounts[:count].copy())

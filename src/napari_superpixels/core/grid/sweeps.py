@@ -6,6 +6,7 @@ row both ways. Repeated until nothing changes, this is exact.
 
 import numpy as np
 
+from . import scratch
 from .edges import Graph
 from .jit import Array, Scalar, inline, kernel
 from .lanes import LANES, Lanes, cast, lane, lesser, load, shift, spread, steps, store, where
@@ -23,7 +24,7 @@ def sweep_cells(
     Unreached pixels have the label `len(seeds) + 1`, and unusable ones 0.
     """
     grid = graph.grid
-    labels, distances = np.empty(grid.size, np.int32), np.empty(grid.size, np.int32)
+    labels, distances = scratch.empty(grid.size, np.int32), scratch.empty(grid.size, np.int32)
 
     def reset(low: int, high: int) -> None:
         _reset(usable[low:], len(seeds) + 1, labels[low:high], distances[low:])

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..grid import scratch
 from ..grid.jit import Array, kernel
 from ..grid.layout import Tile
 from ..grid.pool import Pool
@@ -35,7 +36,7 @@ def compute_features(
         top, start = grid.border[0], z0 * grid.plane + y0 * grid.row + 1
         raw = source.values[:used, z0 - top : z1 - top, y0 - 1 : y1 - 1]
         # Colours stay side by side, as files hold them: numpy is slow to take them apart.
-        block = np.empty((*raw.shape[1:], 3) if scaling.colour else raw.shape, np.float32)
+        block = scratch.empty((*raw.shape[1:], 3) if scaling.colour else raw.shape, np.float32)
         planes = block.transpose(3, 0, 1, 2) if scaling.colour else block
         if exact_in_float32:
             planes[...] = raw

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grid.jit import Array
+from ..grid.jit import Array, inline, kernel
 
 _SAMPLES = 4096
 _TAIL = 0.005  # of the pixels, at each end, have no say in the range
 _NOISE_WIDTHS = 12  # the range is at least this many σ, so that noise never fills it
+_QUIET, _QUIET_MEAN = 0.98, 1.075  # of the rises tell the noise; their mean, for a unit normal
 _ONLY_NOISE = 6  # a range of fewer σ holds nothing else
 _FLAT = 0.9  # of the pixels with a padding's value, at least, equal their neighbour
 _MOST_PADDINGS = 3
@@ -93,12 +94,17 @@ def levels(values: Array, rises: Array) -> Levels:
 
 def sigma(rises: Array) -> float:
     """The noise, from differences between neighbours, the largest left out."""
-    kept = np.sort(np.abs(rises))[: int(0.98 * len(rises))]
-    return float(kept.sum(dtype=float)) / max(len(kept), 1) / 1.075  # that mean, for a unit normal
+    kept = np.sort(np.abs(rises))[: int(_QUIET * len(rises))]
+    return float(kept.sum(dtype=float)) / max(len(kept), 1) / _QUIET_MEAN
 
 
 def specimen(channel: Array, usable: Array | None, places: Array) -> Specimen:
     """What a sample at these places says of a channel."""
+    if channel.dtype == np.uint8 and len(places[0]) == _SAMPLES:
+        found = np.empty(4)
+        if _counted(values_at(channel, places), np.zeros((3, 256), np.int64), found):
+            low, high, noise, median = found.tolist()
+            return Specimen(places, Levels(low, high, noise), median)
     sample = read(channel, places)
     ordered = np.sort(sample.values)
     if len(plateaus := _plateaus(sample, ordered)):
@@ -173,3 +179,38 @@ def _without_debris(sample: Sample, ordered: Array) -> Specimen:
         found = Levels(max(whole.low, low), min(whole.high, high), found.sigma)
     gained = _WORTHWHILE * found.span < whole.span
     return Specimen(rest.places, found, median) if gained else Specimen(places, whole, median)
+
+
+@kernel
+def _counted(pairs: Array, counts: Array, found: Array) -> bool:
+    """Low, high, σ and median of 8-bit pairs, unless there may be padding or debris among them.
+
+    Counting spares a photograph a dozen sorts.
+    """
+    size, values, flats, rises = pairs.shape[1], counts[0], counts[1], counts[2]
+    for i in range(size):
+        rise = abs(np.int64(pairs[1, i]) - np.int64(pairs[0, i]))
+        values[pairs[0, i]] += 1
+        flats[pairs[0, i]] += rise == 0
+        rises[rise] += 1
+    kept = left = int(_QUIET * size)
+    total = 0
+    for value in range(256):
+        if flats[value] > 1 + int(_TAIL * size) and flats[value] >= _FLAT * values[value]:
+            return False
+        total += value * min(rises[value], left)
+        left -= min(rises[value], left)
+    tail, debris = round(_TAIL * size), round(_MOST_DEBRIS * size)
+    found[0], found[1] = _ranked(values, tail), _ranked(values, size - 1 - tail)
+    found[2], found[3] = total / kept / _QUIET_MEAN, _ranked(values, size // 2)
+    low, high = _ranked(values, debris), _ranked(values, size - 1 - debris)
+    return bool(low == high or max(low - found[0], found[1] - high) <= _FAR * (high - low))
+
+
+@inline
+def _ranked(counts: Array, rank: int) -> int:
+    value, seen = 0, counts[0]
+    while seen <= rank:
+        value += 1
+        seen += counts[value]
+    return value

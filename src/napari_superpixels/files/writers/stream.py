@@ -85,6 +85,7 @@ def store_labels(
     Labels with a method `deliver(write, progress)` call `write(slices, block)` in their own order.
     """
     layout = {"compressors": {"name": "zstd", "configuration": {"level": 1}}, **layout}
+    layout["config"] = {"write_empty_chunks": True}  # to look for them costs more than they do
     grows = isinstance(labels, Frames)
     levels = [
         _LevelWriter(
