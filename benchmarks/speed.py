@@ -131,7 +131,7 @@ def side_by_side(call: Callable[[], object]) -> None:
 
 
 def threads() -> Iterator[Row]:
-    works = [(photograph(), 300), (mosaic(750, 750), 600), (mosaic(4000, 4000), 16_000)]
+    works = [(photograph(), 300), (mosaic(1100, 1100), 1200), (mosaic(4000, 4000), 16_000)]
     works.append((volume(), 2000))
     gains, ceilings = [], []
     for method in METHODS:
@@ -139,10 +139,10 @@ def threads() -> Iterator[Row]:
         for work in works:
             alone = partial(method, *work, workers=1)
             calls = alone, partial(method, *work), partial(side_by_side, alone)
-            times.append(seconds(*calls, repeats=2 if work[1] > 1000 else 15))
+            times.append(seconds(*calls, repeats=2 if work[1] > 1500 else 15))
         gains.append(listed((one / default for one, default, _ in times), 2))
         ceilings.append(listed((2 * one / pair for one, _, pair in times), 2))
-    yield "Gain from all cores: 0.15, 0.6 and 16 megapixels, volume", gains
+    yield "Gain from all cores: 0.15, 1.2 and 16 megapixels, volume", gains
     yield "The same gain for two runs that share nothing", ceilings
 
 
@@ -171,7 +171,8 @@ def startup() -> Iterator[Row]:
             )
             run = partial(
                 subprocess.run, [sys.executable, "-c", program], cwd=folder, check=True,
-                env=os.environ | {"NUMBA_CACHE_DIR": folder}, capture_output=True,
+                env=os.environ | {"NUMBA_CACHE_DIR": folder, "PYTHONDONTWRITEBYTECODE": ""},
+                capture_output=True,
             )  # fmt: skip
             cold.append(listed(seconds(run, repeats=1), 0))
             warm.append(listed(seconds(run), 1))

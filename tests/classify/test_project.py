@@ -128,3 +128,11 @@ def test_marks_from_files_find_their_classes():
     assert matched(FIRST_CLASSES, [Mark(255)], 2, ()) == (FIRST_CLASSES, [2])
     assert matched(FIRST_CLASSES, [Mark(x) for x in range(1, 40)], 1, ())[1] == [1] * 39
     assert matched(FIRST_CLASSES, [Mark(1), Mark(5)], 2, ())[1] == [1, 5]
+
+
+def test_a_model_never_replaces_a_project(project, tmp_path):
+    save_project(project, tmp_path / "work.spproj")
+    before = (tmp_path / "work.spproj").read_bytes()
+    with pytest.raises(FileExistsError, match="no model"):
+        project.model().save(tmp_path / "work.spproj")
+    assert (tmp_path / "work.spproj").read_bytes() == before

@@ -133,7 +133,8 @@ def test_time_series(moving_mask):
 
 
 def test_an_image_that_does_not_fit_goes_in_tiles(monkeypatch):
-    image = blobs(40, 4400)
+    monkeypatch.setattr("napari_superpixels.tiled.segmentation._TILE_PIXELS", {2: 2**16})
+    image = blobs(300, 600)
     stored = zarr.create_array("a.zarr", data=image, chunks=(256, 256))
     monkeypatch.setattr("napari_superpixels.pipeline.run.fits_in_memory", lambda *sizes: False)
     segment("a.zarr -n 500 -o out.ome.zarr --table --outlines")

@@ -85,10 +85,10 @@ def save(model: Model, path: StrPath, overwrite: bool) -> None:
 
 
 def is_model(path: StrPath) -> bool:
-    """Whether a file looks like a model, of any version."""
+    """Whether a file looks like a model, of any version. A project, which holds more, is none."""
     try:
         with zipfile.ZipFile(path) as archive:
-            return _HEADER in archive.namelist()
+            return [name for name in archive.namelist() if name.endswith(".json")] == [_HEADER]
     except _DAMAGE:
         return False
 

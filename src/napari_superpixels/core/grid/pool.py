@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 MAX_WORKERS = 256
 MAX_TASKS = 64
 PIXELS_PER_TASK = 131_072  # fewer would not repay the hand-over to another thread
-PIXELS_FOR_THREADS = 500_000  # nor would a step over fewer than this repay waking one
+PIXELS_FOR_THREADS = 1_000_000  # nor would a step over fewer than this repay waking one
 
 _cpu_quota = cache(cpu_quota)  # every run asks, and reading it takes a dozen files
 
