@@ -10,12 +10,13 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 
 from ...core.labels import Array, colours_as_labels
-from ..common import LayerPicker, LayersPicker
+from ..common import LayerPicker
 from ..layers.families import channels_of, is_depth_map
 from ..layers.frames import images_under
 from ..layers.geometry import full_resolution
 from ..layers.layout import Index
 from ..layers.metadata import role
+from ..layers.pickers import images_picker
 
 TruthReader = Callable[[], tuple[list[Array], Array | None]]
 """Returns the truths, none or one, and the pixels to score. Any thread may call it."""
@@ -32,13 +33,7 @@ class Reference(Container[Widget]):
         self.viewer = viewer
         self._suggested: list[Image] = []
         self._followed: Labels | None = None
-        self.images = LayersPicker(
-            viewer,
-            Image,
-            accept=lambda layer: role(layer) is None,
-            label="Images",
-            tooltip="Select several layers to use them as channels",
-        )
+        self.images = images_picker(viewer)
         self.truth = LayerPicker(
             viewer,
             (Labels, Image),  # napari opens most files of labels as images

@@ -9,12 +9,13 @@ from napari.layers import Image, Labels
 from psygnal import Signal
 
 from ...files.axes import POSITION
-from ..common import LayerPicker, LayersPicker
+from ..common import LayerPicker
 from ..layers.families import making, note_making
 from ..layers.frames import Frames, images_under, label_letters
 from ..layers.geometry import full_resolution
 from ..layers.live import EditWatcher, add_result
 from ..layers.metadata import AXES, inherited, role
+from ..layers.pickers import images_picker
 
 
 class SharedLayers(Container[Widget]):
@@ -34,13 +35,7 @@ class SharedLayers(Container[Widget]):
             label="Superpixels",
             tooltip="Labels from this plugin or any other tool",
         )
-        self.images = LayersPicker(
-            viewer,
-            Image,
-            accept=lambda layer: role(layer) is None,
-            label="Images",
-            tooltip="Select several layers to use them as channels",
-        )
+        self.images = images_picker(viewer)
         self.depth_layer = LayerPicker(
             viewer,
             Image,
