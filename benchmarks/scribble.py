@@ -32,7 +32,7 @@ def main() -> None:
     viewer.add_image(color.rgb2gray(image) if args.grey else image)
     start = perf_counter()
     _, dock = viewer.window.add_plugin_dock_widget("napari-superpixels", "Find objects")
-    while dock.bench.overlay is None or dock.job.running:
+    while dock.workspace.overlay is None or dock.job.running:
         QTest.qWait(5)
     print(f"{args.side} x {args.side} pixels; ready after {perf_counter() - start:.2f} s")
 
@@ -41,7 +41,7 @@ def main() -> None:
 
     stroke(1, NUCLEI[0])
     strokes = [(2, BACKGROUND[0]), *((1, x) for x in NUCLEI[1:]), *((2, x) for x in BACKGROUND[1:])]
-    answers, times = dock.bench.overlay.answers, []
+    answers, times = dock.workspace.overlay.answers, []
     for value, where in strokes + MORE:
         QTest.qWait(300)
         before, start = answers.get(()), perf_counter()

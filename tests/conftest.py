@@ -64,7 +64,7 @@ def window_viewer(qapp, qtbot):
 
 @pytest.fixture
 def finish(qtbot):
-    """Wait until a Job has ended, and return its message."""
+    """Wait until a BackgroundTask has ended, and return its message."""
 
     def wait(job):
         qtbot.waitUntil(lambda: not job.running, timeout=120_000)

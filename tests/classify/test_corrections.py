@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import scipy
 
-from napari_superpixels.classify.project import Objects, plan_cut, plan_delete, plan_merge
-from napari_superpixels.classify.project.corrections import corrected
+from napari_superpixels.project import Objects, plan_cut, plan_delete, plan_merge
+from napari_superpixels.project.corrections import corrected
 
 
 def balls(centres, radius=10, shape=(50, 90), sides=1):

@@ -6,9 +6,11 @@ from scipy import ndimage
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 
-from napari_superpixels.classify import basins, borders, filters
-from napari_superpixels.classify.features import Described
-from napari_superpixels.classify.learner import Examples, fit_learner
+from napari_superpixels.classify.features import filters
+from napari_superpixels.classify.features.description import Described
+from napari_superpixels.classify.model import pixel_classes as borders
+from napari_superpixels.classify.model.learner import Examples, fit_learner
+from napari_superpixels.classify.objects import basins
 from napari_superpixels.core.grid.pool import Pool
 
 SHAPES = pytest.mark.parametrize("shape", [(1, 23, 31), (7, 9, 12), (1, 1, 9), (2, 3, 1)])

@@ -5,7 +5,7 @@ from fields import CENTRES, ELSEWHERE, discs, overlap, photo, scribbles, strokes
 from scipy import ndimage
 
 from napari_superpixels import classify, files
-from napari_superpixels.classify import prepared
+from napari_superpixels.classify.features import prepared
 from napari_superpixels.pipeline import as_picture
 
 TAUGHT, TRUTH = discs(), discs(ELSEWHERE)
@@ -53,7 +53,7 @@ def test_a_channel_may_be_empty():
 @pytest.mark.parametrize("size", [0.4, 0.7, 2])
 def test_another_pixel_size_gives_the_same_objects(size):
     model = classify.train([photo(TAUGHT)], [MARKS], spacing=(1, 1), unit="um")
-    assert (model.region_size, model.plan.unit) == (5.5, "µm")
+    assert (model.region_size, model.spec.unit) == (5.5, "µm")
     truth = discs([*ELSEWHERE, (70, 87)], shape=(round(160 / size),) * 2, spacing=size)
     image = photo(truth, blur=1 / size)
     result = model.predict(image, spacing=(size, size), unit="µm")

@@ -8,21 +8,21 @@ import tifffile
 from dots import CENTRES, dots, marks
 
 from napari_superpixels import classify
-from napari_superpixels.classify.project import (
+from napari_superpixels.pipeline import as_picture, open_picture
+from napari_superpixels.pipeline.picture.marks import Mark
+from napari_superpixels.project import (
+    AnnotatedImage,
     Class,
     Project,
-    Sheet,
     load_project,
     plan_delete,
     save_project,
 )
-from napari_superpixels.classify.project.classes import FIRST_CLASSES, matched
-from napari_superpixels.classify.scribble_files import Mark
-from napari_superpixels.pipeline import as_picture, open_picture
+from napari_superpixels.project.classes import FIRST_CLASSES, matched
 
 
-def labels_of(project, sheet):
-    return next(project.answers(sheet, ())).labels()
+def labels_of(project, annotated):
+    return next(project.answers(annotated, ())).labels()
 
 
 @pytest.fixture
@@ -32,8 +32,11 @@ def project(tmp_path):
     tifffile.imwrite(path := tmp_path / "old" / "images" / "a.tif", dots())
     project = Project()
     project.change_class(1, "noyau µ", "#ff0000")
-    project.sheets = [Sheet(open_picture(path)), Sheet(as_picture(dots(seed=1), spacing=(1, 1)))]
-    first, second = project.sheets
+    project.images = [
+        AnnotatedImage(open_picture(path)),
+        AnnotatedImage(as_picture(dots(seed=1), spacing=(1, 1))),
+    ]
+    first, second = project.images
     first.draw((), marks())
     second.corrections = (plan_delete(labels_of(project, second), (), CENTRES[0]),)
     save_project(project, tmp_path / "old" / "work.spproj", second)
@@ -45,14 +48,14 @@ def test_all_is_back_after_the_folder_has_moved(project, tmp_path):
     path = shutil.move(tmp_path / "old", tmp_path / "new") / "work.spproj"
     loaded, shown = load_project(path)
     assert loaded.classes == project.classes
-    assert shown is loaded.sheets[1]
+    assert shown is loaded.images[1]
     assert loaded.is_saved
-    assert [labels_of(loaded, sheet).max() for sheet in loaded.sheets] == [4, 3]
-    for before, after in zip(project.sheets, loaded.sheets, strict=True):
+    assert [labels_of(loaded, annotated).max() for annotated in loaded.images] == [4, 3]
+    for before, after in zip(project.images, loaded.images, strict=True):
         np.testing.assert_equal(after.marks(()), before.marks(()))
         np.testing.assert_equal(labels_of(loaded, after), labels_of(project, before))
     assert classify.load(path).names == {1: "noyau µ", 2: "background"}
-    loaded.sheets[0].erase(1)
+    loaded.images[0].erase(1)
     assert not loaded.is_saved
 
 
@@ -60,28 +63,28 @@ def test_a_missing_image_keeps_its_work_through_another_save(project, tmp_path):
     path, image = tmp_path / "old" / "work.spproj", tmp_path / "old" / "images" / "a.tif"
     image.rename(tmp_path / "away.tif")
     loaded, _ = load_project(path)
-    assert loaded.sheets[0].missing
+    assert loaded.images[0].missing
     save_project(loaded, path)
     (tmp_path / "away.tif").rename(path.parent / "a.tif")  # beside the project will do
     loaded, _ = load_project(path)
-    assert labels_of(loaded, loaded.sheets[0]).max() == 4
+    assert labels_of(loaded, loaded.images[0]).max() == 4
 
 
 def test_pixels_that_differ_from_their_file_are_kept_inside(project, tmp_path):
-    project.sheets[0].picture.pixels[0, 0] = 255
+    project.images[0].picture.pixels[0, 0] = 255
     save_project(project, tmp_path / "changed.spproj")
-    assert load_project(tmp_path / "changed.spproj")[0].sheets[0].picture.pixels[0, 0] == 255
+    assert load_project(tmp_path / "changed.spproj")[0].images[0].picture.pixels[0, 0] == 255
 
 
 def test_a_model_opens_as_a_project_that_teaches_it_further(project, tmp_path):
     project.model().save(tmp_path / "dots.spmodel")
     further, _ = load_project(tmp_path / "dots.spmodel")
-    further.sheets = [Sheet(as_picture(dots(CENTRES[:3])))]
-    further.sheets[0].draw((), marks() * (marks() == 2))
+    further.images = [AnnotatedImage(as_picture(dots(CENTRES[:3])))]
+    further.images[0].draw((), marks() * (marks() == 2))
     save_project(further, tmp_path / "further.spproj")
-    loaded, sheet = load_project(tmp_path / "further.spproj")
+    loaded, annotated = load_project(tmp_path / "further.spproj")
     loaded.change_class(1, "cell")
-    assert loaded.table(sheet)["class"].tolist() == ["cell"] * 3
+    assert loaded.table(annotated)["class"].tolist() == ["cell"] * 3
 
 
 @pytest.mark.parametrize(
@@ -110,13 +113,13 @@ def test_a_truncated_file_is_refused(project):
 
 def test_numbers_go_on_through_a_movie():
     project = Project()
-    sheet = Sheet(as_picture(np.stack([dots(CENTRES[:3]), dots()]), axes="TYX"))
-    project.sheets = [sheet]
-    sheet.draw((1,), marks())
-    answers = list(project.answers(sheet, (1,)))
+    annotated = AnnotatedImage(as_picture(np.stack([dots(CENTRES[:3]), dots()]), axes="TYX"))
+    project.images = [annotated]
+    annotated.draw((1,), marks())
+    answers = list(project.answers(annotated, (1,)))
     assert [answer.frame for answer in answers] == [(1,), (0,), (1,)]
     assert np.unique(answers[-1].labels()).tolist() == [0, 4, 5, 6, 7]
-    table = project.table(sheet)
+    table = project.table(annotated)
     assert (table["frame"].tolist(), table["label"].tolist()) == ([0] * 3 + [1] * 4, [*range(1, 8)])
 
 

@@ -32,7 +32,7 @@ def rewrite(path, name, change):
 
 def test_a_loaded_model_is_the_same(model, path):
     loaded, stored = classify.load(path), path.read_bytes()
-    assert (loaded.names, loaded.colours, loaded.plan) == (model.names, model.colours, model.plan)
+    assert (loaded.names, loaded.colours, loaded.spec) == (model.names, model.colours, model.spec)
     one, other = loaded.predict(IMAGE), model.predict(IMAGE)
     np.testing.assert_equal(one.uncertainty, other.uncertainty)
     np.testing.assert_equal(one.objects(1), other.objects(1))

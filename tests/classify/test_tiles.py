@@ -11,7 +11,8 @@ from scenes import discs, nuclei
 from scipy import ndimage
 
 from napari_superpixels import classify, tiled
-from napari_superpixels.classify import classifying, seams, tiles
+from napari_superpixels.classify import job as classifying
+from napari_superpixels.classify import seams, tiles
 from napari_superpixels.classify.batch import classify_batch
 from napari_superpixels.classify.summary import find_objects
 from napari_superpixels.files import read_image

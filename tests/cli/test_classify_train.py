@@ -14,10 +14,10 @@ from typer.testing import CliRunner
 
 from napari_superpixels import classify
 from napari_superpixels.classify import teaching
-from napari_superpixels.classify.scribble_files import read_scribbles
 from napari_superpixels.cli import app
 from napari_superpixels.files.lazy import LazyArray
 from napari_superpixels.pipeline import as_picture
+from napari_superpixels.pipeline.picture.marks import read_scribbles
 
 RED, BLUE, GREEN = (255, 0, 0), (0, 0, 255), (0, 200, 0)
 BOXES = {1: (20, 20, 26, 26), 2: (2, 40, 7, 60)}  # top, left, bottom, right
@@ -208,7 +208,7 @@ def test_only_the_surroundings_of_a_slides_scribbles_are_read(monkeypatch):
 
     monkeypatch.setattr("napari_superpixels.files.lazy._CHUNK_SIDE", 256)
     slide = as_picture(LazyArray(pixels, (side, side), pattern.dtype, (256, 256)))
-    monkeypatch.setattr("napari_superpixels.pipeline.batch.Item.open", lambda *_: slide)
+    monkeypatch.setattr("napari_superpixels.pipeline.batch.names.Item.open", lambda *_: slide)
     monkeypatch.setattr("napari_superpixels.classify.tiles._PATCHES", 4)
     monkeypatch.setattr(teaching, "_WHOLE_PIXELS", 2**20)
     monkeypatch.setattr(teaching, "_CELL_PIXELS", 2**16)

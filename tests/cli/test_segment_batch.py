@@ -14,7 +14,9 @@ from typer.testing import CliRunner
 
 from napari_superpixels.cli import app
 from napari_superpixels.files import read_image, record, write_labels
-from napari_superpixels.pipeline import batch, picture, working
+from napari_superpixels.pipeline.batch import names as batch
+from napari_superpixels.pipeline.batch import workers as working
+from napari_superpixels.pipeline.picture import picture
 from napari_superpixels.tiled.inputs import Call
 
 

@@ -14,7 +14,7 @@ from napari_superpixels.core.methods.adaptive.gaussians import (
     start_regions,
 )
 from napari_superpixels.core.methods.adaptive.moments import region_moments
-from napari_superpixels.core.methods.job import Job
+from napari_superpixels.core.methods.call import MethodCall
 
 
 def blocks(shape, side):
@@ -72,7 +72,9 @@ def test_a_pass_over_the_borders_lowers_the_energy_and_leaves_few_gains(shape, c
     grid, count = scene.grid, len(np.unique(blocks(shape, 6)))
     before = grid.embed(np.unique(blocks(shape, 6), return_inverse=True)[1] + 1, np.int32)
     after = before.copy()
-    borders.polish(Job(None, scene, count, None, 1.0, 1, 0, None, print), after, lambda done: None)
+    borders.polish(
+        MethodCall(None, scene, count, None, 1.0, 1, 0, None, print), after, lambda done: None
+    )
 
     def cost(labels, p, label, share_of_pairs=1.0):
         mean, covariance, places = gaussian(scene, np.flatnonzero(before == label), borders._RIDGE)
@@ -114,7 +116,7 @@ def test_refining_improves_any_labels_and_keeps_ids_and_pieces(shape):
 @pytest.mark.parametrize("channels", [1, 2])
 def test_a_block_of_the_halved_copy_leans_to_its_first_pixel_on_an_edge(channels):
     scene, features, usable = random_scene((1, 30, 40), channels=channels, spacing=(1, 1, 1))
-    small = halving.halve(Job(None, scene, 1, None, 1.0, 1, 0, None, print)).scene
+    small = halving.halve(MethodCall(None, scene, 1, None, 1.0, 1, 0, None, print)).scene
     counts = np.maximum(measure.block_reduce(usable, (1, 2, 2)), 1)
     means = measure.block_reduce(features, (1, 1, 2, 2)) / counts
     towards = (features[..., ::2, ::2] - means) * usable[..., ::2, ::2]

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from napari_superpixels import core, tiled
 from napari_superpixels.tiled.islands import find_pieces, island_sizes
-from napari_superpixels.tiled.layout import plan_layout, within
+from napari_superpixels.tiled.layout import plan_tiling, within
 from napari_superpixels.tiled.merging import Contacts, Moments, merge
 from napari_superpixels.tiled.runs import pack, paint
 from napari_superpixels.tiled.shares import share_out
@@ -134,7 +134,7 @@ def test_painting_runs_is_like_copying_pixels(seed):
 def test_islands_are_found_across_tiles(shape):
     mask = blobs(shape, 1) > 0.05
     mask[:9, :9] = True
-    boxes = plan_layout(shape, (1,) * len(shape), 0, 9).boxes()
+    boxes = plan_tiling(shape, (1,) * len(shape), 0, 9).boxes()
     parts = {at: mask[tuple(slice(*span) for span in box)] for at, box in boxes.items()}
     pieces = {at: find_pieces(None if m.all() else m, m.shape) for at, m in parts.items()}
     expected = np.bincount(ndimage.label(mask)[0][mask])[1:]
@@ -155,5 +155,5 @@ def test_padding_and_debris_do_not_set_the_scale(fault):
 
 
 def test_tiles_are_about_cubes_in_physical_space():
-    layout = plan_layout((2000, 8000, 8000), (8, 1, 1), 2**21)
+    layout = plan_tiling((2000, 8000, 8000), (8, 1, 1), 2**21)
     assert [sides[0] for sides in layout.chunks] == [32, 256, 256]

@@ -5,7 +5,7 @@ import pytest
 from magicgui.widgets import Container
 from napari.layers import Image, Labels
 
-from napari_superpixels.widgets.common import Job, LayerPicker, LayersPicker, on_close
+from napari_superpixels.widgets.common import BackgroundTask, LayerPicker, LayersPicker, on_close
 from napari_superpixels.widgets.layers.frames import label_letters
 from napari_superpixels.widgets.layers.geometry import full_resolution, pixel_size, placement
 from napari_superpixels.widgets.layers.live import LiveLayer
@@ -90,7 +90,7 @@ def test_a_live_layer_is_reused_until_it_is_painted_on(viewer):
 
 
 def test_work_runs_off_the_gui_thread_and_generators_stream(viewer, finish):
-    job, heard = Job(viewer), []
+    job, heard = BackgroundTask(viewer), []
 
     def work(progress):
         yield threading.current_thread() is threading.main_thread()
@@ -102,14 +102,14 @@ def test_work_runs_off_the_gui_thread_and_generators_stream(viewer, finish):
 
 
 def test_an_error_shows_as_plain_text(viewer, finish):
-    job = Job(viewer)
+    job = BackgroundTask(viewer)
     job.start(lambda _: int("<b>"), pytest.fail)
     assert "'<b>'" in finish(job)
 
 
 @pytest.mark.parametrize("how", ["button", "delete", "close"])
 def test_cancelling_stops_the_thread(viewer, qtbot, how):
-    job, layer, stopped = Job(viewer), viewer.add_image(PIXELS), threading.Event()
+    job, layer, stopped = BackgroundTask(viewer), viewer.add_image(PIXELS), threading.Event()
     panel = Container(widgets=[job])
     on_close(panel, job.cancel)
 

@@ -8,10 +8,11 @@ from dots import CENTRES, dots, marks
 from napari.components import ViewerModel
 from qtpy.QtCore import QPoint, Qt
 
-from napari_superpixels.classify.project import sheet as sheets
+from napari_superpixels.project import annotated_image as images
 from napari_superpixels.widgets.layers import layout
 from napari_superpixels.widgets.layers.reader import open_image, open_labels
-from napari_superpixels.widgets.objects import ObjectsWidget, overlay
+from napari_superpixels.widgets.objects import ObjectsWidget
+from napari_superpixels.widgets.objects import work_layers as overlay
 
 
 class User:
@@ -23,7 +24,7 @@ class User:
         """The number of rows, once all is done."""
         for _ in range(2):  # timers start the work
             self.qtbot.wait(10)
-            jobs = self.dock.job, self.dock.errands.job
+            jobs = self.dock.job, self.dock.file_actions.job
             self.qtbot.waitUntil(lambda: not any(x.running for x in jobs), timeout=240_000)  # noqa: B023
         return self.dock.table.rows.rowCount()
 
@@ -47,12 +48,12 @@ class User:
 
     def restart(self, path):
         """Another user, who opens what this one saves."""
-        self.dock.errands.write_project(path)
+        self.dock.file_actions.write_project(path)
         self.wait()
         other = User(ViewerModel(), self.qtbot)
-        other.dock.errands.open_project(path)
+        other.dock.file_actions.open_project(path)
         other.wait()
-        assert other.dock.errands.job.message == f"Opened {path.name}."
+        assert other.dock.file_actions.job.message == f"Opened {path.name}."
         return other
 
 
@@ -67,7 +68,7 @@ def test_with_no_image_it_says_what_to_do(user):
     user.dock.buttons["Merge"].click()
     assert "Open an image" in user.dock.job.message
     assert not user.dock.buttons["Merge"].isChecked()
-    assert not user.dock.errands.apply.isEnabled()
+    assert not user.dock.file_actions.apply.isEnabled()
 
 
 def test_corrections_outlive_strokes_and_rows_agree_with_clicks(user, viewer):
@@ -76,10 +77,10 @@ def test_corrections_outlive_strokes_and_rows_agree_with_clicks(user, viewer):
     assert user.click("Merge", *CENTRES[:2]) == 3
     assert user.click("Delete", CENTRES[2]) == 2
     assert user.click("Split", CENTRES[3]) == 3
-    before, objects = user.dock.bench.project.model(), viewer.layers["objects"]
+    before, objects = user.dock.workspace.project.model(), viewer.layers["objects"]
     viewer.layers["scribbles"].paint((60, 60), 2)
     assert user.wait() == 3
-    assert user.dock.bench.project.model() is not before
+    assert user.dock.workspace.project.model() is not before
     user.dock.undo.click()
     assert user.wait() == 2
     table = user.dock.table
@@ -121,11 +122,11 @@ def test_the_table_is_the_folders_and_a_moved_image_is_recognised(user, viewer, 
     tifffile.imwrite(path := tmp_path / "a.ome.tif", pixels, metadata=metadata)
     open_image(viewer, path)
     assert user.scribble() == 4
-    user.dock.errands.write_table(tmp_path / "table.csv")
+    user.dock.file_actions.write_table(tmp_path / "table.csv")
     user.wait()
-    user.dock.errands.apply_to(tmp_path, tmp_path / "results")
+    user.dock.file_actions.apply_to(tmp_path, tmp_path / "results")
     user.wait()
-    assert "1 image" in user.dock.errands.job.message
+    assert "1 image" in user.dock.file_actions.job.message
     theirs = tmp_path / "results" / "objects.csv"
     assert (tmp_path / "table.csv").read_bytes() == theirs.read_bytes()
     assert "mean_DAPI" in theirs.read_text()
@@ -134,9 +135,9 @@ def test_the_table_is_the_folders_and_a_moved_image_is_recognised(user, viewer, 
     assert [x.name for x in other.viewer.layers] == ["a DAPI", "a GFP", "objects", "scribbles"]
     moved = path.rename(tmp_path / "results" / path.name)
     other = User(ViewerModel(), user.qtbot)
-    other.dock.errands.open_project(tmp_path / "work.spproj")
+    other.dock.file_actions.open_project(tmp_path / "work.spproj")
     other.wait()
-    assert "Not found: a.ome.tif" in other.dock.errands.job.message
+    assert "Not found: a.ome.tif" in other.dock.file_actions.job.message
     open_image(other.viewer, moved)
     assert other.wait() == 4
 
@@ -150,7 +151,7 @@ def test_classes_and_scribbles_from_qupath(user, viewer, tmp_path):
     (path := tmp_path / "drawn.geojson").write_text(json.dumps(lines))
     viewer.add_image(dots())
     user.wait()
-    classes, project = user.dock.classes, user.dock.bench.project
+    classes, project = user.dock.classes, user.dock.workspace.project
     classes.take(open_labels(viewer, path))
     assert user.wait() == 4
     assert [own.name for own in project.classes.values()] == ["background", "dot"]
@@ -188,8 +189,8 @@ def test_other_kinds_of_image(user, viewer, kind, tmp_path, monkeypatch):
     elif kind == "channels":
         viewer.add_image(np.stack([dots(), dots(seed=1)]), channel_axis=0)
     else:
-        monkeypatch.setattr(sheets, "_MOST_PIXELS_OF_A_LEVEL", 64 * 64)
-        monkeypatch.setattr(sheets, "_MOST_PIXELS", 64 * 64)
+        monkeypatch.setattr(images, "_MOST_PIXELS_OF_A_LEVEL", 64 * 64)
+        monkeypatch.setattr(images, "_MOST_PIXELS", 64 * 64)
         viewer.add_image([dots().repeat(2, 0).repeat(2, 1), dots()])
     assert user.scribble() == 4
     assert ("mean_depth" in user.dock.table.rows.columns) == (kind == "depth")
@@ -255,4 +256,4 @@ def test_the_mouse_and_keys_in_a_small_window(window_viewer, qtbot):
     assert user.wait() == 4
     viewer.window.remove_dock_widget(frame)
     qtbot.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=at)
-    assert not user.dock.bench.sheet.corrections
+    assert not user.dock.workspace.annotated.corrections

@@ -1,18 +1,18 @@
 """Teach a classifier with a few scribbles, then get classes and objects from many images."""
 
-from .given import Classification, Description, classify, describe, predict
-from .levels import Levels
-from .model import Model, Result
-from .prepared import Prepared, prepare
-from .storing import SUFFIX, is_model, load
-from .training import COLOURS, train
+from .features.exposure import Exposure
+from .features.prepared import Prepared, prepare
+from .model.model import Model, Result
+from .model.region_classifier import Classification, Description, classify, describe, predict
+from .model.storing import SUFFIX, is_model, load
+from .model.training import COLOURS, train
 
 __all__ = [
     "COLOURS",
     "SUFFIX",
     "Classification",
     "Description",
-    "Levels",
+    "Exposure",
     "Model",
     "Prepared",
     "Result",

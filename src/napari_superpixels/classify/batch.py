@@ -8,17 +8,17 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ..core.methods.job import Progress
+from ..core.methods.call import Progress
 from ..core.options import WORKERS
 from ..files.atomic import StrPath
 from ..pipeline import Reading
-from ..pipeline.batch import Item, names_one_file, plan_batch
-from ..pipeline.resuming import Policy
+from ..pipeline.batch.folder_tables import SUFFIXES, JointTables
+from ..pipeline.batch.names import Item, names_one_file, plan_batch
+from ..pipeline.batch.resuming import Policy
+from ..pipeline.batch.workers import Outcome, Work, work_through
 from ..pipeline.run import ignore
-from ..pipeline.working import Outcome, Work, work_through
-from .classifying import CHECK, EXTRAS, GEOJSON, ROIS, Classifying
-from .joint import SUFFIXES, JointTables
-from .model import Model
+from .job import CHECK, EXTRAS, GEOJSON, ROIS, Classifying
+from .model.model import Model
 from .summary import counted_classes
 
 

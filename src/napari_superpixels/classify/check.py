@@ -12,7 +12,7 @@ from ..files import atomic_output
 from ..files.outlines import render
 from ..pipeline import Picture
 from ..pipeline.picture import sliceable
-from .model import Model
+from .model.model import Model
 
 _LEAST_SIDE, _MOST_SIDE = 768, 2048  # of a view
 _DETAIL = 1024

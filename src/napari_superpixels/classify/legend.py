@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from .model import Model
-from .scribble_files import Mark
+from ..pipeline.picture.marks import Mark
+from .model.model import Model
 
 
 class Legend:

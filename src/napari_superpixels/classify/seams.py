@@ -15,10 +15,10 @@ import numpy as np
 import scipy
 
 from ..core.grid.jit import Array
-from ..core.methods.job import Progress
+from ..core.methods.call import Progress
 from ..pipeline import Picture
 from ..tiled.checkpoint import Entry, load, run_folder
-from ..tiled.graph import Graph
+from ..tiled.graph import TaskGraph
 from ..tiled.layout import Box, Index, widened, within
 from ..tiled.reading import read_box
 from ..tiled.running import run
@@ -46,7 +46,7 @@ def objects_in_tiles(
     """
     layout = frame_layout(frame, _TILE_PIXELS)
     margin = margins(frame, _TILE_PIXELS, _MARGIN[len(frame.shape)])
-    boxes, graph = layout.boxes(), Graph()
+    boxes, graph = layout.boxes(), TaskGraph()
     graph.folder = folder = run_folder(checkpoint, layout.chunks, margin)
     assert folder is not None
     names = {at: f"objects-{number}" for number, at in enumerate(boxes)}

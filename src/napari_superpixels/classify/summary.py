@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.methods.job import Progress
+from ..core.methods.call import Progress
 from ..pipeline import Picture
 from ..pipeline.measure import Table, frame_tables, join_frames, region_table
 from ..pipeline.picture import sliceable
 from ..pipeline.run import ignore
-from .model import Model
+from .model.model import Model
 
 _BLOCK_PIXELS = 2**22
 
@@ -111,9 +111,9 @@ def _blocks(*arrays: Any) -> Any:
     if all(isinstance(array, np.ndarray) for array in arrays):
         yield [array.ravel() for array in arrays]
         return
-    from ..tiled.layout import plan_layout
+    from ..tiled.layout import plan_tiling
 
     shape = tuple(arrays[0].shape)
-    for box in plan_layout(shape, (1,) * len(shape), _BLOCK_PIXELS).boxes().values():
+    for box in plan_tiling(shape, (1,) * len(shape), _BLOCK_PIXELS).boxes().values():
         key = tuple(slice(*span) for span in box)
         yield [np.asarray(array[key]).ravel() for array in arrays]

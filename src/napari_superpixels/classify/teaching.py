@@ -13,15 +13,15 @@ import numpy as np
 from ..core.grid.jit import Array
 from ..files import image_stem
 from ..pipeline import Picture, Reading
-from ..pipeline.batch import Item, Partners, plan_batch
-from .classifying import fits
+from ..pipeline.batch.names import Item, Partners, plan_batch
+from ..pipeline.picture.marks import Scribbles, read_scribbles
+from .features.exposure import Exposure, fit_levels
+from .features.prepared import Prepared
+from .features.spec import FeatureSpec
+from .job import fits
 from .legend import Legend
-from .levels import Levels, fit_levels
-from .model import Model
-from .plan import Plan
-from .prepared import Prepared
-from .scribble_files import Scribbles, read_scribbles
-from .training import train
+from .model.model import Model
+from .model.training import train
 
 _WHOLE_PIXELS = 2**25  # of a larger frame only the surroundings of the scribbles are read
 _CELL_PIXELS = 2**19
@@ -184,7 +184,7 @@ def _surroundings(frame: Picture, marks: Any, path: Path) -> Iterator[tuple[Prep
     turns = zip_longest(*([own[i] for i in rng.permutation(len(own))] for own in cells.values()))
     chosen = list(dict.fromkeys(box for box in chain(*turns) if box))
     patches = sample_patches(frame)
-    levels = cache(lambda plan: fit_levels([plan.frame(patch) for patch in patches]))
+    levels = cache(lambda spec: fit_levels([spec.frame(patch) for patch in patches]))
     for box in sorted(chosen[: max(_MOST_CELLS, len(cells))]):
         window = widened(box, margins(frame, _CELL_PIXELS, _SURROUNDINGS), frame.shape)
         piece = _Piece(crop(frame, window).loaded(), levels)
@@ -197,9 +197,9 @@ def _surroundings(frame: Picture, marks: Any, path: Path) -> Iterator[tuple[Prep
 class _Piece(Prepared):
     """It has the levels of its whole frame, as a tile has when it is classified."""
 
-    def __init__(self, picture: Picture, levels: Callable[[Plan], Levels]) -> None:
+    def __init__(self, picture: Picture, levels: Callable[[FeatureSpec], Exposure]) -> None:
         super().__init__(picture)
         self._levels = levels
 
-    def levels(self, plan: Plan) -> Levels:
-        return self._levels(plan)
+    def levels(self, spec: FeatureSpec) -> Exposure:
+        return self._levels(spec)

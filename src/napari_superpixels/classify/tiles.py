@@ -18,18 +18,18 @@ from dask.base import compute
 from dask.task_spec import Alias
 
 from ..core.grid.jit import Array
-from ..core.methods.job import Progress
+from ..core.methods.call import Progress
 from ..pipeline import Picture
 from ..pipeline.run import ignore
 from ..tiled.checkpoint import Entry, run_folder
-from ..tiled.graph import Graph
+from ..tiled.graph import TaskGraph
 from ..tiled.inputs import Pixels
-from ..tiled.layout import Box, Index, Layout, extent, overlap, plan_layout, widened, within
+from ..tiled.layout import Box, Index, Tiling, extent, overlap, plan_tiling, widened, within
 from ..tiled.reading import cut_into_tiles
 from ..tiled.runs import Runs, pack, paint
-from .classifying import fits
-from .levels import Levels
-from .model import Model
+from .features.exposure import Exposure
+from .job import fits
+from .model.model import Model
 
 _TILE_PIXELS = 2**22  # for up to three channels
 _MOST_HALO = 0.25  # of a default tile's side. Only the fringe of the widest filter is beyond it
@@ -48,14 +48,14 @@ def classes_in_tiles(
 
     Tiles that are done are kept in `checkpoint`, a folder for this model and this frame alone.
     """
-    model.plan.match(frame)
+    model.spec.match(frame)
     levels = model.fit_levels(sample_patches(frame, progress))
     most = _TILE_PIXELS * 3 // max(len(frame.channel_names), 3)
     while not fits(crop(frame, tuple((0, n) for n in margins(frame, most, 1 + 2 * _MOST_HALO)))):
         most //= 2
     layout = frame_layout(frame, most, tile)
     halo = tuple(map(min, model.halo(frame.spacing, frame.unit), margins(frame, most, _MOST_HALO)))
-    graph = Graph()
+    graph = TaskGraph()
     graph.folder = run_folder(checkpoint, repr(levels), layout.chunks, halo)
     read = cut_into_tiles(graph, {"image": frame.pixels, **frame.maps()}, len(frame.shape), layout)
     blank = replace(frame, pixels=None, mask=None, depth=None, boundaries=None, raw=None)
@@ -113,12 +113,12 @@ def crop(frame: Picture, box: Box) -> Picture:
     return replace(frame, pixels=frame.pixels[key], **maps)
 
 
-def frame_layout(frame: Picture, most_pixels: int, tile: Any = None) -> Layout:
+def frame_layout(frame: Picture, most_pixels: int, tile: Any = None) -> Tiling:
     """Tiles of these sides or, by default, about cubes in space."""
     sizes = np.array(frame.spacing or (1.0,) * len(frame.shape))
     spacing = tuple(float(f"{ratio:.5g}") for ratio in sizes / sizes.min())  # alike in any unit
     tile = tile[0] if np.shape(tile) == (1,) else tile
-    return plan_layout(frame.shape, spacing, most_pixels, tile)
+    return plan_tiling(frame.shape, spacing, most_pixels, tile)
 
 
 def margins(frame: Picture, tile_pixels: int, share: float) -> tuple[int, ...]:
@@ -133,7 +133,7 @@ def _varies(patch: Picture) -> bool:
 
 def _cube_sides(frame: Picture, pixels: int) -> list[int]:
     """The sides of about a cube in space with this many pixels, as far as the frame goes."""
-    whole = Layout(tuple((n,) for n in frame.shape), frame.spacing or (1.0,) * len(frame.shape))
+    whole = Tiling(tuple((n,) for n in frame.shape), frame.spacing or (1.0,) * len(frame.shape))
     sides = zip(whole.spacing, frame.shape, strict=True)
     return [min(max(round(whole.pitch(pixels) / step), 2), n) for step, n in sides]
 
@@ -143,7 +143,7 @@ def _shifted(box: Box, halo: tuple[int, ...], shape: tuple[int, ...]) -> Box:
     return tuple((max(a - by, 0), b if b == n else max(b - by, 0)) for (a, b), by, n in sides)
 
 
-def _under(box: Box, layout: Layout) -> Iterator[Index]:
+def _under(box: Box, layout: Tiling) -> Iterator[Index]:
     """The tiles that a box overlaps. All but the last along an axis are of one size."""
     spans = (
         range(min(start // own[0], len(own) - 1), min((stop - 1) // own[0] + 1, len(own)))
@@ -158,7 +158,7 @@ def _cut(pixels: Pixels, box: Box, part: Box) -> tuple[Box, Pixels]:
 
 def _classify(
     model: Model,
-    levels: Levels,
+    levels: Exposure,
     blank: Picture,
     core: Box,
     window: Box,

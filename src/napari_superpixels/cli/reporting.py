@@ -9,8 +9,8 @@ import typer
 from tqdm import tqdm
 
 from ..pipeline import Reading
-from ..pipeline.batch import Item
-from ..pipeline.working import Outcome, Work, work_through
+from ..pipeline.batch.names import Item
+from ..pipeline.batch.workers import Outcome, Work, work_through
 
 
 def run_batch(

@@ -96,8 +96,8 @@ def segment(
     """Make superpixels of image files, and write the labels."""
     from ..files.seeds import read_seeds
     from ..pipeline import Recipe, outputs
-    from ..pipeline.batch import names_one_file, plan_batch
-    from ..pipeline.resuming import Policy
+    from ..pipeline.batch.names import names_one_file, plan_batch
+    from ..pipeline.batch.resuming import Policy
     from ..pipeline.segmenting import Segmenting
     from .reporting import exit_if_any_failed, run_batch
 

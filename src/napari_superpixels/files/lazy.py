@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-Box = tuple[slice, ...]
+Slices = tuple[slice, ...]
 
 _CHUNK_BYTES = 2**24
 _CHUNK_SIDE = 2048  # that of a tile, so that no chunk waits in memory for a second one
@@ -26,7 +26,7 @@ class LazyArray:
     the blocks that are cheapest to read.
     """
 
-    read: Callable[[Box], Any]
+    read: Callable[[Slices], Any]
     shape: tuple[int, ...]
     dtype: np.dtype
     chunks: tuple[int, ...] | None = None
@@ -96,7 +96,7 @@ def _default_chunks(shape: tuple[int, ...], itemsize: int, stored: Any) -> list[
     return sides
 
 
-def _read(array: Any, box: Box) -> Any:
+def _read(array: Any, box: Slices) -> Any:
     # zarr would take the chunks of a folder that a worker cannot see for blank.
     folder = getattr(getattr(array, "store", None), "root", None)
     if isinstance(folder, Path) and not folder.exists():

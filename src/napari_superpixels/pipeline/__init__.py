@@ -1,9 +1,9 @@
 """What every way in shares, from an image to its labels, record and table. It knows no GUI."""
 
 from .measure import measure
-from .opening import as_picture, open_picture
 from .picture import Picture
-from .reading import Reading
+from .picture.opening import as_picture, open_picture
+from .picture.reading import Reading
 from .recipe import Recipe
 from .run import save_labels, segment, segment_to_file
 

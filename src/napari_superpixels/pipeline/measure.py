@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import core
-from ..core.methods.job import Progress, stage
+from ..core.methods.call import Progress, stage
 from ..files.units import UNITS
 from .picture import Picture, sliceable
 from .run import fits, ignore

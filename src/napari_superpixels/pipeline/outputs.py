@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from .. import files
-from ..core.methods.job import Progress, stage
+from ..core.methods.call import Progress, stage
 from ..files.vectors import write_vectors
 from .measure import Table, measure
-from .opening import open_raw
 from .picture import Picture, arrange, sliceable
-from .run import file_shape, ignore, placement
+from .picture.opening import open_raw
+from .picture.placement import file_shape, placement
+from .run import ignore
 
 TABLE, OUTLINES, GEOJSON, ROIS = EXTRAS = (
     "table.csv",

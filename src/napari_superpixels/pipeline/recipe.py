@@ -12,8 +12,8 @@ import numpy as np
 from .. import core
 from ..core.options import N_SEGMENTS, WORKERS, tuning_options
 from ..files.record import plain
-from .fingerprint import fingerprints
 from .picture import Picture
+from .picture.fingerprint import fingerprints
 
 METHOD = "imslic"
 

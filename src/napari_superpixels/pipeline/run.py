@@ -1,6 +1,5 @@
 """The only chooser of memory, sequence or tiles."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,10 +8,10 @@ import numpy as np
 
 from .. import core, files
 from ..core.image.limits import fits_in_memory
-from ..core.methods.job import Progress, stage
+from ..core.methods.call import Progress, stage
 from ..files.atomic import StrPath
-from ..files.axes import POSITION
 from .picture import FrameIndex, Picture
+from .picture.placement import file_shape, placement
 from .recipe import Recipe
 
 
@@ -46,9 +45,9 @@ def needs_tiles(picture: Picture, recipe: Recipe, on_cluster: bool = False) -> b
 
 def check_tile(picture: Picture, recipe: Recipe) -> None:
     """ValueError if the recipe's tiles are too small or too many for this picture."""
-    from ..tiled.layout import plan_layout
+    from ..tiled.layout import plan_tiling
 
-    plan_layout(picture.frame_shape, (1,) * len(picture.space), 1, _tile(recipe))
+    plan_tiling(picture.frame_shape, (1,) * len(picture.space), 1, _tile(recipe))
 
 
 def segment(
@@ -121,19 +120,6 @@ def save_labels(
     )
 
 
-def placement(picture: Picture) -> dict[str, Any]:
-    """The arguments of `write_labels` that lay labels on a picture. All frames share one axis."""
-    space = picture.axes.lstrip(POSITION + "T")
-    return {
-        "axes": "T" * (space != picture.axes) + space,
-        "spacing": picture.spacing,
-        "unit": picture.unit,
-        "origin": picture.origin,
-        "time_step": picture.time_step,
-        "like": picture.raw,
-    }
-
-
 def method_arguments(frame: Picture, recipe: Recipe) -> dict[str, Any]:
     """All the arguments of a method for one frame."""
     arguments = {"n_segments": recipe.count(frame), **frame.image_arguments(), **recipe.options}
@@ -144,12 +130,6 @@ def method_arguments(frame: Picture, recipe: Recipe) -> dict[str, Any]:
     if frame.colour and np.shape(weights := arguments.get("channel_weights", ())) == (4,):
         arguments["channel_weights"] = weights[:3]  # the fourth is for transparency or depth
     return arguments
-
-
-def file_shape(picture: Picture) -> tuple[int, ...]:
-    """The shape of a picture's labels with the axes of `placement`."""
-    frames = len(picture.axes) - len(picture.axes.lstrip(POSITION + "T"))
-    return (math.prod(picture.shape[:frames]),) * bool(frames) + picture.shape[frames:]
 
 
 def _in_sequence(

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..core.methods.job import Progress, stage
+from ..core.methods.call import Progress, stage
 from ..files.seeds import Seeds
-from .batch import Item
-from .maps import with_seed_file
+from .batch.names import Item
+from .batch.resuming import Policy, differences_in_version_1
 from .outputs import EXTRAS, stored_labels, write_extras
 from .picture import Picture
+from .picture.maps import with_seed_file
 from .recipe import Recipe
-from .resuming import Policy, differences_in_version_1
 from .run import check_tile, segment_to_file
 
 

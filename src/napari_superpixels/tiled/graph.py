@@ -29,7 +29,7 @@ class Saving:
         return entry
 
 
-class Graph:
+class TaskGraph:
     """Tasks by key. On threads, those that wait for no other start in the order of their adding."""
 
     def __init__(self, tasks: Any = ()) -> None:
@@ -62,7 +62,7 @@ class Graph:
 
     def copy(self, arrays: Iterable[Any]) -> list[list[TaskRef]]:
         """Like `adopt` for each array, but under new keys, so that no other graph shares them."""
-        own = Graph()
+        own = TaskGraph()
         blocks = [own.adopt(array) for array in optimize(*arrays)]
         movable = (key for key, task in own.tasks.items() if isinstance(task, Task | Alias))
         new = {key: (f"read-{self._token}", len(self.tasks) + i) for i, key in enumerate(movable)}
@@ -71,7 +71,7 @@ class Graph:
             self.tasks[new.get(key, key)] = moved
         return [[TaskRef(new.get(each.key, each.key)) for each in refs] for refs in blocks]
 
-    def take(self, other: "Graph", wanted: Iterable[TaskRef]) -> None:
+    def take(self, other: "TaskGraph", wanted: Iterable[TaskRef]) -> None:
         """Take in some tasks of another graph, with all that they need."""
         keys = [each.key for each in wanted]
         while keys:

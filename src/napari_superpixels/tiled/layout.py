@@ -30,7 +30,7 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Tiling:
     """A grid of tiles over an image."""
 
     chunks: tuple[tuple[int, ...], ...]  # as in dask
@@ -89,9 +89,9 @@ class Layout:
                 yield Window(tuple(box), axes, tiles)
 
 
-def plan_layout(
+def plan_tiling(
     shape: tuple[int, ...], spacing: tuple[float, ...], most_pixels: int, tile: Any = None
-) -> Layout:
+) -> Tiling:
     """Tiles of the given size or, by default, about cubes in space of up to `most_pixels`."""
     if tile is None:
         pitch = _pitch(shape, spacing, most_pixels)
@@ -114,7 +114,7 @@ def plan_layout(
             f"the image's {math.prod(shape):,} pixels make {count:,} tiles of {words}, but the "
             f"limit is {MAX_TILES:,} tiles. {cure}"
         )
-    return Layout(tuple(map(_cut, shape, sides)), spacing)
+    return Tiling(tuple(map(_cut, shape, sides)), spacing)
 
 
 def dimensions(shape: tuple[int, ...]) -> int:

@@ -11,9 +11,9 @@ from dask.task_spec import TaskRef
 
 from ..core.grid.jit import Array
 from ..files.lazy import as_dask
-from .graph import Graph
+from .graph import TaskGraph
 from .inputs import Pixels
-from .layout import Box, Index, Layout
+from .layout import Box, Index, Tiling
 
 _WAITING_BYTES = 2**27  # of chunks that are decoded, while some of their tiles are still to come
 # Left to itself, dask would first copy a whole row of tiles into one block.
@@ -21,7 +21,7 @@ _RECHUNK: dict[str, Any] = {"method": "tasks", "threshold": 64, "block_size_limi
 
 
 def cut_into_tiles(
-    graph: Graph, arrays: Mapping[str, Any], channel_axis: int | None, layout: Layout
+    graph: TaskGraph, arrays: Mapping[str, Any], channel_axis: int | None, layout: Tiling
 ) -> dict[Index, TaskRef]:
     """A task for each tile that gives its `Pixels`, in the best order for reading them.
 
@@ -39,7 +39,7 @@ def cut_into_tiles(
         box = tuple(slice(at[n.start], at[n.stop]) for at, n in zip(starts, panel, strict=True))
         chunks = [sides[n.start : n.stop] for sides, n in zip(layout.chunks, panel, strict=True)]
         parts = [array[box].rechunk((*chunks, -1), **_RECHUNK) for array in lazy.values()]
-        source = Graph()
+        source = TaskGraph()
         blocks = source.copy(parts) if len(panels) > 1 else [source.adopt(each) for each in parts]
         for tile, *own in zip(product(*panel), *blocks, strict=True):
             graph.take(source, own)
@@ -47,7 +47,7 @@ def cut_into_tiles(
     return tiles
 
 
-def _channels_last(array: Any, axis: int | None, layout: Layout) -> da.Array:
+def _channels_last(array: Any, axis: int | None, layout: Tiling) -> da.Array:
     chunks = None
     if not getattr(array, "chunks", None):  # any box of it is cheap to read
         chunks = list(layout.chunks)
@@ -57,7 +57,7 @@ def _channels_last(array: Any, axis: int | None, layout: Layout) -> da.Array:
     return array[..., None] if axis is None else da.moveaxis(array, axis, -1)
 
 
-def _panel_sides(arrays: list[da.Array], layout: Layout) -> list[list[range]]:
+def _panel_sides(arrays: list[da.Array], layout: Tiling) -> list[list[range]]:
     """For each axis, the ranges of tiles that are read together. The first axis is not cut."""
     pixel_bytes = 0
     depth: float = layout.chunks[0][0]

@@ -17,9 +17,9 @@ from dask.task_spec import Task, TaskRef
 
 from ..core.grid.pool import all_cores
 from ..core.image.limits import memory_limit
-from ..core.methods.job import Progress
+from ..core.methods.call import Progress
 from .checkpoint import load, save
-from .graph import Graph, Saving
+from .graph import Saving, TaskGraph
 from .heap import memory_reused
 
 _BYTES_PER_THREAD = 2**30
@@ -40,7 +40,7 @@ def cluster(address: str) -> Iterator[None]:
 
 
 def run(
-    graph: Graph,
+    graph: TaskGraph,
     tasks: Sequence[TaskRef],
     receive: Callable[[int, Any], object],
     progress: Progress,
@@ -54,11 +54,11 @@ def run(
     if client := current_client():
         _run_on_cluster(client, graph, tasks, receive, progress)
     else:
-        _run_on_threads(Graph(graph.tasks), tasks, receive, progress, workers)
+        _run_on_threads(TaskGraph(graph.tasks), tasks, receive, progress, workers)
 
 
 def gather(
-    graph: Graph, tasks: Sequence[TaskRef], progress: Progress, workers: int | None
+    graph: TaskGraph, tasks: Sequence[TaskRef], progress: Progress, workers: int | None
 ) -> list[Any]:
     """The results of tasks, in order."""
     results: list[Any] = [None] * len(tasks)
@@ -76,7 +76,7 @@ def current_client() -> Any:
 
 
 def _run_on_threads(
-    graph: Graph,
+    graph: TaskGraph,
     tasks: Sequence[TaskRef],
     receive: Callable[[int, Any], object],
     progress: Progress,
@@ -108,7 +108,7 @@ def _run_on_threads(
 
 def _run_on_cluster(
     client: Any,
-    graph: Graph,
+    graph: TaskGraph,
     tasks: Sequence[TaskRef],
     receive: Callable[[int, Any], object],
     progress: Progress,

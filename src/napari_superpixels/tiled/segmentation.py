@@ -13,13 +13,13 @@ from ..core.grid.jit import Array
 from ..core.image.axes import ChannelAxis, resolve_channel_axis, spatial_shape
 from ..core.image.limits import memory_needed
 from ..core.labels import check_spacing
-from ..core.methods.job import Progress
+from ..core.methods.call import Progress
 from ..core.options import COMPACTNESS, N_SEGMENTS, WORKERS
 from ..files.atomic import StrPath
 from . import inputs, merging
-from .graph import Graph
+from .graph import TaskGraph
 from .inputs import ALIGNED, Call
-from .layout import Index, Layout, dimensions, plan_layout
+from .layout import Index, Tiling, dimensions, plan_tiling
 from .reading import cut_into_tiles
 from .runs import Runs, pack
 from .shares import Shares, find_shares
@@ -101,9 +101,9 @@ def segment(
 
     sizes = np.array(check_spacing(options.get("spacing"), len(shape)))
     spacing = tuple(float(f"{ratio:.5g}") for ratio in sizes / sizes.min())  # alike in any unit
-    layout = plan_layout(shape, spacing, _tile_pixels(array, shape), tile)
+    layout = plan_tiling(shape, spacing, _tile_pixels(array, shape), tile)
     call = _check_call(method, options, arrays, axis)
-    graph = Graph()
+    graph = TaskGraph()
     tiles = cut_into_tiles(graph, arrays, axis, layout)
     if len(tiles) == 1:
         blocks = {at: graph.add(Call.__call__, call, tiles[at], n_segments) for at in tiles}
@@ -145,7 +145,7 @@ def _tile_pixels(array: Any, shape: tuple[int, ...]) -> int:
 
 
 def _labels(
-    graph: Graph, tiles: dict[Index, TaskRef], layout: Layout, shares: Shares, n_segments: int
+    graph: TaskGraph, tiles: dict[Index, TaskRef], layout: Tiling, shares: Shares, n_segments: int
 ) -> dict[Index, TaskRef]:
     """A task for the labels of each tile."""
     call, regions, usable, count = shares

@@ -9,15 +9,15 @@ from dask.task_spec import TaskRef
 
 from ..core import fit_scaling, ssgd
 from ..core.grid.jit import Array
-from ..core.methods.job import Progress, stage
+from ..core.methods.call import Progress, stage
 from ..core.methods.specks import is_speck, region_count
 from ..files.atomic import StrPath
 from . import survey
 from .checkpoint import Entry, run_folder
-from .graph import Graph
+from .graph import TaskGraph
 from .inputs import Call
 from .islands import island_sizes
-from .layout import Index, Layout, dimensions, extent
+from .layout import Index, Tiling, dimensions, extent
 from .running import gather
 from .survey import Gauge
 
@@ -41,9 +41,9 @@ class Shares(NamedTuple):
 
 
 def find_shares(
-    graph: Graph,
+    graph: TaskGraph,
     tiles: dict[Index, TaskRef],
-    layout: Layout,
+    layout: Tiling,
     call: Call,
     n_segments: int,
     checkpoint: StrPath | None,
@@ -112,7 +112,7 @@ def share_out(total: int, weights: Array, least: Array, most: Array) -> Array:
     return shares
 
 
-def _scouts(layout: Layout) -> list[Index]:
+def _scouts(layout: Tiling) -> list[Index]:
     """Tiles from the middle row, which share their strips or planes if the file has such."""
     row = list(np.ndindex(layout.counts[1:]))
     count = min(math.ceil(math.prod(layout.counts) / _TILES_TO_A_SCOUT), _MOST_SCOUTS, len(row))
@@ -126,7 +126,7 @@ def _identity(call: Call) -> tuple[Any, ...]:
 
 
 def _gauge(
-    looks: list[Entry], whole: float, layout: Layout, call: Call, n_segments: int
+    looks: list[Entry], whole: float, layout: Tiling, call: Call, n_segments: int
 ) -> Gauge | None:
     """What follows from some tiles, where the image is `whole` times as large as they are."""
     usable = whole * sum(int(each["sizes"].sum()) for each in looks)
@@ -140,7 +140,7 @@ def _gauge(
     return Gauge(call, size, layout.pitch(size), layout.spacing[-2])
 
 
-def _cells(layout: Layout, usable: float, n_segments: int) -> int:
+def _cells(layout: Tiling, usable: float, n_segments: int) -> int:
     """`n_segments`, or more where regions would be too large for the tiles."""
     if layout.narrowest() >= _FEWEST_ACROSS * layout.pitch(usable / n_segments):
         return n_segments

@@ -14,9 +14,9 @@ from ..core import adaptive
 from ..core.grid.jit import Array
 from ..core.methods.specks import Exactly
 from .checkpoint import Entry
-from .graph import Graph
+from .graph import TaskGraph
 from .inputs import Call, Pixels
-from .layout import Box, Index, Layout, Window, dimensions, extent, overlap, within
+from .layout import Box, Index, Tiling, Window, dimensions, extent, overlap, within
 from .merging import measure
 from .runs import Runs, pack, paint
 
@@ -37,9 +37,9 @@ class Margin(NamedTuple):
 
 
 def stitch(
-    graph: Graph,
+    graph: TaskGraph,
     tiles: dict[Index, TaskRef],
-    layout: Layout,
+    layout: Tiling,
     regions: Array,
     usable: Array,
     call: Call,

@@ -5,12 +5,12 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from ..core.methods.job import Progress
+from ..core.methods.call import Progress
 from ..core.options import WORKERS
 from ..files import read_image, write_labels
 from ..files.atomic import StrPath
-from .graph import Graph
-from .layout import Layout, extent
+from .graph import TaskGraph
+from .layout import Tiling, extent
 from .running import current_client, run
 from .runs import Runs, pack
 
@@ -65,8 +65,8 @@ class _Blocks:
                 block = block.unpack().reshape(extent(boxes[number]))
             write(tuple(slice(*span) for span in boxes[number]), block)
 
-        boxes = list(Layout(self.labels.chunks, ()).boxes().values())
-        graph = Graph()
+        boxes = list(Tiling(self.labels.chunks, ()).boxes().values())
+        graph = TaskGraph()
         tasks = graph.adopt(self.labels)
         if current_client() and self.dtype == np.int32:  # runs are far less to send
             tasks = [graph.add(_pack, block) for block in tasks]

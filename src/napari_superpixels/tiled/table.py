@@ -9,14 +9,14 @@ import numpy as np
 from ..core.grid.jit import Array
 from ..core.image.axes import ChannelAxis
 from ..core.labels import as_labels, check_spacing, match_channel_axis
-from ..core.methods.job import Progress
+from ..core.methods.call import Progress
 from ..core.regions import adjacency
 from ..core.regions.inputs import Regions, named_channels, number_regions
 from ..core.regions.perimeter import crossing_steps, from_crossings
 from ..core.regions.table import shape_columns
-from .graph import Graph
+from .graph import TaskGraph
 from .inputs import Pixels, as_array
-from .layout import Box, plan_layout, widened
+from .layout import Box, plan_tiling, widened
 from .reading import cut_into_tiles, read_box
 from .running import gather
 
@@ -64,7 +64,7 @@ def region_table(
         around = np.pad(as_labels(read_box(labels, window), "labels"), beyond)
         return _sums(around, reach, box, steps, pixels, channel_names)
 
-    graph, layout = Graph(), plan_layout(shape, one, _TILE_PIXELS, tile)
+    graph, layout = TaskGraph(), plan_tiling(shape, one, _TILE_PIXELS, tile)
     arrays = {"image": image} | (
         {} if depth is None else {"depth": as_array("depth", depth, shape)}
     )

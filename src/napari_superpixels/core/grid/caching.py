@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-_LANES = "lanes.py", "vectors.py"  # compiled into kernels in other files
+_LANES = "lanes.py", "simd.py"  # compiled into kernels in other files
 
 # Without reference counts, slicing is free and threads do not fight over shared arrays' counts.
 UNCOUNTED: dict[str, bool] = {}

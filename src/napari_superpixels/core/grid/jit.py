@@ -14,7 +14,7 @@ import numba
 from numba.core import event
 from numpy.typing import NDArray
 
-from . import vectors  # noqa: F401 (importing it teaches numba about lanes)
+from . import simd  # noqa: F401 (importing it teaches numba about lanes)
 from .caching import UNCOUNTED, harden_cache
 
 Array = NDArray[Any]

@@ -1,7 +1,7 @@
 """Sixteen neighbouring values as one, for kernels whose rows are too short to vectorise unaided.
 
 Each function here is plain numpy, which says what it does and serves when numba is switched off.
-`vectors.py` gives each a compiled form, along with arithmetic and comparisons. There, a number
+`simd.py` gives each a compiled form, along with arithmetic and comparisons. There, a number
 beside lanes takes their dtype, and lanes of two dtypes do not mix.
 """
 

@@ -13,8 +13,8 @@ from ..grid.pool import Pool
 from ..image.axes import spatial_shape
 from ..image.scaling import Scaling, fit_source
 from ..image.source import Source, open_source
+from ..methods.call import Progress, check_boundaries, check_roundness, stage
 from ..methods.imslic.method import imslic
-from ..methods.job import Progress, check_boundaries, check_roundness, stage
 from .flow import default_flow
 from .motion import Flow
 from .tracker import Frame, Tracker

@@ -13,7 +13,7 @@ from ..image.scaling import Scaling
 from ..image.scene import Scene, raw_scene
 from ..image.source import Source
 from ..methods.adaptive.borders import move_borders
-from ..methods.job import Progress, stage
+from ..methods.call import Progress, stage
 from ..methods.specks import Exactly
 from .change import find_change
 from .exposure import Exposure, tones

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 from pylibCZIrw.czi import open_czi
 
-from ..lazy import Box
+from ..lazy import Slices
 from ..raw import RawImage
 from .pixels import file_pixels
 from .planes import position_name, positions, read_planes
@@ -79,7 +79,7 @@ def _read_plane(
     czi: Any,
     axes: str,
     indices: tuple[int, ...],
-    box: Box,
+    box: Slices,
     *,
     scene: int | None,
     place: dict[str, int],

@@ -12,7 +12,7 @@ from pydicom.pixels.processing import apply_color_lut
 from pydicom.pixels.utils import pixel_array
 
 from ..formats import dicom_files
-from ..lazy import Box
+from ..lazy import Slices
 from ..raw import UNKNOWN, RawImage
 from . import dicom_jpeg
 from .dicom_frames import Frame, frames_of
@@ -117,7 +117,7 @@ def _open(path: Path, sources: list[Any], leading: tuple[int, ...], dtype: np.dt
     folder = path if path.is_dir() else path.parent
     load = lru_cache(maxsize=1)(dcmread)  # one file may hold all the frames
 
-    def read_frame(indices: tuple[int, ...], box: Box) -> np.ndarray:
+    def read_frame(indices: tuple[int, ...], box: Slices) -> np.ndarray:
         at = int(np.ravel_multi_index(indices, leading)) if leading else 0
         name, number, slope, intercept = sources[at]
         file = load(folder / name)

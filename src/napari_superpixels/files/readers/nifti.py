@@ -15,7 +15,7 @@ from nibabel.arrayproxy import ArrayProxy
 from nibabel.openers import ImageOpener
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from ..lazy import Box
+from ..lazy import Slices
 from ..raw import RawImage
 from ..record import find_record
 from .pixels import file_pixels, rescaled
@@ -88,7 +88,7 @@ def _open(path: Path, layout: tuple[Any, ...], kept: list[str]) -> Iterator[Any]
             shutil.copyfileobj(packed, file)
         proxy = ArrayProxy(file, layout, mmap=False)
 
-        def read_box(box: Box) -> np.ndarray:
+        def read_box(box: Slices) -> np.ndarray:
             spans = dict(zip(kept, box, strict=False))
             block = proxy[tuple(spans.get(axis, 0) for axis in STORED_AXES[: proxy.ndim])].T
             if block.dtype.names:

@@ -10,7 +10,7 @@ from typing import Any
 import nd2
 import numpy as np
 
-from ..lazy import Box
+from ..lazy import Slices
 from ..raw import RawImage
 from .pixels import file_pixels, mapped_chunks
 from .planes import position_name, positions, read_planes
@@ -84,7 +84,7 @@ def _open(path: Path, place: dict[str, int]) -> Iterator[Any]:
         sizes = dict(file.sizes)
         leading = [axis for axis in sizes if axis not in _IN_FRAME and axis not in place]
 
-        def read_frame(indices: tuple[int, ...], box: Box) -> np.ndarray:
+        def read_frame(indices: tuple[int, ...], box: Slices) -> np.ndarray:
             number = _frame_number(sizes, {**place, **dict(zip(leading, indices, strict=True))})
             with lock:
                 frame = file.read_frame(number)

@@ -13,13 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from ..lazy import Box, LazyArray
+from ..lazy import LazyArray, Slices
 
 LAZY_ABOVE_BYTES = 2**30
 MAX_PIXELS = 10**13
 MAX_PLANES = 10**6
 
-Opener = Callable[[Path], AbstractContextManager[Callable[[Box], Any]]]
+Opener = Callable[[Path], AbstractContextManager[Callable[[Slices], Any]]]
 """Opens a file and gives a function, safe in threads, that reads a box. It must pickle."""
 
 _MOST_OPEN = 16  # a movie may be thousands of files
@@ -64,7 +64,7 @@ def file_pixels(
         return np.asarray(read(tuple(slice(0, n) for n in shape)), dtype)
 
 
-def read_mapped(path: Path, box: Box, **layout: Any) -> np.ndarray:
+def read_mapped(path: Path, box: Slices, **layout: Any) -> np.ndarray:
     """Maps the file afresh each time, so that the pages read do not pile up in this process."""
     return np.array(np.memmap(path, mode="r", **layout)[box])
 
@@ -93,7 +93,7 @@ class _FileReader:
     def __reduce__(self) -> tuple[Any, ...]:
         return _FileReader, (self.path, self.opener, self.dtype)
 
-    def __call__(self, box: Box) -> np.ndarray:
+    def __call__(self, box: Slices) -> np.ndarray:
         try:
             handle = self._open()
             return np.asarray(handle.read(box), self.dtype)
@@ -127,7 +127,7 @@ def converted(stored: Any, convert: Callable[[np.ndarray], np.ndarray], whole: i
     )
 
 
-def _read_converted(stored: Any, convert: Any, kept: int, box: Box) -> np.ndarray:
+def _read_converted(stored: Any, convert: Any, kept: int, box: Slices) -> np.ndarray:
     return convert(stored[box[:kept]])[(..., *box[kept:])]
 
 
@@ -141,7 +141,7 @@ def transposed(stored: Any, order: Sequence[int]) -> Any:
     return LazyArray(partial(_read_transposed, stored, tuple(order)), shape, stored.dtype, chunks)
 
 
-def _read_transposed(stored: Any, order: tuple[int, ...], box: Box) -> np.ndarray:
+def _read_transposed(stored: Any, order: tuple[int, ...], box: Slices) -> np.ndarray:
     return stored[tuple(box[i] for i in np.argsort(order))].transpose(order)
 
 
@@ -157,7 +157,7 @@ def picked(stored: Any, place: dict[int, int]) -> Any:
     return LazyArray(partial(_read_picked, stored, place), shape, stored.dtype, chunks)
 
 
-def _read_picked(stored: Any, place: dict[int, int], box: Box) -> np.ndarray:
+def _read_picked(stored: Any, place: dict[int, int], box: Slices) -> np.ndarray:
     spans = iter(box)
     return stored[tuple(place[i] if i in place else next(spans) for i in range(stored.ndim))]
 

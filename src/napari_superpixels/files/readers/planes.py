@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..lazy import Box
+from ..lazy import Slices
 from .pixels import check_planes
 
 
@@ -23,7 +23,7 @@ def position_name(name: str | None, place: Mapping[str, int]) -> str:
 
 
 def read_planes(
-    read: Callable[[tuple[int, ...], Box], Any], leading: int, dtype: Any, box: Box
+    read: Callable[[tuple[int, ...], Slices], Any], leading: int, dtype: Any, box: Slices
 ) -> np.ndarray:
     """A box, from `read(indices along the leading axes, the rest of the box)`."""
     block = np.empty([span.stop - span.start for span in box], dtype)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.grid.jit import Array
-from ..lazy import Box
+from ..lazy import Slices
 from .shapes import Placement, Shape
 
 _FARTHEST = 1e12  # in pixels
@@ -36,7 +36,7 @@ class Canvas(NamedTuple):
         """Whether any polygon's box has a pixel of an image of this height and width."""
         return bool((self.boxes[:, :2].clip(0) < np.minimum(self.boxes[:, 2:], shape)).all(1).any())
 
-    def paint(self, values: Array, box: Box) -> Array:
+    def paint(self, values: Array, box: Slices) -> Array:
         """The pixels of a box, with each shape's value. Shapes whose value is 0 are left out."""
         from .kernels import fill_edges
 

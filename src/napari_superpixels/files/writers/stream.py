@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import zarr
 
-from ..lazy import Box
+from ..lazy import Slices
 
 BLOCK_PIXELS = 2**25
 TILE = 512
@@ -94,7 +94,7 @@ def store_labels(
         for i, level in enumerate([Level.of(labels.shape, [1] * len(axes)), *coarser])
     ]
 
-    def write(key: Box, block: Any) -> None:
+    def write(key: Slices, block: Any) -> None:
         block = as_ids(block, dtype)
         for level in levels:
             level.write(key, block)
@@ -181,7 +181,7 @@ class _LevelWriter:
         waits = math.prod(shape) <= _WAITING_PIXELS and not grows
         self.target = np.zeros(shape, dtype) if waits else self.array
 
-    def write(self, key: Box, block: np.ndarray) -> None:
+    def write(self, key: Slices, block: np.ndarray) -> None:
         source, target = [], []
         for span, n, step, room in zip(
             key, block.shape, self.strides, self.array.shape, strict=True
@@ -198,7 +198,7 @@ class _LevelWriter:
             self.array[...] = self.target
 
 
-def _blocks(source: Any, chunks: tuple[int, ...]) -> Iterator[tuple[Box, float]]:
+def _blocks(source: Any, chunks: tuple[int, ...]) -> Iterator[tuple[Slices, float]]:
     """Boxes that cover the source, each with the fraction that is done after it."""
     steps = _block_shape(source, chunks)
     starts = [range(0, n, step) for n, step in zip(source.shape, steps, strict=True)]

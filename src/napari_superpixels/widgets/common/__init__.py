@@ -1,14 +1,14 @@
 """What every dock needs: forms, choosing layers, and background work."""
 
 from .forms import Fold, Form, Note, scrolling
-from .jobs import Job, on_close
+from .jobs import BackgroundTask, on_close
 from .pickers import LayerPicker, LayersPicker
 from .saving import ask_path
 
 __all__ = [
+    "BackgroundTask",
     "Fold",
     "Form",
-    "Job",
     "LayerPicker",
     "LayersPicker",
     "Note",

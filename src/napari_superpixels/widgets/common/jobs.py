@@ -55,7 +55,7 @@ class _Run:
             self.news.put(("error", error))
 
 
-class Job(Container[Widget]):
+class BackgroundTask(Container[Widget]):
     """Runs one function at a time in the background. Put it at the foot of a widget.
 
     `running_changed` tells when work starts and stops. `message` is the text on show.

@@ -14,7 +14,7 @@ from ... import comparison, core
 from ...comparison import Row
 from ...files import write_csv
 from ...files.atomic import atomic_output
-from ..common import Job, LayerPicker, ask_path
+from ..common import BackgroundTask, LayerPicker, ask_path
 from ..layers.live import LiveLayer
 from ..layers.metadata import role
 from .plot import Plot
@@ -49,7 +49,7 @@ class Compare(Container[Widget]):
         self.metric = ComboBox(choices=self._metrics, tooltip="The figure to plot")
         self.export = PushButton(text="Save as CSV…")
         self.export_plots = PushButton(text="Save all plots…")
-        self.job = Job(self._viewer)
+        self.job = BackgroundTask(self._viewer)
         self.plot = Plot(self._viewer, self.choose)
         form: Container[Widget] = Container(widgets=[self.depth_layer, self.counts])
         form.margins = (0, 0, 0, 0)

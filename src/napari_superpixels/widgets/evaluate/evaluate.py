@@ -11,7 +11,7 @@ from napari.utils.colormaps import DirectLabelColormap
 from ...core import metrics
 from ...core.labels import Array
 from ...files import write_csv
-from ..common import Job, LayerPicker, ask_path
+from ..common import BackgroundTask, LayerPicker, ask_path
 from ..layers.frames import Frames, label_letters
 from ..layers.layout import blank
 from ..layers.live import EditWatcher, LiveLayer
@@ -51,7 +51,7 @@ class Evaluate(Container[Widget]):
         )
         self.run = PushButton(text="Evaluate")
         self.export = PushButton(text="Save as CSV…", enabled=False)
-        self.job = Job(self._viewer)
+        self.job = BackgroundTask(self._viewer)
         self.table = ScoreTable()
         form: Container[Widget] = Container(widgets=[self.superpixels, self.zero, self.tolerance])
         form.margins = (0, 0, 0, 0)

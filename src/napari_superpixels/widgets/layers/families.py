@@ -7,7 +7,7 @@ from typing import Any
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 
-from ...pipeline.reading import is_named_depth
+from ...pipeline.picture.reading import is_named_depth
 from .geometry import full_resolution
 from .metadata import role
 from .sources import part_of_file

@@ -13,7 +13,7 @@ from ...core.metrics import guess_background
 from ...core.regions.inputs import named_channels
 from ...files.axes import POSITION
 from ...pipeline.picture import Picture, sliceable
-from ...pipeline.reading import DEPTH
+from ...pipeline.picture.reading import DEPTH
 from .families import channels_of, depth_of, is_depth_map, making
 from .geometry import full_resolution
 from .layout import Index, name_space

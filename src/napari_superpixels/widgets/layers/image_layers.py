@@ -10,7 +10,7 @@ from ...files.axes import guess_axes
 from ...files.raw import RawImage, distinct_names
 from ...files.units import TIME_UNITS, UNITS
 from ...pipeline.picture import Picture, sliceable
-from ...pipeline.reading import Reading, read_picture
+from ...pipeline.picture.reading import Reading, read_picture
 from .metadata import FILE
 
 LayerData = tuple[Any, dict[str, Any], str]

@@ -13,9 +13,9 @@ from ...core.image.limits import fits_in_memory
 from ...files import image_stem
 from ...files.axes import guess_axes
 from ...files.raw import RawImage
-from ...pipeline.opening import open_drawing
 from ...pipeline.picture import arrange, sliceable
-from ...pipeline.reading import Reading, read_picture
+from ...pipeline.picture.opening import open_drawing
+from ...pipeline.picture.reading import Reading, read_picture
 from .frames import Frames, images_under, label_letters
 from .geometry import follow
 from .image_layers import LayerData, file_placement

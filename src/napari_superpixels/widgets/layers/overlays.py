@@ -8,10 +8,10 @@ from scipy import ndimage
 from skimage.draw import polygon2mask
 
 from ...core.grid.jit import Array
-from ...files.lazy import Box, LazyArray
-from ...pipeline.maps import map_values
+from ...files.lazy import LazyArray, Slices
 from ...pipeline.picture import Picture, sliceable
-from ...pipeline.resolution import on_pixels_of
+from ...pipeline.picture.maps import map_values
+from ...pipeline.picture.resolution import on_pixels_of
 from .geometry import full_resolution, pixels_to_world
 from .layout import Layout
 from .metadata import role
@@ -108,7 +108,7 @@ class _Resampled:
     def __init__(self, values: Any, matrix: Array, layout: Layout) -> None:
         self._values, self._matrix, self._layout = values, matrix, layout
 
-    def __call__(self, box: Box) -> Array:
+    def __call__(self, box: Slices) -> Array:
         layout, linear = self._layout, self._matrix[:, :-1]
         index = layout.index(box)
         start = np.array([x.start if isinstance(x, slice) else x for x in index])
@@ -183,7 +183,7 @@ class _Inside:
         others = [i for i in range(image.ndim) if i not in (*self._plane, layout.channel)]
         self._slices = _slices(np.array([polygon[0] for polygon in self._polygons]), others)
 
-    def __call__(self, box: Box) -> Array:
+    def __call__(self, box: Slices) -> Array:
         order, plane = self._layout.order, self._plane
         index = self._layout.index(box)
         spans = [np.r_[entry] for entry in index]

@@ -11,9 +11,9 @@ from napari.layers import Image, Labels, Layer, Points, Shapes
 from ...files import image_stem
 from ...files.axes import POSITION, Guess, guess_axes
 from ...files.raw import RawImage
-from ...pipeline.maps import with_map, with_seeds
 from ...pipeline.picture import MAPS, Picture, Provenance, sliceable
-from ...pipeline.reading import Reading, join_channels, read_picture
+from ...pipeline.picture.maps import with_map, with_seeds
+from ...pipeline.picture.reading import Reading, join_channels, read_picture
 from .geometry import full_resolution
 from .layout import Layout, name_space
 from .metadata import AXES, FILE, TRUE_SIZE, ZOOM

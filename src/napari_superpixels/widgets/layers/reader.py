@@ -14,7 +14,7 @@ from ...files import is_image, list_images, read_raw, vectors
 from ...files.atomic import StrPath
 from ...files.axes import guess_axes
 from ...files.raw import RawImage
-from ...pipeline.opening import open_raw
+from ...pipeline.picture.opening import open_raw
 from .image_layers import LayerData, image_layers, series_layers
 from .label_layers import drawing_layer, labels_layer
 from .metadata import FILE, unwrapped

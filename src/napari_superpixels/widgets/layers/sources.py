@@ -15,9 +15,9 @@ from ...files.axes import POSITION, guess_axes
 from ...files.lazy import as_dask
 from ...files.raw import UNKNOWN, RawImage, distinct_names
 from ...files.read import is_image, read_raw
-from ...pipeline.opening import stack_frames
 from ...pipeline.picture import Provenance, sliceable
-from ...pipeline.reading import is_colour
+from ...pipeline.picture.opening import stack_frames
+from ...pipeline.picture.reading import is_colour
 from .geometry import full_resolution, pixel_size
 from .metadata import AXES, FILE, TRUE_SIZE
 

@@ -10,7 +10,7 @@ from napari.components import ViewerModel
 from napari.layers import Labels
 
 from ... import files
-from ...core.methods.job import Progress
+from ...core.methods.call import Progress
 from ...files import vectors
 from ...files.atomic import StrPath
 from ...files.formats import TIFF_SUFFIXES

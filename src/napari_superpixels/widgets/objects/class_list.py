@@ -7,7 +7,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
-from ...classify.project import Class
+from ...project import Class
 
 _HEIGHT, _SWATCH = 84, 14
 

@@ -10,28 +10,28 @@ from psygnal import Signal
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QColorDialog, QFileDialog, QMenu, QVBoxLayout, QWidget
 
-from ...classify.scribble_files import read_scribbles
+from ...pipeline.picture.marks import read_scribbles
 from ..layers.metadata import role
-from .bench import Bench
 from .buttons import button, row
 from .class_list import ClassList
-from .errands import agrees
+from .file_actions import agrees
 from .marks import scribbles_in, take_scribbles
-from .overlay import OBJECTS, SCRIBBLES
+from .work_layers import OBJECTS, SCRIBBLES
+from .workspace import Workspace
 
 Action = Callable[[], object]
 
 
-class Classes:
+class ClassPanel:
     edited = Signal()
     """The classes or the scribbles are no longer what they were."""
     picked = Signal()
     """The user chose a class to draw with."""
 
-    def __init__(self, bench: Bench, guard: Callable[[Action], Action]) -> None:
-        self._bench, self._guard = bench, guard
+    def __init__(self, workspace: Workspace, guard: Callable[[Action], Action]) -> None:
+        self._workspace, self._guard = workspace, guard
         self._layer: Any = None
-        self._project = bench.project
+        self._project = workspace.project
         self.list = ClassList()
         self.add = button("Add class", guard(self._add), "Another kind of object")
         self.more = button("More", lambda: None, "Rename, recolour, remove; use other scribbles")
@@ -52,10 +52,10 @@ class Classes:
         self.show_state()
 
     def show_state(self) -> None:
-        overlay = self._bench.overlay
-        self.list.show_classes(self._bench.project.classes)
-        if self._bench.project is not self._project:
-            self._project = self._bench.project
+        overlay = self._workspace.overlay
+        self.list.show_classes(self._workspace.project.classes)
+        if self._workspace.project is not self._project:
+            self._project = self._workspace.project
             self.list.setCurrentRow(0)
         if (layer := overlay.existing(SCRIBBLES) if overlay else None) is not self._layer:
             self._layer = layer
@@ -64,22 +64,24 @@ class Classes:
                 layer.events.selected_label.connect(self._pull_value)
 
     def change(self, value: int, name: str | None = None, colour: str | None = None) -> None:
-        self._bench.project.change_class(value, name, colour)
+        self._workspace.project.change_class(value, name, colour)
         self._on_edited()
 
     def remove(self, value: int) -> None:
         """Remove a class and its scribbles."""
-        self._bench.project.remove_class(value)
-        if self._bench.overlay is not None:
-            self._bench.overlay.redraw_scribbles()
+        self._workspace.project.remove_class(value)
+        if self._workspace.overlay is not None:
+            self._workspace.overlay.redraw_scribbles()
         self._on_edited()
         self.picked.emit()
 
     def take(self, source: Labels | Path) -> None:
         """Add the labels of a layer or a file to the current image's scribbles."""
-        overlay = self._bench.current()
+        overlay = self._workspace.current()
         if isinstance(source, Path):
-            take_scribbles(overlay, read_scribbles(source, overlay.sheet.picture), self.list.value)
+            take_scribbles(
+                overlay, read_scribbles(source, overlay.annotated.picture), self.list.value
+            )
         else:
             take_scribbles(overlay, scribbles_in(source, overlay), self.list.value)
             source.visible = False
@@ -87,15 +89,15 @@ class Classes:
         self.picked.emit()
 
     def _add(self) -> None:
-        value = self._bench.project.add_class()
+        value = self._workspace.project.add_class()
         self._on_edited()
         self.list.value = value
         self.picked.emit()
         self.list.start_renaming()
 
     def _on_edited(self) -> None:
-        if self._bench.overlay is not None:
-            self._bench.overlay.recolour()
+        if self._workspace.overlay is not None:
+            self._workspace.overlay.recolour()
         self.show_state()
         self._push_value()
         self.edited.emit()
@@ -108,7 +110,7 @@ class Classes:
         self.list.value = int(event.source.selected_label)
 
     def _fill_menu(self) -> None:
-        layers = [x for x in self._bench.viewer.layers if isinstance(x, Labels)]
+        layers = [x for x in self._workspace.viewer.layers if isinstance(x, Labels)]
         layers = [x for x in layers if role(x) not in (SCRIBBLES, OBJECTS, "superpixels")]
         actions: dict[str, Action] = {
             "Change this class's colour…": self._ask_colour,
@@ -123,26 +125,28 @@ class Classes:
 
     def _ask_colour(self) -> None:
         value = self.list.value
-        colour = QColorDialog.getColor(QColor(self._bench.project.classes[value].colour), self.more)
+        colour = QColorDialog.getColor(
+            QColor(self._workspace.project.classes[value].colour), self.more
+        )
         if colour.isValid():
             self.change(value, colour=colour.name())
 
     def _ask_remove(self) -> None:
-        project, value = self._bench.project, self.list.value
+        project, value = self._workspace.project, self.list.value
         question = f"Remove “{project.classes[value].name}” and its scribbles on every image?"
         used = value in project.taught_values() and len(project.classes) > 2
         if not used or agrees(self.more, question):
             self.remove(value)
 
     def _ask_file(self) -> None:
-        self._bench.current()
+        self._workspace.current()
         title = "Scribbles: a label image, GeoJSON from QuPath, or ROIs from Fiji"
         if path := QFileDialog.getOpenFileName(self.more, title)[0]:
             self.take(Path(path))
 
     def _ask_forget(self) -> None:
-        name = self._bench.current().sheet.picture.name
+        name = self._workspace.current().annotated.picture.name
         if agrees(self.more, f"Clear the scribbles and corrections of {name}?"):
-            self._bench.forget()
+            self._workspace.forget()
             self._on_edited()
             self.picked.emit()

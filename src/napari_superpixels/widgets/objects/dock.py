@@ -18,16 +18,16 @@ from qtpy.QtWidgets import (
 
 from ...pipeline.measure import unit_name
 from ...pipeline.picture import FrameIndex
-from ..common import Job, Note, on_close, scrolling
+from ..common import BackgroundTask, Note, on_close, scrolling
 from ..layers.metadata import unwrapped
-from .bench import Bench
 from .buttons import button, row
-from .classes import Classes
-from .errands import Errands
-from .overlay import UNSURE
+from .classes import ClassPanel
+from .file_actions import FileActions
 from .table import ObjectTable
 from .tools import DELETE, ERASE, HINTS, MERGE, PICK, SCRIBBLE, SPLIT, Tools
 from .updater import Updater
+from .work_layers import UNSURE
+from .workspace import Workspace
 
 _WIDTH, _WAIT_MS = 340, 200
 
@@ -38,12 +38,12 @@ class ObjectsWidget(Container[Widget]):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         viewer = self._viewer = unwrapped(napari_viewer)
         super().__init__(labels=False)
-        self.bench = Bench.of(viewer)
-        self.job = Job(viewer)
-        self.tools = Tools(self.bench)
-        self.updater = Updater(self.bench, self.job)
-        self.classes = Classes(self.bench, self.job.guard)
-        self.errands = Errands(self.bench, self.native)
+        self.workspace = Workspace.of(viewer)
+        self.job = BackgroundTask(viewer)
+        self.tools = Tools(self.workspace)
+        self.updater = Updater(self.workspace, self.job)
+        self.classes = ClassPanel(self.workspace, self.job.guard)
+        self.file_actions = FileActions(self.workspace, self.native)
         self.table, self.totals, self.advice, self.hint = ObjectTable(), Note(), Note(), Note()
         self.advice.min_height = 2 * self.advice.native.fontMetrics().lineSpacing()
         self.images = QComboBox()
@@ -67,7 +67,7 @@ class ObjectsWidget(Container[Widget]):
                 for x in ("inserted", "removed")
             ),
             (viewer.layers.selection.events.active, self._follow_soon),
-            (self.bench.changed, self._on_image),
+            (self.workspace.changed, self._on_image),
             (self.updater.updated, self._show_state),
             (self.classes.edited, self.updater.update),
             (self.classes.picked, self._scribble),
@@ -75,7 +75,7 @@ class ObjectsWidget(Container[Widget]):
             (self.tools.corrected, self.updater.update),
             (self.tools.picked, self._on_object),
             (self.tools.refused, self.job.fail),
-            (self.errands.job.running_changed, self._show_state),
+            (self.file_actions.job.running_changed, self._show_state),
         ]
         for signal, slot in self._links:
             signal.connect(slot)
@@ -90,12 +90,12 @@ class ObjectsWidget(Container[Widget]):
         self.job.guard(self._follow_layers)()
 
     def _lay_out(self) -> None:
-        tools, errands, body = self.buttons, self.errands, QWidget()
+        tools, file_actions, body = self.buttons, self.file_actions, QWidget()
         layout, outer = QVBoxLayout(body), self.native.layout()
         layout.setSpacing(4)
         layout.setContentsMargins(0, 0, 0, 0)
         parts = [
-            row(errands.new, errands.open, errands.save, errands.save_model),
+            row(file_actions.new, file_actions.open, file_actions.save, file_actions.save_model),
             row(QLabel("Image"), self.images, self.is_time, stretch=self.images),
             QLabel("<b>1. Scribble on examples of each class</b>"),
             self.classes.native,
@@ -115,7 +115,11 @@ class ObjectsWidget(Container[Widget]):
         outer.setSpacing(2)
         outer.setContentsMargins(6, 4, 6, 4)
         outer.addWidget(area, stretch=1)
-        for part in (self.job.native, errands.job.native, row(errands.save_table, errands.apply)):
+        for part in (
+            self.job.native,
+            file_actions.job.native,
+            row(file_actions.save_table, file_actions.apply),
+        ):
             outer.addWidget(part)
 
     def _tool_button(self, tool: str) -> QPushButton:
@@ -138,24 +142,24 @@ class ObjectsWidget(Container[Widget]):
         if behind and self.native.window().isVisible():  # another dock's user keeps their layers
             self._following.start(_WAIT_MS)
             return
-        self.bench.follow_layers()
+        self.workspace.follow_layers()
         self.updater.watch()
         self._show_state()
 
     def _choose(self) -> None:
         try:
-            self.bench.choose(list(self._entries)[self.images.currentIndex()])
+            self.workspace.choose(list(self._entries)[self.images.currentIndex()])
         finally:
             self._show_state()
 
     def _read_as_time(self) -> None:
         try:
-            self.bench.read_as_time(self.is_time.isChecked())
+            self.workspace.read_as_time(self.is_time.isChecked())
         finally:
             self._show_state()
 
     def _on_image(self) -> None:
-        overlay, before = self.bench.overlay, self._overlay
+        overlay, before = self.workspace.overlay, self._overlay
         self._overlay = overlay
         if overlay is not None and overlay is not before:
             if self.show_unsure.isChecked():
@@ -164,12 +168,12 @@ class ObjectsWidget(Container[Widget]):
         self.updater.update(at_once=True)
 
     def _scribble(self) -> None:
-        if self.bench.overlay is not None:
+        if self.workspace.overlay is not None:
             self.tools.use(SCRIBBLE)
             self.classes.show_state()
 
     def _show_unsure(self) -> None:
-        if (overlay := self.bench.overlay) is not None:
+        if (overlay := self.workspace.overlay) is not None:
             tool = self.tools.tool
             overlay.layer(UNSURE) if self.show_unsure.isChecked() else overlay.remove(UNSURE)
             self.tools.use(tool or SCRIBBLE)
@@ -182,16 +186,16 @@ class ObjectsWidget(Container[Widget]):
         self.hint.value = "" if tool in (None, SCRIBBLE, ERASE) else HINTS[tool or ""]
 
     def _show_state(self) -> None:
-        overlay, sheet = self.bench.overlay, self.bench.sheet
-        self._entries = entries = self.bench.entries()
+        overlay, annotated = self.workspace.overlay, self.workspace.annotated
+        self._entries = entries = self.workspace.entries()
         if [self.images.itemText(i) for i in range(self.images.count())] != [*entries.values()]:
             self.images.clear()
             self.images.addItems(entries.values())
-        self.images.setCurrentIndex(-1 if sheet is None else list(entries).index(sheet))
-        axes = sheet.picture.axes if sheet and sheet.picture.shape[0] > 1 else ""
+        self.images.setCurrentIndex(-1 if annotated is None else list(entries).index(annotated))
+        axes = annotated.picture.axes if annotated and annotated.picture.shape[0] > 1 else ""
         self.is_time.setVisible(axes in ("TYX", "ZYX"))
         self.is_time.setChecked(axes == "TYX")
-        self.undo.setEnabled(bool(sheet and sheet.corrections))
+        self.undo.setEnabled(bool(annotated and annotated.corrections))
         answer = overlay and overlay.answers.get(overlay.locate()[0])
         if (rows := answer and answer.table) is not self._rows:
             self._rows = rows
@@ -199,12 +203,12 @@ class ObjectsWidget(Container[Widget]):
         self.totals.value = self._counted() if answer else ""
         self.advice.value = self.updater.advice()
         self.classes.show_state()
-        self.errands.show_state()
+        self.file_actions.show_state()
         self._show_tool()
 
     def _counted(self) -> str:
-        overlay = self.bench.current()
-        picture, classes = overlay.sheet.picture, overlay.project.classes
+        overlay = self.workspace.current()
+        picture, classes = overlay.annotated.picture, overlay.project.classes
         found = overlay.answers[overlay.locate()[0]].classes.tolist()
         counts = [f"{own.name}: {found.count(x)}" for x, own in classes.items() if x in found]
         text = (", ".join(counts) or "No objects") + " in this frame" * (picture.frame_count > 1)
@@ -215,14 +219,14 @@ class ObjectsWidget(Container[Widget]):
         return text
 
     def _on_object(self, frame: FrameIndex, row: int) -> None:
-        self.bench.current().mark(frame, row)
+        self.workspace.current().mark(frame, row)
         if not self.job.running:
             self.job.say("")
-        if frame == self.bench.current().locate()[0]:
+        if frame == self.workspace.current().locate()[0]:
             self.table.select(row)
 
     def _on_row(self, row: int) -> None:
-        self.bench.current().go_to(row)
+        self.workspace.current().go_to(row)
 
     def _release(self) -> None:
         for signal, slot in self._links:
@@ -230,6 +234,6 @@ class ObjectsWidget(Container[Widget]):
         if self._links:
             self.tools.release()
             self.updater.release()
-            self.errands.job.cancel()
+            self.file_actions.job.cancel()
         self._links = []
         self._following.stop()

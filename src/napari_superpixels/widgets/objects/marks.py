@@ -3,16 +3,16 @@
 import numpy as np
 from napari.layers import Labels
 
-from ...classify.scribble_files import Mark, Scribbles
 from ...pipeline.picture import sliceable
+from ...pipeline.picture.marks import Mark, Scribbles
 from ..layers.metadata import CLASSES
 from ..layers.overlays import map_of
-from .overlay import SCRIBBLES, Overlay
+from .work_layers import SCRIBBLES, WorkLayers
 
 
-def scribbles_in(layer: Labels, overlay: Overlay) -> Scribbles:
+def scribbles_in(layer: Labels, overlay: WorkLayers) -> Scribbles:
     """A layer's labels on the current image's pixels, with any names that they have."""
-    picture, view = overlay.sheet.picture, overlay.view
+    picture, view = overlay.annotated.picture, overlay.view
     marks = sliceable(map_of(layer.name, layer, view.image, view.layout, picture))
     marks, named = np.broadcast_to(marks, picture.shape), layer.metadata.get(CLASSES)
     if named == {}:  # shapes with no class, which are numbered one by one
@@ -24,9 +24,9 @@ def scribbles_in(layer: Labels, overlay: Overlay) -> Scribbles:
     return Scribbles(marks, legend)
 
 
-def take_scribbles(overlay: Overlay, scribbles: Scribbles, chosen: int) -> None:
+def take_scribbles(overlay: WorkLayers, scribbles: Scribbles, chosen: int) -> None:
     """Add to the current image's scribbles, as one step that napari can undo."""
-    picture = overlay.sheet.picture
+    picture = overlay.annotated.picture
     values = {x: np.unique(np.asarray(scribbles.marks[x])).tolist() for x in picture.frames()}
     present = sorted({int(value) for each in values.values() for value in each if value > 0})
     if not present:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from psygnal import Signal
 
-from ...classify.project import plan_cut, plan_delete, plan_merge
 from ...pipeline.picture import FrameIndex
-from .bench import Bench
-from .overlay import OBJECTS, SCRIBBLES
+from ...project import plan_cut, plan_delete, plan_merge
+from .work_layers import OBJECTS, SCRIBBLES
+from .workspace import Workspace
 
 SCRIBBLE, ERASE, PICK, MERGE, SPLIT, DELETE = (
     "Scribble",
@@ -41,8 +41,8 @@ class Tools:
     """A frame, and the row of an object in its table."""
     refused = Signal(Exception)
 
-    def __init__(self, bench: Bench) -> None:
-        self._bench, self._viewer = bench, bench.viewer
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._viewer = workspace, workspace.viewer
         self._click_tool = PICK
         self._first: tuple[FrameIndex, tuple[int, ...]] | None = None
         self._armed: Any = None
@@ -51,7 +51,7 @@ class Tools:
 
     @property
     def tool(self) -> str | None:
-        overlay, active = self._bench.overlay, self._viewer.layers.selection.active
+        overlay, active = self._workspace.overlay, self._viewer.layers.selection.active
         if overlay is None or active is None:
             return None
         if active is overlay.existing(OBJECTS):
@@ -60,7 +60,7 @@ class Tools:
         return next(brushes, None) if active is overlay.existing(SCRIBBLES) else None
 
     def use(self, tool: str) -> None:
-        overlay = self._bench.current()
+        overlay = self._workspace.current()
         layer = overlay.layer(SCRIBBLES if tool in _MODES else OBJECTS)
         self._viewer.layers.selection.active = layer
         self._on_active()
@@ -70,14 +70,14 @@ class Tools:
 
     def click(self, position: Any) -> None:
         """Use the tool at a place in the world."""
-        overlay = self._bench.current()
-        sheet, (frame, point) = overlay.sheet, overlay.locate(position)
+        overlay = self._workspace.current()
+        annotated, (frame, point) = overlay.annotated, overlay.locate(position)
         if (answer := overlay.answers.get(frame)) is None:
             raise ValueError("There are no objects yet. Scribble first.")
         labels, first = answer.labels(), self._first
         self._first = None
         if self._click_tool == SPLIT:
-            correction = plan_cut(labels, frame, point, sheet.picture.frame(frame).spacing)
+            correction = plan_cut(labels, frame, point, annotated.picture.frame(frame).spacing)
         elif self._click_tool == MERGE and first and first[0] == frame:
             overlay.mark(None)
             correction = plan_merge(labels, frame, first[1], point)
@@ -87,13 +87,13 @@ class Tools:
                 self._first = (frame, point) if self._click_tool == MERGE else None
                 self.picked.emit(frame, int(labels[point] - answer.table["label"][0]))
                 return
-        sheet.corrections = (*sheet.corrections, correction)
+        annotated.corrections = (*annotated.corrections, correction)
         self.corrected.emit()
 
     def undo(self) -> None:
         """Take back the current image's last correction."""
-        sheet = self._bench.current().sheet
-        sheet.corrections, self._first = sheet.corrections[:-1], None
+        annotated = self._workspace.current().annotated
+        annotated.corrections, self._first = annotated.corrections[:-1], None
         self.corrected.emit()
 
     def release(self) -> None:
@@ -103,7 +103,7 @@ class Tools:
 
     def _on_active(self) -> None:
         self._click_tool, self._first = PICK, None
-        overlay, active = self._bench.overlay, self._viewer.layers.selection.active
+        overlay, active = self._workspace.overlay, self._viewer.layers.selection.active
         ours = overlay and active in (overlay.existing(OBJECTS), overlay.existing(SCRIBBLES))
         self._arm(active if ours else None)
         self.switched.emit()
@@ -117,7 +117,7 @@ class Tools:
                 old.bind_key("Control-Z", None, overwrite=True)
         if layer is not None:
             layer.events.mode.connect(self._on_mode)
-            if layer is self._bench.current().existing(OBJECTS):
+            if layer is self._workspace.current().existing(OBJECTS):
                 layer.mouse_drag_callbacks.append(self._on_drag)
                 layer.bind_key("Control-Z", lambda _: self.undo(), overwrite=True)
 

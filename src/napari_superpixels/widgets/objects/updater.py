@@ -6,14 +6,14 @@ from typing import Any
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
-from ...classify.project import Answer, Project, Sheet
-from ...core.methods.job import Progress
+from ...core.methods.call import Progress
 from ...pipeline import Picture
-from ..common import Job
+from ...project import AnnotatedImage, Answer, Project
+from ..common import BackgroundTask
 from ..layers.live import EditWatcher
 from ..layers.looks import warm_up
-from .bench import Bench
-from .overlay import SCRIBBLES, UNSURE
+from .work_layers import SCRIBBLES, UNSURE
+from .workspace import Workspace
 
 
 class Updater:
@@ -21,8 +21,8 @@ class Updater:
 
     updated = Signal()
 
-    def __init__(self, bench: Bench, job: Job) -> None:
-        self._bench, self._job, self._viewer = bench, job, bench.viewer
+    def __init__(self, workspace: Workspace, job: BackgroundTask) -> None:
+        self._workspace, self._job, self._viewer = workspace, job, workspace.viewer
         self._awaited = self._is_behind = False
         self._ready: Any = None
         self._frame: Any = None
@@ -35,13 +35,13 @@ class Updater:
 
     def watch(self) -> None:
         """Watch the layer that holds the scribbles now."""
-        overlay = self._bench.overlay
+        overlay = self._workspace.overlay
         self._edits.watch(overlay and overlay.existing(SCRIBBLES))
 
     def advice(self) -> str:
         """What to do next."""
-        project = self._bench.project
-        if self._bench.overlay is None:
+        project = self._workspace.project
+        if self._workspace.overlay is None:
             return "Open an image: drag its file onto napari."
         taught = project.taught_values()
         lacking = [own.name for value, own in project.classes.items() if value not in taught]
@@ -54,7 +54,7 @@ class Updater:
     def update(self, *, at_once: bool = False) -> None:
         """Find the objects again: `at_once`, or after the answer that is on its way."""
         self.watch()
-        overlay, project = self._bench.overlay, self._bench.project
+        overlay, project = self._workspace.overlay, self._workspace.project
         self._is_behind = self._awaited and not at_once
         if self._is_behind:
             self.updated.emit()
@@ -63,26 +63,26 @@ class Updater:
         self._job.say("")
         if overlay is not None:
             overlay.read()
-            sheet, frame = overlay.sheet, overlay.locate()[0]
+            annotated, frame = overlay.annotated, overlay.locate()[0]
             self._frame = frame
 
             def answers(progress: Progress) -> Iterator[Answer]:
                 warm_up()
                 try:
-                    yield from project.answers(sheet, frame, progress)
+                    yield from project.answers(annotated, frame, progress)
                 except ValueError as error:
-                    raise _explained(error, project, sheet) from error
+                    raise _explained(error, project, annotated) from error
 
             def get_ready(progress: Progress) -> None:
                 warm_up()
-                project.get_ready(sheet, frame, progress)
+                project.get_ready(annotated, frame, progress)
 
             if len(project.taught_values()) > 1:
                 self._job.start(answers, self._show, message="Finding objects…")
             else:
                 overlay.clear()
-                if self._ready is not sheet.picture:
-                    self._ready = sheet.picture
+                if self._ready is not annotated.picture:
+                    self._ready = annotated.picture
                     self._job.start(get_ready, id, message="Getting ready. You can draw already.")
             self._awaited = self._job.running
         self.updated.emit()
@@ -95,23 +95,23 @@ class Updater:
         self._viewer.dims.events.point.disconnect(self._on_slider)
 
     def _show(self, answer: Answer) -> None:
-        overlay = self._bench.current()
+        overlay = self._workspace.current()
         if self._awaited:
             overlay.clear(but=answer.frame)
         overlay.show(answer)
-        if self._awaited and overlay.sheet.picture.frame_count > 1:
+        if self._awaited and overlay.annotated.picture.frame_count > 1:
             self._job.say("Finding objects in the other frames…")
         self._awaited = False
         self.updated.emit()
         if self._is_behind:
             self.update()
-        elif len(overlay.answers) == overlay.sheet.picture.frame_count:
+        elif len(overlay.answers) == overlay.annotated.picture.frame_count:
             self._job.say("")
 
     def _on_running(self, running: bool) -> None:
         if not running:
-            if self._awaited and self._bench.overlay is not None and not self._is_behind:
-                self._bench.overlay.clear()  # no answer came, and the last is not the scribbles'
+            if self._awaited and self._workspace.overlay is not None and not self._is_behind:
+                self._workspace.overlay.clear()  # no answer came; the last is out of date
             self._awaited = False
             self._reading.start(0)
 
@@ -119,14 +119,14 @@ class Updater:
         self._reading.start(0)
 
     def _read(self) -> None:
-        overlay = self._bench.overlay
+        overlay = self._workspace.overlay
         if overlay is not None and (overlay.read() or (self._is_behind and not self._awaited)):
             self.update()
         else:
             self.updated.emit()
 
     def _on_slider(self) -> None:
-        overlay = self._bench.overlay
+        overlay = self._workspace.overlay
         if overlay is not None and (frame := overlay.locate()[0]) != self._frame:
             self._frame = frame
             overlay.colour_objects()
@@ -135,10 +135,10 @@ class Updater:
             self.updated.emit()
 
 
-def _explained(error: ValueError, project: Project, sheet: Sheet) -> ValueError:
+def _explained(error: ValueError, project: Project, annotated: AnnotatedImage) -> ValueError:
     """An error in the dock's terms, if it comes of images that are not alike."""
-    sheets = [x for x in project.sheets if x is sheet or (x.scribbles and not x.missing)]
-    kinds = {_kind(x.picture): x.picture.name for x in sheets}
+    images = [x for x in project.images if x is annotated or (x.scribbles and not x.missing)]
+    kinds = {_kind(x.picture): x.picture.name for x in images}
     if len(kinds) == 1:
         return error
     listed = ", but ".join(f"{name} is {kind}" for kind, name in kinds.items())

@@ -8,12 +8,12 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Layer
 
-from ...classify.project import working_pixel_size
-from ...classify.project.images import source_paths
 from ...files.axes import guess_axes
 from ...files.raw import RawImage, distinct_names
 from ...pipeline import Picture
-from ...pipeline.opening import open_raw
+from ...pipeline.picture.opening import open_raw
+from ...project import working_pixel_size
+from ...project.images import source_paths
 from ..layers.families import channels_of, depth_of, is_depth_map
 from ..layers.image_layers import file_placement, image_layers
 from ..layers.layout import Layout

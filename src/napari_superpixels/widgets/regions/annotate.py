@@ -8,7 +8,7 @@ from magicgui.widgets import Container, PushButton, RadioButtons, SpinBox, Widge
 
 from ...core.regions import Stroke, carry_annotation, objects, plan_split
 from ...core.regions.annotation import piece_at
-from ..common import Job, Note
+from ..common import BackgroundTask, Note
 from ..layers.layout import Index
 from .shared import SharedLayers
 
@@ -38,7 +38,7 @@ class Annotate(Container[Widget]):
         self.make_objects = PushButton(
             text="Make objects", tooltip="Number each connected piece of this class, to measure"
         )
-        self.job = Job(self._viewer)
+        self.job = BackgroundTask(self._viewer)
         self.tool.label, self.class_id.label = "Tool", "Class"
         form: Container[Widget] = Container(widgets=[self.tool, self.class_id])
         form.margins = (0, 0, 0, 0)

@@ -8,7 +8,7 @@ from napari.layers import Image
 
 from ...core.regions import closures
 from ...core.regions.closure import N_SOLUTIONS
-from ..common import Job, LayerPicker, Note
+from ..common import BackgroundTask, LayerPicker, Note
 from ..layers.frames import Frames
 from ..layers.layout import blank
 from ..layers.live import LiveLayer
@@ -32,7 +32,7 @@ class Closure(Container[Widget]):
         self.run = PushButton(text="Find outlines")
         self.rank = Slider(label="Outline shown", value=1, min=1, max=N_SOLUTIONS, enabled=False)
         self.keep = PushButton(text="Keep as a mask", enabled=False)
-        self.job = Job(self._viewer)
+        self.job = BackgroundTask(self._viewer)
         form: Container[Widget] = Container(widgets=[self.edges, self.n_solutions, self.rank])
         form.margins = (0, 0, 0, 0)
         about = Note()

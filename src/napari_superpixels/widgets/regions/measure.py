@@ -19,7 +19,7 @@ from ...pipeline.measure import (
     region_table,
     unit_name,
 )
-from ..common import Job, LayerPicker, ask_path
+from ..common import BackgroundTask, LayerPicker, ask_path
 from ..layers.frames import Frames
 from ..layers.live import LiveLayer
 from ..layers.metadata import ROLE, role
@@ -50,7 +50,7 @@ class Measure(Container[Widget]):
         self.show_table = PushButton(text="Show the table")
         self.export = PushButton(text="Save the table as CSV…")
         self.export_neighbours = PushButton(text="Save the neighbours as CSV…")
-        self.job = Job(self._viewer)
+        self.job = BackgroundTask(self._viewer)
         form: Container[Widget] = Container(widgets=[self.regions, self.colour_by])
         form.margins = (0, 0, 0, 0)
         outputs = [self.show_table, self.export, self.export_neighbours]

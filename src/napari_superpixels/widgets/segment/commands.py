@@ -7,8 +7,8 @@ from typing import Any
 
 from ...files import list_images
 from ...pipeline import Picture
-from ...pipeline.opening import open_picture
-from ...pipeline.reading import Reading
+from ...pipeline.picture.opening import open_picture
+from ...pipeline.picture.reading import Reading
 from ..layers.sources import all_channels, part_of_file
 from .request import RESULTS_FOLDER, Request
 

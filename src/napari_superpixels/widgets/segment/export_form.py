@@ -9,7 +9,7 @@ from napari.components import ViewerModel
 from napari.layers import Labels
 from qtpy.QtWidgets import QApplication, QFileDialog
 
-from ..common import Form, Job
+from ..common import BackgroundTask, Form
 from ..layers.writer import saving
 from .commands import command_line, python_call
 from .request import Request
@@ -20,7 +20,9 @@ _FORMATS = "Labels (*.tif *.zarr *.nii.gz *.mrc);;For QuPath (*.geojson);;For Fi
 class ExportForm(Form):
     """Its work and its messages go through the widget's job."""
 
-    def __init__(self, viewer: ViewerModel, job: Job, request: Callable[[], Request]) -> None:
+    def __init__(
+        self, viewer: ViewerModel, job: BackgroundTask, request: Callable[[], Request]
+    ) -> None:
         self._viewer, self._job, self._request = viewer, job, request
         self.copy_python = PushButton(
             text="Copy Python", tooltip="These settings as a call for napari's console"

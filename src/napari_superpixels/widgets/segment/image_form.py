@@ -9,7 +9,7 @@ from napari.components import ViewerModel
 from napari.layers import Image, Labels, Points, Shapes
 from psygnal import Signal
 
-from ...pipeline.reading import FOURTH_CHANNELS, guess_last_channel
+from ...pipeline.picture.reading import FOURTH_CHANNELS, guess_last_channel
 from ..common import Form, LayerPicker, LayersPicker
 from ..layers.families import channels_of, depth_of, is_depth_map
 from ..layers.layout import name_space

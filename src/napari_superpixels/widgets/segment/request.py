@@ -12,9 +12,9 @@ from napari.layers import Image
 
 from ...files.units import unit_symbol
 from ...pipeline import Picture, Recipe
+from ...pipeline.picture.tissue import on_tissue
 from ...pipeline.recipe import diameter_of
 from ...pipeline.run import needs_tiles
-from ...pipeline.tissue import on_tissue
 from ..layers.layout import Layout
 from ..layers.pictures import Choice, read_layers
 

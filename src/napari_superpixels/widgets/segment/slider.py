@@ -12,9 +12,9 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QAbstractSlider
 
 from ... import core
-from ...core.methods.job import Progress
+from ...core.methods.call import Progress
 from ...pipeline.run import method_arguments
-from ..common import Form, Job
+from ..common import BackgroundTask, Form
 from .compute import Piece, with_extras
 from .request import Request
 from .results import Output, Results
@@ -42,7 +42,7 @@ class CountSlider(Form):
             readout=False,
             tooltip="Drag to change the count. It works after a run on one frame, without seeds",
         )
-        self.job = Job(viewer)
+        self.job = BackgroundTask(viewer)
         super().__init__([self.slider], labels=False)
         self.handle = self.slider.native.findChild(QAbstractSlider)
         # Moves that arrive while a step is drawn make one step, so the picture never lags.

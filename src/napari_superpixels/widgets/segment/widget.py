@@ -9,9 +9,9 @@ from magicgui.widgets import Container, PushButton, Widget
 from napari.components import ViewerModel
 
 from ... import core
-from ...core.methods.job import Progress
+from ...core.methods.call import Progress
 from ...pipeline import Recipe
-from ..common import Fold, Form, Job, Note, on_close, scrolling
+from ..common import BackgroundTask, Fold, Form, Note, on_close, scrolling
 from ..common.jobs import USER_ERRORS
 from ..layers.looks import warm_up
 from ..layers.metadata import unwrapped
@@ -33,7 +33,7 @@ class SegmentWidget(Container[Widget]):
         self.results = Results(viewer)
         self._output: Output | None = None
         self._is_stale = False  # whether the settings have changed since Run
-        self.job = Job(viewer)
+        self.job = BackgroundTask(viewer)
         self.source, self.how = ImageForm(viewer), MethodForm()
         self.live = CountSlider(viewer, self.results)
         self.export = ExportForm(viewer, self.job, self.request)

@@ -13,7 +13,7 @@ from ...grid.lanes import LANES, list_where, load, steps
 from ...grid.layout import Tile
 from ...grid.pool import PIXELS_PER_TASK
 from ...image.scene import Scene
-from ..job import Job, Progress
+from ..call import MethodCall, Progress
 from .gaussians import fit_models
 from .moments import region_moments
 
@@ -44,11 +44,11 @@ def centre_pull(scene: Scene, most: float) -> float:
     return min(1 / (1 + _EMPTY * emptiness**2), most)
 
 
-def polish(job: Job, labels: Array, report: Progress) -> None:
-    """Refit the models and move the borders of the job's regions, a few times, in place."""
-    passes = min(_PASSES, job.max_num_iter)
+def polish(call: MethodCall, labels: Array, report: Progress) -> None:
+    """Refit the models and move the borders of the call's regions, a few times, in place."""
+    passes = min(_PASSES, call.max_num_iter)
     for done in range(passes):
-        move_borders(job.scene, labels, job.count, job.roundness, job.boundaries)
+        move_borders(call.scene, labels, call.count, call.roundness, call.boundaries)
         report((done + 1) / passes)
 
 

@@ -7,8 +7,8 @@ from ...grid.jit import Array
 from ...grid.layout import Grid
 from ...grid.sweeps import sweep_cells
 from ...image.coarse import block_side, coarsen
+from ..call import MethodCall
 from ..imslic.manifold import contrast_graph, paper_graph, pixel_areas, stretch
-from ..job import Job
 from ..seeding import cover_islands, stratified_seeds
 
 _CELLS_A_REGION = 10
@@ -21,34 +21,34 @@ _COARSE_WIDTH = 5.0  # blocks across a cell, on the grid where seeds are placed
 _BOUNDARY_TOLL = 100.0  # for each step on a certain boundary
 
 
-def oversegment(job: Job, block: int = 1) -> tuple[Array, int]:
+def oversegment(call: MethodCall, block: int = 1) -> tuple[Array, int]:
     """Flat labels of several cells for each region, and their count. The seeds' cells are first.
 
     `block` is how many of the image's pixels each of the scene's stands for.
     """
-    scene = job.scene
-    count = _cell_count(job.count, scene.pixels, block)
+    scene = call.scene
+    count = _cell_count(call.count, scene.pixels, block)
     pitch = scene.pitch(count)
     scale = stretch(pitch, _ROUNDNESS)
     coarse = coarsen(scene, block_side(pitch, _COARSE_WIDTH))
     seeds = stratified_seeds(coarse.scene, pixel_areas(coarse.scene, scale, count), count)
     seeds = coarse.to_full(seeds)
     del coarse
-    if job.boundaries is not None:
-        strengths = _thicken(scene.grid, job.boundaries)
+    if call.boundaries is not None:
+        strengths = _thicken(scene.grid, call.boundaries)
         # A cell that starts on a boundary would spread to both sides of it.
-        limit = max(np.sort(strengths[seeds])[job.count - 1], 0.5)
+        limit = max(np.sort(strengths[seeds])[call.count - 1], 0.5)
         seeds = seeds[strengths[seeds] <= limit]
-    if job.seeds is None:
+    if call.seeds is None:
         seeds = cover_islands(scene, seeds)
     else:
-        seeds = np.concatenate([job.seeds, np.setdiff1d(seeds, job.seeds, assume_unique=True)])
+        seeds = np.concatenate([call.seeds, np.setdiff1d(seeds, call.seeds, assume_unique=True)])
     if block > 1:
         sigma = _BLUR * scene.grid.spacing.min() * scene.scaling.colour
         graph = contrast_graph(scene, scale, sigma)
     else:  # where cells are a few pixels wide, a blur would cost them their edges
         graph = paper_graph(scene, scale)
-    if job.boundaries is not None:
+    if call.boundaries is not None:
         add_tolls(graph, strengths * np.float32(_BOUNDARY_TOLL), scene.pool)
     cells = sweep_cells(graph, scene.usable, seeds, pitch, scene.pool)[0]
     del graph

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...grid.jit import Array, kernel, unrolled
 from ...image.coarse import Coarse, coarsen
-from ..job import Job
+from ..call import MethodCall
 
 _LEAST_BLOCKS, _LEAST_IN_COLOUR = 200, 100  # in an average region; a grey block says less
 _CHROMA = 1.6  # averaging leaves CIELAB's a and b with less noise, so they count for more
@@ -14,12 +14,12 @@ _CHROMA = 1.6  # averaging leaves CIELAB's a and b with less noise, so they coun
 _CRISP, _CRISP_IN_COLOUR = 7.0, 30.0
 
 
-def halve(job: Job) -> Coarse | None:
+def halve(call: MethodCall) -> Coarse | None:
     """None where regions are small, or blocks could blur seeds, boundaries or islands."""
-    scene, ndim = job.scene, job.scene.grid.ndim
-    plain = job.seeds is None and job.boundaries is None and scene.n_islands == 1
+    scene, ndim = call.scene, call.scene.grid.ndim
+    plain = call.seeds is None and call.boundaries is None and scene.n_islands == 1
     least = _LEAST_IN_COLOUR if scene.scaling.colour else _LEAST_BLOCKS
-    if not plain or scene.pixels < least * 2**ndim * job.count:
+    if not plain or scene.pixels < least * 2**ndim * call.count:
         return None
     coarse = coarsen(scene, 2)
     small, layouts = coarse.scene, (scene.grid.layout, coarse.scene.grid.layout)

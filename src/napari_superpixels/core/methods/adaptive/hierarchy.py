@@ -7,7 +7,7 @@ import numpy as np
 
 from ... import options
 from ...grid.jit import Array
-from ..job import Job, Progress, stage, start_job
+from ..call import MethodCall, Progress, stage, start_call
 from ..specks import island_sizes, region_count
 from .borders import polish
 from .cells import oversegment
@@ -20,20 +20,20 @@ class Hierarchy:
     `hierarchy` makes one. It holds the image's features, and may be cut from several threads.
     """
 
-    def __init__(self, job: Job) -> None:
-        self._sizes = island_sizes(job.scene)
-        self.max_segments = job.count
+    def __init__(self, call: MethodCall) -> None:
+        self._sizes = island_sizes(call.scene)
+        self.max_segments = call.count
         self.min_segments = len(self._sizes)
-        job = job.without_specks()
-        self._cells, self._count = job.scene.grid.zeros(np.int32), 0
+        call = call.without_specks()
+        self._cells, self._count = call.scene.grid.zeros(np.int32), 0
         self._merges = np.zeros((0, 2), np.int32)
-        if job.count:
-            self._cells, self._count = oversegment(job)
+        if call.count:
+            self._cells, self._count = oversegment(call)
             self._merges = merge_order(
-                job, self._cells, self._count, job.scene.n_islands, stage(job.report, 0.5, 1)
+                call, self._cells, self._count, call.scene.n_islands, stage(call.report, 0.5, 1)
             )
-        job.report(1.0)
-        self._job = replace(job, report=lambda fraction: None)
+        call.report(1.0)
+        self._job = replace(call, report=lambda fraction: None)
 
     def cut(
         self, n_segments: int, *, refine: bool = True, progress: Progress | None = None
@@ -44,19 +44,19 @@ class Hierarchy:
         of those of a higher one. With it, borders move as they do in `adaptive`.
         """
         n_segments = options.N_SEGMENTS.check(n_segments)
-        job = self._job
+        call = self._job
         if min(n_segments, self._sizes.sum()) > self.max_segments:
             raise ValueError(
                 f"n_segments={n_segments} is more than this hierarchy holds: "
                 f"build it with a max_segments above {self.max_segments}"
             )
-        count = region_count(n_segments, self._sizes) - job.specks.total
-        job = replace(job, count=count, report=progress or job.report)
+        count = region_count(n_segments, self._sizes) - call.specks.total
+        call = replace(call, count=count, report=progress or call.report)
         merges = self._merges[: self._count - count]
-        labels = replay(self._cells, self._count, merges, job.scene.pool)
+        labels = replay(self._cells, self._count, merges, call.scene.pool)
         if options.REFINE.check(refine) and count:
-            polish(job, labels, job.report)
-        return job.finish(labels)
+            polish(call, labels, call.report)
+        return call.finish(labels)
 
 
 def hierarchy(image: Any, max_segments: int, **adaptive_options: Any) -> Hierarchy:
@@ -74,4 +74,4 @@ def hierarchy(image: Any, max_segments: int, **adaptive_options: Any) -> Hierarc
     if adaptive_options.get("seeds") is not None:
         raise ValueError("seeds fix the count, so a hierarchy takes none: use adaptive")
     max_segments = replace(options.N_SEGMENTS, name="max_segments").check(max_segments)
-    return Hierarchy(start_job(image, max_segments, **adaptive_options))
+    return Hierarchy(start_call(image, max_segments, **adaptive_options))

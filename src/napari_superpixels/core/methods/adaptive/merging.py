@@ -5,7 +5,7 @@ import numpy as np
 from ...grid.jit import Array, kernel
 from ...grid.neighbours import find_contacts, regroup
 from ...grid.pool import Pool
-from ..job import Job, Progress
+from ..call import MethodCall, Progress
 from .borders import centre_pull
 from .gaussians import Prices, merge_costs, merge_pairs, start_regions
 from .moments import region_moments
@@ -17,29 +17,29 @@ _BOUNDARY_TOLL = 200.0
 
 
 def merge_order(
-    job: Job, cells: Array, count: int, least: int, report: Progress, pull: float = 1.0
+    call: MethodCall, cells: Array, count: int, least: int, report: Progress, pull: float = 1.0
 ) -> Array:
     """The merges, as (kept, absorbed), that take `count` cells down to `least` regions.
 
     The first cells hold the caller's seeds, and never merge with each other. `pull`
     lowers the weight of distances.
     """
-    scene, grid = job.scene, job.scene.grid
+    scene, grid = call.scene, call.scene.grid
     pinned = np.zeros(count + 1, bool)
-    if job.seeds is not None:
-        pinned[1 : job.count + 1] = True
+    if call.seeds is not None:
+        pinned[1 : call.count + 1] = True
     moments, ridge = region_moments(scene, cells, count), _RIDGE + scene.noise**2
     regions = start_regions(moments, len(scene.features), ridge, pinned, scene.pool)
-    contacts = find_contacts(grid, cells, job.boundaries, scene.pool)
+    contacts = find_contacts(grid, cells, call.boundaries, scene.pool)
     pixel_volume = float(grid.spacing[-grid.ndim :].prod())
-    pitch = scene.pitch(job.count)
+    pitch = scene.pitch(call.count)
     pull = centre_pull(scene, pull)
 
     rounds, left = [np.zeros((0, 2), np.int32)], count
     while left > least:
-        if left < job.count:
+        if left < call.count:
             pitch = scene.pitch(left)
-        spread = _SPREAD * job.roundness * pull / pitch**2
+        spread = _SPREAD * call.roundness * pull / pitch**2
         prices = Prices(spread, pixel_volume, grid.ndim == 3, _BOUNDARY_TOLL)
         costs = merge_costs(regions, contacts, prices, scene.pool)
         share = int(_ROUND * len(costs))

@@ -6,7 +6,7 @@ from ... import options
 from ...grid.jit import Array
 from ...image.axes import ChannelAxis
 from ...image.scaling import Scaling
-from ..job import Progress, Rng, start_job
+from ..call import Progress, Rng, start_call
 from .growing import grow
 
 
@@ -52,12 +52,12 @@ def adaptive(
     >>> int(adaptive(coins(), 100).max())
     100
     """
-    job = start_job(
+    call = start_call(
         image, n_segments, compactness=compactness, channel_axis=channel_axis,
         convert2lab=convert2lab, channel_weights=channel_weights, depth=depth,
         depth_weight=depth_weight, mask=mask, spacing=spacing, seeds=seeds, boundaries=boundaries,
         scaling=scaling, max_num_iter=max_num_iter, rng=rng, workers=workers, progress=progress,
     ).without_specks()  # fmt: skip
-    if not job.count:
-        return job.finish(None)
-    return job.finish(grow(job))
+    if not call.count:
+        return call.finish(None)
+    return call.finish(grow(call))

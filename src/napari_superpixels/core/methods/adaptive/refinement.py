@@ -7,7 +7,7 @@ import numpy as np
 
 from ...grid.connectivity import label_pieces
 from ...grid.jit import Array
-from ..job import stage, start_job
+from ..call import stage, start_call
 from .borders import polish
 
 
@@ -42,18 +42,18 @@ def refine_borders(image: Any, labels: Any, **adaptive_options: Any) -> Array:
     labels = np.asarray(labels)
     if labels.dtype.kind not in "biu":
         raise TypeError(f"labels must be integers, not {labels.dtype}: use labels.astype(int)")
-    job = start_job(image, 1, **adaptive_options)
-    grid, pool = job.scene.grid, job.scene.pool
-    aligned = job.source.aligned("labels", labels)
-    movable = (aligned != 0) & grid.inner(job.scene.usable)
+    call = start_call(image, 1, **adaptive_options)
+    grid, pool = call.scene.grid, call.scene.pool
+    aligned = call.source.aligned("labels", labels)
+    movable = (aligned != 0) & grid.inner(call.scene.usable)
     ids, compact = np.unique(aligned[movable], return_inverse=True)
     refined = labels.copy()
     if len(ids):
         pieces = grid.zeros(np.int32)
         grid.inner(pieces)[movable] = compact + 1
         piece_ids = ids[label_pieces(grid, pieces, len(ids), pool) - 1]
-        scene = replace(job.scene, pixels=len(compact))
-        polish(replace(job, scene=scene, count=len(piece_ids)), pieces, stage(job.report, 0.1, 1))
+        scene = replace(call.scene, pixels=len(compact))
+        polish(replace(call, scene=scene, count=len(piece_ids)), pieces, stage(call.report, 0.1, 1))
         refined.reshape(grid.shape)[movable] = piece_ids[grid.inner(pieces)[movable] - 1]
-    job.report(1.0)
+    call.report(1.0)
     return refined

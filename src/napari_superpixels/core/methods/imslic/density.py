@@ -7,7 +7,7 @@ import numpy as np
 from ... import options
 from ...grid.jit import Array
 from ...image.coarse import block_side, coarsen
-from ..job import start_job
+from ..call import start_call
 from .manifold import COARSE_WIDTH, pixel_areas, stretch
 
 
@@ -20,16 +20,16 @@ def content_density(
     methods share; the result is float32, of the image's spatial shape.
     """
     bent = True  # as for `imslic` with its default options
-    job = start_job(image, n_segments, bent, **shared_options)
-    scene = job.scene
-    if not job.count:
-        return np.zeros(job.source.shape, np.float32)
-    pitch = scene.pitch(job.count)
+    call = start_call(image, n_segments, bent, **shared_options)
+    scene = call.scene
+    if not call.count:
+        return np.zeros(call.source.shape, np.float32)
+    pitch = scene.pitch(call.count)
     coarse = coarsen(scene, block_side(pitch, COARSE_WIDTH))
-    areas = pixel_areas(coarse.scene, stretch(pitch, job.roundness), job.count)
+    areas = pixel_areas(coarse.scene, stretch(pitch, call.roundness), call.count)
     density = coarse.scene.grid.inner(areas)
     for axis in (2, 1, 0):  # the last first, so that the larger steps copy whole rows
         density = density.take(np.arange(scene.grid.shape[axis]) // coarse.block[axis], axis)
     density *= scene.grid.inner(scene.usable)
-    job.report(1.0)
-    return density.reshape(job.source.shape)
+    call.report(1.0)
+    return density.reshape(call.source.shape)

@@ -12,7 +12,7 @@ from ...grid.members import find_members
 from ...grid.sweeps import sweep_cells
 from ...image.coarse import block_side, coarsen
 from ...image.scene import Scene
-from ..job import Job, Progress, stage
+from ..call import MethodCall, Progress, stage
 from ..seeding import cover_islands, grid_seeds, random_seeds, stratified_seeds
 from .landmarks import landmark_centroids
 from .manifold import COARSE_WIDTH, blur_sigma, contrast_graph, paper_graph, pixel_areas, stretch
@@ -38,31 +38,31 @@ class Variant(NamedTuple):
         return contrast_graph(scene, stretch, sigma)
 
 
-def tessellate(job: Job, variant: Variant, report: Progress) -> Array:
+def tessellate(call: MethodCall, variant: Variant, report: Progress) -> Array:
     """Flat labels of the geodesic centroidal Voronoi cells."""
-    scene = job.scene
-    pitch = scene.pitch(job.count)
-    scale = stretch(pitch, job.roundness)
+    scene = call.scene
+    pitch = scene.pitch(call.count)
+    scale = stretch(pitch, call.roundness)
 
     side = block_side(pitch, COARSE_WIDTH) if variant.search == "global" else 0
-    coarse = coarsen(scene, side, apart=job.seeds)
-    areas = pixel_areas(coarse.scene, scale, job.count)
-    if job.seeds is None:
-        seeds = _first_seeds(job, coarse.scene, areas, variant.init)
+    coarse = coarsen(scene, side, apart=call.seeds)
+    areas = pixel_areas(coarse.scene, scale, call.count)
+    if call.seeds is None:
+        seeds = _first_seeds(call, coarse.scene, areas, variant.init)
         seeds = cover_islands(coarse.scene, seeds)
     else:
-        seeds = coarse.from_full(job.seeds)
-    if job.max_num_iter > 1:
-        seeds = _settle(job, coarse.scene, areas, seeds, pitch, variant, stage(report, 0, 0.6))
+        seeds = coarse.from_full(call.seeds)
+    if call.max_num_iter > 1:
+        seeds = _settle(call, coarse.scene, areas, seeds, pitch, variant, stage(report, 0, 0.6))
 
     seeds = cover_islands(scene, coarse.to_full(seeds))
-    if job.seeds is not None and job.max_num_iter == 1:
-        seeds = job.seeds
+    if call.seeds is not None and call.max_num_iter == 1:
+        seeds = call.seeds
     del coarse
     windows = search_boxes(scene.grid, areas, seeds, pitch) if variant.search == "window" else None
     del areas
     # A second round pays where paths have more ways to turn, or seeds are not in the middle.
-    rounds = 2 if scene.grid.ndim == 3 or job.max_num_iter == 1 else 1
+    rounds = 2 if scene.grid.ndim == 3 or call.max_num_iter == 1 else 1
     graph = variant.graph(scene, scale, blur_sigma(scene, pitch))
     labels = _assign(scene, graph, seeds, pitch, windows, rounds)
     del graph
@@ -71,16 +71,16 @@ def tessellate(job: Job, variant: Variant, report: Progress) -> Array:
     return labels
 
 
-def _first_seeds(job: Job, scene: Scene, areas: Array, init: str) -> Array:
+def _first_seeds(call: MethodCall, scene: Scene, areas: Array, init: str) -> Array:
     if init == "random":
-        return random_seeds(areas, job.count, np.random.default_rng(job.rng))
+        return random_seeds(areas, call.count, np.random.default_rng(call.rng))
     if init == "grid":
-        return grid_seeds(scene, job.count)
-    return stratified_seeds(scene, areas, job.count)
+        return grid_seeds(scene, call.count)
+    return stratified_seeds(scene, areas, call.count)
 
 
 def _settle(
-    job: Job,
+    call: MethodCall,
     scene: Scene,
     areas: Array,
     seeds: Array,
@@ -90,8 +90,8 @@ def _settle(
 ) -> Array:
     """All iterations but the last, which only assigns."""
     grid, pool = scene.grid, scene.pool
-    graph = variant.graph(scene, stretch(pitch, job.roundness), blur_sigma(scene, pitch))
-    for iteration in range(1, job.max_num_iter):
+    graph = variant.graph(scene, stretch(pitch, call.roundness), blur_sigma(scene, pitch))
+    for iteration in range(1, call.max_num_iter):
         windows = search_boxes(grid, areas, seeds, pitch) if variant.search == "window" else None
         labels = _assign(scene, graph, seeds, pitch, windows)
         means = mean_positions(grid, labels, areas, len(seeds))
@@ -105,7 +105,7 @@ def _settle(
             moved = np.where(trusted, central, moved)
             shift = grid.mean_length(grid.coordinates(moved) - grid.coordinates(seeds))
         seeds = moved
-        report(iteration / job.max_num_iter)
+        report(iteration / call.max_num_iter)
         if shift <= _SETTLED * pitch:
             break
     return seeds

@@ -7,7 +7,7 @@ from ...grid.jit import Array
 from ...image.axes import ChannelAxis
 from ...image.scaling import Scaling
 from ..adaptive.borders import polish
-from ..job import Progress, Rng, stage, start_job
+from ..call import Progress, Rng, stage, start_call
 from .lloyd import Variant, tessellate
 
 
@@ -104,15 +104,15 @@ def imslic(
         options.INIT.check(init), options.CENTROID.check(centroid), options.SEARCH.check(search)
     )
     refine, bent = options.REFINE.check(refine), not variant.as_published
-    job = start_job(
+    call = start_call(
         image, n_segments, bent, compactness=compactness, channel_axis=channel_axis,
         convert2lab=convert2lab, channel_weights=channel_weights, depth=depth,
         depth_weight=depth_weight, mask=mask, spacing=spacing, seeds=seeds, scaling=scaling,
         max_num_iter=max_num_iter, rng=rng, workers=workers, progress=progress,
     ).without_specks()  # fmt: skip
-    if not job.count:
-        return job.finish(None)
-    labels = tessellate(job, variant, stage(job.report, 0.1, 0.5 if refine else 1))
+    if not call.count:
+        return call.finish(None)
+    labels = tessellate(call, variant, stage(call.report, 0.1, 0.5 if refine else 1))
     if refine:
-        polish(job, labels, stage(job.report, 0.5, 1))
-    return job.finish(labels)
+        polish(call, labels, stage(call.report, 0.5, 1))
+    return call.finish(labels)

@@ -5,7 +5,7 @@ import numpy as np
 from ...grid.jit import Array
 from ...image.coarse import block_side, coarsen
 from ...image.scene import Scene
-from ..job import Job, Progress, stage
+from ..call import MethodCall, Progress, stage
 from ..seeding import cover_islands, grid_seeds
 from .assignment import Centres, Weights, assign, gradient_map, search_windows
 from .texture import Filter, smooth_texture
@@ -20,26 +20,26 @@ _SETTLED = 0.005  # the centres' mean shift, in region widths,
 _SETTLED_PIXELS = 0.25  # or in pixels, since small regions gain nothing from less
 
 
-def cluster(job: Job, texture: Filter, euclidean_weight: float, report: Progress) -> Array:
-    """Flat labels of the connected clusters. The job's features are filtered on the way."""
-    scene, pitch = job.scene, job.scene.pitch(job.count)
-    scale = _STRETCH * job.roundness / pitch
+def cluster(call: MethodCall, texture: Filter, euclidean_weight: float, report: Progress) -> Array:
+    """Flat labels of the connected clusters. The call's features are filtered on the way."""
+    scene, pitch = call.scene, call.scene.pitch(call.count)
+    scale = _STRETCH * call.roundness / pitch
     weights = Weights(scale * euclidean_weight, scale * (1 - euclidean_weight))
     scene.features[len(scene.scaling.mixing) :] *= _DEPTH_SHARE
 
-    pixels = job.seeds
+    pixels = call.seeds
     if pixels is None:
         coarse = coarsen(scene, block_side(pitch, _COARSE_WIDTH))
-        pixels = cover_islands(scene, coarse.to_full(grid_seeds(coarse.scene, job.count)))
+        pixels = cover_islands(scene, coarse.to_full(grid_seeds(coarse.scene, call.count)))
         del coarse
     smooth_texture(scene, search_windows(scene.grid, pixels, pitch), texture)
     report(0.2)
 
     centres = centres_at(scene, pixels)
-    early = max(job.max_num_iter - _FULL_SIZE_ITERATIONS, 0)
+    early = max(call.max_num_iter - _FULL_SIZE_ITERATIONS, 0)
     if early:
         centres = _settle_coarsely(scene, centres, pitch, weights, early, stage(report, 0.2, 0.5))
-    gradient, late = gradient_map(scene), job.max_num_iter - early - 1
+    gradient, late = gradient_map(scene), call.max_num_iter - early - 1
     centres = _settle(scene, gradient, centres, pitch, weights, late, stage(report, 0.5, 0.7))
     labels = assign(scene, gradient, centres, pitch, weights, _FINAL_SWEEPS)[0]
     del gradient

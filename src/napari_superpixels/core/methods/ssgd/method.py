@@ -7,7 +7,7 @@ from ...grid.jit import Array
 from ...image.axes import ChannelAxis
 from ...image.scaling import Scaling
 from ..adaptive.borders import polish
-from ..job import Progress, Rng, stage, start_job
+from ..call import Progress, Rng, stage, start_call
 from .clustering import cluster
 from .texture import Filter
 
@@ -75,15 +75,15 @@ def ssgd(
     )
     euclidean_weight = options.EUCLIDEAN_WEIGHT.check(euclidean_weight)
     refine = options.REFINE.check(refine)
-    job = start_job(
+    call = start_call(
         image, n_segments, compactness=compactness, channel_axis=channel_axis,
         convert2lab=convert2lab, channel_weights=channel_weights, depth=depth,
         depth_weight=depth_weight, mask=mask, spacing=spacing, seeds=seeds, scaling=scaling,
         max_num_iter=max_num_iter, rng=rng, workers=workers, progress=progress,
     ).without_specks()  # fmt: skip
-    if not job.count:
-        return job.finish(None)
-    labels = cluster(job, texture, euclidean_weight, stage(job.report, 0.1, 0.7 if refine else 1))
+    if not call.count:
+        return call.finish(None)
+    labels = cluster(call, texture, euclidean_weight, stage(call.report, 0.1, 0.7 if refine else 1))
     if refine:
-        polish(job, labels, stage(job.report, 0.7, 1))
-    return job.finish(labels)
+        polish(call, labels, stage(call.report, 0.7, 1))
+    return call.finish(labels)

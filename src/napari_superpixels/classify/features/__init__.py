@@ -1,0 +1,1 @@
+"""From a frame's pixels to regions with a row of features each."""

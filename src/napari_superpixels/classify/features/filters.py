@@ -1,0 +1,174 @@
+"""Image filters on (z, y, x) float32 volumes. A wide filter works on a coarse grid."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.grid.jit import Array, inline, kernel
+
+_REACH = 3.0  # of a Gaussian, in σ
+
+
+class Level(NamedTuple):
+    """Values at every `steps`-th pixel of an image."""
+
+    values: Array
+    steps: Array
+    sigmas: Array  # of the blur so far, in the image's pixels
+
+
+def level_of(volume: Array) -> Level:
+    """An image as the foot of a pyramid."""
+    return Level(np.ascontiguousarray(volume, np.float32), np.ones(3, int), np.zeros(3))
+
+
+def blur(volume: Array, sigmas: Array, strides: Array | None = None) -> Array:
+    """A Gaussian filter that mirrors the image at its frame, and keeps every `strides`-th value."""
+    volume = np.ascontiguousarray(volume, np.float32)
+    for axis, sigma in enumerate(sigmas):
+        length, stride = volume.shape[axis], 1 if strides is None else int(strides[axis])
+        if length == 1 or (sigma < 0.3 and stride == 1):
+            continue
+        radius = int(_REACH * sigma + 0.5)
+        weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / max(sigma, 1e-3)) ** 2)
+        weights = (weights / weights.sum()).astype(np.float32)
+        sources = np.pad(np.arange(length), radius, "symmetric")
+        shape = list(volume.shape)
+        shape[axis] = -(-length // stride)
+        out = np.zeros(shape, np.float32)
+        if axis == 2:
+            lines = np.empty((2, len(sources)), np.float32)
+            rows = volume.reshape(-1, length)
+            _blur_along(rows, weights, sources, stride, lines, out.reshape(len(rows), -1))
+        else:
+            stack = volume.reshape(len(volume) if axis else 1, length, -1)
+            _blur_across(stack, weights, sources, stride, out.reshape(len(stack), shape[axis], -1))
+        volume = out
+    return volume
+
+
+def power_of_two(lengths: Array) -> Array:
+    """The largest within each length, and at least 1."""
+    return 2 ** np.log2(np.maximum(lengths, 1)).astype(int)
+
+
+def coarser(level: Level, sigmas: Array) -> Level:
+    """The level blurred on to `sigmas`, with two to four cells to a σ where it was finer."""
+    steps = np.maximum(power_of_two(sigmas / 1.9), level.steps)
+    more = np.sqrt(np.maximum(sigmas**2 - level.sigmas**2, 0)) / level.steps
+    return Level(blur(level.values, more, steps // level.steps), steps, sigmas)
+
+
+def resampled(level: Level, steps: Array) -> Array:
+    """The level's values on a grid of larger steps."""
+    z, y, x = steps // level.steps
+    return level.values[::z, ::y, ::x]
+
+
+def cells_of(shape: tuple[int, ...], steps: Array) -> tuple[Array, ...]:
+    """Along each axis of an image, the nearest cell of a grid with these steps."""
+    return tuple(
+        np.minimum((np.arange(length) + step // 2) // step, (length - 1) // step)
+        for length, step in zip(shape, steps, strict=True)
+    )
+
+
+def shape_table(level: Level) -> Array:
+    """(z, y, x, 5): value, slope, the two curvatures in the plane, and the one across it.
+
+    Derivatives are taken per σ, so they do not depend on the pixel size.
+    """
+    table = np.empty((*level.values.shape, 5), np.float32)
+    _derivatives(level.values, (level.sigmas / level.steps).astype(np.float32), table)
+    return table
+
+
+def extremes(low: Array, high: Array, radii: Array, strides: Array) -> tuple[Array, Array]:
+    """The lowest of `low` and the highest of `high` within `radii` of every `strides`-th cell."""
+    for axis, (radius, stride) in enumerate(zip(radii, strides, strict=True)):
+        if low.shape[axis] > 1 and (radius or stride > 1):
+            centres = np.arange(0, low.shape[axis], stride)
+            least, most = low.take(centres, axis), high.take(centres, axis)
+            for shift in (*range(-radius, 0), *range(1, radius + 1)):
+                np.minimum(least, low.take(centres + shift, axis, mode="clip"), out=least)
+                np.maximum(most, high.take(centres + shift, axis, mode="clip"), out=most)
+            low, high = least, most
+    return low, high
+
+
+def region_sums(rows: Array, count: int, table: Array, steps: Array) -> Array:
+    """(count, columns): over each region's pixels, the sum of the table's nearest cell."""
+    z, y, x = cells_of(rows.shape, steps)
+    sums = np.zeros((count, table.shape[3]))
+    _add_cells(rows, table, z, y, x, sums)
+    return sums
+
+
+@kernel
+def _blur_across(stack: Array, weights: Array, sources: Array, stride: int, out: Array) -> None:
+    for block in range(out.shape[0]):
+        for i in range(out.shape[1]):
+            total = out[block, i]
+            for k in range(len(weights)):
+                weight, values = weights[k], stack[block, sources[i * stride + k]]
+                for x in range(len(total)):
+                    total[x] += weight * values[x]
+
+
+@kernel
+def _blur_along(
+    rows: Array, weights: Array, sources: Array, stride: int, lines: Array, out: Array
+) -> None:
+    padded, total = lines[0], lines[1]
+    for row in range(len(rows)):
+        for x in range(len(sources)):
+            padded[x] = rows[row, sources[x]]
+            total[x] = 0
+        for k in range(len(weights)):
+            weight, values = weights[k], padded[k:]
+            for x in range(rows.shape[1]):
+                total[x] += weight * values[x]
+        for x in range(out.shape[1]):
+            out[row, x] = total[x * stride]
+
+
+@inline
+def _beside(i: int, length: int) -> tuple[int, int]:
+    return max(i - 1, 0), min(i + 1, length - 1)
+
+
+@kernel
+def _derivatives(values: Array, scales: Array, table: Array) -> None:
+    depth, height, width = values.shape
+    sz, sy, sx = scales[0], scales[1], scales[2]
+    half = np.float32(0.5)
+    for z in range(depth):
+        z0, z1 = _beside(z, depth)
+        for y in range(height):
+            y0, y1 = _beside(y, height)
+            row, up, down = values[z, y], values[z, y0], values[z, y1]
+            front, back, out = values[z0, y], values[z1, y], table[z, y]
+            for x in range(width):
+                x0, x1 = _beside(x, width)
+                twice = row[x] + row[x]
+                gz, gy = (back[x] - front[x]) * sz, (down[x] - up[x]) * sy
+                gx = (row[x1] - row[x0]) * sx
+                yy, xx = (down[x] + up[x] - twice) * sy * sy, (row[x1] + row[x0] - twice) * sx * sx
+                xy = (down[x1] - down[x0] - up[x1] + up[x0]) * sx * sy * half
+                gap = np.sqrt((xx - yy) * (xx - yy) + xy * xy)
+                out[x, 0] = row[x]
+                out[x, 1] = half * np.sqrt(gz * gz + gy * gy + gx * gx)
+                out[x, 2] = half * (xx + yy + gap)
+                out[x, 3] = half * (xx + yy - gap)
+                out[x, 4] = (back[x] + front[x] - twice) * sz * sz
+
+
+@kernel
+def _add_cells(rows: Array, table: Array, zs: Array, ys: Array, xs: Array, sums: Array) -> None:
+    for z in range(len(zs)):
+        for y in range(len(ys)):
+            cells, line = table[zs[z], ys[y]], rows[z, y]
+            for x in range(len(xs)):
+                cell, total = cells[xs[x]], sums[line[x]]
+                for column in range(len(total)):
+                    total[column] += cell[column]

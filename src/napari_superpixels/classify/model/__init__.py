@@ -1,0 +1,1 @@
+"""Teaching a model, applying it, and its file."""

@@ -1,0 +1,177 @@
+"""From images and scribbles to a model."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ...core import METHODS
+from ...core.grid.jit import Array
+from ...core.methods.call import Progress, stage
+from ...core.options import Option
+from ..features.spec import REGION_SIDE, FeatureSpec
+from .examples import Lesson, examples_of, read_lessons
+from .learner import Examples, fit_learner
+from .model import Model, make_pool, reporter
+from .taught_objects import Pieces
+
+METHOD = Option("method", "imslic", "The method that makes the regions.", choices=tuple(METHODS))
+MOST_CLASSES = 255
+# Okabe and Ito's, which stay apart with any colour vision.
+COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#f0e442", "#d55e00", "#0072b2")
+
+_REGION_SIZE = Option("region_size", 1.0, "The side of a region.", low=1e-30)
+
+Table = TypeVar("Table", bound=tuple[Array, ...])
+
+
+def train(
+    images: Any,
+    scribbles: Any,
+    *,
+    names: Mapping[int, str] | None = None,
+    colours: Mapping[int, str] | None = None,
+    model: Model | None = None,
+    method: str | None = None,
+    region_size: float | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Model:
+    """Teach a model from scribbles.
+
+    Parameters
+    ----------
+    images : list
+        Arrays, dicts of channels by name, paths, `ImageFile`s, `Picture`s or results of
+        `prepare`. The first that has scribbles says which channels the model uses.
+    scribbles : list
+        For each image, an integer array of its shape without channels: a class of 1 or more
+        where it is known, else 0. Or None; or for a movie, a dict of such arrays by frame.
+    names, colours : dict, optional
+        By class value. A colour is "#rrggbb". A class named "background" is the background.
+    model : Model, optional
+        Teach this one further: the new model knows its scribbles as well.
+    method : {"imslic", "ssgd", "adaptive"}, optional
+    region_size : float, optional
+        The side of a region, in the unit of `spacing` or else in pixels. The filters grow with it.
+        By default it follows from how sharp the images are.
+    workers : int, optional
+        Threads; all cores by default. The result does not depend on it.
+    progress : callable, optional
+        Called with the fraction done; raising from it cancels.
+    **options
+        What the images do not say themselves: `channel_axis`, `axes`, `channel_names`,
+        `convert2lab`, `spacing`, `unit`, `depth` and `mask`. `depth`, `mask` and `spacing` may be
+        lists with an entry for each image.
+
+    Examples
+    --------
+    >>> from skimage.data import coins
+    >>> marks = np.zeros(coins().shape, np.uint8)
+    >>> marks[50, 145:165] = marks[195, 35:55] = marks[260, 230:255] = 1
+    >>> marks[12, 20:120] = marks[160, 20:360] = 2
+    >>> train([coins()], [marks]).classes
+    (1, 2)
+    """
+    pool, report = make_pool(workers), reporter(progress)
+    lessons = read_lessons(images, scribbles, options)
+    taught = [lesson.marks for lesson in lessons] + ([np.array(model.classes)] if model else [])
+    if (count := len(np.unique(np.concatenate([[], *taught])))) > MOST_CLASSES:
+        raise ValueError(
+            f"scribbles have {count} classes, and the limit is {MOST_CLASSES}: give all objects "
+            "of one kind the same value"
+        )
+    if count < 2:
+        raise ValueError(
+            "scribbles must have at least two classes, such as 1 on the objects and 2 on the "
+            "background"
+        )
+    report(0.0)
+    if model is None:
+        spec = _plan(lessons, METHOD.check(method or METHOD.default), region_size)
+    elif method in (None, model.spec.method) and region_size in (None, model.region_size):
+        spec = model.spec
+    else:
+        raise ValueError("a model that is taught further keeps its method and region_size")
+    levels = [lesson.frame.levels(spec) for lesson in lessons]
+    clarity = np.min([own.clarity() for own in levels] + ([model.clarity] if model else []), axis=0)
+    described = []
+    for done, (lesson, own) in enumerate(zip(lessons, levels, strict=True)):
+        part = stage(stage(report, 0.1, 0.8), done / len(lessons), (done + 1) / len(lessons))
+        described.append(lesson.frame.described(spec, own.guarded(clarity), pool, part))
+    report(0.8)
+    found = [
+        examples_of(d.rows, d.features, lesson.places, lesson.marks)
+        for d, lesson in zip(described, lessons, strict=True)
+    ]
+    examples: Examples = joined(([model.examples] if model else []) + found)
+    learner, values = fit_learner(examples), np.unique(examples.classes)
+    report(0.9)
+    pieces = [
+        Pieces(each, values[learner.probabilities(each.features, pool).argmax(axis=1)])
+        for each in described
+    ]
+    coverage = joined(([model.coverage] if model else []) + [each.coverage() for each in pieces])
+    names = {**(model.names if model else {}), **(names or {})}
+    colours = {**(model.colours if model else {}), **(colours or {})}
+    names = {v: names.get(v, f"class {v}") for v in values.tolist()}
+    colours = {v: colours.get(v, COLOURS[(v - 1) % len(COLOURS)]) for v in names}
+    check_looks(names, colours)
+    called = [value for value, name in names.items() if name.casefold() == "background"]
+    background = called[0] if called else coverage.background(values)
+    objects = pool.map(
+        lambda i: pieces[i].scribbled(lessons[i].places, lessons[i].marks, background),
+        range(len(lessons)),
+    )
+    scribbled = joined(([model.scribbled] if model else []) + objects)
+    report(1.0)
+    return Model(names, colours, background, spec, clarity, examples, learner, coverage, scribbled)
+
+
+def check_looks(names: Mapping[int, str], colours: Mapping[int, str]) -> None:
+    """Raise ValueError unless the names are different texts, and the colours "#rrggbb"."""
+    texts = list(names.values())
+    if not all(isinstance(name, str) and name for name in texts) or len(set(texts)) < len(texts):
+        raise ValueError(f"names must be a different text for each class, not {texts}")
+    for colour in colours.values():
+        if not (isinstance(colour, str) and re.fullmatch("#[0-9a-fA-F]{6}", colour)):
+            raise ValueError(f'colours must be like "#ff8800", not {colour!r}')
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    """Named tuples of columns, one under the other."""
+    return type(tables[0])(*map(np.concatenate, zip(*tables, strict=True)))
+
+
+def _plan(lessons: list[Lesson], method: str, region_size: float | None) -> FeatureSpec:
+    pictures = [lesson.frame.picture for lesson in lessons]
+    first = pictures[0]
+    sized = next((picture for picture in pictures if picture.spacing), first)
+    pixel_size = min(sized.spacing) if sized.spacing else None
+    spec = FeatureSpec(
+        method,
+        first.channel_names,
+        first.colour,
+        first.depth is not None,
+        len(first.space),
+        pixel_size or 1.0,
+        pixel_size,
+        sized.unit if pixel_size else None,
+    )
+    if region_size is not None:
+        grain = _REGION_SIZE.check(region_size) / REGION_SIDE
+        if not 2 <= region_size / spec.grain <= 1000:
+            raise ValueError(
+                f"region_size must be 2 to 1000 pixels, each of {spec.grain:g} "
+                f"{spec.unit or 'units'}, not {region_size!r}"
+            )
+        return replace(spec, grain=grain)
+    grains = [
+        lesson.frame.grain(spec) * spec.sizes(picture.spacing, picture.unit).min()
+        for lesson, picture in zip(lessons, pictures, strict=True)
+    ]
+    return spec if min(grains) == math.inf else replace(spec, grain=float(spec.grain * min(grains)))

@@ -1,0 +1,1 @@
+"""From a class's pixels to numbered objects."""

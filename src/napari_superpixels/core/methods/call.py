@@ -1,0 +1,144 @@
+"""What all methods do first and last: check the shared arguments, and shape the result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .. import options
+from ..grid.jit import Array
+from ..grid.pool import Pool
+from ..image.axes import ChannelAxis
+from ..image.scaling import Scaling
+from ..image.scene import Scene, lift
+from ..image.source import Source, open_source
+from .seeding import check_seeds, island_centres, islands_without
+from .specks import NO_SPECKS, Exactly, Specks, is_speck, island_sizes, region_count, take_out
+
+Progress = Callable[[float], object]
+Rng = int | np.random.Generator | None
+
+
+@dataclass(frozen=True)
+class MethodCall:
+    """One checked call of a method."""
+
+    source: Source
+    scene: Scene
+    count: int  # of regions in the scene; 0 if no pixel is usable
+    seeds: Array | None  # the caller's, as flat indices
+    roundness: float  # compactness, as a multiple of its default
+    max_num_iter: int
+    rng: Rng
+    boundaries: Array | None  # flat, 0 to 1
+    report: Progress
+    asked: int = 0  # n_segments, or the number of seeds
+    specks: Specks = NO_SPECKS
+
+    def without_specks(self) -> "MethodCall":
+        """The call for the rest of the mask, with a seed for each island that the caller's miss.
+
+        Left in, specks would draw seeds away, and make the average region seem small.
+        """
+        scene, seeds = self.scene, self.seeds
+        if scene.n_islands < 2:
+            return self
+        sizes = island_sizes(scene)
+        removed, specks = is_speck(self.asked, sizes), NO_SPECKS
+        total = region_count(self.asked, sizes)
+        if seeds is not None:
+            removed[scene.islands[seeds] - 1] = False
+        if removed.any() and (seeds is not None or total - removed.sum() <= sizes[~removed].sum()):
+            scene, specks = take_out(scene, removed)
+        if seeds is not None:
+            seeds = np.concatenate([seeds, island_centres(scene, islands_without(scene, seeds))])
+        count = total - specks.total if seeds is None else len(seeds)
+        return replace(self, scene=scene, count=count, seeds=seeds, specks=specks)
+
+    def finish(self, labels: Array | None) -> Array:
+        """Flat labels in the caller's shape, with the specks after them. None is no regions."""
+        if self.specks.total:
+            labels = self.scene.grid.zeros(np.int32) if labels is None else labels
+            labels[self.specks.pixels] = self.count + self.specks.numbers
+        shaped = np.zeros(self.source.shape, np.int32)
+        if labels is not None:
+            grid = self.scene.grid
+            view, inner = shaped.reshape(grid.shape), grid.inner(labels)
+            self.scene.pool.split(
+                lambda low, high: np.copyto(view[:, low:high], inner[:, low:high]),
+                0,
+                grid.shape[1],
+                grid.size // 16,
+            )
+        self.report(1.0)
+        return shaped
+
+
+def start_call(
+    image: Any,
+    n_segments: int,
+    bent: bool = False,
+    /,
+    *,
+    compactness: float = options.COMPACTNESS.default,
+    channel_axis: ChannelAxis = "auto",
+    convert2lab: bool | None = None,
+    channel_weights: Any = None,
+    depth: Any = None,
+    depth_weight: float = options.DEPTH_WEIGHT.default,
+    mask: Any = None,
+    spacing: Any = None,
+    seeds: Any = None,
+    boundaries: Any = None,
+    scaling: Scaling | None = None,
+    max_num_iter: int = options.MAX_NUM_ITER.default,
+    rng: Rng = options.RNG.default,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> MethodCall:
+    """Check the arguments, and only then compute the scene, with or without the scaling's bend."""
+    asked = options.N_SEGMENTS.check(n_segments)
+    asked = Exactly(asked) if isinstance(n_segments, Exactly) else asked
+    roundness = check_roundness(compactness)
+    max_num_iter = options.MAX_NUM_ITER.check(max_num_iter)
+    if rng is not None and not isinstance(rng, np.random.Generator):
+        rng = options.RNG.check(rng)
+    pool = Pool(None if workers is None else options.WORKERS.check(workers))
+    if progress is not None and not callable(progress):
+        raise TypeError(f"progress must be a function of the fraction done, not {progress!r}")
+    report = progress or (lambda fraction: None)
+    source = open_source(image, channel_axis, mask, depth, spacing)
+    pixels = None if seeds is None else check_seeds(seeds, source)
+    strengths = None if boundaries is None else check_boundaries(boundaries, source)
+
+    report(0.0)
+    scene = lift(source, pool, scaling, convert2lab, channel_weights, depth_weight, bent)
+    asked = asked if pixels is None else len(pixels)
+    count = max(min(asked, scene.pixels), scene.n_islands)
+    report(0.1)
+    return MethodCall(
+        source, scene, count, pixels, roundness, max_num_iter, rng, strengths, report, asked
+    )
+
+
+def check_roundness(compactness: float) -> float:
+    """Compactness as a multiple of its default."""
+    roundness = options.COMPACTNESS.check(compactness) / options.COMPACTNESS.default
+    return min(max(roundness, 1e-4), 1e4)  # beyond these nothing changes but the rounding
+
+
+def check_boundaries(boundaries: Any, source: Source) -> Array:
+    """A boundary map as flat strengths from 0 to 1."""
+    values = source.aligned("boundaries", boundaries)
+    known = np.isfinite(values) if source.usable is None else np.isfinite(values) & source.usable
+    values = np.where(known, values, 0)
+    if values.min() < 0:
+        raise ValueError("boundaries has negative values: give 0 where there is no boundary")
+    # Probabilities stay as they are; 8-bit maps and the like are scaled by their highest value.
+    return source.grid.embed(values / np.float32(max(float(values.max()), 1)), np.float32)
+
+
+def stage(report: Progress, start: float, stop: float) -> Progress:
+    """A progress function for the part of the work between two fractions."""
+    return lambda fraction: report(min(start + (stop - start) * fraction, stop))

@@ -1,0 +1,149 @@
+"""The one description of an image: its pixels, and all that is known about them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...files.lazy import as_dask
+from ...files.raw import RawImage
+
+FrameIndex = tuple[int, ...]
+
+MAPS = ("mask", "depth", "boundaries")
+_SMALL_BYTES = 2**28
+
+
+class Provenance(NamedTuple):
+    """Where an input came from: the name of its file or layer, and any files that hold it."""
+
+    name: str
+    paths: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """An image in one order of axes, whatever it came from. Arrays are NumPy's or dask's.
+
+    Attributes
+    ----------
+    pixels : array
+        Of `shape`, and then a last axis of channels.
+    axes : str
+        A letter for each axis of `shape`: any number of P (images that stand alone), then T, Z,
+        Y and X. Only Y and X are always there.
+    spacing, origin : tuple of float or None
+        Along Z, Y and X: the pixel size, and the centre of the first pixel, both in `unit`.
+    zoom : tuple of float or None
+        Along Z, Y and X: how many pixels of the full image one of these spans.
+    mask, depth, boundaries : array or None
+        Of `shape`.
+    seeds : (n, len(axes)) array or None
+        In pixels. NaN along an axis of frames means every frame.
+    """
+
+    name: str
+    pixels: Any = field(repr=False)
+    axes: str
+    channel_names: tuple[str, ...]
+    colour: bool = False
+    spacing: tuple[float, ...] | None = None
+    unit: str | None = None
+    origin: tuple[float, ...] | None = None
+    zoom: tuple[float, ...] | None = None
+    time_step: tuple[float, str | None] | None = None
+    mask: Any = field(default=None, repr=False)
+    depth: Any = field(default=None, repr=False)
+    boundaries: Any = field(default=None, repr=False)
+    seeds: Any = field(default=None, repr=False)
+    inputs: Mapping[str, Provenance] = field(default_factory=dict)  # "source", and given MAPS
+    raw: RawImage | None = field(default=None, repr=False)  # for results in the file's own format
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the labels."""
+        return tuple(self.pixels.shape[:-1])
+
+    @property
+    def space(self) -> str:
+        """The axes of one frame. A volume of one slice is flat."""
+        return "ZYX" if "Z" in self.axes and self.shape[-3] > 1 else "YX"
+
+    @property
+    def frame_shape(self) -> tuple[int, ...]:
+        return self.shape[-len(self.space) :]
+
+    @property
+    def frame_count(self) -> int:
+        return math.prod(self.shape[: -len(self.space)])
+
+    @property
+    def is_movie(self) -> bool:
+        return "T" in self.axes and self.shape[self.axes.index("T")] > 1
+
+    @property
+    def is_small(self) -> bool:
+        """Whether it may be read whole without a second thought."""
+        return math.prod(self.pixels.shape) * self.pixels.dtype.itemsize <= _SMALL_BYTES
+
+    def maps(self) -> dict[str, Any]:
+        """Those of the mask, depth and boundaries that there are."""
+        return {name: getattr(self, name) for name in MAPS if getattr(self, name) is not None}
+
+    def frames(self) -> list[FrameIndex]:
+        """The index of each frame, with time changing fastest. A lone frame has the index ()."""
+        return list(np.ndindex(self.shape[: -len(self.space)]))
+
+    def frame(self, index: FrameIndex) -> "Picture":
+        """One 2-D or 3-D frame. Nothing is read."""
+        ndim, seeds = len(self.space), self.seeds
+        if seeds is not None:
+            places = seeds[:, :-ndim]
+            seeds = seeds[(np.isnan(places) | (places == index)).all(axis=1), -ndim:]
+        parts: dict[str, Any] = {name: array[index] for name, array in self.maps().items()}
+        for name in ("spacing", "origin", "zoom"):
+            parts[name] = getattr(self, name) and getattr(self, name)[-ndim:]
+        return replace(self, pixels=self.pixels[index], axes=self.space, seeds=seeds, **parts)
+
+    def loaded(self) -> "Picture":
+        """The same in memory."""
+        arrays: dict[str, Any] = {"pixels": self.pixels, **self.maps()}
+        if all(isinstance(array, np.ndarray) for array in arrays.values()):
+            return self
+        from dask.base import compute
+
+        return replace(self, **compute(arrays)[0])  # together, as they may share a file
+
+    def channels(self) -> dict[str, Any]:
+        """Each channel by name."""
+        return {name: self.pixels[..., i] for i, name in enumerate(self.channel_names)}
+
+    def image_arguments(self) -> dict[str, Any]:
+        """One frame, as keyword arguments that the methods take."""
+        grey = len(self.channel_names) == 1
+        return {
+            "image": self.pixels[..., 0] if grey else self.pixels,
+            "channel_axis": None if grey else -1,
+            "convert2lab": self.colour,
+            "spacing": self.spacing,
+            **self.maps(),
+        }
+
+
+def sliceable(array: Any) -> Any:
+    """An array that can be sliced and transposed without being read."""
+    if hasattr(array, "dims"):
+        array = array.data  # xarray
+    return array if isinstance(array, np.ndarray) else as_dask(array)
+
+
+def arrange(array: Any, axes: str, wanted: str) -> Any:
+    """An array with the axes `wanted`. Those that it gains or loses have length 1."""
+    array = sliceable(array)
+    array = array[tuple(slice(None) if axis in wanted else 0 for axis in axes)]
+    kept = [axis for axis in axes if axis in wanted]
+    order = sorted(range(len(kept)), key=lambda i: wanted.index(kept[i]))
+    return array.transpose(order)[tuple(slice(None) if x in axes else None for x in wanted)]

@@ -1,0 +1,222 @@
+"""From what a file or layer says to a picture: the only guesser of colour, alpha and depth."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...files.axes import POSITION, SPATIAL
+from ...files.lazy import as_dask
+from ...files.raw import RawImage, distinct_names
+from ...files.units import common_spacing, in_unit, time_step_of, unit_symbol
+from .picture import Picture, arrange
+from .resolution import at_pixel_size
+
+ALPHA, DEPTH, CHANNEL = FOURTH_CHANNELS = ("alpha", "depth", "channel")
+GREY, COLOURS = ("intensity",), ("red", "green", "blue")
+
+_NO_NAME = r"(c|ch|channel|band)?[\W\d_]*"
+_SAMPLE_SIDE = 512
+_NOISELESS = 0.002  # of the spread, between neighbours
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user says about an image, in place of what it says itself."""
+
+    axes: str | None = None
+    spacing: Sequence[float] | None = None
+    unit: str | None = None
+    fourth_channel: str | None = None
+    convert2lab: bool | None = None
+    per_frame: bool = False  # one result for each frame, with no lasting ids
+    pixel_size: float | None = None  # to work at
+    tissue: bool = False  # whether to leave out a slide's background
+    pattern: str | None = None  # such as "{well}_w{channel}", where each channel has a file
+    channels: Mapping[str, str] | None = None  # new names, by {channel}, name or position from 1
+
+    def __post_init__(self) -> None:
+        if self.fourth_channel not in (None, *FOURTH_CHANNELS):
+            raise ValueError(
+                f"fourth_channel must be one of {FOURTH_CHANNELS}, not {self.fourth_channel!r}"
+            )
+        if self.convert2lab not in (None, True, False):
+            raise TypeError(f"convert2lab must be True, False or None, not {self.convert2lab!r}")
+
+
+def read_picture(raw: RawImage, axes: str, reading: Reading, name: str) -> Picture:
+    """The picture of an image whose axes are settled."""
+    own_file, (raw, axes) = raw, _with_palette_alpha(raw, axes)
+    spacing, unit = _spacing(raw, axes, reading)
+    spatial = [axes.index(axis) for axis in SPATIAL if axis in axes]
+    own = axes.replace("T", POSITION) if reading.per_frame else axes
+    wanted = "".join(axis * own.count(axis) for axis in f"{POSITION}TZYX")
+    pixels, *levels = (arrange(level, own, wanted + "C") for level in (raw.data, *raw.levels))
+    picture = Picture(
+        name,
+        pixels,
+        wanted,
+        _named(raw.channel_names, pixels.shape[-1]),
+        spacing=spacing,
+        unit=unit,
+        origin=None if reading.spacing is not None else _origin(raw, spatial, unit),
+        time_step=time_step_of(raw.lengths.get(raw.axes.find("T"))) if "T" in own else None,
+        raw=own_file,
+    )
+    fourth = reading.fourth_channel or guess_last_channel(raw, axes)
+    if reading.fourth_channel and pixels.shape[-1] != 4:
+        raise ValueError(f"fourth_channel needs four channels, which {name} has not")
+    picture = at_pixel_size(picture, levels, reading.pixel_size, raw.nodata)
+    picture = _sort_channels(picture, fourth, is_colour(raw, axes), not reading.fourth_channel)
+    if reading.convert2lab and len(picture.channel_names) != 3:
+        raise ValueError(f"convert2lab needs red, green and blue, which {name} has not")
+    if reading.convert2lab is not None:
+        picture = replace(picture, colour=reading.convert2lab)
+    return picture
+
+
+def join_channels(pictures: Sequence[Picture], names: Sequence[str]) -> Picture:
+    """Pictures of one shape as the channels of the first. `names` tell them apart."""
+    if len(pictures) == 1:
+        return pictures[0]
+    channels = [
+        name if len(picture.channel_names) == 1 else f"{name} {channel}"
+        for picture, name in zip(pictures, names, strict=True)
+        for channel in picture.channel_names
+    ]
+    pixels = np.concatenate([as_dask(picture.pixels) for picture in pictures], axis=-1)
+    unique = _named(channels, len(channels))
+    return replace(pictures[0], pixels=pixels, channel_names=unique, colour=False)
+
+
+def is_named_depth(name: str | None) -> bool:
+    """Whether a channel's or layer's name says that it is a depth map."""
+    return DEPTH in (name or "").lower()
+
+
+def guess_last_channel(raw: RawImage, axes: str) -> str | None:
+    """What the last of four channels holds, or the second beside grey. Else None."""
+    count = raw.data.shape[axes.index("C")] if "C" in axes else 1
+    if count != 4:
+        return ALPHA if raw.alpha and count == 2 else None
+    names = [(name or "").lower() for name in raw.channel_names]
+    if len(names) == 4 and (is_named_depth(names[3]) or names == list("rgbd")):
+        return DEPTH
+    if names and not re.fullmatch(_NO_NAME, names[-1]):
+        return ALPHA if names[-1] in ("a", "alpha") else CHANNEL
+    sample = _sample(raw, axes)
+    colour, fourth = sample[..., :3], sample[..., 3]
+    as_colour, shown = is_colour(raw, axes), fourth[fourth != 0]
+    top = 1 if colour.max() <= 1 else 255
+    beyond_colours = colour.max() <= top < fourth.max() and np.ptp(fourth) > 0
+    opaque = (shown == shown.max()).mean() if shown.size else 1
+    if as_colour and not beyond_colours and opaque > (0.02 if raw.alpha else 0.5):
+        return ALPHA
+    roughness = _roughness(fourth)
+    smooth = roughness <= max(min(_roughness(colour[..., i]) for i in range(3)) / 2, _NOISELESS)
+    if as_colour:
+        is_depth = beyond_colours or smooth
+    else:  # one bright stain beside three dim ones is beyond their range too
+        is_depth = beyond_colours and smooth and (roughness <= _NOISELESS or _go_together(colour))
+    return DEPTH if is_depth and fourth.min() >= 0 else ALPHA if raw.alpha else CHANNEL
+
+
+def _with_palette_alpha(raw: RawImage, axes: str) -> tuple[RawImage, str]:
+    """A palette's transparent entries as a last channel."""
+    if (
+        raw.palette is None
+        or raw.palette[:, 3].all()
+        or raw.samples.shape[:2] != raw.data.shape[:2]
+    ):
+        return raw, axes
+    alpha = raw.palette[:, 3][np.asarray(raw.samples, np.intp)]
+    values = np.asarray(raw.data).reshape(*alpha.shape, -1)
+    data = np.concatenate([values, alpha[..., None]], axis=-1)
+    return replace(raw, data=data, alpha=True), axes.removesuffix("C") + "C"
+
+
+def _is_stain(name: str) -> bool:
+    return not re.fullmatch(f"{_NO_NAME}|r|g|b|{'|'.join(COLOURS)}", name.lower())
+
+
+def is_colour(raw: RawImage, axes: str) -> bool:
+    """Whether the channels are RGB, with or without a fourth."""
+    tagged = axes.endswith("C") if raw.rgb is None else raw.rgb and "C" in axes
+    return tagged and raw.data.shape[axes.index("C")] in (3, 4)
+
+
+def _sort_channels(picture: Picture, last: str | None, colour: bool, by_name: bool) -> Picture:
+    """Take transparency and depth out of the channels."""
+    pixels, names = picture.pixels, picture.channel_names
+    named = [i for i, name in enumerate(names) if by_name and is_named_depth(name)]
+    if last in (ALPHA, DEPTH):
+        at, rest = len(names) - 1, pixels[..., :-1]
+    elif len(named) == 1 < len(names):
+        last, at = DEPTH, named[0]
+        rest = np.delete(pixels, at, axis=-1)
+    elif colour and last is None:
+        return replace(picture, channel_names=COLOURS, colour=True)
+    else:
+        return picture
+    names = names[:at] + names[at + 1 :]
+    colour = len(names) == 3 and not any(map(_is_stain, names))
+    names = COLOURS if colour else _named(names, len(names))
+    picture = replace(picture, pixels=rest, channel_names=names, colour=colour)
+    if last == DEPTH:
+        return replace(picture, depth=pixels[..., at])
+    return replace(picture, mask=pixels[..., at] > 0)
+
+
+def _spacing(raw: RawImage, axes: str, reading: Reading) -> tuple[Any, str | None]:
+    """Along Z, Y and X, rounded so that a layer's scale and its file's agree to the last bit."""
+    own = [axis for axis in axes if axis in SPATIAL]
+    long = [x for x in own if x != "Z" or raw.data.shape[axes.index(x)] > 1]
+    lengths = {axis: raw.lengths.get(axes.index(axis)) for axis in own}
+    if reading.spacing is not None:
+        given = np.asarray(reading.spacing, float)
+        if given.shape not in ((len(own),), (len(long),)) or not ((given > 0).all()):
+            raise ValueError(f"spacing must be a positive size for each of {', '.join(own)}")
+        named = own if len(given) == len(own) else long
+        lengths = {x: (size, reading.unit) for x, size in zip(named, given, strict=True)}
+    if long != own and not (lengths.get("Z") or (None,))[0]:
+        lengths["Z"] = lengths["X"]  # a lone slice of no stated thickness
+    sizes, unit = common_spacing([lengths[axis] for axis in SPATIAL if axis in own])
+    return sizes and tuple(float(f"{size:.12g}") for size in sizes), unit_symbol(unit)
+
+
+def _origin(raw: RawImage, axes: list[int], unit: str | None) -> tuple[float, ...] | None:
+    stated = [(raw.origins.get(i, 0.0), raw.lengths.get(i, (1, None))[1]) for i in axes]
+    origin = tuple(in_unit(value, own, unit) or 0.0 for value, own in stated)
+    return origin if any(origin) else None
+
+
+def _named(given: Sequence[str | None], count: int) -> tuple[str, ...]:
+    """What tables and models call this many channels."""
+    return GREY if count == 1 else distinct_names(given, count)
+
+
+def _sample(raw: RawImage, axes: str) -> Any:
+    """The middle of the first plane, with channels last."""
+    data = raw.levels[-1] if raw.levels else raw.data
+    index = [slice(None) if axis == "C" else slice(1) for axis in axes]
+    for axis in map(axes.index, "YX"):
+        start = max(data.shape[axis] - _SAMPLE_SIDE, 0) // 2
+        index[axis] = slice(start, start + _SAMPLE_SIDE)
+    sample = arrange(np.asarray(data[tuple(index)]), axes, "YXC").astype(float)
+    return np.nan_to_num(sample, posinf=0, neginf=0)
+
+
+def _roughness(values: Any) -> float:
+    """The usual step between neighbours, against the spread. Holes do not count."""
+    values = values[values != 0]
+    if values.size < 2 or not np.ptp(values):
+        return 0
+    return float(np.quantile(np.abs(np.diff(values)), 0.75) / values.std())
+
+
+def _go_together(channels: Any) -> bool:
+    """Whether channels rise and fall together, as a photograph's do and stains seldom do."""
+    columns = channels.reshape(-1, channels.shape[-1]).T
+    return bool(np.ptp(columns, axis=1).all() and np.corrcoef(columns).min() > 0.5)

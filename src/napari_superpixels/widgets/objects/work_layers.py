@@ -1,0 +1,253 @@
+"""The layers over the image that is being worked on: its scribbles, objects and uncertainty."""
+
+import math
+import weakref
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Labels
+from napari.utils.colormaps import CyclicLabelColormap
+
+from ...core.grid.jit import Array
+from ...pipeline.picture import FrameIndex
+from ...project import AnnotatedImage, Answer, Project
+from ...project.corrections import heart
+from ..layers.families import note_making
+from ..layers.layout import blank
+from ..layers.live import add_result
+from ..layers.looks import quick_outlines
+from ..layers.metadata import ROLE
+from ..layers.pictures import result_metadata
+from .views import View
+
+SCRIBBLES, OBJECTS, UNSURE = "scribbles", "objects", "uncertainty"
+MARKED = (0, 1, 0, 1)  # it shows on dark and on bright images
+
+_ALWAYS_READ_WHOLE = 2**25  # pixels
+_MOST_COLOURS = 2**16 - 2
+_BRUSH = 3  # pixels: a wider one strays from small objects
+_LEAST_ZOOM = 0.5  # screen pixels to a pixel; below this, outlines fall apart
+_STYLES: dict[str, dict[str, Any]] = {
+    SCRIBBLES: {"opacity": 0.8},
+    OBJECTS: {},
+    UNSURE: {
+        "rgb": False,
+        "colormap": "magenta",
+        "contrast_limits": (100, 255),
+        "blending": "additive",
+    },
+}
+
+
+class WorkLayers:
+    """The work itself is in the project, so a deleted layer comes back when it is needed."""
+
+    def __init__(
+        self, viewer: ViewerModel, project: Project, annotated: AnnotatedImage, view: View
+    ) -> None:
+        self._viewer = weakref.ref(viewer)
+        self.project, self.annotated, self.view = project, annotated, view
+        self.answers: dict[FrameIndex, Answer] = {}
+        self._layers: dict[str, Any] = {}
+        self._drawn_on = set(annotated.scribbles)
+        self._marked: tuple[FrameIndex, int] | None = None
+        self._is_tinted: bool | None = None
+        self._ndisplay = viewer.dims.ndisplay
+        self.layer(OBJECTS), self.layer(SCRIBBLES)
+        viewer.scene.camera.events.zoom.connect(self._dress)
+        viewer.dims.events.ndisplay.connect(self._on_ndisplay)
+
+    @property
+    def viewer(self) -> ViewerModel:
+        viewer = self._viewer()
+        assert viewer is not None
+        return viewer
+
+    def existing(self, kind: str) -> Any:
+        """A layer, or None if it is not in the viewer."""
+        layer = self._layers.get(kind)
+        return layer if layer is not None and layer in self.viewer.layers else None
+
+    def layer(self, kind: str) -> Any:
+        """A layer, made now if it is not in the viewer."""
+        if self.existing(kind) is None:
+            self._layers[kind] = self._make(kind)
+            self._dress()
+            self.recolour()
+        return self._layers[kind]
+
+    def remove(self, *kinds: str) -> None:
+        """Remove these layers, or all."""
+        for kind in kinds or list(self._layers):
+            if (layer := self.existing(kind)) is not None:
+                self.viewer.layers.remove(layer)
+
+    def locate(self, position: Any = None) -> tuple[FrameIndex, tuple[int, ...]]:
+        """The frame and the pixel at a place in the world; by default, where the sliders are."""
+        layout, picture = self.view.layout, self.annotated.picture
+        position = self.viewer.dims.point if position is None else position
+        pixel = (self.view.image.world_to_data(position) + 0.5) / layout.zoom - 0.5
+        point = np.rint(pixel[layout.order[-len(picture.space) :]]).astype(int)
+        return layout.frame_at(pixel), tuple(point.tolist())
+
+    def go_to(self, row: int) -> None:
+        """Mark an object of the frame in view, and move the view to it unless it is in sight."""
+        viewer, layout, image, frame = (
+            self.viewer,
+            self.view.layout,
+            self.view.image,
+            self.locate()[0],
+        )
+        answer, dims, camera = self.answers[frame], viewer.dims, viewer.scene.camera
+        pixel, space = image.world_to_data(dims.point), layout.space
+        centre = np.array(heart(answer.labels(), answer.table["label"][row]))
+        pixel[space] = (centre + 0.5) * layout.zoom[space] - 0.5
+        world = np.array(dims.point)
+        world[-image.ndim :] = image.data_to_world(pixel)
+        for axis in dims.not_displayed:
+            dims.set_point(axis, world[axis])
+        shown = world[list(dims.displayed)]
+        if (
+            np.abs(shown[-2:] - camera.center[-2:]) * camera.zoom
+            > 0.48 * np.array(viewer.canvas.size)
+        ).any():
+            camera.center = tuple(shown)
+        self.mark(frame, row)
+
+    def bring_into_view(self) -> None:
+        dims, image = self.viewer.dims, self.view.image
+        low, high = image.extent.world
+        for axis in (x for x in dims.not_displayed if x >= dims.ndim - image.ndim):
+            own = axis - dims.ndim
+            if not low[own] <= dims.point[axis] <= high[own]:
+                dims.set_point(axis, low[own])
+        # napari's own fit_to_view fails for a layer with fewer axes than the viewer has.
+        shown = [axis - dims.ndim for axis in dims.displayed if axis >= dims.ndim - image.ndim]
+        camera, sides = self.viewer.scene.camera, (high - low + image.extent.step)[shown][-2:]
+        if len(sides) == 2:
+            camera.center = tuple(((low + high) / 2)[shown])
+            camera.zoom = 0.95 * np.min(self.viewer.canvas.size / sides)
+
+    def read(self) -> bool:
+        """Take the scribbles from their layer; whether they had changed."""
+        layer, picture = self._layers.get(SCRIBBLES), self.annotated.picture
+        if layer is None or tuple(layer.data.shape) != self.view.layout.result_shape:
+            return False
+        self._drawn_on.add(self.locate()[0])
+        small = math.prod(picture.shape) <= _ALWAYS_READ_WHOLE
+        frames = picture.frames() if small else self._drawn_on
+        changed = [self.annotated.draw(x, layer.data[self.view.layout.target(x)]) for x in frames]
+        if any(changed) and not (values := self.annotated.values()) <= set(self.project.classes):
+            self.project.adopt(values)
+            self.recolour()
+        return any(changed)
+
+    def scribble(self, frame: FrameIndex, marks: Array) -> None:
+        """Add scribbles to a frame, as a step that napari can undo."""
+        where = np.nonzero(marks)
+        spatial = iter(where)
+        indices = tuple(
+            next(spatial) if isinstance(entry, slice) else np.full(len(where[0]), entry)
+            for entry in self.view.layout.target(frame)
+        )
+        self._drawn_on.add(frame)
+        self.layer(SCRIBBLES).data_setitem(indices, marks[where])
+
+    def redraw_scribbles(self) -> None:
+        """Show the image's scribbles, after they were changed in the project."""
+        self.remove(SCRIBBLES)
+        self.layer(SCRIBBLES)
+
+    def show(self, answer: Answer) -> None:
+        self.answers[answer.frame] = answer
+        if self._marked and self._marked[0] == answer.frame:
+            self._marked = None
+        target, in_view = self.view.layout.target(answer.frame), answer.frame == self.locate()[0]
+        if (layer := self.existing(OBJECTS)) is not None:
+            layer.data[target] = answer.labels()
+        if (unsure := self.existing(UNSURE)) is not None and answer.uncertainty is not None:
+            unsure.data[target] = answer.uncertainty
+            unsure.refresh()
+        if in_view:
+            self.colour_objects()
+
+    def clear(self, but: FrameIndex | None = None) -> None:
+        """Remove the answers, which are out of date."""
+        for frame in set(self.answers) - {but}:
+            del self.answers[frame]
+            for layer in filter(None, map(self.existing, (OBJECTS, UNSURE))):
+                layer.data[self.view.layout.target(frame)] = 0
+                if frame == self.locate()[0]:
+                    layer.refresh()
+
+    def mark(self, frame: FrameIndex | None, row: int = 0) -> None:
+        """Draw one object of a frame in green, or none."""
+        before, self._marked = self._marked, None if frame is None else (frame, row)
+        if before != self._marked:
+            self.colour_objects()
+
+    def recolour(self) -> None:
+        if (layer := self.existing(SCRIBBLES)) is not None:
+            layer.colormap = CyclicLabelColormap(colors=self._palette())
+        self.colour_objects()
+
+    def colour_objects(self) -> None:
+        """Give each object of the frame in view the colour of its class."""
+        layer, frame = self.existing(OBJECTS), self.locate()[0]
+        if layer is None or (answer := self.answers.get(frame)) is None:
+            return
+        colours = np.ones((min(max(len(answer.classes), 1), _MOST_COLOURS) + 1, 4))
+        places = (answer.table["label"] - 1) % (len(colours) - 1) + 1  # as napari cycles them
+        colours[0], colours[places] = 0, self._palette()[answer.classes]
+        if self._marked and self._marked[0] == frame and self._marked[1] < len(places):
+            colours[places[self._marked[1]]] = MARKED
+        with quick_outlines(layer):
+            layer.colormap = CyclicLabelColormap(colors=colours)
+
+    def _on_ndisplay(self, event: Any) -> None:
+        self._ndisplay = event.value  # the zoom changes sooner, while the layer is still 3-D
+        self._dress()
+
+    def _dress(self) -> None:
+        """Outlines; but a tint from afar, and in 3-D, where napari draws none."""
+        if self._viewer() is None or (layer := self.existing(OBJECTS)) is None:
+            return
+        is_far = self.viewer.scene.camera.zoom * layer.extent.step[-1] < _LEAST_ZOOM
+        is_tinted = bool(is_far or min(self._ndisplay, layer.ndim) == 3)
+        if is_tinted != self._is_tinted:
+            self._is_tinted = is_tinted
+            layer.contour, layer.opacity = (0, 0.35) if is_tinted else (1, 0.9)
+
+    def _palette(self) -> Array:
+        colours = np.full((256, 4), (0.7, 0.7, 0.7, 1))
+        for value, own in self.project.classes.items():
+            colours[value, :3] = np.divide(list(bytes.fromhex(own.colour[1:])), 255)
+        colours[0] = 0
+        return colours
+
+    def _make(self, kind: str) -> Any:
+        viewer, choice, layout = self.viewer, self.view.choice, self.view.layout
+        data = blank(layout.result_shape, np.int32 if kind == OBJECTS else np.uint8)
+        for frame in self.annotated.scribbles if kind == SCRIBBLES else ():
+            data[layout.target(frame)] = self.annotated.marks(frame)
+        for frame, answer in self.answers.items() if kind == OBJECTS else ():
+            data[layout.target(frame)] = answer.labels()
+        metadata = result_metadata(self.view.image, layout, self.annotated.picture) | {ROLE: kind}
+        layer = add_result(
+            viewer, "image" if kind == UNSURE else "labels", data, self.view.image, metadata,
+            layout.place, name=kind, multiscale=False, **_STYLES[kind],
+        )  # fmt: skip
+        note_making(layer, choice.layers, choice.depth, axes=choice.axes)
+        if kind == SCRIBBLES:
+            layer.brush_size = _BRUSH
+        if kind == OBJECTS:
+            self._is_tinted = None
+            _lock(layer)
+        return layer
+
+
+def _lock(layer: Labels) -> None:
+    """Paint on it would be lost at the next stroke. napari unlocks a layer at every chance."""
+    layer.editable = False
+    layer.events.editable.connect(lambda event: setattr(event.source, "editable", False))

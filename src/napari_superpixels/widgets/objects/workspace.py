@@ -1,0 +1,235 @@
+"""A viewer's project, and which of its images is being worked on. It needs no window."""
+
+import weakref
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from napari.components import ViewerModel
+from napari.layers import Layer
+from psygnal import Signal
+
+from ...project import AnnotatedImage, Project
+from ...project.images import same_image, source_paths
+from ..layers.families import making
+from ..layers.pictures import Choice
+from ..layers.sources import provenance
+from .views import View, add_layers, open_images, read_view, title, with_time
+from .work_layers import WorkLayers
+
+Entry: TypeAlias = AnnotatedImage | Layer
+"""An image to choose: one of the project, or the first layer of one that is only open."""
+
+
+class Workspace:
+    """It lasts as long as its viewer, whether or not a dock shows it.
+
+    An image that has scribbles or corrections stays in the project when its layers are deleted.
+    """
+
+    changed = Signal()
+    """Another image is current, or the current one is read in another way."""
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        self._viewer = weakref.ref(viewer)
+        self.project = Project()
+        self.overlay: WorkLayers | None = None
+        self._views: dict[AnnotatedImage, View] = {}
+        self._seen = weakref.WeakSet[Layer]()
+        self._hidden = weakref.WeakSet[Layer]()
+        self._last: list[AnnotatedImage] = []
+
+    @classmethod
+    def of(cls, viewer: ViewerModel) -> "Workspace":
+        if viewer not in _workspaces:
+            _workspaces[viewer] = cls(viewer)
+        return _workspaces[viewer]
+
+    @property
+    def viewer(self) -> ViewerModel:
+        viewer = self._viewer()
+        assert viewer is not None
+        return viewer
+
+    @property
+    def annotated(self) -> AnnotatedImage | None:
+        return self.overlay.annotated if self.overlay else None
+
+    def current(self) -> WorkLayers:
+        if self.overlay is None:
+            raise ValueError("Open an image first: drag its file onto napari.")
+        return self.overlay
+
+    def entries(self) -> dict[Entry, str]:
+        """Every image that can be chosen, with its name."""
+        free: dict[Entry, str] = {x.layers[0]: title(x) for x in self._free()}
+        return {annotated: annotated.picture.name for annotated in self.project.images} | free
+
+    def follow_layers(self) -> None:
+        """Take in what has happened to the layers: turn to an image that is new or selected."""
+        layers, choices = self.viewer.layers, open_images(self.viewer)
+        families = [choice.inputs() for choice in choices]
+        for annotated, view in list(self._views.items()):
+            if annotated is self.annotated:
+                self.current().read()
+            if not self._is_open(annotated) or not (
+                annotated.has_work or view.choice.inputs() in families
+            ):
+                self._release(annotated)
+        for choice in self._free():
+            self._recognise(choice)
+        shown = [x for x in choices if any(layer.visible for layer in x.layers)]
+        new = [x for x in shown if x.layers[0] not in self._seen]
+        self._seen |= {choice.layers[0] for choice in choices}
+        wanted = new or [x for x in choices if layers.selection.active in x.inputs()]
+        if wanted:
+            self.choose(self._annotated_of(wanted[-1].layers[0]) or wanted[-1].layers[0])
+        elif self.overlay is None and choices:
+            earlier: list[Entry] = [
+                annotated for annotated in self._last if annotated in self._views
+            ]
+            self.choose((earlier or [(shown or choices)[-1].layers[0]])[-1])
+
+    def choose(self, entry: Entry) -> None:
+        """Work on an image. Its layers are opened if need be, and other images' are hidden."""
+        annotated = entry if isinstance(entry, AnnotatedImage) else self._annotated_of(entry)
+        if annotated is not None and annotated is self.annotated:
+            return
+        if annotated is None:
+            view, picture = read_view(next(x for x in self._free() if entry in x.layers))
+            annotated = AnnotatedImage(picture)
+            self.project.images = [*self.project.images, annotated]
+            self._bind(annotated, view)
+        elif annotated.missing:
+            raise ValueError(missing_message([annotated]))
+        elif not self._is_open(annotated):
+            self._bind(annotated, read_view(add_layers(self.viewer, annotated.picture))[0])
+        self._show(annotated)
+
+    def read_as_time(self, is_time: bool) -> None:
+        overlay = self.current()
+        overlay.read()
+        self._reread(overlay.annotated, with_time(overlay.view, is_time))
+
+    def forget(self) -> None:
+        """Remove the current image's scribbles and corrections."""
+        overlay = self.current()
+        overlay.annotated.scribbles, overlay.annotated.corrections = {}, ()
+        overlay.redraw_scribbles()
+
+    def replace_project(self, project: Project, shown: AnnotatedImage | None = None) -> None:
+        """Work on another project. Open images that belong to it are not opened again."""
+        before = self.overlay and self.overlay.view.image
+        self._leave()
+        self.project, self._views, self._last = project, {}, []
+        for choice in self._free():
+            self._recognise(choice)
+        found = [x for x in (shown, *project.images) if x is not None and not x.missing]
+        if found or before in self.viewer.layers:
+            self.choose(found[0] if found else before)
+        self.changed.emit()
+
+    def _is_open(self, annotated: AnnotatedImage) -> bool:
+        layers = self._views[annotated].choice.layers if annotated in self._views else ()
+        return any(layer in self.viewer.layers for layer in layers)
+
+    def _free(self) -> list[Choice]:
+        return [x for x in open_images(self.viewer) if not any(map(self._annotated_of, x.layers))]
+
+    def _annotated_of(self, layer: Layer) -> AnnotatedImage | None:
+        return next((x for x, view in self._views.items() if layer in view.choice.inputs()), None)
+
+    def _recognise(self, choice: Choice) -> None:
+        """Give layers the work that was done on their image before."""
+        names = title(choice), provenance(choice.layers[0]).name
+        for annotated in [x for x in self.project.images if x not in self._views]:
+            own = {
+                annotated.picture.name,
+                *(path.name for path in source_paths(annotated.picture)[:1]),
+            }
+            with suppress(ValueError):
+                if own.isdisjoint(names):
+                    continue
+                view, picture = read_view(choice)
+                if picture.axes != annotated.picture.axes:
+                    view, picture = read_view(with_time(view, "T" in annotated.picture.axes))
+                if same_image(annotated.picture, picture, anywhere=bool(annotated.missing)):
+                    if annotated.missing:
+                        annotated.found_again(picture)
+                    self._bind(annotated, view)
+                    return
+
+    def _bind(self, annotated: AnnotatedImage, view: View) -> None:
+        self._views[annotated] = view
+        for layer in view.choice.inputs():
+            for event in (layer.events.data, layer.events.scale, layer.events.units):
+                event.connect(self._on_layer_changed)
+
+    def _on_layer_changed(self, event: Any) -> None:
+        annotated = self._annotated_of(event.source)
+        if annotated is not None:
+            if annotated is self.annotated:
+                self.current().read()
+            try:
+                self._reread(annotated, self._views[annotated].choice)
+            except ValueError:  # it is another image now
+                self._release(annotated)
+
+    def _reread(self, annotated: AnnotatedImage, choice: Choice) -> None:
+        view, picture = read_view(choice)
+        old = annotated.picture
+        if len(old.channel_names) == len(picture.channel_names):
+            picture = replace(picture, channel_names=old.channel_names)
+        annotated.reread(replace(picture, name=old.name, inputs=old.inputs, raw=old.raw))
+        before, self._views[annotated] = self._views[annotated].layout.letters, view
+        if annotated is self.annotated and before != view.layout.letters:
+            self._show(annotated, read=False)
+        else:
+            self.changed.emit()
+
+    def _release(self, annotated: AnnotatedImage) -> None:
+        if annotated is self.annotated:
+            self._leave()
+        del self._views[annotated]
+        self.project.images = [x for x in self.project.images if x is not annotated or x.has_work]
+        self.changed.emit()
+
+    def _leave(self, read: bool = True) -> None:
+        if self.overlay is not None:
+            if read:
+                self.overlay.read()
+            self.overlay.remove()
+        self.overlay = None
+
+    def _show(self, annotated: AnnotatedImage, read: bool = True) -> None:
+        viewer, view = self.viewer, self._views[annotated]
+        moved = self.overlay is not None or len(open_images(viewer)) > 1
+        self._leave(read)
+        self._last = [*(x for x in self._last if x in self._views), annotated]
+        self._seen.add(view.image)
+        own = view.choice.inputs()
+        others = [x for choice in open_images(viewer) for x in choice.inputs() if x not in own]
+        for layer in viewer.layers:
+            owner = next(iter(making(viewer, layer)[0]), layer)
+            if owner in others and layer.visible:
+                layer.visible = False
+                self._hidden.add(layer)
+            elif owner in own and layer in self._hidden:
+                layer.visible = True
+                self._hidden.discard(layer)
+        if not any(layer.visible for layer in view.choice.layers):
+            for layer in view.choice.layers:
+                layer.visible = True
+        self.overlay = WorkLayers(viewer, self.project, annotated, view)
+        if moved:
+            self.overlay.bring_into_view()
+        self.changed.emit()
+
+
+def missing_message(images: list[AnnotatedImage]) -> str:
+    names = ", ".join(source_paths(annotated.picture)[0].name for annotated in images[:3])
+    more = f" and {len(images) - 3} more" if len(images) > 3 else ""
+    return f"Not found: {names}{more}. Open the image from where it is now, and its work is back."
+
+
+_workspaces = weakref.WeakKeyDictionary[ViewerModel, Workspace]()
