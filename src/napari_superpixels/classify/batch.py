@@ -8,15 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from ..core.methods.call import Progress
 from ..core.options import WORKERS
+from ..core.progress import Progress, ignore
 from ..files.atomic import StrPath
 from ..pipeline import Reading
 from ..pipeline.batch.folder_tables import SUFFIXES, JointTables
 from ..pipeline.batch.names import Item, names_one_file, plan_batch
 from ..pipeline.batch.resuming import Policy
 from ..pipeline.batch.workers import Outcome, Work, work_through
-from ..pipeline.run import ignore
 from .job import CHECK, EXTRAS, GEOJSON, ROIS, Classifying
 from .model.model import Model
 from .summary import counted_classes

@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import files
 from ..core.image.limits import fits_in_memory
-from ..core.methods.call import Progress, stage
+from ..core.progress import Progress, stage
 from ..pipeline import Picture, save_labels
 from ..pipeline.batch.folder_tables import OBJECTS, SUMMARY, JointTables
 from ..pipeline.batch.names import Item

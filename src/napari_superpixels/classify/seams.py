@@ -15,7 +15,7 @@ import numpy as np
 import scipy
 
 from ..core.grid.jit import Array
-from ..core.methods.call import Progress
+from ..core.progress import Progress
 from ..pipeline import Picture
 from ..tiled.checkpoint import Entry, load, run_folder
 from ..tiled.graph import TaskGraph

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.methods.call import Progress
+from ..core.progress import Progress, ignore
 from ..pipeline import Picture
 from ..pipeline.measure import Table, frame_tables, join_frames, region_table
 from ..pipeline.picture import sliceable
-from ..pipeline.run import ignore
 from .model.model import Model
 
 _BLOCK_PIXELS = 2**22

@@ -18,9 +18,8 @@ from dask.base import compute
 from dask.task_spec import Alias
 
 from ..core.grid.jit import Array
-from ..core.methods.call import Progress
+from ..core.progress import Progress, ignore
 from ..pipeline import Picture
-from ..pipeline.run import ignore
 from ..tiled.checkpoint import Entry, run_folder
 from ..tiled.graph import TaskGraph
 from ..tiled.inputs import Pixels

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from .. import core
-from ..core.regions.inputs import Progress
+from ..core.progress import Progress
 from . import peers
 from .cases import Case
 
@@ -38,7 +38,7 @@ class Contender:
         return self.method in core.METHODS and "rng" not in self.options
 
     def segment(
-        self, case: Case, n_segments: int, seed: int | None = None, progress: Progress = None
+        self, case: Case, n_segments: int, seed: int | None = None, progress: Progress | None = None
     ) -> peers.Labels:
         """Labels that are 0 only where there is no superpixel. Peers get no depth or seed."""
         if self.method == "slic":

@@ -4,13 +4,12 @@ import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from numbers import Integral
 from time import perf_counter
 from typing import Any, NamedTuple
 
 from ..core.metrics import evaluate
-from ..core.regions.inputs import Progress, report
+from ..core.progress import Progress, reporter, stage
 from .cases import Case
 from .contenders import Contender
 from .peers import Labels
@@ -74,13 +73,16 @@ class Plan:
         ]
 
 
-def compare(cases: Iterable[Case], plan: Plan, *, progress: Progress = None) -> Iterator[Run]:
+def compare(
+    cases: Iterable[Case], plan: Plan, *, progress: Progress | None = None
+) -> Iterator[Run]:
     """Carry out `plan` on each case, yielding each run as it finishes.
 
     A contender's first run on each kind of image is made twice and timed the second time, so
     that ``seconds`` leaves out compilation and imports. `progress` is called with the fraction
     of the current case that is done; raise from it, or stop iterating, to cancel.
     """
+    report = reporter(progress)
     warm: set[Hashable] = set()
     for original in cases:
         done = 0
@@ -88,8 +90,8 @@ def compare(cases: Iterable[Case], plan: Plan, *, progress: Progress = None) -> 
             case = original.resized(scale)
             kind = case.image.dtype, len(case.shape), case.channels_last.shape[-1]
             for contender, count, seed in plan.steps():
-                report(progress, done / len(plan))
-                within = progress and partial(_report_step, progress, done, len(plan))
+                within = stage(report, done / len(plan), (done + 1) / len(plan))
+                within(0)
                 done += 1
                 with blame(f"{contender.name} on {case.name}"):
                     if (key := (contender.name, kind, case.depth is None)) not in warm:
@@ -120,10 +122,6 @@ def blame(culprit: str) -> Iterator[None]:
         raise ValueError(f"{culprit}: {error}") from error
     except TypeError as error:
         raise TypeError(f"{culprit}: {error}") from error
-
-
-def _report_step(progress: Progress, done: int, steps: int, fraction: float) -> None:
-    report(progress, (done + fraction) / steps)
 
 
 def _score(labels: Labels, case: Case) -> dict[str, float]:

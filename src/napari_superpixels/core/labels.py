@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .grid.jit import Array
 from .image.axes import ChannelAxis, resolve_channel_axis
-
-Array = NDArray[Any]
 
 
 class Numbered(NamedTuple):

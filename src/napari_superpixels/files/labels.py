@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import zarr
 
+from ..core.progress import Progress, reporter
 from .atomic import StrPath, atomic_output, check_output
 from .axes import check_axes
 from .formats import FORMATS, ZARR, image_suffix
@@ -19,7 +20,7 @@ from .record import KEY, make_record
 from .units import time_step_of, unit_symbol
 from .writers.label_group import is_label_slot, listed
 from .writers.metadata import Metadata
-from .writers.stream import Frames, Progress
+from .writers.stream import Frames
 
 _NOT_DATA = {"zarr.json", ".zgroup", ".zattrs", ".DS_Store", "Thumbs.db"}
 _LABEL_AXES = ("YX", "ZYX", "TYX", "TZYX")
@@ -116,7 +117,7 @@ def write_labels(
     metadata = Metadata(axes, sizes, origins, unit, _time_step(time_step, axes), record, like)
     write = _writer(Path(path))
     listing = listed(Path(path).resolve()) if is_label_slot(path) else nullcontext()
-    report = progress or (lambda _: None)
+    report = reporter(progress)
     with listing, atomic_output(path, overwrite) as draft:
         write(draft, labels, metadata, report)
         report(1.0)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from .. import core
-from ..core.methods.call import Progress, stage
+from ..core.progress import Progress, ignore, stage
 from ..files.units import UNITS
 from .picture import Picture, sliceable
-from .run import fits, ignore
+from .run import fits
 
 Table = dict[str, np.ndarray]
 

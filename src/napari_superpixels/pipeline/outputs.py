@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from .. import files
-from ..core.methods.call import Progress, stage
+from ..core.progress import Progress, ignore, stage
 from ..files.vectors import write_vectors
 from .measure import Table, measure
 from .picture import Picture, arrange, sliceable
 from .picture.opening import open_raw
 from .picture.placement import file_shape, placement
-from .run import ignore
 
 TABLE, OUTLINES, GEOJSON, ROIS = EXTRAS = (
     "table.csv",

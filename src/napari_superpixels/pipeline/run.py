@@ -8,15 +8,11 @@ import numpy as np
 
 from .. import core, files
 from ..core.image.limits import fits_in_memory
-from ..core.methods.call import Progress, stage
+from ..core.progress import Progress, ignore, stage
 from ..files.atomic import StrPath
 from .picture import FrameIndex, Picture
 from .picture.placement import file_shape, placement
 from .recipe import Recipe
-
-
-def ignore(fraction: float) -> None:
-    """A progress function for when nobody is watching."""
 
 
 def fits(picture: Picture) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..core.methods.call import Progress, stage
+from ..core.progress import Progress, stage
 from ..files.seeds import Seeds
 from .batch.names import Item
 from .batch.resuming import Policy, differences_in_version_1

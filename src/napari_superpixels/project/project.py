@@ -14,12 +14,11 @@ from ..classify.model.model import Model
 from ..classify.model.training import MOST_CLASSES, train
 from ..classify.summary import find_objects, object_table
 from ..core.grid.jit import Array
-from ..core.methods.call import Progress, stage
+from ..core.progress import Progress, ignore, stage
 from ..pipeline import Picture
 from ..pipeline.measure import Table, join_frames
 from ..pipeline.picture import FrameIndex
 from ..pipeline.picture.marks import Mark
-from ..pipeline.run import ignore
 from ..tiled.runs import Runs, pack
 from .annotated_image import AnnotatedImage
 from .classes import FIRST_CLASSES, Class, matched, named, with_class

@@ -17,7 +17,7 @@ from dask.task_spec import Task, TaskRef
 
 from ..core.grid.pool import all_cores
 from ..core.image.limits import memory_limit
-from ..core.methods.call import Progress
+from ..core.progress import Progress
 from .checkpoint import load, save
 from .graph import Saving, TaskGraph
 from .heap import memory_reused

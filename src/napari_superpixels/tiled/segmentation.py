@@ -13,8 +13,8 @@ from ..core.grid.jit import Array
 from ..core.image.axes import ChannelAxis, resolve_channel_axis, spatial_shape
 from ..core.image.limits import memory_needed
 from ..core.labels import check_spacing
-from ..core.methods.call import Progress
 from ..core.options import COMPACTNESS, N_SEGMENTS, WORKERS
+from ..core.progress import Progress, reporter
 from ..files.atomic import StrPath
 from . import inputs, merging
 from .graph import TaskGraph
@@ -83,9 +83,7 @@ def segment(
     """
     n_segments = N_SEGMENTS.check(n_segments)
     workers = None if workers is None else WORKERS.check(workers)
-    if progress is not None and not callable(progress):
-        raise TypeError(f"progress must be a function of the fraction done, not {progress!r}")
-    report = progress or (lambda fraction: None)
+    report = reporter(progress)
     method, bound = inputs.unwrap_method(method)
     options = {name: value for name, value in (bound | options).items() if name != "channel_axis"}
     channel_axis = bound.get("channel_axis", channel_axis)

@@ -5,8 +5,8 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from ..core.methods.call import Progress
 from ..core.options import WORKERS
+from ..core.progress import Progress
 from ..files import read_image, write_labels
 from ..files.atomic import StrPath
 from .graph import TaskGraph

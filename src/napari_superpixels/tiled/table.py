@@ -9,9 +9,9 @@ import numpy as np
 from ..core.grid.jit import Array
 from ..core.image.axes import ChannelAxis
 from ..core.labels import as_labels, check_spacing, match_channel_axis
-from ..core.methods.call import Progress
+from ..core.progress import Progress
 from ..core.regions import adjacency
-from ..core.regions.inputs import Regions, named_channels, number_regions
+from ..core.regions.inputs import RegionRows, named_channels, number_regions
 from ..core.regions.perimeter import crossing_steps, from_crossings
 from ..core.regions.table import shape_columns
 from .graph import TaskGraph
@@ -97,7 +97,7 @@ def _sums(
     own = moved(0)
     inside = own != 0
     ids, rows = number_regions(own)
-    regions = Regions(ids[1:], rows[inside] - 1)
+    regions = RegionRows(ids[1:], rows[inside] - 1)
     places = np.column_stack(np.nonzero(inside)) + [float(start) for start, _ in box]
     count, centre, scatter = _moments(regions, places)
     crossings = [2 * regions.sum((own != moved(step))[inside]) for step in steps]
@@ -117,7 +117,7 @@ def _sums(
     return sums, adjacency(moved(0, 1)).pairs
 
 
-def _moments(regions: Regions, values: Array) -> tuple[Array, Array, Array]:
+def _moments(regions: RegionRows, values: Array) -> tuple[Array, Array, Array]:
     """Of each region's rows of `values`: their count, mean, and summed products of deviations."""
     count, width = regions.sum(), values.shape[1]
     mean = np.column_stack([regions.sum(x) for x in values.T]) / np.maximum(count, 1)[:, None]

@@ -8,7 +8,7 @@ import numpy as np
 from ...core import METHODS
 from ...core.grid.jit import Array
 from ...core.grid.pool import Pool
-from ...core.methods.call import Progress, stage
+from ...core.progress import Progress, stage
 from .exposure import Exposure, known_pixels
 from .filters import blur, coarser, extremes, level_of, power_of_two, region_sums, shape_table
 from .spec import REGION_SIDE, ChannelStack, filled

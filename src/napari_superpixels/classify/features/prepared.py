@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from ...core.grid.pool import Pool
 from ...core.image.limits import check_size
-from ...core.methods.call import Progress
+from ...core.progress import Progress
 from ...pipeline import Picture, as_picture
 from ...pipeline.picture import FrameIndex
 from .description import Described, describe_frame

@@ -12,7 +12,7 @@ from ...core import options as limits
 from ...core.grid.jit import Array
 from ...core.grid.pool import Pool
 from ...core.labels import as_labels
-from ...core.methods.call import Progress, stage
+from ...core.progress import Progress, reporter, stage
 from ...files.atomic import StrPath
 from ..features.description import SCALES
 from ..features.exposure import LEAST_CLARITY, Exposure, fit_levels
@@ -234,9 +234,3 @@ class Result:
 
 def make_pool(workers: int | None) -> Pool:
     return Pool(None if workers is None else limits.WORKERS.check(workers))
-
-
-def reporter(progress: Progress | None) -> Progress:
-    if progress is not None and not callable(progress):
-        raise TypeError(f"progress must be a function of the fraction done, not {progress!r}")
-    return progress or (lambda fraction: None)

@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...core.grid.jit import Array
 from ...core.grid.pool import Pool
 from ...core.image.axes import ChannelAxis
-from ...core.labels import Array, as_labels, check_spacing
-from ...core.regions.inputs import Image, Progress, Regions, named_channels, number_regions
+from ...core.labels import as_labels, check_spacing
+from ...core.progress import Progress, reporter
+from ...core.regions.inputs import Image, RegionRows, named_channels, number_regions
 from ..features.description import region_features, scaled_channels
 from ..features.exposure import fit_levels
 from ..features.spec import as_volume, make_frame
 from .examples import examples_of, marked, votes_of
 from .learner import fit_learner
-from .model import reporter
 from .training import joined
 
 
@@ -29,7 +30,7 @@ class Classification(NamedTuple):
 class Description(NamedTuple):
     """Regions with one row of features each, after a row for the background."""
 
-    regions: Regions
+    regions: RegionRows
     features: Array
 
 
@@ -69,7 +70,7 @@ def describe(
     channel_axis: ChannelAxis = "auto",
     depth: ArrayLike | None = None,
     spacing: ArrayLike | None = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Description:
     """The half of `classify` that needs no scribbles, and so is done once while they change."""
     regions = number_regions(labels)
@@ -91,7 +92,7 @@ def predict(
     descriptions: Sequence[Description],
     scribbles: Sequence[ArrayLike],
     *,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> list[Classification]:
     """Train one classifier on the scribbles of several images or frames, and apply it to all."""
     if len(descriptions) != len(scribbles):

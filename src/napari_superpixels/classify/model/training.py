@@ -10,12 +10,12 @@ import numpy as np
 
 from ...core import METHODS
 from ...core.grid.jit import Array
-from ...core.methods.call import Progress, stage
 from ...core.options import Option
+from ...core.progress import Progress, reporter, stage
 from ..features.spec import REGION_SIDE, FeatureSpec
 from .examples import Lesson, examples_of, read_lessons
 from .learner import Examples, fit_learner
-from .model import Model, make_pool, reporter
+from .model import Model, make_pool
 from .taught_objects import Pieces
 
 METHOD = Option("method", "imslic", "The method that makes the regions.", choices=tuple(METHODS))

@@ -1,6 +1,5 @@
 """What all methods do first and last: check the shared arguments, and shape the result."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,10 +12,10 @@ from ..image.axes import ChannelAxis
 from ..image.scaling import Scaling
 from ..image.scene import Scene, lift
 from ..image.source import Source, open_source
+from ..progress import Progress, reporter
 from .seeding import check_seeds, island_centres, islands_without
 from .specks import NO_SPECKS, Exactly, Specks, is_speck, island_sizes, region_count, take_out
 
-Progress = Callable[[float], object]
 Rng = int | np.random.Generator | None
 
 
@@ -105,9 +104,7 @@ def start_call(
     if rng is not None and not isinstance(rng, np.random.Generator):
         rng = options.RNG.check(rng)
     pool = Pool(None if workers is None else options.WORKERS.check(workers))
-    if progress is not None and not callable(progress):
-        raise TypeError(f"progress must be a function of the fraction done, not {progress!r}")
-    report = progress or (lambda fraction: None)
+    report = reporter(progress)
     source = open_source(image, channel_axis, mask, depth, spacing)
     pixels = None if seeds is None else check_seeds(seeds, source)
     strengths = None if boundaries is None else check_boundaries(boundaries, source)
@@ -137,8 +134,3 @@ def check_boundaries(boundaries: Any, source: Source) -> Array:
         raise ValueError("boundaries has negative values: give 0 where there is no boundary")
     # Probabilities stay as they are; 8-bit maps and the like are scaled by their highest value.
     return source.grid.embed(values / np.float32(max(float(values.max()), 1)), np.float32)
-
-
-def stage(report: Progress, start: float, stop: float) -> Progress:
-    """A progress function for the part of the work between two fractions."""
-    return lambda fraction: report(min(start + (stop - start) * fraction, stop))

@@ -6,8 +6,10 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ..labels import Array, as_labels, require_shape, require_spatial
-from .inputs import Progress, Regions, number_regions, report
+from ..grid.jit import Array
+from ..labels import as_labels, require_shape, require_spatial
+from ..progress import Progress, reporter
+from .inputs import RegionRows, number_regions
 
 Indices = tuple[Array, ...]
 
@@ -114,7 +116,7 @@ def fill_regions(annotation: Array, labels: ArrayLike, points: ArrayLike, value:
         annotation[indices] = value
 
 
-def majority(regions: Regions, classes: Array, voters: Array) -> Array:
+def majority(regions: RegionRows, classes: Array, voters: Array) -> Array:
     """For each row, the commonest class among its voting pixels: the lowest on a tie, else 0."""
     values, columns = np.unique(classes[voters], return_inverse=True)
     if len(values) == 0:
@@ -129,7 +131,7 @@ def majority(regions: Regions, classes: Array, voters: Array) -> Array:
 
 
 def carry_annotation(
-    labels: Any, annotation: ArrayLike, frame: int, *, progress: Progress = None
+    labels: Any, annotation: ArrayLike, frame: int, *, progress: Progress | None = None
 ) -> Array:
     """Carry the annotation of one frame to all frames, through ids that persist in time.
 
@@ -150,12 +152,13 @@ def carry_annotation(
     """
     if not -len(labels) <= frame < len(labels):
         raise ValueError(f"frame={frame} is not one of the {len(labels)} frames of labels")
+    report = reporter(progress)
     source, classes = number_regions(labels[frame]), as_labels(annotation, "annotation")
     require_shape(classes, source.rows.shape, "annotation")
     winners = majority(source, classes, source.rows != 0)
     carried = np.empty((len(labels), *classes.shape), classes.dtype)
     for time in range(len(labels)):
-        report(progress, time / len(labels))
+        report(time / len(labels))
         target = number_regions(labels[time])
         _, here, there = np.intersect1d(target.ids, source.ids, return_indices=True)
         lookup = np.zeros(len(target.ids), classes.dtype)

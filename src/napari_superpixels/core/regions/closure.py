@@ -6,11 +6,13 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..grid.jit import Array
 from ..image.axes import ChannelAxis
-from ..labels import Array, check_spacing, require_shape
+from ..labels import check_spacing, require_shape
+from ..progress import Progress, reporter
 from .cuts import nested_sets
 from .graph import find_faces
-from .inputs import Image, Progress, number_regions, report
+from .inputs import Image, number_regions
 from .support import edge_support
 
 N_SOLUTIONS = 10
@@ -26,7 +28,7 @@ def closures(
     convert2lab: bool | None = None,
     depth: ArrayLike | None = None,
     spacing: ArrayLike | None = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Array:
     """Separate figure from ground by grouping superpixels into closed contours.
 
@@ -71,7 +73,8 @@ def closures(
     regions = number_regions(labels)
     shape = regions.rows.shape
     sizes = check_spacing(spacing, len(shape))
-    report(progress, 0)
+    report = reporter(progress)
+    report(0)
     if edges is not None:
         faces = find_faces(regions, sizes, _check_edges(edges, shape))
         support = faces.peak
@@ -79,14 +82,14 @@ def closures(
         raise ValueError("image is None; pass an image or an edge map as edges")
     else:
         faces, support = edge_support(image, regions, sizes, channel_axis, convert2lab, depth)
-    report(progress, 0.5)
+    report(0.5)
     figures = []
     gaps = faces.graph(np.where((faces.before == 0) | (faces.after == 0), 1, 1 - support))
     for members in islice(nested_sets(gaps, regions.sum()), n_solutions):
         if not members[1:].all():
             figures.append(members[regions.rows])
-            report(progress, 0.5 + 0.5 * len(figures) / n_solutions)
-    report(progress, 1)
+            report(0.5 + 0.5 * len(figures) / n_solutions)
+    report(1)
     return np.array(figures, bool).reshape(len(figures), *shape)
 
 

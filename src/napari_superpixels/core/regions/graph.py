@@ -6,8 +6,9 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ..labels import Array, check_spacing
-from .inputs import Regions, number_regions
+from ..grid.jit import Array
+from ..labels import check_spacing
+from .inputs import RegionRows, number_regions
 
 
 class Adjacency(NamedTuple):
@@ -40,7 +41,7 @@ def adjacency(labels: ArrayLike, *, spacing: ArrayLike | None = None) -> Adjacen
     return Adjacency(regions.ids[1:][np.column_stack([upper.row, upper.col])], upper.data)
 
 
-def border_graph(regions: Regions, spacing: Array) -> "scipy.sparse.csr_array":
+def border_graph(regions: RegionRows, spacing: Array) -> "scipy.sparse.csr_array":
     """Border lengths between rows, as a symmetric matrix. The image's frame belongs to row 0."""
     return find_faces(regions, spacing).graph()
 
@@ -62,7 +63,7 @@ class Faces(NamedTuple):
         return (one_way + one_way.T).tocsr()
 
 
-def find_faces(regions: Regions, spacing: Array, values: Array | None = None) -> Faces:
+def find_faces(regions: RegionRows, spacing: Array, values: Array | None = None) -> Faces:
     before, after, size, peak = [], [], [], [np.zeros(0)]
     for axis, step in enumerate(spacing):
         rows = np.moveaxis(regions.rows, axis, 0)

@@ -1,19 +1,19 @@
 """Checks what the region tools are given, and numbers the regions consecutively."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..grid.jit import Array
 from ..image.axes import ChannelAxis
-from ..labels import Array, as_labels, match_channel_axis, number, require_shape
+from ..labels import as_labels, match_channel_axis, number, require_shape
 
 Image = ArrayLike | Mapping[str, ArrayLike]
-Progress = Callable[[float], object] | None
 
 
-class Regions(NamedTuple):
+class RegionRows(NamedTuple):
     """A label image as rows of a table. Row 0 is the background, whether or not there is any."""
 
     ids: Array
@@ -27,13 +27,13 @@ class Regions(NamedTuple):
         return np.bincount(self.rows.ravel(), weights, len(self.ids))
 
 
-def number_regions(labels: ArrayLike) -> Regions:
+def number_regions(labels: ArrayLike) -> RegionRows:
     rows, ids = number(as_labels(labels, "labels"))
     if ids[0] > 0:
         rows += 1
     elif ids[0] < 0:  # negative labels sort before 0, but its row comes first
         rows = np.where(ids == 0, 0, np.cumsum(ids != 0))[rows]
-    return Regions(np.insert(ids[ids != 0], 0, 0), np.ascontiguousarray(rows))
+    return RegionRows(np.insert(ids[ids != 0], 0, 0), np.ascontiguousarray(rows))
 
 
 def named_channels(
@@ -73,8 +73,3 @@ def _real(plane: Array, shape: tuple[int, ...], name: str) -> Array:
         raise TypeError(f"{name} must hold real numbers, not {plane.dtype}")
     require_shape(plane, shape, name)
     return plane
-
-
-def report(progress: Progress, fraction: float) -> None:
-    if progress is not None:
-        progress(fraction)

@@ -11,11 +11,11 @@ import math
 import numpy as np
 import scipy
 
-from ..labels import Array
-from .inputs import Regions
+from ..grid.jit import Array
+from .inputs import RegionRows
 
 
-def perimeters(regions: Regions, spacing: Array) -> Array:
+def perimeters(regions: RegionRows, spacing: Array) -> Array:
     """The perimeter (in 3-D, the surface) of each row but the background."""
     counts = [_crossings(regions, step) for step in crossing_steps(spacing)]
     return from_crossings(np.column_stack(counts), spacing)
@@ -63,7 +63,7 @@ def _shares(directions: Array) -> Array:
     return 2 * areas[: len(directions)] / areas.sum()
 
 
-def _crossings(regions: Regions, step: Array) -> Array:
+def _crossings(regions: RegionRows, step: Array) -> Array:
     """How often each region is entered or left by this step."""
     rows = regions.rows
     leaves = np.ones(rows.shape, bool)

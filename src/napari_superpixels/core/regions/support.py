@@ -7,14 +7,15 @@ import scipy
 from numpy.typing import ArrayLike
 
 from ..grid.derivatives import gradient_magnitude
+from ..grid.jit import Array
 from ..grid.pool import Pool
 from ..image.axes import ChannelAxis
 from ..image.scene import Scene, lift
 from ..image.source import open_source
-from ..labels import Array, match_channel_axis
+from ..labels import match_channel_axis
 from ..options import DEPTH_WEIGHT
 from .graph import Faces, find_faces
-from .inputs import Image, Regions, named_channels
+from .inputs import Image, RegionRows, named_channels
 
 SMOOTHING = 1.5  # in pixels along the finest axis
 # Support is a half where gradient × contrast, each as a multiple of its mean, is this.
@@ -25,7 +26,7 @@ ROUNDING = 1e-3  # features span about 100, so a mean below this is a blank imag
 
 def edge_support(
     image: Image,
-    regions: Regions,
+    regions: RegionRows,
     spacing: Array,
     channel_axis: ChannelAxis,
     convert2lab: bool | None,

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..grid.jit import Array
 from ..image.axes import ChannelAxis
-from ..labels import Array, check_spacing, match_channel_axis
+from ..labels import check_spacing, match_channel_axis
+from ..progress import Progress, reporter
 from .graph import border_graph
-from .inputs import Image, Progress, Regions, named_channels, number_regions, report
+from .inputs import Image, RegionRows, named_channels, number_regions
 from .perimeter import perimeters
 
 
@@ -20,7 +22,7 @@ def region_table(
     channel_names: Sequence[str] | None = None,
     depth: ArrayLike | None = None,
     spacing: ArrayLike | None = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> dict[str, Array]:
     """Measure every region: columns by name, one row a label, in ascending order.
 
@@ -58,13 +60,14 @@ def region_table(
     regions = number_regions(labels)
     sizes = check_spacing(spacing, regions.rows.ndim)
     channels = named_channels(image, regions.rows.shape, channel_axis, channel_names, depth)
-    report(progress, 0)
+    report = reporter(progress)
+    report(0)
     columns = {"label": regions.ids[1:], **_geometry(regions, sizes)}
     for done, (name, channel) in enumerate(channels.items(), 1):
-        report(progress, done / (len(channels) + 1))
+        report(done / (len(channels) + 1))
         for statistic, values in channel_statistics(regions, channel).items():
             columns[f"{statistic}_{name}"] = values[1:]
-    report(progress, 1)
+    report(1)
     return columns
 
 
@@ -104,7 +107,7 @@ def value_image(labels: ArrayLike, ids: ArrayLike, values: ArrayLike) -> Array:
     return lookup[regions.rows]
 
 
-def channel_statistics(regions: Regions, channel: Array) -> dict[str, Array]:
+def channel_statistics(regions: RegionRows, channel: Array) -> dict[str, Array]:
     """Mean, std, min and max for every row; NaN for a row without a finite value."""
     regions, values = _finite_only(regions, channel)
     mean = _means(regions, values)
@@ -117,20 +120,20 @@ def channel_statistics(regions: Regions, channel: Array) -> dict[str, Array]:
     return {"mean": mean, "std": np.sqrt(variance), "min": low, "max": high}
 
 
-def _finite_only(regions: Regions, channel: Array) -> tuple[Regions, Array]:
+def _finite_only(regions: RegionRows, channel: Array) -> tuple[RegionRows, Array]:
     rows, values = regions.rows.ravel(), channel.astype(float, order="C").ravel()
     keep = np.isfinite(values) & (rows != 0)
     if not keep.all():
         rows, values = rows[keep], values[keep]
-    return Regions(regions.ids, rows), values
+    return RegionRows(regions.ids, rows), values
 
 
-def _means(regions: Regions, values: Array) -> Array:
+def _means(regions: RegionRows, values: Array) -> Array:
     with np.errstate(invalid="ignore"):
         return regions.sum(values) / regions.sum()
 
 
-def _centres(regions: Regions) -> Array:
+def _centres(regions: RegionRows) -> Array:
     grids: tuple[Array, ...] = np.indices(regions.rows.shape, float, sparse=True)
     return np.column_stack([_means(regions, grid) for grid in grids])
 
@@ -171,7 +174,7 @@ def shape_columns(
     }
 
 
-def _geometry(regions: Regions, spacing: Array) -> dict[str, Array]:
+def _geometry(regions: RegionRows, spacing: Array) -> dict[str, Array]:
     centre, graph = _centres(regions)[1:], border_graph(regions, spacing)
     return shape_columns(
         regions.sum()[1:], centre, _covariance(regions, centre), graph.sum(axis=1)[1:],
@@ -179,7 +182,7 @@ def _geometry(regions: Regions, spacing: Array) -> dict[str, Array]:
     )  # fmt: skip
 
 
-def _covariance(regions: Regions, centre: Array) -> Array:
+def _covariance(regions: RegionRows, centre: Array) -> Array:
     ndim = regions.rows.ndim
     grids = np.indices(regions.rows.shape, float, sparse=True)
     moments = np.empty((len(centre), ndim, ndim))

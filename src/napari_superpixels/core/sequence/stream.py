@@ -13,8 +13,9 @@ from ..grid.pool import Pool
 from ..image.axes import spatial_shape
 from ..image.scaling import Scaling, fit_source
 from ..image.source import Source, open_source
-from ..methods.call import Progress, check_boundaries, check_roundness, stage
+from ..methods.call import check_boundaries, check_roundness
 from ..methods.imslic.method import imslic
+from ..progress import Progress, reporter, stage
 from .flow import default_flow
 from .motion import Flow
 from .tracker import Frame, Tracker
@@ -78,7 +79,7 @@ def segment_sequence(
         raise TypeError(f"flow must be a function of two images, or None, not {flow!r}")
     maps = {"depth": depth, "boundaries": boundaries, "mask": mask}
     maps = {name: values for name, values in maps.items() if values is not None}
-    return _stream(frames, n_segments, method, maps, flow, progress, method_options)
+    return _stream(frames, n_segments, method, maps, flow, reporter(progress), method_options)
 
 
 def _stream(
@@ -87,7 +88,7 @@ def _stream(
     method: Callable[..., Array],
     maps: dict[str, Any],
     flow: Flow | None,
-    progress: Progress | None,
+    progress: Progress,
     given: dict[str, Any],
 ) -> Iterator[Array]:
     seeds, fitted = given.pop("seeds", None), given.pop("scaling", None)
@@ -118,7 +119,7 @@ def _stream(
             frame, channel_axis, own.get("mask"), own.get("depth"), given.get("spacing")
         )
         span = (index / total, (index + 1) / total) if total else (0, 1)
-        report = stage(progress or (lambda fraction: None), *span)
+        report = stage(progress, *span)
         edges = check_boundaries(own["boundaries"], source) if "boundaries" in own else None
         segment = partial(method, frame, **own, **given)
         labels = tracker.step(Frame(source, segment, edges, report), seeds)

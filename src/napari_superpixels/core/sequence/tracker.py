@@ -13,8 +13,8 @@ from ..image.scaling import Scaling
 from ..image.scene import Scene, raw_scene
 from ..image.source import Source
 from ..methods.adaptive.borders import move_borders
-from ..methods.call import Progress, stage
 from ..methods.specks import Exactly
+from ..progress import Progress, stage
 from .change import find_change
 from .exposure import Exposure, tones
 from .motion import Flow, origins, thumbnail

@@ -7,12 +7,13 @@ memory holds one block, the unfinished outlines, and two numbers a label.
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...core.grid.jit import Array
+from ...core.progress import Progress
 from . import kernels
 
 _SIDE = 1024  # of a block, unless the stored chunks are larger
@@ -37,7 +38,7 @@ class Outlines(NamedTuple):
     """The first ring of each label, and the number of rings."""
 
 
-def trace(labels: Any, progress: Callable[[float], object]) -> Iterator[Outlines]:
+def trace(labels: Any, progress: Progress) -> Iterator[Outlines]:
     """Outline every label of every plane once. The planes are the last two axes."""
     height, width = labels.shape[-2:]
     depth, rows, columns = _block_shape(labels)

@@ -1,7 +1,7 @@
 """Labels as outlines, with each region's class and measurements."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...core.progress import Progress, reporter
 from ..atomic import StrPath, atomic_output
 from . import geojson, roi_set
 from .shapes import Colour, Placement, Shape, check_axes, check_placement, default_colour
@@ -31,7 +32,7 @@ def write_vectors(
     scale: ArrayLike | None = None,
     offset: ArrayLike | None = None,
     overwrite: bool = False,
-    progress: Callable[[float], object] | None = None,
+    progress: Progress | None = None,
 ) -> None:
     """Write the outline of every label on every plane, for QuPath or for Fiji.
 
@@ -71,7 +72,7 @@ def write_vectors(
         names = _Classes(keyed)
     if write is roi_set.write:
         numbers = None
-    report = progress or (lambda fraction: None)
+    report = reporter(progress)
     shapes = (
         shape
         for outlines in trace(labels, report)

@@ -7,13 +7,14 @@ from typing import Any
 import mrcfile
 import numpy as np
 
+from ...core.progress import Progress
 from ..formats import MRC
 from ..readers.mrc import directions, grid, read_header
 from ..record import KEY
 from ..units import in_unit
 from .metadata import Metadata
 from .placement import Placement, place
-from .stream import TILE, Progress, id_dtype, in_file_order, staged
+from .stream import TILE, id_dtype, in_file_order, staged
 
 _LINE = 80  # the extended header holds lines of text
 _MODES = {2**15 - 1: 1, 2**16 - 1: 6, 2**24: 2}  # by largest id: int16, uint16, float32

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import zarr
 
+from ...core.progress import Progress
 from ..raw import RawImage
 from ..readers.ome_zarr import ome_attributes, pyramid_axes
 from ..record import KEY
@@ -14,7 +15,7 @@ from ..units import TIME_UNITS, UNITS
 from .label_group import zarr_format_of
 from .metadata import Metadata
 from .placement import Placement, place
-from .stream import Frames, Level, Progress, id_dtype, store_labels
+from .stream import Frames, Level, id_dtype, store_labels
 
 _PLANE_CHUNK = {"Y": 1024, "X": 1024}
 _VOLUME_CHUNK = {"Z": 32, "Y": 512, "X": 512}

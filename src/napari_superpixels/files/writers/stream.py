@@ -2,13 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import zarr
 
+from ...core.progress import Progress
 from ..lazy import Slices
 
 BLOCK_PIXELS = 2**25
@@ -17,8 +18,6 @@ _WAITING_PIXELS = 2**22
 _LEAST_SIDE = 32
 _LEAST_CHUNK_PIXELS = 2**14
 _MOST_CHUNK_PIXELS = 2**21
-
-Progress = Callable[[float], object]
 
 
 def id_dtype(dtype: np.dtype, widest: type[np.integer]) -> np.dtype:

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import tifffile
 
+from ...core.progress import Progress
 from ..record import KEY
 from ..units import UNITS
 from .geotiff import map_tags
 from .metadata import Metadata
-from .stream import TILE, Progress, id_dtype, in_file_order, staged
+from .stream import TILE, id_dtype, in_file_order, staged
 
 _TILED_ABOVE_PIXELS = 4096**2  # smaller planes go in strips, which more programs read
 _BIGTIFF_ABOVE_BYTES = 2**31

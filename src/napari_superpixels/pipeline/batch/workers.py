@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...core.grid.pool import all_cores
-from ...core.methods.call import Progress, stage
+from ...core.progress import Progress, ignore, stage
 from ..picture import Picture
 from ..picture.reading import Reading
-from ..run import ignore
 from .names import Item
 
 Work = Callable[[Item, Picture, int | None, Progress], Any]

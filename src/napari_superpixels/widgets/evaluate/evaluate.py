@@ -9,7 +9,7 @@ from napari.layers import Labels
 from napari.utils.colormaps import DirectLabelColormap
 
 from ...core import metrics
-from ...core.labels import Array
+from ...core.grid.jit import Array
 from ...files import write_csv
 from ..common import BackgroundTask, LayerPicker, ask_path
 from ..layers.frames import Frames, label_letters

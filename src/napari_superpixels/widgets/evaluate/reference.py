@@ -9,7 +9,8 @@ from magicgui.widgets import CheckBox, Container, Widget
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 
-from ...core.labels import Array, colours_as_labels
+from ...core.grid.jit import Array
+from ...core.labels import colours_as_labels
 from ..common import LayerPicker
 from ..layers.families import channels_of, is_depth_map
 from ..layers.frames import images_under

@@ -4,7 +4,7 @@ from typing import Any
 
 from ...comparison import Case, Row
 from ...comparison.cases import case_of
-from ...core.labels import Array
+from ...core.grid.jit import Array
 from ...pipeline.run import fits
 from ..layers.families import note_making
 from ..layers.layout import blank

@@ -8,7 +8,8 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 
-from ...core.labels import Array, number
+from ...core.grid.jit import Array
+from ...core.labels import number
 from ...core.metrics import guess_background
 from ...core.regions.inputs import named_channels
 from ...files.axes import POSITION

@@ -10,13 +10,12 @@ from napari.components import ViewerModel
 from napari.layers import Labels
 
 from ... import files
-from ...core.methods.call import Progress
+from ...core.progress import Progress, ignore
 from ...files import vectors
 from ...files.atomic import StrPath
 from ...files.formats import TIFF_SUFFIXES
 from ...pipeline import measure, save_labels
 from ...pipeline.outputs import write_outline_shapes
-from ...pipeline.run import ignore
 from .frames import Frames, images_under, label_letters
 from .geometry import full_resolution
 from .metadata import RECORD, role

@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QFileDialog, QMessageBox, QPushButton, QWidget
 
 from ... import classify
 from ...classify.batch import classify_batch
-from ...core.methods.call import Progress, stage
+from ...core.progress import Progress, stage
 from ...files import write_csv
 from ...project import SUFFIX, AnnotatedImage, Project, load_project, save_project
 from ...project.images import reading_of, source_paths

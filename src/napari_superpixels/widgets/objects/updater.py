@@ -6,7 +6,7 @@ from typing import Any
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
-from ...core.methods.call import Progress
+from ...core.progress import Progress
 from ...pipeline import Picture
 from ...project import AnnotatedImage, Answer, Project
 from ..common import BackgroundTask

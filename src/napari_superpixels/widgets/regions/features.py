@@ -7,7 +7,7 @@ from napari.components import ViewerModel
 from napari.layers import Labels
 from psygnal import Signal
 
-from ...core.labels import Array
+from ...core.grid.jit import Array
 from ..layers.frames import Frames
 from ..layers.geometry import pixel_size
 from ..layers.live import EditWatcher, content

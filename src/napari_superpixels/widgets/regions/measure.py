@@ -8,7 +8,7 @@ from magicgui.widgets import ComboBox, Container, PushButton, Widget
 from napari.layers import Labels
 from qtpy.QtCore import QTimer
 
-from ...core.labels import Array
+from ...core.grid.jit import Array
 from ...core.regions import value_image
 from ...files import write_csv
 from ...pipeline.measure import (

@@ -9,7 +9,7 @@ import numpy as np
 
 from ... import core, files, pipeline
 from ...core.grid.jit import Array
-from ...core.methods.call import Progress
+from ...core.progress import Progress
 from ...core.regions import centres, mean_image
 from ...pipeline.picture import FrameIndex
 from .request import CENTRES, DENSITY, MEAN, Request

@@ -11,8 +11,8 @@ from napari.components import ViewerModel
 from napari.layers import Labels
 
 from ...core.options import N_SEGMENTS
+from ...core.progress import ignore
 from ...pipeline.recipe import METHOD, Recipe
-from ...pipeline.run import ignore
 from ..layers.metadata import unwrapped
 from ..layers.pictures import Choice, guess_letters, roles_of
 from .compute import compute

@@ -12,7 +12,7 @@ from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QAbstractSlider
 
 from ... import core
-from ...core.methods.call import Progress
+from ...core.progress import Progress
 from ...pipeline.run import method_arguments
 from ..common import BackgroundTask, Form
 from .compute import Piece, with_extras

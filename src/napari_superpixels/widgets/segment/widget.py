@@ -9,7 +9,7 @@ from magicgui.widgets import Container, PushButton, Widget
 from napari.components import ViewerModel
 
 from ... import core
-from ...core.methods.call import Progress
+from ...core.progress import Progress
 from ...pipeline import Recipe
 from ..common import BackgroundTask, Fold, Form, Note, on_close, scrolling
 from ..common.jobs import USER_ERRORS

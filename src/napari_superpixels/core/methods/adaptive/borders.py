@@ -13,7 +13,8 @@ from ...grid.lanes import LANES, list_where, load, steps
 from ...grid.layout import Tile
 from ...grid.pool import PIXELS_PER_TASK
 from ...image.scene import Scene
-from ..call import MethodCall, Progress
+from ...progress import Progress
+from ..call import MethodCall
 from .gaussians import fit_models
 from .moments import region_moments
 

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from ...grid.jit import Array
-from ..call import MethodCall, stage
+from ...progress import stage
+from ..call import MethodCall
 from .borders import move_borders, polish
 from .cells import oversegment
 from .halving import enlarge, halve

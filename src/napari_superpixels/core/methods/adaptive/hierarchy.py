@@ -7,7 +7,8 @@ import numpy as np
 
 from ... import options
 from ...grid.jit import Array
-from ..call import MethodCall, Progress, stage, start_call
+from ...progress import Progress, ignore, stage
+from ..call import MethodCall, start_call
 from ..specks import island_sizes, region_count
 from .borders import polish
 from .cells import oversegment
@@ -33,7 +34,7 @@ class Hierarchy:
                 call, self._cells, self._count, call.scene.n_islands, stage(call.report, 0.5, 1)
             )
         call.report(1.0)
-        self._job = replace(call, report=lambda fraction: None)
+        self._job = replace(call, report=ignore)
 
     def cut(
         self, n_segments: int, *, refine: bool = True, progress: Progress | None = None

@@ -5,7 +5,8 @@ import numpy as np
 from ...grid.jit import Array, kernel
 from ...grid.neighbours import find_contacts, regroup
 from ...grid.pool import Pool
-from ..call import MethodCall, Progress
+from ...progress import Progress
+from ..call import MethodCall
 from .borders import centre_pull
 from .gaussians import Prices, merge_costs, merge_pairs, start_regions
 from .moments import region_moments

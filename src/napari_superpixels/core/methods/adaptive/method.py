@@ -6,7 +6,8 @@ from ... import options
 from ...grid.jit import Array
 from ...image.axes import ChannelAxis
 from ...image.scaling import Scaling
-from ..call import Progress, Rng, start_call
+from ...progress import Progress
+from ..call import Rng, start_call
 from .growing import grow
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from ...grid.connectivity import label_pieces
 from ...grid.jit import Array
-from ..call import stage, start_call
+from ...progress import stage
+from ..call import start_call
 from .borders import polish
 
 

@@ -12,7 +12,8 @@ from ...grid.members import find_members
 from ...grid.sweeps import sweep_cells
 from ...image.coarse import block_side, coarsen
 from ...image.scene import Scene
-from ..call import MethodCall, Progress, stage
+from ...progress import Progress, stage
+from ..call import MethodCall
 from ..seeding import cover_islands, grid_seeds, random_seeds, stratified_seeds
 from .landmarks import landmark_centroids
 from .manifold import COARSE_WIDTH, blur_sigma, contrast_graph, paper_graph, pixel_areas, stretch

@@ -5,7 +5,8 @@ import numpy as np
 from ...grid.jit import Array
 from ...image.coarse import block_side, coarsen
 from ...image.scene import Scene
-from ..call import MethodCall, Progress, stage
+from ...progress import Progress, stage
+from ..call import MethodCall
 from ..seeding import cover_islands, grid_seeds
 from .assignment import Centres, Weights, assign, gradient_map, search_windows
 from .texture import Filter, smooth_texture

@@ -6,8 +6,9 @@ from ... import options
 from ...grid.jit import Array
 from ...image.axes import ChannelAxis
 from ...image.scaling import Scaling
+from ...progress import Progress, stage
 from ..adaptive.borders import polish
-from ..call import Progress, Rng, stage, start_call
+from ..call import Rng, start_call
 from .clustering import cluster
 from .texture import Filter
 
