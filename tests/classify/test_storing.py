@@ -61,8 +61,8 @@ def test_every_kind_of_model_loads(tmp_path, shape, options):
 
 def test_the_file_is_json_and_plain_arrays(path):
     with np.load(path, allow_pickle=False) as entries:
-        assert json.loads(entries["model.json"])["version"] == 1
-        assert all(entries[name].dtype.kind in "if" for name in entries if name != "model.json")
+        assert json.loads(entries["model.json"])["version"] == 2
+        assert all(entries[name].dtype.kind in "if" for name in entries if ".json" not in name)
 
 
 def test_a_loaded_model_learns_a_new_class_and_keeps_the_old(path):
@@ -131,8 +131,8 @@ def test_cut_and_flipped_bytes_are_refused_or_harmless(model, path):
 
 
 def test_a_newer_format_is_named(path):
-    rewrite(path, "model.json", lambda header: header | {"version": 2})
-    with pytest.raises(ValueError, match=r"format 2.*upgrade"):
+    rewrite(path, "model.json", lambda header: header | {"version": 3})
+    with pytest.raises(ValueError, match=r"format 3.*upgrade"):
         classify.load(path)
 
 

@@ -1,11 +1,12 @@
 """Teach a classifier with a few scribbles, then get classes and objects from many images."""
 
+from .classes import COLOURS
 from .features.exposure import Exposure
 from .features.prepared import Prepared, prepare
-from .model.model import Model, Result
+from .model.model import Model, Result, load
 from .model.region_classifier import Classification, Description, classify, describe, predict
-from .model.storing import SUFFIX, is_model, load
-from .model.training import COLOURS, train
+from .model.storing import SUFFIX, is_model
+from .model.training import train
 
 __all__ = [
     "COLOURS",

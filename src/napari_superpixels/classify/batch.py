@@ -1,8 +1,5 @@
 """A model applied to files and folders: what the command and the panel both do."""
 
-import hashlib
-import tempfile
-import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -98,7 +95,7 @@ def classify_batch(
     tables = JointTables(output)
     tables.check(overwrite)
     work = Classifying(
-        model, fingerprint(model), chosen, split, min_pixels,
+        model, model.digest, chosen, split, min_pixels,
         [CHECK, *[GEOJSON] * geojson, *[ROIS] * rois], suffix, Policy(overwrite, resume), tables,
         tile, on_cluster,
     )  # fmt: skip
@@ -118,14 +115,3 @@ def classify_batch(
         f"{output} holds results of several models: the summary's last column tells them apart"
     )
     return Report(outcomes, written, warning if mixed else None)
-
-
-def fingerprint(model: Model) -> str:
-    """A digest that is the same for a model in memory and for its file, under any name."""
-    digest = hashlib.sha256()
-    with tempfile.TemporaryDirectory() as folder:
-        model.save(path := Path(folder, "model"))
-        with zipfile.ZipFile(path) as archive:  # versions of zlib pack differently
-            for name in archive.namelist():
-                digest.update(archive.read(name))
-    return digest.hexdigest()[:32]

@@ -37,7 +37,7 @@ def classify(
     series: flags.Series = None,
     movie: flags.Movie = False,
     pixel_size: flags.PixelSize = None,
-    tissue: flags.Tissue = False,
+    tissue: flags.Tissue = None,
     mask: flags.Mask = None,
     depth: flags.Depth = None,
     fourth_channel: flags.FourthChannel = None,

@@ -50,7 +50,7 @@ Movie = Annotated[bool, Option("--movie", help="The images in a folder are a mov
 PixelSize = Annotated[
     float | None, Option(help="Work at about this coarser pixel size, in the image's unit.")
 ]
-Tissue = Annotated[bool, Option("--tissue", help="Leave out a slide's empty background.")]
+Tissue = Annotated[bool | None, Option(help="Leave out a slide's empty background.")]
 FourthChannel = Annotated[
     str | None,
     Option(metavar="alpha|depth|channel", help="What the last of four channels holds."),

@@ -72,7 +72,7 @@ def segment(
         bool, Option("--per-frame", help="Segment each frame alone, with no lasting ids.")
     ] = False,
     pixel_size: flags.PixelSize = None,
-    tissue: flags.Tissue = False,
+    tissue: flags.Tissue = None,
     mask: flags.Mask = None,
     depth: flags.Depth = None,
     boundaries: Annotated[

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from ..classify.model.training import COLOURS, MOST_CLASSES
+from ..classify.classes import COLOURS, MOST_CLASSES
 from ..pipeline.picture.marks import Mark
 
 _MOST_NUMBERS = 12  # more values with no name number objects, and not classes

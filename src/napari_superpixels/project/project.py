@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..classify import train
+from ..classify.classes import MOST_CLASSES
 from ..classify.features.prepared import Prepared, prepare
 from ..classify.model.model import Model
-from ..classify.model.training import MOST_CLASSES, train
 from ..classify.summary import find_objects, object_table
 from ..core.grid.jit import Array
 from ..core.progress import Progress, ignore, stage

@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from ..classify.model.storing import MOST_BYTES, is_model, load
-from ..classify.model.training import MOST_CLASSES, check_looks
+from ..classify import is_model, load
+from ..classify.classes import MOST_CLASSES, check_looks
+from ..files.archive import MOST_BYTES
 from ..files.atomic import StrPath, atomic_output
 from ..pipeline import Picture
 from .annotated_image import AnnotatedImage, Strokes

@@ -9,6 +9,7 @@ from ...core.image.limits import check_size
 from ...core.progress import Progress
 from ...pipeline import Picture, as_picture
 from ...pipeline.picture import FrameIndex
+from ...pipeline.picture.precedent import Precedent
 from .description import Described, describe_frame
 from .exposure import Exposure, fit_levels
 from .grain import find_grain
@@ -80,10 +81,10 @@ def prepare(image: Any, **options: Any) -> Prepared:
     return image if isinstance(image, Prepared) else Prepared(as_picture(image, **options))
 
 
-def in_passing(image: Any, **options: Any) -> Prepared:
+def in_passing(image: Any, like: Precedent | None = None, **options: Any) -> Prepared:
     """As `prepare`, but a new one forgets each frame of a movie once it is done with."""
     if isinstance(image, Prepared):
         if options:
             raise TypeError(f"give {', '.join(options)} to prepare, not with its result")
         return image
-    return Prepared(as_picture(image, **options), remember=False)
+    return Prepared(as_picture(image, like=like, **options), remember=False)

@@ -8,12 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from ...core import METHODS
 from ...core.grid.jit import Array
 from ...core.image.depth import log_depth
+from ...core.options import Option
 from ...files.units import in_unit
 from ...pipeline import Picture
 from ...pipeline.picture.reading import COLOURS, GREY
 
+METHOD = Option("method", "imslic", "The method that makes the regions.", choices=tuple(METHODS))
 REGION_SIDE = 5.5  # in grains
 MOST_ZOOM = 16  # between an image's pixel size and the one that was taught
 

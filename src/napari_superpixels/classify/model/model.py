@@ -3,22 +3,28 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...assay import Assay
 from ...core import options as limits
 from ...core.grid.jit import Array
 from ...core.grid.pool import Pool
 from ...core.labels import as_labels
 from ...core.progress import Progress, reporter, stage
+from ...files.archive import open_archive
 from ...files.atomic import StrPath
+from ...files.record import KEY
+from ...pipeline.picture.precedent import Precedent
 from ..features.description import SCALES
 from ..features.exposure import LEAST_CLARITY, Exposure, fit_levels
 from ..features.prepared import Prepared, in_passing
-from ..features.spec import REGION_SIDE, FeatureSpec, as_volume
 from ..objects.splitting import split_objects
+from . import storing
 from .learner import Examples, Learner
 from .pixel_classes import SIDES, pixel_classes
 from .taught_objects import Coverage, Scribbled
@@ -36,6 +42,10 @@ class Model:
         Each class's name, and its colour as "#rrggbb", by its value.
     background : int
         The class that surrounds the others, and that an empty field gets.
+    precedent : Precedent
+        How its images were read. Files are read alike.
+    assay : Assay
+        What a batch measures, unless it is told otherwise.
     """
 
     names: dict[int, str]
@@ -47,6 +57,15 @@ class Model:
     learner: Learner = field(repr=False)
     coverage: Coverage = field(repr=False)
     scribbled: Scribbled = field(repr=False)
+    precedent: Precedent = field(default_factory=Precedent, repr=False)
+    assay: Assay = field(default_factory=Assay)
+    software_version: str = field(default_factory=lambda: version(KEY), repr=False)
+    inherited_digest: str | None = field(default=None, repr=False)  # of a file of format 1
+
+    @cached_property
+    def digest(self) -> str:
+        """Tells models apart by what they have learnt, whatever their `assay` or file's name."""
+        return storing.digest_of(self)
 
     @property
     def classes(self) -> tuple[int, ...]:
@@ -87,7 +106,7 @@ class Model:
             From `fit_levels`, where the image is a tile of a larger one.
         """
         prepared, pool, report = (
-            in_passing(image, **options),
+            in_passing(image, self.precedent, **options),
             make_pool(workers),
             reporter(progress),
         )
@@ -157,7 +176,9 @@ class Model:
         """The levels of a large frame, from patches of it, to pass to `predict` with each tile."""
         if not len(patches):
             raise ValueError("patches must hold at least one image")
-        return fit_levels([self.spec.frame(in_passing(p, **options).picture) for p in patches])
+        return fit_levels(
+            [self.spec.frame(in_passing(p, self.precedent, **options).picture) for p in patches]
+        )
 
     def halo(
         self, spacing: Sequence[float] | None = None, unit: str | None = None
@@ -168,9 +189,7 @@ class Model:
 
     def save(self, path: StrPath, *, overwrite: bool = True) -> None:
         """Write the model to one file. Only an earlier model is ever replaced."""
-        from .storing import save
-
-        save(self, path, overwrite)
+        storing.save(self, path, overwrite)
 
     def _classify(
         self, frame: Prepared, levels: Exposure | None, pool: Pool, report: Progress
@@ -230,6 +249,12 @@ class Result:
             split=split,
             min_pixels=min_pixels,
         )
+
+
+def load(path: StrPath) -> Model:
+    """Read what `Model.save` wrote. Raises ValueError if the file is anything else, or damaged."""
+    with open_archive(path, "model") as archive:
+        return storing.read_model(archive, Model)
 
 
 def make_pool(workers: int | None) -> Pool:

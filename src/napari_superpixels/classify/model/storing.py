@@ -1,31 +1,43 @@
 """A model's file: a zip of JSON and NumPy arrays, with no pickle. Nothing in it is trusted."""
 
-import io
+import hashlib
 import json
 import math
-import zipfile
-import zlib
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ...assay import Assay
 from ...core.grid.jit import Array
-from ...files.atomic import StrPath, atomic_output
+from ...files.archive import (
+    Archive,
+    Refusal,
+    array_entries,
+    header_entry,
+    open_archive,
+    require,
+    zipped,
+)
+from ...files.atomic import StrPath, atomic_output, check_output
+from ...files.record import plain
+from ...pipeline.picture.precedent import Precedent
+from ..classes import MOST_CLASSES, check_looks
 from ..features.description import feature_count
-from ..features.spec import FeatureSpec
+from ..features.spec import METHOD, FeatureSpec
 from .learner import Examples, Learner
-from .model import Model
 from .taught_objects import Coverage, Scribbled
-from .training import METHOD, MOST_CLASSES, check_looks
 
-FORMAT = "napari-superpixels model"
-VERSION = 1
+if TYPE_CHECKING:
+    from .model import Model
+
+VERSION = 2
 SUFFIX = ".spmodel"
-MOST_BYTES = 2**30  # unpacked
 
-_HEADER = "model.json"
+_USE = "use.json"
 # Each array's type and axes. Axes of one name have one length.
 _ARRAYS = {
     "examples/features": ("<f4", "examples features"),
@@ -47,26 +59,87 @@ _ARRAYS = {
     "scribbled/areas": ("<f8", "objects"),
     "scribbled/bulks": ("<f8", "objects"),
 }
-_DAMAGE = (
-    zipfile.BadZipFile,
-    zlib.error,
-    EOFError,
-    LookupError,
-    TypeError,
-    ValueError,
-    RuntimeError,
-    OSError,
-    ArithmeticError,
-)
+_VERSION_1 = tuple(_ARRAYS)  # in the order of its file
 
 
-def save(model: Model, path: StrPath, overwrite: bool) -> None:
+def save(model: "Model", path: StrPath, overwrite: bool) -> None:
     """The same model always gives the same bytes."""
-    if overwrite and Path(path).is_file() and Path(path).stat().st_size and not is_model(path):
+    check_model_output(path, overwrite)
+    with atomic_output(path, overwrite) as draft:
+        draft.write_bytes(zipped(entries_of(model)))
+
+
+def check_model_output(path: StrPath, overwrite: bool) -> None:
+    """Raise what saving a model there would raise. Only an earlier model is ever replaced."""
+    path = Path(path)
+    if path.is_dir() or (path.is_file() and path.stat().st_size and not is_model(path)):
         raise FileExistsError(f"{path} exists and is no model; choose another name")
+    check_output(path, overwrite)
+
+
+def is_model(path: StrPath) -> bool:
+    """Whether a file looks like a model, of any version. A project, which holds more, is none."""
+    try:
+        with open_archive(path, "model") as archive:
+            return "model.json" in archive.names and "project.json" not in archive.names
+    except (ValueError, OSError):
+        return False
+
+
+def entries_of(model: "Model") -> dict[str, bytes]:
+    """All that a model's zip holds: what it has learnt, and how it is used."""
+    counted = dict(enumerate(model.assay.count))
+    others = {f"count-{i}{SUFFIX}": x for i, x in counted.items() if not isinstance(x, str)}
+    count = [
+        x if isinstance(x, str) else {"model": f"count-{i}{SUFFIX}"} for i, x in counted.items()
+    ]
+    use = {
+        "software_version": model.software_version,
+        "digest": model.inherited_digest,
+        "precedent": model.precedent.as_plain(),
+        "assay": {**vars(model.assay), "count": count},
+    }
+    inner = {name: zipped(entries_of(other)) for name, other in others.items()}
+    return _learnt_entries(model) | {_USE: json.dumps(plain(use), indent=1).encode()} | inner
+
+
+def digest_of(model: "Model") -> str:
+    """A digest of what a model has learnt, which is the same in memory and from its file."""
+    return model.inherited_digest or _digest(_learnt_entries(model).values())
+
+
+def read_model(archive: Archive, make: Callable[..., "Model"]) -> "Model":
+    """The model in an open zip. `make` is its class."""
+    if "model.json" not in archive.names and "project.json" in archive.names:
+        raise Refusal(
+            f"{archive.title} is a project that has learnt nothing yet: open it in Find objects, "
+            "and scribble on at least two classes"
+        )
+    header = archive.header("model", VERSION)
+    learnt = _learnt_fields(header, archive)
+    if header["version"] == 1:  # results that it made bear the digest of its file
+        digest = _digest(map(archive.read, ["model.json", *(f"{x}.npy" for x in _VERSION_1)]))
+        return make(**learnt, software_version="0.2.0", inherited_digest=digest)
+    use = archive.json(_USE)
+    count = [
+        x if isinstance(x, str) else read_model(archive.inner(x["model"]), make)
+        for x in use["assay"]["count"]
+    ]
+    return make(
+        **learnt,
+        software_version=str(use["software_version"]),
+        inherited_digest=use["digest"] and str(use["digest"]),
+        precedent=Precedent.from_plain(use["precedent"]),
+        assay=Assay(**{**use["assay"], "count": count}),
+    )
+
+
+def _digest(contents: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(contents)).hexdigest()[:32]
+
+
+def _learnt_entries(model: "Model") -> dict[str, bytes]:
     header = {
-        "format": FORMAT,
-        "version": VERSION,
         "classes": [
             {"value": value, "name": model.names[value], "colour": model.colours[value]}
             for value in model.classes
@@ -75,46 +148,14 @@ def save(model: Model, path: StrPath, overwrite: bool) -> None:
         "plan": asdict(model.spec),
         "clarity": [value if value < math.inf else None for value in model.clarity.tolist()],
     }
-    with atomic_output(path, overwrite) as draft, zipfile.ZipFile(draft, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1))
-        for name, (dtype, _) in _ARRAYS.items():
-            part, column = name.split("/")
-            data = io.BytesIO()
-            np.save(data, np.ascontiguousarray(getattr(getattr(model, part), column), dtype))
-            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), data.getvalue(), zipfile.ZIP_DEFLATED)
+    arrays = {
+        name: np.asarray(attrgetter(name.replace("/", "."))(model), dtype)
+        for name, (dtype, _) in _ARRAYS.items()
+    }
+    return header_entry("model", VERSION, header) | array_entries(arrays)
 
 
-def is_model(path: StrPath) -> bool:
-    """Whether a file looks like a model, of any version. A project, which holds more, is none."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return [name for name in archive.namelist() if name.endswith(".json")] == [_HEADER]
-    except _DAMAGE:
-        return False
-
-
-def load(path: StrPath) -> Model:
-    """Read what `Model.save` wrote. Raises ValueError if the file is anything else, or damaged."""
-    with Path(path).open("rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                unpacked = sum(entry.file_size for entry in archive.infolist())
-                _require(unpacked <= MOST_BYTES, f"it unpacks to over {MOST_BYTES >> 20} MB")
-                header = json.loads(archive.read(_HEADER))
-                _require(header["format"] == FORMAT, "it is of another format")
-                if header["version"] == VERSION:
-                    return _model(header, archive)
-        except _DAMAGE as error:
-            raise ValueError(
-                f"{path} is not a superpixels model, or is damaged: {error}"
-            ) from error
-    raise ValueError(
-        f"{path} is a model of format {header['version']!r}, and this version of "
-        f"napari-superpixels reads format {VERSION}: upgrade it"
-    )
-
-
-def _model(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
+def _learnt_fields(header: dict[str, Any], archive: Archive) -> dict[str, Any]:
     spec = _plan(header["plan"])
     names = {entry["value"]: entry["name"] for entry in header["classes"]}
     colours = {entry["value"]: entry["colour"] for entry in header["classes"]}
@@ -122,11 +163,11 @@ def _model(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
     whole = all(
         type(value) is int and 0 < value < 2**31 for value in [*names, header["background"]]
     )
-    _require(
+    require(
         whole and 2 <= len(names) <= MOST_CLASSES and header["background"] in names, "bad classes"
     )
     clarity = np.array([math.inf if value is None else value for value in header["clarity"]], float)
-    _require(
+    require(
         clarity.shape == (len(spec.channels) + spec.depth,) and (clarity > 0).all(), "bad clarity"
     )
 
@@ -136,37 +177,40 @@ def _model(header: dict[str, Any], archive: zipfile.ZipFile) -> Model:
     examples, learner = Examples(*arrays[:3]), Learner(*arrays[3:12])
     coverage, scribbled = Coverage(*arrays[12:15]), Scribbled(*arrays[15:])
     _check_trees(learner, features)
-    _require(set(examples.classes.tolist()) == set(names), "its examples are of other classes")
+    require(set(examples.classes.tolist()) == set(names), "its examples are of other classes")
     positive = (examples.pixels, learner.spread, coverage.shares, scribbled.areas)
-    _require(all((values > 0).all() for values in positive), "a size is not positive")
-    return Model(
-        names, colours, header["background"], spec, clarity, examples, learner, coverage, scribbled
-    )
+    require(all((values > 0).all() for values in positive), "a size is not positive")
+    return {
+        "names": names,
+        "colours": colours,
+        "background": header["background"],
+        "spec": spec,
+        "clarity": clarity,
+        "examples": examples,
+        "learner": learner,
+        "coverage": coverage,
+        "scribbled": scribbled,
+    }
 
 
 def _plan(entries: dict[str, Any]) -> FeatureSpec:
     spec = FeatureSpec(**{**entries, "channels": tuple(entries["channels"])})
     METHOD.check(spec.method)
     texts = all(isinstance(text, str) for text in (*spec.channels, spec.unit or ""))
-    _require(texts and len(set(spec.channels)) == len(spec.channels) > 0, "bad channels")
-    _require(type(spec.colour) is type(spec.depth) is bool and type(spec.ndim) is int, "bad spec")
-    _require(spec.ndim in (2, 3) and (len(spec.channels) == 3 or not spec.colour), "bad spec")
+    require(texts and len(set(spec.channels)) == len(spec.channels) > 0, "bad channels")
+    require(type(spec.colour) is type(spec.depth) is bool and type(spec.ndim) is int, "bad spec")
+    require(spec.ndim in (2, 3) and (len(spec.channels) == 3 or not spec.colour), "bad spec")
     pixel = 1 if spec.pixel_size is None else spec.pixel_size
-    _require(pixel > 0 and 0.01 <= spec.grain / pixel <= 1000, "bad region size")
+    require(pixel > 0 and 0.01 <= spec.grain / pixel <= 1000, "bad region size")
     return spec
 
 
-def _array(archive: zipfile.ZipFile, name: str, lengths: dict[str, int]) -> Array:
-    """Its header is checked against its bytes, so that it cannot ask for more memory than they."""
-    dtype, axes = _ARRAYS[name]
-    data = io.BytesIO(archive.read(f"{name}.npy"))
-    _require(np.lib.format.read_magic(data) == (1, 0), f"{name} is of another version")
-    shape, fortran, stored = np.lib.format.read_array_header_1_0(data)
-    _require(stored == np.dtype(dtype) and not fortran, f"{name} is of another type")
-    array = np.frombuffer(data.read(), dtype).reshape(shape).copy()
+def _array(archive: Archive, name: str, lengths: dict[str, int]) -> Array:
+    (dtype, axes), array = _ARRAYS[name], archive.array(name)
+    require(array.dtype == np.dtype(dtype), f"{name} is of another type")
     wanted = tuple(lengths.setdefault(x, n) for x, n in zip(axes.split(), array.shape, strict=True))
-    _require(array.shape == wanted, f"{name} has the wrong shape")
-    _require((np.abs(array) < 1e18).all(), f"{name} is not finite")
+    require(array.shape == wanted, f"{name} has the wrong shape")
+    require((np.abs(array) < 1e18).all(), f"{name} is not finite")
     return array
 
 
@@ -175,13 +219,8 @@ def _check_trees(learner: Learner, features: int) -> None:
     roots, columns, children = learner.roots, learner.columns, learner.children
     forks = np.flatnonzero(columns >= 0)
     ascending = len(roots) and roots[0] == 0 and (roots[1:] > roots[:-1]).all()
-    _require(ascending and roots[-1] < len(columns), "a tree starts nowhere")
-    _require((columns < features).all(), "a tree tests a feature that there is not")
+    require(ascending and roots[-1] < len(columns), "a tree starts nowhere")
+    require((columns < features).all(), "a tree tests a feature that there is not")
     onward = (children[forks] > forks[:, None]) & (children[forks] < len(columns))
-    _require(onward.all(), "a branch leads nowhere")
-    _require(((learner.votes >= 0) & (learner.votes <= 1)).all(), "a vote is out of range")
-
-
-def _require(condition: Any, fault: str) -> None:
-    if not condition:
-        raise ValueError(fault)
+    require(onward.all(), "a branch leads nowhere")
+    require(((learner.votes >= 0) & (learner.votes <= 1)).all(), "a vote is out of range")

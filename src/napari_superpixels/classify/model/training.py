@@ -1,27 +1,23 @@
 """From images and scribbles to a model."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ...core import METHODS
+from ...assay import Assay
 from ...core.grid.jit import Array
 from ...core.options import Option
 from ...core.progress import Progress, reporter, stage
-from ..features.spec import REGION_SIDE, FeatureSpec
+from ...pipeline.picture.precedent import Precedent
+from ..classes import COLOURS, MOST_CLASSES, check_looks
+from ..features.spec import METHOD, REGION_SIDE, FeatureSpec
 from .examples import Lesson, examples_of, read_lessons
 from .learner import Examples, fit_learner
 from .model import Model, make_pool
 from .taught_objects import Pieces
-
-METHOD = Option("method", "imslic", "The method that makes the regions.", choices=tuple(METHODS))
-MOST_CLASSES = 255
-# Okabe and Ito's, which stay apart with any colour vision.
-COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#f0e442", "#d55e00", "#0072b2")
 
 _REGION_SIZE = Option("region_size", 1.0, "The side of a region.", low=1e-30)
 
@@ -78,7 +74,7 @@ def train(
     (1, 2)
     """
     pool, report = make_pool(workers), reporter(progress)
-    lessons = read_lessons(images, scribbles, options)
+    lessons = read_lessons(images, scribbles, {**options, "like": model and model.precedent})
     taught = [lesson.marks for lesson in lessons] + ([np.array(model.classes)] if model else [])
     if (count := len(np.unique(np.concatenate([[], *taught])))) > MOST_CLASSES:
         raise ValueError(
@@ -129,17 +125,12 @@ def train(
     )
     scribbled = joined(([model.scribbled] if model else []) + objects)
     report(1.0)
-    return Model(names, colours, background, spec, clarity, examples, learner, coverage, scribbled)
-
-
-def check_looks(names: Mapping[int, str], colours: Mapping[int, str]) -> None:
-    """Raise ValueError unless the names are different texts, and the colours "#rrggbb"."""
-    texts = list(names.values())
-    if not all(isinstance(name, str) and name for name in texts) or len(set(texts)) < len(texts):
-        raise ValueError(f"names must be a different text for each class, not {texts}")
-    for colour in colours.values():
-        if not (isinstance(colour, str) and re.fullmatch("#[0-9a-fA-F]{6}", colour)):
-            raise ValueError(f'colours must be like "#ff8800", not {colour!r}')
+    precedent = Precedent.of(lessons[0].frame.picture) if lessons else Precedent()
+    precedent = model.precedent if model and precedent == Precedent() else precedent
+    return Model(
+        names, colours, background, spec, clarity, examples, learner, coverage, scribbled,
+        precedent=precedent, assay=model.assay if model else Assay(),
+    )  # fmt: skip
 
 
 def joined(tables: Sequence[Table]) -> Table:

@@ -63,7 +63,7 @@ class Item:
 
     def open(self, reading: Reading) -> Picture:
         source = self.frames or self.source
-        return open_picture(source, reading, series=self.series, **self.map_files())
+        return open_picture(source, reading, series=self.series, like=None, **self.map_files())
 
 
 def plan_batch(

@@ -3,22 +3,24 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...core.image.axes import ChannelAxis, resolve_channel_axis
-from ...files import ImageFile, image_stem, vectors
+from ...files import ImageFile, image_stem, list_images, vectors
 from ...files.atomic import StrPath
 from ...files.axes import SPATIAL, settle_axes
 from ...files.lazy import LazyArray, Slices, as_dask
 from ...files.raw import RawImage
 from ...files.read import read_raw
+from .fields import CHANNEL, FieldOfView, Pattern, check_channels
 from .maps import fit_map, map_values, with_map
 from .picture import Picture, Provenance, sliceable
 from .placement import file_shape, placement
+from .precedent import Precedent
 from .reading import Reading, join_channels, read_picture
 from .tissue import on_tissue
 
@@ -30,28 +32,105 @@ def open_picture(
     reading: Reading | None = None,
     *,
     series: int | str = 0,
+    like: Precedent | None = None,
     **maps: StrPath | None,
 ) -> Picture:
     """The picture of a file, or of several as the frames of a movie.
 
-    `maps` are the files of a `mask`, a `depth` map or `boundaries`.
+    With a `reading.pattern`, files that differ in its {channel} are the channels; a lone file
+    stands for all those beside it that differ in nothing else. `like` says how to read what
+    `reading` leaves open. `maps` are the files of a `mask`, a `depth` map or `boundaries`.
     """
-    reading = reading or Reading()
-    has_depth = maps.get("depth") is not None
-    if isinstance(source, str | os.PathLike):
-        paths: tuple[Path, ...] = (Path(source),)
-        raw, shown = open_raw(paths[0], series), paths[0]
-        axes = settle_axes(raw, reading.axes, has_depth=has_depth)
-    else:
-        paths = tuple(map(Path, source))
-        raw, shown = stack_frames(paths, reading.axes), paths[0].resolve().parent
-        axes = raw.axes
-    picture = read_picture(raw, axes, reading, image_stem(shown))
-    picture = replace(picture, inputs={"source": Provenance(shown.name, paths)})
+    reading, is_lone = reading or Reading(), isinstance(source, str | os.PathLike)
+    paths = [Path(source)] if isinstance(source, str | os.PathLike) else list(map(Path, source))
+    field = _field_of(paths, reading.pattern, is_lone)
+    parts: list[Picture] = []
+    for own in field.files.values() if field else [paths]:
+        is_movie = len(own) > 1 or not (is_lone or field)
+        raw = stack_frames(own, reading.axes) if is_movie else open_raw(own[0], series)
+        reading = like.completed(reading, raw) if like and not parts else reading
+        axes = settle_axes(raw, reading.axes, has_depth=maps.get("depth") is not None)
+        shown = own[0].resolve().parent if is_movie else own[0]
+        parts.append(read_picture(raw, axes, reading, image_stem(shown)))
+    picture, provenance = parts[0], Provenance(shown.name, tuple(paths))
+    if field:
+        provenance = Provenance(shown.name if is_movie else field.name, field.paths)
+        picture = replace(_as_channels(parts, field), name=provenance.name)
+    picture = with_channel_names(replace(picture, inputs={"source": provenance}), reading, like)
     for name, path in maps.items():
         if path is not None:
             picture = with_map_file(picture, name, Path(path))
     return on_tissue(picture) if reading.tissue else picture
+
+
+def with_channel_names(picture: Picture, reading: Reading, like: Precedent | None) -> Picture:
+    """The picture with the names in `reading.channels`, and with that reading as its own.
+
+    A key is a channel's present name or, unless those are numbers, its position from 1.
+    """
+    names, wanted = picture.channel_names, reading.channels
+    if wanted is None:
+        wanted = {k: v for k, v in ((like and like.reading.channels) or {}).items() if k in names}
+    keys = {str(i): name for i, name in enumerate(names, 1) if not all(map(str.isdigit, names))}
+    keys |= {name.casefold(): name for name in names}
+    if unknown := [key for key in wanted if str(key).casefold() not in keys]:
+        raise ValueError(f"there is no channel {unknown[0]} to name; there are {', '.join(names)}")
+    renamed = {keys[str(key).casefold()]: new for key, new in wanted.items()}
+    names = tuple(renamed.get(name, name) for name in names)
+    if len({name.casefold() for name in names}) < len(
+        {x.casefold() for x in picture.channel_names}
+    ):
+        raise ValueError(f"each channel needs a name of its own, not {', '.join(names)}")
+    return replace(picture, channel_names=names, reading=replace(reading, channels=renamed or None))
+
+
+def pattern_values(picture: Picture) -> dict[str, str]:
+    """The well, the site and so on, as the names of a picture's files give them."""
+    if not (picture.reading and picture.reading.pattern and "source" in picture.inputs):
+        return {}
+    fields = Pattern(picture.reading.pattern).group(picture.inputs["source"].paths)
+    first = fields[0].values if fields else {}
+    return {k: value for k, value in first.items() if all(x.values[k] == value for x in fields)}
+
+
+def _field_of(paths: list[Path], pattern: str | None, is_lone: bool) -> FieldOfView | None:
+    """The files by channel, if the pattern has one. Several fields are one movie."""
+    if pattern is None or CHANNEL not in (parsed := Pattern(pattern)).fields:
+        return None
+    if not (fields := parsed.group(paths)):
+        raise ValueError(f"the pattern {pattern} does not match {image_stem(paths[0])}")
+    if is_lone:
+        beside = parsed.group(list_images(paths[0].parent))
+        fields = [field for field in beside if field.values == fields[0].values] or fields
+    channels = list(dict.fromkeys(channel for field in fields for channel in field.files))
+    for field in fields:
+        check_channels(field, channels)
+    files = {x: [field.files[x][0] for field in fields] for x in channels}
+    return fields[0]._replace(files=files)
+
+
+def _as_channels(parts: list[Picture], field: FieldOfView) -> Picture:
+    """One channel from each file. One that was exported in a false colour counts by brightness."""
+    names = [paths[0].name for paths in field.files.values()]
+    for name, part in zip(names, parts, strict=True):
+        if part.shape != parts[0].shape:
+            raise ValueError(
+                f"the channels differ in size: {name} has shape {part.shape}, and {names[0]} "
+                f"{parts[0].shape}"
+            )
+        if len(part.channel_names) > 1 and not part.colour:
+            raise ValueError(
+                f"{name} has several channels itself: drop {{channel}} from the pattern"
+            )
+    pixels = [x.pixels.max(axis=-1, keepdims=True) if x.colour else x.pixels for x in parts]
+    masks = [part.mask for part in parts if part.mask is not None]
+    return replace(
+        parts[0],
+        pixels=np.concatenate(pixels, axis=-1),
+        channel_names=tuple(field.files),
+        colour=False,
+        mask=reduce(np.logical_and, masks) if masks else None,
+    )
 
 
 def open_raw(path: Path, series: int | str = 0) -> RawImage:
@@ -101,12 +180,16 @@ def as_picture(
     fourth_channel: str | None = None,
     spacing: Sequence[float] | None = None,
     unit: str | None = None,
+    pattern: str | None = None,
+    channels: Mapping[str, str] | None = None,
+    like: Precedent | None = None,
     **maps: Any,
 ) -> Picture:
     """A picture of an array, a dict of channels by name, an `ImageFile` or a path.
 
     `axes`, such as "TYX", takes the place of `channel_axis`. `maps` are arrays or files for a
     `mask`, a `depth` map or `boundaries`. A `Picture` is returned as it is, with any maps added.
+    `pattern`, `channels` and `like` are for a path, as in `open_picture`.
     """
     reading = Reading(axes, spacing, unit, fourth_channel, convert2lab)
     maps = {name: values for name, values in maps.items() if values is not None}
@@ -116,10 +199,14 @@ def as_picture(
         raw = replace(read_raw(image.path, series=image.series, lazy=True), data=image.data)
         picture = read_picture(raw, settle_axes(raw, axes or image.axes), reading, image.path.name)
     elif isinstance(image, str | os.PathLike):
-        raw = open_raw(Path(image))
-        raw.axes = _with_channel_axis(raw, channel_axis, axes)
-        settled = settle_axes(raw, axes, has_depth="depth" in maps)
-        picture = read_picture(raw, settled, reading, image_stem(image))
+        if axes is None and (channel_axis != "auto" or "depth" in maps):
+            raw = read_raw(image, lazy=True)
+            raw.axes = _with_channel_axis(raw, channel_axis, axes)
+            axes = settle_axes(raw, has_depth="depth" in maps)
+        usual = like and like.reading.pattern
+        pattern = pattern or (usual if usual and Pattern(usual).match(Path(image)) else None)
+        reading = replace(reading, axes=axes, pattern=pattern, channels=channels)
+        picture = open_picture(image, reading, like=like)
     elif isinstance(image, Mapping):
         if len({np.shape(channel) for channel in image.values()}) != 1:
             raise ValueError("image must hold one or more channels, all of one shape")
@@ -138,6 +225,9 @@ def as_picture(
         raw.channel_names = list(channel_names or ())
         settled = settle_axes(raw, axes, has_depth="depth" in maps)
         picture = read_picture(raw, settled, reading, "image")
+    if like and like.zoom != 1 and picture.spacing is None and not isinstance(image, Picture):
+        full_size = (like.reading.pixel_size or like.zoom) / like.zoom
+        picture = replace(picture, spacing=(full_size,) * len(picture.space), unit=like.unit)
     if channel_names is not None and len(channel_names) == len(picture.channel_names):
         picture = replace(picture, channel_names=tuple(channel_names))
     elif channel_names is not None and len(channel_names) != len(picture.channel_names) + 1:

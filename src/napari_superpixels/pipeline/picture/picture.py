@@ -1,15 +1,18 @@
 """The one description of an image: its pixels, and all that is known about them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ...files.lazy import as_dask
 from ...files.raw import RawImage
+
+if TYPE_CHECKING:
+    from .reading import Reading
 
 FrameIndex = tuple[int, ...]
 
@@ -61,6 +64,7 @@ class Picture:
     seeds: Any = field(default=None, repr=False)
     inputs: Mapping[str, Provenance] = field(default_factory=dict)  # "source", and given MAPS
     raw: RawImage | None = field(default=None, repr=False)  # for results in the file's own format
+    reading: "Reading | None" = field(default=None, repr=False)  # with which its files gave it
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -120,6 +124,17 @@ class Picture:
     def channels(self) -> dict[str, Any]:
         """Each channel by name."""
         return {name: self.pixels[..., i] for i, name in enumerate(self.channel_names)}
+
+    def select(self, names: Sequence[str]) -> "Picture":
+        """The picture of some of its channels."""
+        if unknown := [name for name in names if name not in self.channel_names]:
+            raise ValueError(
+                f"{self.name} has no channel {unknown[0]}; it has {', '.join(self.channel_names)}"
+            )
+        if tuple(names) == self.channel_names:
+            return self
+        pixels = self.pixels[..., [self.channel_names.index(name) for name in names]]
+        return replace(self, pixels=pixels, channel_names=tuple(names), colour=False)
 
     def image_arguments(self) -> dict[str, Any]:
         """One frame, as keyword arguments that the methods take."""

@@ -33,7 +33,7 @@ class Reading:
     convert2lab: bool | None = None
     per_frame: bool = False  # one result for each frame, with no lasting ids
     pixel_size: float | None = None  # to work at
-    tissue: bool = False  # whether to leave out a slide's background
+    tissue: bool | None = None  # whether to leave out a slide's background
     pattern: str | None = None  # such as "{well}_w{channel}", where each channel has a file
     channels: Mapping[str, str] | None = None  # new names, by {channel}, name or position from 1
 
