@@ -23,6 +23,7 @@ from ...pipeline.picture.precedent import Precedent
 from ..features.description import SCALES
 from ..features.exposure import LEAST_CLARITY, Exposure, fit_levels
 from ..features.prepared import Prepared, in_passing
+from ..features.spec import REGION_SIDE, FeatureSpec, as_volume
 from ..objects.splitting import split_objects
 from . import storing
 from .learner import Examples, Learner
