@@ -5,6 +5,8 @@ import pytest
 import tifffile
 import zarr
 from PIL import Image
+from skimage.color import hsv2rgb
+from skimage.data import immunohistochemistry
 
 from napari_superpixels.files import image_stem, list_images, read_image
 
@@ -87,10 +89,37 @@ def test_palette_becomes_colours(tmp_path, name):
     assert (image.axes, image.rgb, image.channel_names) == ("YXC", True, ("red", "green", "blue"))
 
 
-def test_imagej_display_ramp_keeps_the_measurement(tmp_path):
-    green = np.outer([0, 257, 0], np.arange(256)).astype(np.uint16)
-    tifffile.imwrite(tmp_path / "a.tif", noise(8, 9), imagej=True, colormap=green)
-    np.testing.assert_array_equal(read_image(tmp_path / "a.tif").data, noise(8, 9))
+GREY = np.arange(256)[:, None].repeat(3, axis=1)
+RAMPS = {
+    "grey": GREY,
+    "inverted": GREY[::-1],
+    "green": GREY * [0, 1, 0],
+    "fire": (3 * GREY - [0, 255, 510]).clip(0, 255),
+    "rainbow": 255 * hsv2rgb(np.column_stack([GREY[:, 0] / 255, np.ones((256, 2))])),
+    "stretched": (4 * GREY).clip(0, 255),
+    "with marked ends": np.vstack([(0, 0, 255), GREY[1:-1], (255, 0, 0)]),
+}
+
+
+@pytest.mark.parametrize("ramp", RAMPS)
+def test_a_ramp_keeps_the_measurement(tmp_path, ramp):
+    colours, picture = np.uint8(RAMPS[ramp]), Image.fromarray(noise(8, 9))
+    picture.putpalette(colours.tobytes())
+    picture.save(tmp_path / "a.png")
+    picture.save(tmp_path / "b.tif")
+    tifffile.imwrite(
+        tmp_path / "c.tif", noise(8, 9), imagej=True, colormap=colours.T * np.uint16(257)
+    )
+    for path in list_images(tmp_path):
+        np.testing.assert_array_equal(read_image(path).data, noise(8, 9), strict=True)
+
+
+@pytest.mark.parametrize("count", [4, 32, 256])
+def test_a_pale_photograph_in_a_palette_stays_colour(tmp_path, count):
+    Image.fromarray(200 + immunohistochemistry()[:128] // 8).quantize(count).save(
+        tmp_path / "a.png"
+    )
+    assert read_image(tmp_path / "a.png").rgb
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.tif"])

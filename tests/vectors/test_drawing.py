@@ -219,3 +219,30 @@ def test_damaged_rois_are_explained(tmp_path):
         (tmp_path / name).write_bytes(data[:100])
         with pytest.raises(ValueError, match=f"{name}.*(damaged|suffix)"):
             read_vectors(tmp_path / name, (9, 9))
+
+
+def test_regions_nest_and_are_named_by_class_or_else_by_name(qupath):
+    cell = feature([box(0, 0, 1, 1)], objectType="cell", classification="Positive")
+    shapes = [
+        feature([box(0, 0, 4, 1)], classification="Tumor", name="first"),
+        feature([box(1, 0, 2, 1)], name="core"),
+        feature([box(3, 0, 5, 1)], classification="Tumor"),
+        feature([box(4, 0, 6, 1)]),
+        feature([[0, 0], [6, 0]], "LineString", name="ruler"),
+    ]
+    regions = qupath([*shapes, cell], (1, 6)).regions
+    assert {name: np.flatnonzero(mask).tolist() for name, mask in regions.items()} == {
+        "core": [1],
+        "region": [4, 5],
+        "Tumor": [0, 1, 2, 3, 4],
+    }
+    assert list(qupath([cell]).regions) == ["Positive"]
+    with pytest.raises(ValueError, match="closed shape"):
+        _ = qupath(shapes[-1:]).regions
+
+
+def test_regions_from_fiji_keep_the_digits_of_their_names(fiji):
+    names = ["CA1", "CA3", "CA3-1", "0012-0034"]
+    regions = fiji([pixel_roi(x, name=name) for x, name in enumerate(names)], (1, 4)).regions
+    found = {name: np.flatnonzero(mask).tolist() for name, mask in regions.items()}
+    assert found == {"CA1": [0], "CA3": [1, 2], "region": [3]}

@@ -11,7 +11,7 @@ import zarr
 from scipy import ndimage
 
 from napari_superpixels.core import region_table
-from napari_superpixels.files.vectors import read_vectors, roi_set, write_vectors
+from napari_superpixels.files.vectors import is_own, read_vectors, tracing, write_vectors
 
 SUFFIXES = [".geojson", ".zip"]
 
@@ -121,12 +121,66 @@ def test_classes_come_back(tmp_path, suffix, names):
     assert back.classes[...].tolist() == [[2, 1, 0, 2]]
 
 
-@pytest.mark.parametrize("count", [3, 0xFFFF, 0x10001])
-def test_zipfile_reads_our_archives(tmp_path, count):
-    roi_set._write_zip(tmp_path / "a.zip", ((b"%d.roi" % i, b"%d" % i) for i in range(count)))
-    with zipfile.ZipFile(tmp_path / "a.zip") as archive:
-        assert len(archive.namelist()) == count
-        assert archive.read(f"{count - 1}.roi") == b"%d" % (count - 1)
+@pytest.mark.parametrize("axes", ["YX", "ZYX", "TYX", "TZYX"])
+@pytest.mark.parametrize("lazy", [False, True])
+def test_cells_have_their_nuclei(tmp_path, monkeypatch, axes, lazy):
+    for name, value in {"_SIDE": 4, "_STRIP_PIXELS": 8, "_BATCH_CORNERS": 10}.items():
+        monkeypatch.setattr(tracing, name, value)
+    rng, shape = np.random.default_rng(0), (2, 3, 12, 15)[-len(axes) :]
+    cells = rng.integers(0, 12, (*shape[:-2], 4, 5)).repeat(3, -1).repeat(3, -2)
+    nuclei = cells * (rng.random(shape) < 0.3) * (cells != 5)
+    strays = np.where(cells == 0, 1, nuclei)
+    given = [da.from_array(x, (2, 2, 4, 5)[-len(axes) :]) if lazy else x for x in (cells, strays)]
+    painted = np.zeros_like(nuclei)
+    for each in features(tmp_path, given[0], nuclei=given[1], axes=axes):
+        assert each["properties"]["objectType"] == "cell"
+        if nucleus := each.get("nucleusGeometry"):
+            assert nucleus.get("plane") == each["geometry"].get("plane")
+            plane = tuple(nucleus["plane"][axis.lower()] for axis in axes[:-2])
+            pairs = [(nucleus, int(each["properties"]["name"]))]
+            painted[plane] += rasterio.features.rasterize(pairs, shape[-2:])
+    np.testing.assert_array_equal(painted, nuclei)
+    write_vectors(tmp_path / "a.zip", given[0], nuclei=given[1], axes=axes)
+    for name in ("a.geojson", "a.zip"):
+        np.testing.assert_array_equal(read_vectors(tmp_path / name, shape, axes).labels, cells)
+
+
+@pytest.mark.parametrize("count", [0, 3, 3000])
+def test_our_geojson_is_known_after_edits(tmp_path, count):
+    path = tmp_path / "a.geojson"
+    write_vectors(path, np.arange(count + 1)[None])
+    text = path.read_text()
+    old = text.replace('"creator":"napari-superpixels",', "")
+    versions = [text, old, text + "\n"]
+    for each in (text, old) if count else (text,):
+        loaded = json.loads(each)
+        loaded["features"][:1] = [{"type": "Feature", "id": "x", "properties": {"name": "mine"}}]
+        versions += [json.dumps(loaded), json.dumps(loaded, indent=4, sort_keys=True)]
+    for version in versions:
+        path.write_text(version, newline="")
+        assert is_own(path)
+
+
+def test_other_files_are_not_ours(tmp_path):
+    [feature] = features(tmp_path, [[7]])
+    feature["properties"]["measurements"]["label"] = 7.0  # on its way through QuPath
+    texts = ["", "{", '{"properties": 3}', '{"type":"FeatureCollection","features":[]}']
+    for text in (*texts, json.dumps({"features": [feature]})):
+        for suffix in SUFFIXES:
+            (tmp_path / f"b{suffix}").write_text(text)
+            assert not is_own(tmp_path / f"b{suffix}")
+    assert not any(map(is_own, [tmp_path, tmp_path / "gone.zip"]))
+
+    write_vectors(tmp_path / "ours.zip", [[1, 2]])
+    write_vectors(tmp_path / "empty.zip", [[0]])
+    roifile.roiwrite(tmp_path / "drawn.zip", [roifile.ImagejRoi.frompoints([[0, 0], [2, 3]])])
+    with (
+        zipfile.ZipFile(tmp_path / "ours.zip") as ours,
+        zipfile.ZipFile(tmp_path / "fiji.zip", "w", zipfile.ZIP_DEFLATED) as saved,
+    ):
+        saved.writestr("1.roi", ours.read("1.roi"))
+    found = [is_own(tmp_path / f"{name}.zip") for name in ("ours", "empty", "drawn", "fiji")]
+    assert found == [True, True, False, False]
 
 
 def test_entries_are_plain_file_names(tmp_path):
@@ -167,6 +221,7 @@ def test_output_is_whole_or_absent(tmp_path, suffix):
         ({"labels": [[0.5]]}, "whole numbers"),
         ({"labels": [1]}, "axes"),
         ({"axes": "ZYX"}, "axes"),
+        ({"nuclei": [[1, 1]]}, "nuclei"),
         ({"scale": 0}, "scale"),
         ({"offset": (1, 2, 3)}, "offset"),
         ({"measurements": {"area": [1]}}, "label"),

@@ -47,6 +47,12 @@ def png(array, mode=None):
     return "a.png", lambda path: Image.fromarray(array).convert(mode).save(path)
 
 
+def green_ramp(path):
+    picture = Image.fromarray(RGB[..., 0])
+    picture.putpalette(np.uint8(np.outer(np.arange(256), [0, 1, 0])).tobytes())
+    picture.save(path)
+
+
 def folder(path):
     path.mkdir()
     for number, frame in enumerate(FRAMES):
@@ -87,6 +93,8 @@ CASES = {
     "half transparent": (png(np.dstack([RGB, np.uint8(255 * (ROWS > 31))])), "YX", COLOURS),
     "palette PNG": (png(RGB, "P"), "YX", COLOURS),
     "palette TIFF": (("a.tif", png(RGB, "P")[1]), "YX", COLOURS),
+    "ramp PNG": (("a.png", green_ramp), "YX", ["intensity"]),
+    "ramp TIFF": (("a.tif", green_ramp), "YX", ["intensity"]),
     "planar colour": (tiff(np.moveaxis(RGB, -1, 0), photometric="rgb"), "YX", COLOURS),
     "RGB-D": (tiff(RGBD, photometric="rgb"), "YX", [*COLOURS, "depth"]),
     "RGB-D planes": (

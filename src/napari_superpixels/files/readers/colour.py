@@ -2,6 +2,21 @@
 
 import numpy as np
 
+_LARGEST_STEP = 32  # of 255, between neighbours in a ramp
+
+
+def is_ramp(palette: np.ndarray) -> bool:
+    """Whether a palette only shows one measurement, so that the stored values are the image.
+
+    A ramp has many colours, and most steps from one to the next are like the step before, but for
+    rounding. A photograph's palette zigzags. The two ends may mark under- and overexposure.
+    """
+    steps = np.diff(palette[1:-1, :3].astype(int), axis=0)
+    steps = steps[steps.any(axis=1)]
+    if len(steps) < 8 or np.abs(steps).max() > _LARGEST_STEP:
+        return False
+    return bool((np.abs(np.diff(steps, axis=0)) <= 1).all(axis=1).mean() > 0.8)
+
 
 def grey_palette(bits: int, inverted: bool = False) -> np.ndarray:
     """Opaque RGBA from black to white, or from white to black."""

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageMode, ImageSequence
 
 from ..raw import RawImage
-from .colour import cmyk_to_rgb, grey_palette
+from .colour import cmyk_to_rgb, grey_palette, is_ramp
 from .pixels import converted, file_pixels, looked_up
 from .series import Series, choose_series
 
@@ -36,7 +36,7 @@ def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
         raw.palette = _palette(picture)
     if raw.palette is not None:
         raw.samples = stored
-    if mode.mode == "P" and raw.palette is not None:  # napari shows its colours, and opaque
+    if mode.mode == "P" and raw.palette is not None and not is_ramp(raw.palette):
         raw.data, raw.axes, raw.rgb = looked_up(stored, raw.palette[:, :3]), f"{axes}C", True
     elif mode.mode == "CMYK":
         raw.data, raw.samples = converted(stored, cmyk_to_rgb, whole=1), stored

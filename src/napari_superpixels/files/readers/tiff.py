@@ -12,7 +12,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, RESUNIT
 from ..axes import LETTERS
 from ..raw import UNKNOWN, RawImage
 from . import geotiff, imagej, ome_xml
-from .colour import cmyk_to_rgb, grey_palette
+from .colour import cmyk_to_rgb, grey_palette, is_ramp
 from .pixels import converted, looked_up, moved_last
 from .planes import position_name, positions
 from .series import Series, choose_series, is_side_picture
@@ -60,7 +60,7 @@ def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
             raw.samples = samples
         raw.axes = _axes(image, raw.data.ndim)
         raw.rgb = _is_rgb(tiff, image, raw.palette)
-        if _shows_palette(tiff, image, raw.palette):
+        if _shows_palette(image, raw.palette):
             raw.alpha = raw.data.shape[-1] == 4
         else:
             raw.nodata = geotiff.nodata(image.keyframe)
@@ -127,15 +127,11 @@ def _palette(page: tifffile.TiffPage) -> np.ndarray | None:
     return np.column_stack([colours, 255 * opaque]).astype(np.uint8)
 
 
-def _shows_palette(
-    tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, palette: np.ndarray | None
-) -> bool:
-    """Microscopy programs store a display ramp as a palette; the indices are the measurement."""
+def _shows_palette(series: tifffile.TiffPageSeries, palette: np.ndarray | None) -> bool:
+    """Whether the palette's colours are the image, and not the values that index them."""
     if palette is None or series.keyframe.photometric != PHOTOMETRIC.PALETTE or "C" in series.axes:
         return False
-    jumps = np.count_nonzero(np.abs(np.diff(palette.astype(int), axis=0)).max(axis=1) > 32)
-    # Two jumps allow for ramps that mark under- and overexposure.
-    return not ((tiff.is_imagej or tiff.is_ome) and jumps <= 2)
+    return not is_ramp(palette)
 
 
 def _is_cmyk(page: tifffile.TiffPage) -> bool:
@@ -146,7 +142,7 @@ def _pixels(
     tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, samples: Any, palette: Any
 ) -> Any:
     """True values, with any colours in the last axis."""
-    if _shows_palette(tiff, series, palette):
+    if _shows_palette(series, palette):
         return looked_up(samples, palette[:, :3] if palette[:, 3].all() else palette)
     if "S" in series.axes:
         samples = moved_last(samples, _stored_axes(series).index("S"))
@@ -157,7 +153,7 @@ def _pixels(
 
 def _is_rgb(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, palette: Any) -> bool:
     page = series.keyframe
-    if _shows_palette(tiff, series, palette) or _is_cmyk(page):
+    if _shows_palette(series, palette) or _is_cmyk(page):
         return True
     if (tiff.imagej_metadata or {}).get("channels", 1) > 1 and "C" not in series.axes:
         return False  # ImageJ tags a composite of three 16-bit stains as RGB

@@ -35,6 +35,7 @@ class Drawing:
     _areas: Array = field(repr=False)
     _classes: Array = field(repr=False)
     _labels: Array = field(repr=False)
+    _regions: Array = field(repr=False)
 
     @property
     def mask(self) -> LazyArray:
@@ -57,6 +58,18 @@ class Drawing:
     def labels(self) -> LazyArray:
         """Each shape's label, if `write_vectors` gave it one, or else a new number."""
         return self._painted(self._labels)
+
+    @property
+    def regions(self) -> dict[str, LazyArray]:
+        """For each name of a region, in alphabetical order: True in what its shapes enclose.
+
+        A closed shape is named by its class, else by its own name, else "region". Regions may nest
+        and overlap. Where something is drawn, the cells that QuPath found in it are no regions.
+        """
+        names = sorted(set(self._regions.tolist()) - {""}, key=_alphabetical)
+        if not names:
+            raise ValueError(f"{self.path} encloses nothing; a region needs a closed shape")
+        return {name: self._painted(self._regions == name) for name in names}
 
     def _painted(self, values: Array) -> LazyArray:
         chunks = (1,) * (len(self.shape) - 2) + tuple(min(n, _CHUNK) for n in self.shape[-2:])
@@ -119,6 +132,7 @@ def read_vectors(
         np.array([bool(each.polygons) for each in shapes], bool),
         np.array([numbers.get(s.class_name, 0) for s in shapes], np.min_scalar_type(len(names))),
         _labels(shapes),
+        _regions(shapes),
     )
 
 
@@ -144,6 +158,14 @@ def _labels(shapes: list[Shape]) -> Array:
     new = labels == 0
     labels[new] = labels.max(initial=0) + 1 + np.arange(new.sum())
     return labels.astype(np.int32) if np.abs(labels).max(initial=0) < 2**31 else labels
+
+
+def _regions(shapes: list[Shape]) -> Array:
+    """The name of each shape's region; "" if it is part of none."""
+    closed = np.array([bool(each.polygons) for each in shapes], bool)
+    drawn = closed & np.array([not each.is_detection for each in shapes], bool)
+    names = np.array([each.region or "region" for each in shapes], object)
+    return np.where(drawn if drawn.any() else closed, names, "")
 
 
 def _alphabetical(name: str) -> tuple[str, str]:

@@ -3,42 +3,73 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...core.grid.jit import Array
-from .shapes import Colour, Shape
+from ..record import KEY
+from .shapes import Colour, Polygons, Shape
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _LABEL = re.compile(r"-?\d{1,18}")
+_CREATOR = re.compile(rf'"creator"\s*:\s*"{KEY}"')
+_EMPTY_WITHOUT_CREATOR = '{"type":"FeatureCollection","features":[\n]}\n'
 
 
 def write(path: Path, shapes: Iterable[Shape]) -> None:
     with path.open("w", encoding="ascii", newline="") as file:
-        file.write('{"type":"FeatureCollection","features":[')
+        file.write(f'{{"type":"FeatureCollection","creator":"{KEY}","features":[')
         for number, shape in enumerate(shapes):
             file.write((",\n" if number else "\n") + _encode(_feature(shape)))
         file.write("\n]}\n")
 
 
+def is_own(excerpt: bytes) -> bool:
+    """Whether the start and end of a file show that `write` wrote it.
+
+    Version 0.2.0 named no creator. Its features are known by a label that is a whole number and
+    their name too; QuPath saves every measurement with a decimal point.
+    """
+    text = excerpt.decode("latin-1")
+    if _CREATOR.search(text) or text == _EMPTY_WITHOUT_CREATOR:
+        return True
+    for found in re.finditer(r'"properties"\s*:\s*', text):
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
+            own = json.JSONDecoder().raw_decode(text, found.end())[0]
+            label = own["measurements"]["label"]
+            if isinstance(label, int) and (own["objectType"], own["name"]) == (
+                "detection",
+                str(label),
+            ):
+                return True
+    return False
+
+
 def _feature(shape: Shape) -> dict[str, Any]:
-    polygons = [[ring.tolist() for ring in polygon] for polygon in shape.polygons]
-    for polygon in polygons:
-        for ring in polygon:
-            ring.append(ring[0])
-    geometry: dict[str, Any] = {"type": "MultiPolygon", "coordinates": polygons}
-    if len(polygons) == 1:
-        geometry = {"type": "Polygon", "coordinates": polygons[0]}
-    if shape.z is not None or shape.t is not None:
-        geometry["plane"] = {"c": -1, "z": shape.z or 0, "t": shape.t or 0}
+    feature = {"type": "Feature", "geometry": _geometry(shape.polygons, shape)}
+    if shape.nucleus:
+        feature["nucleusGeometry"] = _geometry(shape.nucleus, shape)
+    kind = "detection" if shape.nucleus is None else "cell"
     # The label is the name too, which keeps all its digits on the way through QuPath.
-    properties: dict[str, Any] = {"objectType": "detection", "name": str(shape.label)}
+    properties: dict[str, Any] = {"objectType": kind, "name": str(shape.label)}
     if shape.class_name:
         properties["classification"] = {"name": shape.class_name, "color": shape.colour}
     properties["measurements"] = {**(shape.measurements or {}), "label": shape.label}
-    return {"type": "Feature", "geometry": geometry, "properties": properties}
+    return {**feature, "properties": properties}
+
+
+def _geometry(polygons: Polygons, shape: Shape) -> dict[str, Any]:
+    """The polygons with closed rings, on the shape's plane."""
+    parts = [[[*ring.tolist(), ring[0].tolist()] for ring in polygon] for polygon in polygons]
+    geometry: dict[str, Any] = {"type": "MultiPolygon", "coordinates": parts}
+    if len(parts) == 1:
+        geometry = {"type": "Polygon", "coordinates": parts[0]}
+    if shape.z is not None or shape.t is not None:
+        geometry["plane"] = {"c": -1, "z": shape.z or 0, "t": shape.t or 0}
+    return geometry
 
 
 def read(path: Path) -> list[Shape]:
@@ -96,7 +127,7 @@ def _shapes(
     elif "geometry" in node:
         own = node.get("properties") or {}
         if str(node.get("id")).startswith("Path") or "object_type" in own:  # before QuPath 0.4
-            own["objectType"] = None
+            own.setdefault("objectType", own.get("object_type") or node.get("id"))
         yield from _shapes(node["geometry"] or [], own)
         yield from _shapes(own.get("childObjects") or [], {})
     elif "geometries" in node:
@@ -104,10 +135,22 @@ def _shapes(
     elif "polygons" in node or "lines" in node:
         plane = node.get("plane") or plane or {}
         t, z = (None if (i := int(plane.get(key, -1))) < 0 else i for key in "tz")
-        name = str(properties.get("name"))
+        name = str(properties.get("name") or "")
         label = int(name) if properties.get("measurements") and _LABEL.fullmatch(name) else None
-        kind = _classification(properties.get("classification"))
-        shape = Shape(node.get("polygons", ()), node.get("lines", ()), 0, t, z, label, *kind)
+        class_name, colour = _classification(properties.get("classification"))
+        shape = Shape(
+            node.get("polygons", ()),
+            node.get("lines", ()),
+            t=t,
+            z=z,
+            label=label,
+            class_name=class_name,
+            colour=colour,
+            region=class_name or (name if label is None else None),
+            is_detection=bool(
+                re.search("(?i)detection|cell|tile", str(properties.get("objectType")))
+            ),
+        )
         yield shape, "objectType" in properties
     else:
         raise ValueError(f"{str(node)[:60]} is no GeoJSON feature or geometry")

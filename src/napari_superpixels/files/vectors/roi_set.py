@@ -1,9 +1,7 @@
 """Sets of ROIs for Fiji's ROI Manager."""
 
 import re
-import shutil
 import struct
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,21 +15,33 @@ from .shapes import Shape
 
 _LARGEST_INTEGER = 60_535  # of a plain ROI's coordinates; a composite one has 32-bit floats
 _LARGEST_FLOAT = 2**24
-_LARGEST_SET = 2**32 - 2
 _LARGEST_ROI = 2**28  # in bytes, once unpacked
 _NUMBERED = re.compile(r"(.*?)(?:([\s_.#-]+)|(?<=\D))\(?(\d+)\)?")
 _YELLOW = (255, 255, 0)  # how Fiji draws a ROI without a colour
+_STORED_IN_1980 = b"\0\0\0\0\x21\0"  # an entry's method, time and date
+_EMPTY_ZIP = b"PK\5\6" + bytes(18)
 
 
 def write(path: Path, shapes: Iterable[Shape]) -> None:
-    _write_zip(path, ((_entry_name(shape), _roi_bytes(shape)) for shape in shapes))
+    with zipfile.ZipFile(path, "w") as archive:
+        for shape in shapes:  # a bare ZipInfo has a fixed date, so equal labels give equal files
+            archive.writestr(zipfile.ZipInfo(_entry_name(shape)), _roi_bytes(shape))
 
 
-def _entry_name(shape: Shape) -> bytes:
+def is_own(excerpt: bytes) -> bool:
+    """Whether the start and end of a file show that `write` wrote it.
+
+    Its ROIs state their labels, and are neither compressed nor dated, as those that Fiji saves are.
+    """
+    is_plain = excerpt.startswith(b"PK\3\4") and excerpt[8:14] == _STORED_IN_1980
+    return excerpt == _EMPTY_ZIP or (is_plain and "label: ".encode("utf-16-be") in excerpt)
+
+
+def _entry_name(shape: Shape) -> str:
     """What the ROI Manager lists. It is a file's name too, so it has nothing of a path."""
     kind = re.sub(r"[^\w +]", "_", shape.class_name[:50]) + "-" if shape.class_name else ""
     plane = "".join(f"-{k}{i + 1}" for k, i in (("t", shape.t), ("z", shape.z)) if i is not None)
-    return f"{kind}{shape.label}{plane}.roi".encode()
+    return f"{kind}{shape.label}{plane}.roi"
 
 
 def _roi_bytes(shape: Shape) -> bytes:
@@ -70,29 +80,6 @@ def _roi_bytes(shape: Shape) -> bytes:
     return roi.tobytes()
 
 
-def _write_zip(path: Path, entries: Iterable[tuple[bytes, bytes]]) -> None:
-    """A plain ZIP file whose directory waits on disk: zipfile keeps an object an entry."""
-    count = 0
-    with path.open("wb") as file, tempfile.TemporaryFile(dir=path.parent) as directory:
-        for name, data in entries:
-            # Version 2.0, names in UTF-8, not compressed, dated 1 January 1980.
-            sizes = zlib.crc32(data), len(data), len(data), len(name), 0
-            fields = struct.pack("<5H3I2H", 20, 0x800, 0, 0, 33, *sizes)
-            directory.write(b"PK\1\2\x14\0" + fields + struct.pack("<10xI", file.tell()) + name)
-            file.write(b"PK\3\4" + fields + name + data)
-            count += 1
-            if file.tell() > _LARGEST_SET:
-                raise ValueError("a ROI set holds at most 4 GB; write .geojson")
-        start, size = file.tell(), directory.tell()
-        directory.seek(0)
-        shutil.copyfileobj(directory, file)
-        if count >= 0xFFFF:  # the ZIP64 record, and where to find it
-            file.write(b"PK\6\6" + struct.pack("<Q2H8x4Q", 44, 45, 45, count, count, size, start))
-            file.write(b"PK\6\7" + struct.pack("<4xQI", start + size, 1))
-        few = min(count, 0xFFFF)
-        file.write(b"PK\5\6" + struct.pack("<4x2H2I2x", few, few, size, start))
-
-
 def read(path: Path, frames: int, slices: int) -> list[Shape]:
     """The shapes, on an image with this many frames and slices."""
     import roifile
@@ -114,7 +101,15 @@ def read(path: Path, frames: int, slices: int) -> list[Shape]:
             groups.append(f"group {roi.group}" if roi.group else counter)
             names.append(name)
     classes = _classes(shapes, groups, names)
-    return [shape._replace(class_name=name) for shape, name in zip(shapes, classes, strict=True)]
+    return [
+        shape._replace(class_name=kind, region=kind if group else _region(name) or kind)
+        for shape, kind, group, name in zip(shapes, classes, groups, names, strict=True)
+    ]
+
+
+def _region(name: str) -> str | None:
+    """A ROI's name, less the "-2" that Fiji adds to a name in use. CA1 and CA3 stay apart."""
+    return re.sub(r"(-\d+)+$", "", name.strip()) if any(map(str.isalpha, name)) else None
 
 
 def _entries(path: Path) -> Iterator[tuple[str, bytes]]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from ...core.grid.jit import Array
 
 Colour = tuple[int, int, int]
+Polygons = Sequence[Sequence[Array]]
 
 # For classes that have none: Okabe and Ito's, which colour-blind readers can tell apart.
 _COLOURS = ["e69f00", "56b4e9", "009e73", "f0e442", "0072b2", "d55e00", "cc79a7"]
@@ -17,7 +18,7 @@ _COLOURS = ["e69f00", "56b4e9", "009e73", "f0e442", "0072b2", "d55e00", "cc79a7"
 class Shape(NamedTuple):
     """One feature or ROI. Points are x, y in full-resolution pixels, from the image's corner."""
 
-    polygons: Sequence[Sequence[Array]] = ()
+    polygons: Polygons = ()
     """Each is one or more rings, filled by the even-odd rule."""
     lines: Sequence[Array] = ()
     """A line of one point is a dot."""
@@ -28,6 +29,12 @@ class Shape(NamedTuple):
     class_name: str | None = None
     colour: Colour | None = None
     measurements: dict[str, float] | None = None
+    nucleus: Polygons | None = None
+    """None but for a cell, in which it is empty on a plane that misses the nucleus."""
+    region: str | None = None
+    """The name of the region that it is part of, if it states one."""
+    is_detection: bool = False
+    """Whether a program found it, and nobody drew it."""
 
 
 class Placement(NamedTuple):

@@ -22,12 +22,14 @@ _STRIP_PIXELS = 2**16  # searched for corners at once
 _BATCH_CORNERS = 2**18  # joined at once; below it, a plane comes out in the order of its labels
 
 Plane = tuple[int, ...]
+Sheet = tuple[bool, Plane]  # False for a plane's nuclei, which so sort before its labels
 
 
 class Outlines(NamedTuple):
     """Some labels of one plane. Their rings are not closed, and holes follow their outer ring."""
 
     plane: Plane
+    of_nuclei: bool
     labels: Array
     points: Array
     """x and y of the corners of all rings."""
@@ -38,32 +40,38 @@ class Outlines(NamedTuple):
     """The first ring of each label, and the number of rings."""
 
 
-def trace(labels: Any, progress: Progress) -> Iterator[Outlines]:
-    """Outline every label of every plane once. The planes are the last two axes."""
+def trace(labels: Any, progress: Progress, nuclei: Any = None) -> Iterator[Outlines]:
+    """Outline every label of every plane once. The planes are the last two axes.
+
+    `nuclei` count where they have the id of the label. So none ends after its label, and each is
+    given before it.
+    """
     height, width = labels.shape[-2:]
     depth, rows, columns = _block_shape(labels)
-    total, done = 2 * math.prod(labels.shape), 0
+    kinds = [True] if nuclei is None else [False, True]
+    total, done = 2 * len(kinds) * math.prod(labels.shape), 0
     for planes in _slabs(labels.shape[:-2], depth):
-        blocks: Any = _blocks(labels, planes, rows, columns)
+        sheets = list(itertools.product(kinds, planes))
+        blocks: Any = _blocks(labels, nuclei, planes, rows, columns)
         whole = rows >= height and columns >= width
         first_pass = list(blocks) if whole else blocks
-        ends: dict[Plane, _Ends] = defaultdict(_Ends)
-        for number, (plane, corners, pixels) in enumerate(_strips(first_pass, planes)):
-            ends[plane].note(corners[:, 0], number)
+        ends: dict[Sheet, _Ends] = defaultdict(_Ends)
+        for number, (sheet, corners, pixels) in enumerate(_strips(first_pass, sheets)):
+            ends[sheet].note(corners[:, 0], number)
             done += pixels
             progress(min(done / total, 0.99))
         waiting: dict[int, list[Array]] = defaultdict(list)
-        ready: dict[Plane, list[Array]] = defaultdict(list)
+        ready: dict[Sheet, list[Array]] = defaultdict(list)
         held = 0
-        second_pass = first_pass if whole else _blocks(labels, planes, rows, columns)
-        for number, (plane, corners, pixels) in enumerate(_strips(second_pass, planes)):
-            last = ends[plane].of(corners[:, 0])
+        second_pass = first_pass if whole else _blocks(labels, nuclei, planes, rows, columns)
+        for number, (sheet, corners, pixels) in enumerate(_strips(second_pass, sheets)):
+            last = ends[sheet].of(corners[:, 0])
             order = np.argsort(last, kind="stable")
             strips, firsts = np.unique(last[order], return_index=True)
             for end, own in zip(strips.tolist(), np.split(order, firsts)[1:], strict=True):
                 waiting[end].append(corners[own])
             finished = waiting.pop(number, [])
-            ready[plane] += finished
+            ready[sheet] += finished
             held += sum(map(len, finished))
             if held > _BATCH_CORNERS:
                 yield from _join_all(ready)
@@ -124,48 +132,51 @@ def _slabs(leading: tuple[int, ...], depth: int) -> Iterator[list[Plane]]:
 
 
 def _blocks(
-    labels: Any, planes: list[Plane], rows: int, columns: int
+    labels: Any, nuclei: Any, planes: list[Plane], rows: int, columns: int
 ) -> Iterator[tuple[int, int, Array]]:
     """Blocks with the row above and the column to the left, and zeros all round the image."""
     height, width = labels.shape[-2:]
     key = (*planes[0][:-1], slice(planes[0][-1], planes[-1][-1] + 1)) if planes[0] else ()
     dtype = np.dtype(labels.dtype).newbyteorder("=")
-    above = np.zeros((len(planes), width), dtype)
+    depth = len(planes) * (1 if nuclei is None else 2)
+    above = np.zeros((depth, width), dtype)
     for y in range(0, height, rows):
         left: Any = 0
         for x in range(0, width, columns):
-            pixels = np.asarray(labels[(*key, slice(y, y + rows), slice(x, x + columns))])
+            box = (*key, slice(y, y + rows), slice(x, x + columns))
+            pixels = np.asarray(labels[box])
             h, w = pixels.shape[-2:]
-            block = np.zeros(
-                (len(planes), h + 1 + (y + h == height), w + 1 + (x + w == width)), dtype
-            )
+            if nuclei is not None:
+                inner = pixels * (np.asarray(nuclei[box]) == pixels)
+                pixels = np.reshape([inner, pixels], (depth, h, w))
+            block = np.zeros((depth, h + 1 + (y + h == height), w + 1 + (x + w == width)), dtype)
             block[:, 1 : h + 1, 1 : w + 1] = pixels
             block[:, 0, 1 : w + 1], block[:, :, 0] = above[:, x : x + w], left
             above[:, x : x + w], left = block[:, h, 1 : w + 1], block[:, :, w].copy()
             yield y, x, block
 
 
-def _strips(blocks: Any, planes: list[Plane]) -> Iterator[tuple[Plane, Array, int]]:
-    """For each few rows: their plane, their corners, and about how many pixels they have."""
+def _strips(blocks: Any, sheets: list[Sheet]) -> Iterator[tuple[Sheet, Array, int]]:
+    """For each few rows: their sheet, their corners, and about how many pixels they have."""
     room = np.empty((0, 4), np.int64)
     for y, x, block in blocks:
         rows = max(1, _STRIP_PIXELS // block.shape[2])
-        for plane, pixels in zip(planes, block, strict=True):
+        for sheet, pixels in zip(sheets, block, strict=True):
             for top in range(0, len(pixels) - 1, rows):
                 strip = pixels[top : top + rows + 1].astype(np.int64)
                 while (count := kernels.find_corners(strip, room)) > len(room):
                     room = np.empty((2 * count, 4), np.int64)
                 corners = room[:count] + np.array([0, y + top, x, 0])
-                yield plane, corners, (strip.shape[0] - 1) * (strip.shape[1] - 1)
+                yield sheet, corners, (strip.shape[0] - 1) * (strip.shape[1] - 1)
 
 
-def _join_all(ready: dict[Plane, list[Array]]) -> Iterator[Outlines]:
-    for plane in sorted(ready):
-        if parts := ready.pop(plane):
-            yield _join(plane, *np.concatenate(parts).T)
+def _join_all(ready: dict[Sheet, list[Array]]) -> Iterator[Outlines]:
+    for sheet in sorted(ready):
+        if parts := ready.pop(sheet):
+            yield _join(sheet, *np.concatenate(parts).T)
 
 
-def _join(plane: Plane, label: Array, y: Array, x: Array, kind: Array) -> Outlines:
+def _join(sheet: Sheet, label: Array, y: Array, x: Array, kind: Array) -> Outlines:
     """Rings from all the corners of some labels."""
     order = np.lexsort((kind & kernels.EAST, x, y, label))
     label, y, x, kind = label[order], y[order], x[order], kind[order]
@@ -191,4 +202,6 @@ def _join(plane: Plane, label: Array, y: Array, x: Array, kind: Array) -> Outlin
     points, owner = np.empty((count, 2), np.int64), np.empty(count, np.int64)
     points[at, 0], points[at, 1], owner[at] = x, y, label
     ids, firsts = np.unique(owner[starts[:-1]], return_index=True)
-    return Outlines(plane, ids, points, starts, is_hole[by_shell], np.append(firsts, rings))
+    is_labels, plane = sheet
+    label_starts = np.append(firsts, rings)
+    return Outlines(plane, not is_labels, ids, points, starts, is_hole[by_shell], label_starts)

@@ -1,6 +1,7 @@
 """Labels as outlines, with each region's class and measurements."""
 
 import math
+import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -12,20 +13,36 @@ from numpy.typing import ArrayLike
 from ...core.progress import Progress, reporter
 from ..atomic import StrPath, atomic_output
 from . import geojson, roi_set
-from .shapes import Colour, Placement, Shape, check_axes, check_placement, default_colour
+from .shapes import Colour, Placement, Polygons, Shape, check_axes, check_placement, default_colour
 
 if TYPE_CHECKING:
     from .tracing import Outlines
 
 Table = Mapping[str, Any]
 
-_WRITERS = {".geojson": geojson.write, ".json": geojson.write, ".zip": roi_set.write}
+_FORMATS = {".geojson": geojson, ".json": geojson, ".zip": roi_set}
+_EXCERPT_BYTES = 2**17
+
+
+def is_own(path: StrPath) -> bool:
+    """Whether `write_vectors` wrote this file, even if it has since been edited a little.
+
+    Only its start and end are read. It is False for a file that cannot be read.
+    """
+    try:
+        with Path(path).open("rb") as file:
+            start = file.read(_EXCERPT_BYTES)
+            file.seek(max(len(start), file.seek(0, os.SEEK_END) - _EXCERPT_BYTES))
+            return bool(_FORMATS[Path(path).suffix.lower()].is_own(start + file.read()))
+    except (OSError, KeyError, ValueError):
+        return False
 
 
 def write_vectors(
     path: StrPath,
     labels: Any,
     *,
+    nuclei: Any = None,
     axes: str | None = None,
     classes: Table | None = None,
     measurements: Table | None = None,
@@ -42,6 +59,9 @@ def write_vectors(
         `.geojson` for QuPath, `.zip` for Fiji's ROI Manager.
     labels : array of int
         It may be lazy; it is read twice, a block at a time. Label 0 gets no outline.
+    nuclei : array of int, optional
+        Of the same shape, with each label's id on its nucleus. The labels are then cells to QuPath.
+        What lies outside its cell is left out, and a ROI set gets only the cells.
     axes : {"YX", "ZYX", "TYX", "TZYX"}, optional
         Three axes are a volume unless this says otherwise.
     classes : dict of columns, optional
@@ -58,28 +78,28 @@ def write_vectors(
     """
     from .tracing import trace
 
-    write = _WRITERS.get(Path(path).suffix.lower())
-    if write is None:
+    format = _FORMATS.get(Path(path).suffix.lower())
+    if format is None:
         raise ValueError(f"{path}: outlines need the suffix .geojson (QuPath) or .zip (Fiji)")
     labels = labels if hasattr(labels, "dtype") else np.asarray(labels)
     if np.dtype(labels.dtype).kind not in "biu":
         raise TypeError(f"labels must hold whole numbers, not {labels.dtype}")
+    nuclei = nuclei if nuclei is None or hasattr(nuclei, "dtype") else np.asarray(nuclei)
+    if nuclei is not None and tuple(nuclei.shape) != tuple(labels.shape):
+        raise ValueError(f"nuclei must have the labels' shape {labels.shape}, not {nuclei.shape}")
     axes, placement = check_axes(axes, labels.shape), check_placement(scale, offset)
     numbers = None if measurements is None else _Rows(measurements, "measurements")
     names = None
     if classes is not None:
         keyed = classes if "label" in classes or numbers is None else {**numbers.keys, **classes}
         names = _Classes(keyed)
-    if write is roi_set.write:
-        numbers = None
+    if format is roi_set:
+        numbers = nuclei = None
     report = reporter(progress)
-    shapes = (
-        shape
-        for outlines in trace(labels, report)
-        for shape in _shapes(outlines, axes, placement, names, numbers)
-    )
+    traced = trace(labels, report, nuclei)
+    shapes = _shapes(traced, axes, placement, names, numbers, as_cells=nuclei is not None)
     with atomic_output(path, overwrite) as draft:
-        write(draft, shapes)
+        format.write(draft, shapes)
         report(1)
 
 
@@ -151,20 +171,43 @@ def _class_name(cell: object) -> str:
 
 
 def _shapes(
-    outlines: "Outlines",
+    traced: Iterator["Outlines"],
     axes: str,
     placement: Placement,
     classes: _Classes | None,
     measurements: _Rows | None,
+    *,
+    as_cells: bool,
 ) -> Iterator[Shape]:
-    at = dict(zip(axes, outlines.plane, strict=False))
-    t, z = at.get("T"), at.get("Z")
+    nuclei: dict[tuple[tuple[int, ...], int], Polygons] = {}  # each waits for its cell
+    for outlines in traced:
+        found = _polygons(outlines, placement)
+        if outlines.of_nuclei:
+            nuclei |= {(outlines.plane, label): polygons for label, polygons in found}
+            continue
+        at = dict(zip(axes, outlines.plane, strict=False))
+        class_rows, number_rows = (
+            np.full(len(outlines.labels), -1) if x is None else x.find(outlines.labels, at.get("T"))
+            for x in (classes, measurements)
+        )
+        for (label, polygons), class_row, row in zip(found, class_rows, number_rows, strict=True):
+            name, colour = classes.of(class_row) if classes else (None, None)
+            yield Shape(
+                polygons,
+                t=at.get("T"),
+                z=at.get("Z"),
+                label=label,
+                class_name=name,
+                colour=colour,
+                measurements=measurements.numbers(row) if measurements and row >= 0 else None,
+                nucleus=nuclei.pop((outlines.plane, label), ()) if as_cells else None,
+            )
+
+
+def _polygons(outlines: "Outlines", placement: Placement) -> Iterator[tuple[int, Polygons]]:
+    """Each label and its polygons, in full-resolution pixels."""
     points = outlines.points * placement.scale + placement.offset
     points = points.round(6) if np.any(np.hstack(placement) % 1) else points.astype(np.int64)
-    class_rows, number_rows = (
-        [-1] * len(outlines.labels) if table is None else table.find(outlines.labels, t).tolist()
-        for table in (classes, measurements)
-    )
     starts, firsts = outlines.ring_starts.tolist(), outlines.label_starts.tolist()
     for i, label in enumerate(outlines.labels.tolist()):
         polygons: list[list[np.ndarray]] = []
@@ -172,7 +215,4 @@ def _shapes(
             if not outlines.is_hole[ring]:
                 polygons.append([])
             polygons[-1].append(points[starts[ring] : starts[ring + 1]])
-        name, colour = classes.of(class_rows[i]) if classes else (None, None)
-        row = number_rows[i]
-        numbers = measurements.numbers(row) if measurements and row >= 0 else None
-        yield Shape(polygons, (), 0, t, z, label, name, colour, numbers)
+        yield label, polygons

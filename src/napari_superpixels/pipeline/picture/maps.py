@@ -103,9 +103,8 @@ def _drawn_in_palette(raw: RawImage, title: str) -> Any:
     indices = sliceable(raw.samples)
     indices = indices.astype(np.uint8) if indices.dtype.kind == "b" else indices
     colours, opaque = raw.palette[:, :3].astype(int), raw.palette[:, 3] > 0
-    steps = np.abs(np.diff(colours, axis=0)).max(axis=1)
-    is_ramp = len(colours) > 16 and np.median(steps) > 0 and (steps <= 8).all()
-    if opaque.all() and (is_ramp or not colours[0].any() or indices.shape == raw.data.shape):
+    is_ramp = indices.shape == raw.data.shape
+    if opaque.all() and (is_ramp or not colours[0].any()):
         return indices != 0
     indices = np.asarray(indices)
     used = np.bincount(indices.ravel(), minlength=len(colours)) > 0

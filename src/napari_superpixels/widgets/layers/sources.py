@@ -15,6 +15,7 @@ from ...files.axes import POSITION, guess_axes
 from ...files.lazy import as_dask
 from ...files.raw import UNKNOWN, RawImage, distinct_names
 from ...files.read import is_image, read_raw
+from ...files.readers.pixels import looked_up
 from ...pipeline.picture import Provenance, sliceable
 from ...pipeline.picture.opening import stack_frames
 from ...pipeline.picture.reading import is_colour
@@ -140,7 +141,10 @@ def _find_part(layer: Layer, data: Any, file: RawImage, origin: Provenance) -> P
     if noted is not None:
         fits = shape == tuple(file.data.shape[axis] for axis in noted["axes"])
         return Part(file, tuple(noted["axes"]), noted["channel"], data, origin) if fits else None
-    ways = [(x, *way) for x in (file.data, file.samples) for way in _arrangements(file, x, shape)]
+    forms = [file.data, file.samples]
+    if file.palette is not None and not file.rgb:  # napari shows a PNG's ramp as its colours
+        forms.append(looked_up(file.samples, file.palette[:, :3]))
+    ways = [(x, *way) for x in forms for way in _arrangements(file, x, shape)]
     for stored, axes, lacking in ways:
         channels = [None] if lacking is None else range(stored.shape[lacking])
         if same := [c for c in channels if _shows(data, stored, axes, lacking, c)]:
