@@ -2,6 +2,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from scipy import ndimage
 from skimage.measure import regionprops
 
 from napari_superpixels.core.regions import (
@@ -80,6 +81,39 @@ def test_holes_and_nan_are_left_out():
     np.testing.assert_equal(table["min_depth"], [2, np.nan])
 
 
+@pytest.mark.parametrize("dtype", [bool, np.uint8, ">u2", np.int64, np.float16, float])
+def test_sums_and_medians_match_numpy(dtype):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(0, 200, (20, 30)) ** 2 // 300  # of odd, even and tiny sizes
+    image = (rng.random(labels.shape) * 20).round(1).astype(dtype)
+    table = region_table(np.asfortranarray(labels), image)
+    own = [image[labels == label].astype(float) for label in table["label"]]
+    np.testing.assert_allclose(table["sum_intensity"], [values.sum() for values in own])
+    np.testing.assert_array_equal(table["median_intensity"], list(map(np.median, own)))
+
+
+@pytest.mark.parametrize("shape", [(30, 40), (8, 9, 10)])
+def test_touching_the_frame_matches_a_dilation(shape):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(1, np.prod(shape), shape).repeat(2, -1)
+    mask, image = rng.random(labels.shape) > 0.02, rng.random((*labels.shape, 2))
+    image[image < 0.01] = np.nan
+    unusable = ~mask | np.isnan(image).any(axis=-1)
+    near = ndimage.binary_dilation(unusable, border_value=1)
+    table = region_table(labels, image, mask=mask, depth=rng.integers(0, 2, labels.shape))
+    assert 0.1 < table["touches_frame"].mean() < 0.95
+    np.testing.assert_array_equal(table["touches_frame"], np.isin(table["label"], labels[near]))
+
+
+def test_a_lone_slice_has_no_frame_above_it():
+    assert region_table(np.pad([[1]], 1)[None])["touches_frame"] == 0
+
+
+def test_only_the_chosen_columns():
+    table = region_table([[1, 1, 0, 3]], [[1, 2, 9, 5]], statistics=["sum"], geometry=False)
+    np.testing.assert_equal(table, {"label": [1, 3], "pixels": [2, 1], "sum_intensity": [3, 5]})
+
+
 def test_faint_signal_on_a_large_offset():
     assert region_table([[1, 1]], [[1e9, 1e9 + 1]])["std_intensity"] == 0.5
 
@@ -110,6 +144,9 @@ def test_means_and_values_are_painted_back():
         ({"image": np.ones((1, 2, 3)), "channel_names": ["a", "a", "b"]}, "channel_names"),
         ({"depth": [[1]]}, "depth"),
         ({"spacing": (1, 0)}, "spacing"),
+        ({"mask": [[True]]}, "mask"),
+        ({"statistics": ["mode"]}, "statistics"),
+        ({"progress": 1}, "progress"),
     ],
 )
 def test_bad_input_is_named(options, culprit):

@@ -58,16 +58,17 @@ def require_spatial(shape: tuple[int, ...], name: str = "labels") -> None:
 
 
 def number(labels: Array) -> Numbered:
-    """Number the labels 0, 1, ... in ascending order."""
-    low, high = int(labels.min()), int(labels.max())
+    """Number the labels 0, 1, ... in ascending order. Values are int64, unless they are uint64."""
+    dtype = np.uint64 if labels.dtype.kind == "u" and labels.itemsize == 8 else np.int64
+    low, high = (int(labels.min()), int(labels.max())) if labels.size else (0, 0)
     if high - low > labels.size + 2**16 or max(high, -low) >= 2**62:
         values, index = np.unique(labels, return_inverse=True)
-        return Numbered(index.reshape(labels.shape), values)
+        return Numbered(index.reshape(labels.shape), values.astype(dtype))
     # Close-set values, the usual case, need no sort.
     offsets = np.subtract(labels, low, dtype=np.intp, order="C", casting="unsafe")
     present = np.bincount(offsets.ravel()) > 0
     codes = offsets if present.all() else (np.cumsum(present) - 1)[offsets]
-    return Numbered(codes, np.flatnonzero(present) + low)
+    return Numbered(codes, (np.flatnonzero(present) + low).astype(dtype))
 
 
 def check_spacing(spacing: ArrayLike | None, ndim: int) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import core
 from ..core.progress import Progress, ignore, stage
+from ..core.regions.sums import STATISTICS
 from ..files.units import UNITS
 from .picture import Picture, sliceable
 from .run import fits
@@ -44,8 +45,13 @@ def region_table(
     *,
     in_tiles: bool = False,
     workers: int | None = None,
+    statistics: Sequence[str] = STATISTICS,
+    geometry: bool = True,
 ) -> Table:
-    """The table of one frame, in tiles if it does not fit in memory."""
+    """The table of one frame, in tiles if it does not fit in memory.
+
+    `statistics` and `geometry` choose the columns, as in `core.region_table`.
+    """
     function: Any = partial(_in_tiles, workers=workers)
     if fits(frame) and not in_tiles:
         frame, labels, function = frame.loaded(), np.asarray(labels[...]), core.region_table
@@ -56,11 +62,15 @@ def region_table(
         channel_axis=-1,
         channel_names=[x + " channel" * (clash and x == "depth") for x in frame.channel_names],
         depth=frame.depth,
+        mask=frame.mask,
         spacing=frame.spacing,
+        statistics=statistics,
+        geometry=geometry,
         progress=progress,
     )
-    for axis, size, zoom in zip(frame.space, frame.spacing or (), frame.zoom or (), strict=False):
-        table[f"centre_{axis.lower()}"] += size * (1 - 1 / zoom) / 2  # as in the full image
+    if geometry and frame.spacing and frame.zoom:
+        for axis, size, zoom in zip(frame.space, frame.spacing, frame.zoom, strict=False):
+            table[f"centre_{axis.lower()}"] += size * (1 - 1 / zoom) / 2  # as in the full image
     return table
 
 

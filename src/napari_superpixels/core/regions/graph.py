@@ -7,8 +7,9 @@ import scipy
 from numpy.typing import ArrayLike
 
 from ..grid.jit import Array
-from ..labels import check_spacing
-from .inputs import RegionRows, number_regions
+from ..labels import as_labels, check_spacing, number
+from .inputs import RegionRows
+from .runs import LabelRuns, find_runs, meetings
 
 
 class Adjacency(NamedTuple):
@@ -35,15 +36,30 @@ def adjacency(labels: ArrayLike, *, spacing: ArrayLike | None = None) -> Adjacen
     lengths : (m,) array of float
         Summed over pixel faces: a length in 2-D, an area in 3-D.
     """
-    regions = number_regions(labels)
-    graph = border_graph(regions, check_spacing(spacing, regions.rows.ndim))
-    upper = scipy.sparse.triu(graph[1:, 1:], format="csr").sorted_indices().tocoo()
-    return Adjacency(regions.ids[1:][np.column_stack([upper.row, upper.col])], upper.data)
+    array = as_labels(labels, "labels")
+    runs = find_runs(array)
+    return borders(runs, runs, check_spacing(spacing, array.ndim))
 
 
-def border_graph(regions: RegionRows, spacing: Array) -> "scipy.sparse.csr_array":
-    """Border lengths between rows, as a symmetric matrix. The image's frame belongs to row 0."""
-    return find_faces(regions, spacing).graph()
+def borders(runs: LabelRuns, around: LabelRuns, spacing: Array) -> Adjacency:
+    """The borders between the pixels of `runs` and the next ones, which `around` holds."""
+    pairs, lengths = [], []
+    for step, face in zip(np.eye(len(spacing), dtype=int), spacing.prod() / spacing, strict=True):
+        met = meetings(runs, around, step)
+        one, other = runs.labels[met.moved], around.labels[met.still]
+        differ = np.flatnonzero(one != other)
+        pairs.append(np.column_stack([one[differ], other[differ]]))
+        lengths.append(face * met.pixels[differ])
+    return joined_borders(Adjacency(np.concatenate(pairs), np.concatenate(lengths)))
+
+
+def joined_borders(parts: Adjacency) -> Adjacency:
+    """Each pair once and in order, from parts of borders that name their labels either way."""
+    codes, labels = number(parts.pairs)
+    keys = np.minimum(*codes.T) * len(labels) + np.maximum(*codes.T)
+    which, keys = number(keys)
+    pairs = labels[np.column_stack(np.divmod(keys, len(labels)))]
+    return Adjacency(pairs, np.bincount(which, parts.lengths).astype(float))
 
 
 class Faces(NamedTuple):

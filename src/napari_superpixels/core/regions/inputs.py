@@ -58,17 +58,18 @@ def named_channels(
     if len(set(names)) != len(planes) or len(names) != len(planes):
         raise ValueError(f"channel_names must be {len(planes)} different names, not {names}")
     channels = {
-        name: _real(plane, shape, "image") for name, plane in zip(names, planes, strict=True)
+        name: real_pixels(plane, shape, "image") for name, plane in zip(names, planes, strict=True)
     }
     if depth is not None:
         if "depth" in channels:
             raise ValueError('a channel is called "depth" and depth is given too; rename it')
-        distance = _real(np.asarray(depth), shape, "depth")
+        distance = real_pixels(np.asarray(depth), shape, "depth")
         channels["depth"] = np.where(distance == 0, np.nan, distance)
     return channels
 
 
-def _real(plane: Array, shape: tuple[int, ...], name: str) -> Array:
+def real_pixels(plane: Array, shape: tuple[int, ...], name: str) -> Array:
+    """The same array, once it is known to hold a real number for each pixel."""
     if plane.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers, not {plane.dtype}")
     require_shape(plane, shape, name)

@@ -12,13 +12,6 @@ import numpy as np
 import scipy
 
 from ..grid.jit import Array
-from .inputs import RegionRows
-
-
-def perimeters(regions: RegionRows, spacing: Array) -> Array:
-    """The perimeter (in 3-D, the surface) of each row but the background."""
-    counts = [_crossings(regions, step) for step in crossing_steps(spacing)]
-    return from_crossings(np.column_stack(counts), spacing)
 
 
 def crossing_steps(spacing: Array) -> Array:
@@ -61,14 +54,3 @@ def _shares(directions: Array) -> Array:
         return (gaps.min(axis=0) + gaps.min(axis=1)) / (2 * np.pi)
     areas = scipy.spatial.SphericalVoronoi(np.vstack([directions, -directions])).calculate_areas()
     return 2 * areas[: len(directions)] / areas.sum()
-
-
-def _crossings(regions: RegionRows, step: Array) -> Array:
-    """How often each region is entered or left by this step."""
-    rows = regions.rows
-    leaves = np.ones(rows.shape, bool)
-    here, there = (
-        tuple(slice(-by, None) if by <= 0 else slice(-by) for by in way) for way in (step, -step)
-    )
-    np.not_equal(rows[here], rows[there], out=leaves[here])
-    return 2 * np.bincount(rows[leaves], minlength=len(regions.ids))[1:]

@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike
 
 from ..grid.jit import Array
 from ..image.axes import ChannelAxis
-from ..labels import check_spacing, match_channel_axis
+from ..labels import as_labels, match_channel_axis
 from ..progress import Progress, reporter
-from .graph import border_graph
-from .inputs import Image, RegionRows, named_channels, number_regions
-from .perimeter import perimeters
+from .geometry import position_moments
+from .inputs import Image, named_channels, number_regions
+from .sums import STATISTICS, pool_blocks, sum_block, table_spec, unusable_pixels
+from .values import RegionPixels
 
 
 def region_table(
@@ -21,7 +22,10 @@ def region_table(
     channel_axis: ChannelAxis = "auto",
     channel_names: Sequence[str] | None = None,
     depth: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
     spacing: ArrayLike | None = None,
+    statistics: Sequence[str] = STATISTICS,
+    geometry: bool = True,
     progress: Progress | None = None,
 ) -> dict[str, Array]:
     """Measure every region: columns by name, one row a label, in ascending order.
@@ -39,8 +43,14 @@ def region_table(
         By default "c0", "c1" and so on, or "intensity" for an image without channels.
     depth : array, optional
         A further channel called "depth", in which 0 is a hole too.
+    mask : array of bool, optional
+        The part of the image that was looked at. It bears on `touches_frame` only.
     spacing : sequence of float, optional
         Pixel size along each axis. Every length, area and volume is in its unit.
+    statistics : sequence of str
+        Which of "mean", "std", "min", "max", "sum" and "median" to give for each channel.
+    geometry : bool
+        False leaves out the columns between `pixels` and the statistics, which is quicker.
     progress : callable, optional
         Called with the fraction done; raising from it cancels.
 
@@ -49,31 +59,25 @@ def region_table(
     dict of str to (n,) array
         `label`, `pixels`, `area` (`volume` in 3-D), `centre_z`, `centre_y`, `centre_x`,
         `diameter`, `major_axis`, `minor_axis`, `elongation`, `border`, `compactness`,
-        `neighbours`, `perimeter` and `circularity` (`surface` and `sphericity` in 3-D), and
-        `mean_`, `std_`, `min_` and `max_` before each channel's name.
+        `neighbours`, `perimeter` and `circularity` (`surface` and `sphericity` in 3-D),
+        `touches_frame`, and each statistic before each channel's name, as in `mean_c0`.
 
     Examples
     --------
     >>> region_table([[1, 1, 2]], [[10, 20, 7]])["mean_intensity"]
     array([15.,  7.])
     """
-    regions = number_regions(labels)
-    sizes = check_spacing(spacing, regions.rows.ndim)
-    channels = named_channels(image, regions.rows.shape, channel_axis, channel_names, depth)
-    report = reporter(progress)
-    report(0)
-    columns = {"label": regions.ids[1:], **_geometry(regions, sizes)}
-    for done, (name, channel) in enumerate(channels.items(), 1):
-        report(done / (len(channels) + 1))
-        for statistic, values in channel_statistics(regions, channel).items():
-            columns[f"{statistic}_{name}"] = values[1:]
-    report(1)
-    return columns
+    array, report = as_labels(labels, "labels"), reporter(progress)
+    spec = table_spec(array.shape, spacing, statistics, geometry)
+    channels = named_channels(image, array.shape, channel_axis, channel_names, depth)
+    unusable = unusable_pixels(array.shape, channels, depth is not None, mask) if geometry else None
+    return pool_blocks([sum_block(spec, array, channels, unusable, report=report)], spec)
 
 
 def centres(labels: ArrayLike) -> Array:
     """The mean pixel position of each region, `(n, ndim)`, in ascending order of label."""
-    return _centres(number_regions(labels))[1:]
+    array = as_labels(labels, "labels")
+    return position_moments(RegionPixels(array), array.ndim)[0]
 
 
 def mean_image(labels: ArrayLike, image: ArrayLike, channel_axis: ChannelAxis = "auto") -> Array:
@@ -84,12 +88,12 @@ def mean_image(labels: ArrayLike, image: ArrayLike, channel_axis: ChannelAxis = 
     """
     regions, array = number_regions(labels), np.asarray(image)
     axis = match_channel_axis(array.shape, regions.rows.shape, channel_axis)
-    channels = named_channels(array, regions.rows.shape, axis)
+    table = region_table(labels, array, channel_axis=axis, statistics=["mean"], geometry=False)
+    columns = [values for name, values in table.items() if name.startswith("mean_")]
     result = np.empty(array.shape, array.dtype.newbyteorder("="))
     planes = [result] if axis is None else list(np.moveaxis(result, axis, 0))
-    for plane, channel in zip(planes, channels.values(), strict=True):
-        means = _means(*_finite_only(regions, channel))
-        means[0] = 0
+    for plane, column in zip(planes, columns, strict=True):
+        means = np.insert(column, 0, 0)
         if array.dtype.kind != "f":
             means = np.rint(means)
         plane[...] = means.astype(result.dtype)[regions.rows]
@@ -105,88 +109,3 @@ def value_image(labels: ArrayLike, ids: ArrayLike, values: ArrayLike) -> Array:
     lookup = np.full(len(regions.ids), np.nan, np.float32)
     lookup[rows] = column[entries]
     return lookup[regions.rows]
-
-
-def channel_statistics(regions: RegionRows, channel: Array) -> dict[str, Array]:
-    """Mean, std, min and max for every row; NaN for a row without a finite value."""
-    regions, values = _finite_only(regions, channel)
-    mean = _means(regions, values)
-    # Two passes: E[x²] − E[x]² loses a faint signal on a large offset.
-    variance = _means(regions, (values - mean[regions.rows]) ** 2)
-    low, high = mean.copy(), mean.copy()
-    with np.errstate(invalid="ignore"):
-        np.minimum.at(low, regions.rows, values)
-        np.maximum.at(high, regions.rows, values)
-    return {"mean": mean, "std": np.sqrt(variance), "min": low, "max": high}
-
-
-def _finite_only(regions: RegionRows, channel: Array) -> tuple[RegionRows, Array]:
-    rows, values = regions.rows.ravel(), channel.astype(float, order="C").ravel()
-    keep = np.isfinite(values) & (rows != 0)
-    if not keep.all():
-        rows, values = rows[keep], values[keep]
-    return RegionRows(regions.ids, rows), values
-
-
-def _means(regions: RegionRows, values: Array) -> Array:
-    with np.errstate(invalid="ignore"):
-        return regions.sum(values) / regions.sum()
-
-
-def _centres(regions: RegionRows) -> Array:
-    grids: tuple[Array, ...] = np.indices(regions.rows.shape, float, sparse=True)
-    return np.column_stack([_means(regions, grid) for grid in grids])
-
-
-def shape_columns(
-    pixels: Array,
-    centre: Array,
-    covariance: Array,
-    border: Array,
-    perimeter: Array,
-    neighbours: Array,
-    spacing: Array,
-) -> dict[str, Array]:
-    """The columns of size and shape. `centre` and `covariance` are of positions in pixels."""
-    ndim, size = len(spacing), pixels * spacing.prod()
-    flat = ndim == 2
-    # A pixel is a box, not a point, so even a region one pixel wide has a width.
-    covariance = (covariance + np.eye(ndim) / 12) * np.outer(spacing, spacing)
-    # An ellipse or ellipsoid with semi-axis a has variance a² / (ndim + 2) along it.
-    axes = 2 * np.sqrt((ndim + 2) * np.linalg.eigvalsh(covariance))
-    diameter = (2 * ndim * size / np.pi) ** (1 / ndim)
-    # No shape has less outline than the disc or ball of its size; a few pixels would seem to.
-    least = np.pi * diameter ** (ndim - 1)
-    outline = np.maximum(perimeter, least)
-    return {
-        "pixels": pixels,
-        "area" if flat else "volume": size,
-        **{f"centre_{name}": centre[:, i] * spacing[i] for i, name in enumerate("zyx"[-ndim:])},
-        "diameter": diameter,
-        "major_axis": axes[:, -1],
-        "minor_axis": axes[:, 0],
-        "elongation": axes[:, -1] / axes[:, 0],
-        "border": border,
-        "compactness": (least / border) ** ndim,
-        "neighbours": neighbours,
-        "perimeter" if flat else "surface": outline,
-        "circularity" if flat else "sphericity": (least / outline) ** (2 if flat else 1),
-    }
-
-
-def _geometry(regions: RegionRows, spacing: Array) -> dict[str, Array]:
-    centre, graph = _centres(regions)[1:], border_graph(regions, spacing)
-    return shape_columns(
-        regions.sum()[1:], centre, _covariance(regions, centre), graph.sum(axis=1)[1:],
-        perimeters(regions, spacing), np.diff(graph[1:, 1:].indptr), spacing,
-    )  # fmt: skip
-
-
-def _covariance(regions: RegionRows, centre: Array) -> Array:
-    ndim = regions.rows.ndim
-    grids = np.indices(regions.rows.shape, float, sparse=True)
-    moments = np.empty((len(centre), ndim, ndim))
-    for i, j in zip(*np.tril_indices(ndim), strict=True):
-        moment = _means(regions, grids[i] * grids[j])[1:] - centre[:, i] * centre[:, j]
-        moments[:, i, j] = moments[:, j, i] = moment
-    return moments
