@@ -1,6 +1,6 @@
 """An image that remembers how it was described, so that teaching again is quick."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -9,6 +9,7 @@ from ...core.image.limits import check_size
 from ...core.progress import Progress
 from ...pipeline import Picture, as_picture
 from ...pipeline.picture import FrameIndex
+from ...pipeline.picture.fingerprint import fingerprints
 from ...pipeline.picture.precedent import Precedent
 from .description import Described, describe_frame
 from .exposure import Exposure, fit_levels
@@ -19,10 +20,17 @@ Kept = TypeVar("Kept")
 
 
 class Prepared:
-    """What `prepare` returns. Its pixels must not change while it is in use."""
+    """What `prepare` returns. Its pixels must not change while it is in use.
 
-    def __init__(self, picture: Picture, remember: bool = True) -> None:
+    For a frame that is too large to read, `patches` are samples that stand for it.
+    """
+
+    def __init__(
+        self, picture: Picture, remember: bool = True, patches: Sequence[Picture] = ()
+    ) -> None:
         self.picture = picture
+        self._patches = patches
+        self._whole = self
         self._remember = remember
         self._frames: dict[FrameIndex, Prepared] = {}
         self._kept: dict[str, tuple[Hashable, Any]] = {}
@@ -36,14 +44,29 @@ class Prepared:
             self._frames[index] = frame
         return frame
 
+    def part(self, piece: Picture) -> "Prepared":
+        """A piece of a large frame. It has the levels of the whole, and teaches in its name."""
+        part = Prepared(piece)
+        part._whole = self
+        return part
+
+    def fingerprint(self, spec: FeatureSpec) -> str:
+        """That of a lone frame, or of the whole of a part, in the channels that `spec` uses."""
+        whole = self._whole
+        names = [whole.picture.channel_names[i] for i in spec.match(whole.picture)]
+        return whole._once(
+            "fingerprint", tuple(names), lambda: fingerprints(whole.picture.select(names))["source"]
+        )
+
     def grain(self, spec: FeatureSpec) -> float:
         """The width of a lone frame's finest detail, in its own pixels."""
         spec = replace(spec, grain=1, pixel_size=None)
         return self._once("grain", spec, lambda: find_grain(self._read(spec), self.levels(spec)))
 
     def levels(self, spec: FeatureSpec) -> Exposure:
-        """A lone frame's own levels."""
-        return self._once("levels", self._view(spec), lambda: fit_levels([self._read(spec)]))
+        """The levels of a lone frame, or of the whole of a part."""
+        whole = self._whole
+        return whole._once("levels", self._view(spec), lambda: fit_levels(whole._samples(spec)))
 
     def described(
         self, spec: FeatureSpec, levels: Exposure, pool: Pool, report: Progress
@@ -58,6 +81,9 @@ class Prepared:
     def _view(self, spec: FeatureSpec) -> Hashable:
         sizes = spec.sizes(self.picture.spacing, self.picture.unit)
         return spec.channels, spec.colour, spec.depth, spec.ndim, tuple(sizes)
+
+    def _samples(self, spec: FeatureSpec) -> list[ChannelStack]:
+        return [spec.frame(patch) for patch in self._patches] or [self._read(spec)]
 
     def _read(self, spec: FeatureSpec) -> ChannelStack:
         picture = self.picture

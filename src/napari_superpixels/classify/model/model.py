@@ -26,7 +26,9 @@ from ..features.prepared import Prepared, in_passing
 from ..features.spec import REGION_SIDE, FeatureSpec, as_volume
 from ..objects.splitting import split_objects
 from . import storing
+from .doubt import Doubt
 from .learner import Examples, Learner
+from .lessons import Lesson
 from .pixel_classes import SIDES, pixel_classes
 from .taught_objects import Coverage, Scribbled
 
@@ -58,6 +60,7 @@ class Model:
     learner: Learner = field(repr=False)
     coverage: Coverage = field(repr=False)
     scribbled: Scribbled = field(repr=False)
+    lessons: tuple[Lesson, ...] = field(default=(), repr=False)
     precedent: Precedent = field(default_factory=Precedent, repr=False)
     assay: Assay = field(default_factory=Assay)
     software_version: str = field(default_factory=lambda: version(KEY), repr=False)
@@ -87,6 +90,16 @@ class Model:
     def region_size(self) -> float:
         """The side of a region, in `spec.unit`, or in pixels if the images had no pixel size."""
         return self.spec.grain * REGION_SIDE
+
+    @property
+    def notice(self) -> str:
+        """What a user should be told whenever the model is used; mostly nothing."""
+        if self.software_version != "0.2.0" or not self.inherited_digest:
+            return ""
+        return (
+            "This model was taught with version 0.2.0, and scales each image to its own contrast, "
+            "so that a negative control can look positive. Teach a new one from its scribbles."
+        )
 
     def predict(
         self,
@@ -164,6 +177,42 @@ class Model:
             np.add(found, count, out=objects[index], where=found > 0)
             count += int(found.max())
         return objects
+
+    def find_objects(
+        self,
+        image: Any,
+        classes: ArrayLike,
+        counted: Sequence[int | str] | None = None,
+        *,
+        split: bool = True,
+        min_pixels: float | None = None,
+        levels: Exposure | None = None,
+        workers: int | None = None,
+    ) -> Array:
+        """One frame's objects of the `counted` classes, by default all but the background."""
+        picture = in_passing(image, self.precedent).picture
+        values = map(self.value_of, counted) if counted else set(self.names) - {self.background}
+        objects = np.zeros(np.shape(classes), np.int32)
+        for value in sorted(set(values)):
+            own = self.objects(
+                classes, value, spacing=picture.spacing, unit=picture.unit, split=split,
+                min_pixels=min_pixels,
+            )  # fmt: skip
+            np.add(own, objects.max(), out=objects, where=own > 0)
+        return objects
+
+    def doubt(self, patches: Sequence[Any], areas: ArrayLike | None = None) -> Doubt:
+        """How far one frame, or the whole that these are patches of, is from the taught images."""
+        ratios = self.clarity / self.fit_levels(patches).clarity()
+        score = float(np.max(ratios, initial=0, where=np.isfinite(ratios))) / 8
+        return Doubt(score, "much noisier than the taught images" if score >= 1 else "")
+
+    def taught_on(self, image: Any) -> bool:
+        """Whether the model was taught on these very pixels, or on one of their frames."""
+        prepared = in_passing(image, self.precedent)
+        known = {each for lesson in self.lessons for each in lesson.fingerprints}
+        frames = map(prepared.frame, prepared.picture.frames() if known else ())
+        return any(frame.fingerprint(self.spec) in known for frame in frames)
 
     def value_of(self, value: int | str) -> int:
         """The value of a class, given that or its name."""

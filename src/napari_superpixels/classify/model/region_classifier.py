@@ -15,8 +15,9 @@ from ...core.regions.inputs import Image, RegionRows, named_channels, number_reg
 from ..features.description import region_features, scaled_channels
 from ..features.exposure import fit_levels
 from ..features.spec import as_volume, make_frame
-from .examples import examples_of, marked, votes_of
+from .examples import examples_of, votes_of
 from .learner import fit_learner
+from .lessons import marked
 from .training import joined
 
 

@@ -29,6 +29,7 @@ from ..classes import MOST_CLASSES, check_looks
 from ..features.description import feature_count
 from ..features.spec import METHOD, FeatureSpec
 from .learner import Examples, Learner
+from .lessons import Lesson
 from .taught_objects import Coverage, Scribbled
 
 if TYPE_CHECKING:
@@ -96,6 +97,7 @@ def entries_of(model: "Model") -> dict[str, bytes]:
     use = {
         "software_version": model.software_version,
         "digest": model.inherited_digest,
+        "lessons": [lesson._asdict() for lesson in model.lessons],
         "precedent": model.precedent.as_plain(),
         "assay": {**vars(model.assay), "count": count},
     }
@@ -129,9 +131,15 @@ def read_model(archive: Archive, make: Callable[..., "Model"]) -> "Model":
         **learnt,
         software_version=str(use["software_version"]),
         inherited_digest=use["digest"] and str(use["digest"]),
+        lessons=tuple(map(_lesson, use["lessons"])),
         precedent=Precedent.from_plain(use["precedent"]),
         assay=Assay(**{**use["assay"], "count": count}),
     )
+
+
+def _lesson(entry: dict[str, Any]) -> Lesson:
+    counts = int(entry["scribbled"]), int(entry["outlined"])
+    return Lesson(str(entry["name"]), *counts, tuple(map(str, entry["fingerprints"])))
 
 
 def _digest(contents: Iterable[bytes]) -> str:

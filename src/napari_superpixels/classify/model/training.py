@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.ndimage import binary_dilation
 
 from ...assay import Assay
 from ...core.grid.jit import Array
@@ -14,8 +15,9 @@ from ...core.progress import Progress, reporter, stage
 from ...pipeline.picture.precedent import Precedent
 from ..classes import COLOURS, MOST_CLASSES, check_looks
 from ..features.spec import METHOD, REGION_SIDE, FeatureSpec
-from .examples import Lesson, examples_of, read_lessons
+from .examples import examples_of
 from .learner import Examples, fit_learner
+from .lessons import Lesson, MarkedFrame, merged_lessons, read_frames
 from .model import Model, make_pool
 from .taught_objects import Pieces
 
@@ -24,9 +26,19 @@ _REGION_SIZE = Option("region_size", 1.0, "The side of a region.", low=1e-30)
 Table = TypeVar("Table", bound=tuple[Array, ...])
 
 
+class PartlyOutlined(ValueError):
+    """Some images hold unmarked things like the outlined ones. `images` has their indices."""
+
+    def __init__(self, message: str, images: Sequence[int] = ()) -> None:
+        super().__init__(message)
+        self.images = tuple(images)
+
+
 def train(
     images: Any,
-    scribbles: Any,
+    scribbles: Any = None,
+    outlines: Any = None,
+    outlined: Any = None,
     *,
     names: Mapping[int, str] | None = None,
     colours: Mapping[int, str] | None = None,
@@ -74,7 +86,13 @@ def train(
     (1, 2)
     """
     pool, report = make_pool(workers), reporter(progress)
-    lessons = read_lessons(images, scribbles, {**options, "like": model and model.precedent})
+    options = {**options, "like": model and model.precedent}
+    frames = read_frames(images, scribbles, outlines, outlined, options)
+    known = {**(model.names if model else {}), **(names or {})}
+    called = [value for value, name in known.items() if name.casefold() == "background"]
+    ground = next(iter(called), model.background if model else 2)
+    kind = min(set(known) - {ground}, default=1 if ground != 1 else 2)
+    lessons = [_filled(frame, kind, ground) for frame in frames]
     taught = [lesson.marks for lesson in lessons] + ([np.array(model.classes)] if model else [])
     if (count := len(np.unique(np.concatenate([[], *taught])))) > MOST_CLASSES:
         raise ValueError(
@@ -127,10 +145,31 @@ def train(
     report(1.0)
     precedent = Precedent.of(lessons[0].frame.picture) if lessons else Precedent()
     precedent = model.precedent if model and precedent == Precedent() else precedent
+    records = [
+        Lesson(
+            each.frame.picture.name if each.frame.picture.inputs else f"image {each.image + 1}",
+            len(each.places),
+            0 if each.outlines is None else int(each.outlines.max()),
+            (each.frame.fingerprint(spec),),
+        )
+        for each in frames
+    ]
     return Model(
         names, colours, background, spec, clarity, examples, learner, coverage, scribbled,
+        lessons=merged_lessons([*(model.lessons if model else ()), *records]),
         precedent=precedent, assay=model.assay if model else Assay(),
     )  # fmt: skip
+
+
+def _filled(frame: MarkedFrame, kind: int, background: int) -> MarkedFrame:
+    """The frame with its outlines as scribbles."""
+    if frame.outlines is None:
+        return frame
+    inside = frame.outlines > 0
+    outside = True if frame.complete is None else frame.complete | binary_dilation(inside, None, 2)
+    marks = np.where(inside, kind, background * outside).ravel()
+    marks[frame.places] = frame.marks
+    return frame._replace(places=np.flatnonzero(marks), marks=marks[marks > 0])
 
 
 def joined(tables: Sequence[Table]) -> Table:
@@ -138,7 +177,7 @@ def joined(tables: Sequence[Table]) -> Table:
     return type(tables[0])(*map(np.concatenate, zip(*tables, strict=True)))
 
 
-def _plan(lessons: list[Lesson], method: str, region_size: float | None) -> FeatureSpec:
+def _plan(lessons: list[MarkedFrame], method: str, region_size: float | None) -> FeatureSpec:
     pictures = [lesson.frame.picture for lesson in lessons]
     first = pictures[0]
     sized = next((picture for picture in pictures if picture.spacing), first)
