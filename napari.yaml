@@ -38,7 +38,7 @@ contributions:
         ["*.tif", "*.tiff", "*.btf", "*.tf8", "*.zarr", "*.png", "*.jpg", "*.jpeg", "*.npy",
          "*.svs", "*.ndpi", "*.czi", "*.nd2", "*.lif", "*.mrc", "*.mrcs", "*.map", "*.rec", "*.st",
          "*.mrc.gz", "*.map.gz", "*.nii", "*.nii.gz", "*.dcm", "*.dicom", "*.ima",
-         "*.geojson", "*.roi", "*.zip"]
+         "*.companion.ome", "*.geojson", "*.geojson.gz", "*.roi", "*.zip"]
   writers:
     - command: napari-superpixels.write
       display_name: labels with pixel size

@@ -53,6 +53,12 @@ def green_ramp(path):
     picture.save(path)
 
 
+def masked(path):
+    with tifffile.TiffWriter(path) as file:
+        file.write(RGB, metadata=None)
+        file.write(ROWS > 9, photometric="mask", subfiletype=4, metadata=None)
+
+
 def folder(path):
     path.mkdir()
     for number, frame in enumerate(FRAMES):
@@ -117,6 +123,7 @@ CASES = {
     "movie": (imagej(blobs(3, 2, 40, 50), "TCYX", finterval=5), "TYX", NUMBERED[:2], "micrometer"),
     "signed": (SIGNED, "YX", ["intensity"], "micrometer"),
     "no data": (tiff(NODATA, extratags=[(42113, "s", 0, "-9999")]), "YX", ["intensity"]),
+    "mask page": (("a.tif", masked), "YX", COLOURS),
     "OME-Zarr": (("a.ome.zarr", ome_zarr), "YX", [f"channel {i}" for i in range(5)], "micrometer"),
     "axes of length 1": (("a.ome.zarr", padded_zarr), "YX", NUMBERED[:2], "micrometer"),
     "NumPy": (("a.npy", lambda path: np.save(path, RGBD)), "YX", [*COLOURS, "depth"]),
@@ -142,7 +149,7 @@ def test_widget_console_and_command_agree(viewer, qtbot, finish, tmp_path, case,
     assert stored.axes == axes
     assert [x.removeprefix("mean_") for x in header if x.startswith("mean_")] == channels
     assert rows[0][-1] == (*unit, "pixel")[0]
-    assert (stored.data == 0).any() == (case in ("half transparent", "no data"))
+    assert (stored.data == 0).any() == (case in ("half transparent", "no data", "mask page"))
 
     segment, regions = SegmentWidget(viewer), RegionsWidget(viewer)
     qtbot.addWidget(segment.native), qtbot.addWidget(regions.native)

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping
 
+from ..files.class_colours import CLASS_COLOURS
+
 MOST_CLASSES = 255
-# Okabe and Ito's, which stay apart with any colour vision.
-COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#f0e442", "#d55e00", "#0072b2")
+COLOURS = CLASS_COLOURS
 
 
 def check_looks(names: Mapping[int, str], colours: Mapping[int, str]) -> None:

@@ -41,6 +41,15 @@ def check_axes(axes: str, shape: tuple[int, ...]) -> str:
     return axes.upper()
 
 
+def is_colour(raw: RawImage, axes: str) -> bool:
+    """Whether the channels are RGB, with or without a fourth. Nothing else decides this.
+
+    They are if the file or layer says so or, where it cannot say, if they are the last axis.
+    """
+    tagged = axes.endswith("C") if raw.rgb is None else raw.rgb and "C" in axes
+    return tagged and raw.data.shape[axes.index("C")] in (3, 4)
+
+
 def settle_axes(raw: RawImage, axes: str | None = None, *, has_depth: bool = False) -> str:
     """The given axes, or else a sure guess. ValueError, with the readings, if there is none."""
     shape = tuple(raw.data.shape)
@@ -78,9 +87,9 @@ def guess_axes(raw: RawImage, *, has_depth: bool = False) -> Guess:
     for letter in "XY":
         if letter not in letters and unknown:
             letters[unknown.pop()] = letter
-    is_colour = raw.rgb is not False and letters[last] == "C" and shape[last] in (3, 4)
+    in_colour = is_colour(raw, "".join(letters))
     for axis in sorted(unknown, key=lambda axis: (shape[axis] == 1, -axis)):
         has_thickness = bool(raw.lengths.get(axis, (None,))[0])
-        is_video = shape[axis] > 1 and (has_depth or (is_colour and not has_thickness))
+        is_video = shape[axis] > 1 and (has_depth or (in_colour and not has_thickness))
         letters[axis] = next((x for x in ("T" if is_video else "ZT") if x not in letters), POSITION)
     return Guess("".join(letters), sure and sum(shape[axis] > 1 for axis in unknown) < 2)

@@ -11,7 +11,7 @@ from .atomic import StrPath
 
 
 @dataclass(frozen=True)
-class Format:
+class FileFormat:
     """A format, with the name of its module in `readers` and, for labels, in `writers`."""
 
     name: str
@@ -48,20 +48,24 @@ _ANY_ZARR = (".zarr", ".ome.zarr")
 _ANY_NIFTI = (".nii", ".nii.gz")
 _PLAIN_MRC = (".mrc", ".mrcs", ".map", ".rec", ".st")
 
-TIFF = Format("TIFF", _ANY_TIFF, "tiff", "tifffile", None, _ANY_TIFF)
-ZARR = Format("OME-Zarr", _ANY_ZARR, "ome_zarr", "zarr", None, _ANY_ZARR)
-NIFTI = Format("NIfTI", _ANY_NIFTI, "nifti", "nibabel", "formats", _ANY_NIFTI)
-MRC = Format("MRC", (*_PLAIN_MRC, ".mrc.gz", ".map.gz"), "mrc", "mrcfile", "formats", _PLAIN_MRC)
-DICOM = Format("DICOM", (".dcm", ".dicom", ".ima"), "dicom", "pydicom", "formats")
+TIFF = FileFormat("TIFF", _ANY_TIFF, "tiff", "tifffile", None, _ANY_TIFF)
+ZARR = FileFormat("OME-Zarr", _ANY_ZARR, "ome_zarr", "zarr", None, _ANY_ZARR)
+NIFTI = FileFormat("NIfTI", _ANY_NIFTI, "nifti", "nibabel", "formats", _ANY_NIFTI)
+MRC = FileFormat(
+    "MRC", (*_PLAIN_MRC, ".mrc.gz", ".map.gz"), "mrc", "mrcfile", "formats", _PLAIN_MRC
+)
+DICOM = FileFormat("DICOM", (".dcm", ".dicom", ".ima"), "dicom", "pydicom", "formats")
+COMPANION = FileFormat("An OME-TIFF set", (".companion.ome",), "tiff", "tifffile")
 FORMATS = (
     TIFF,
+    COMPANION,
     ZARR,
-    Format("PNG or JPEG", PICTURE_SUFFIXES, "picture", "pillow"),
-    Format("NumPy", (".npy",), "npy", "numpy"),
-    Format("A whole slide", (".svs", ".ndpi"), "tiff", "tifffile"),
-    Format("CZI", (".czi",), "czi", "pylibCZIrw", "formats"),
-    Format("ND2", (".nd2",), "nikon", "nd2", "formats"),
-    Format("LIF", (".lif",), "lif", "liffile", "formats"),
+    FileFormat("PNG or JPEG", PICTURE_SUFFIXES, "picture", "pillow"),
+    FileFormat("NumPy", (".npy",), "npy", "numpy"),
+    FileFormat("A whole slide", (".svs", ".ndpi"), "tiff", "tifffile"),
+    FileFormat("CZI", (".czi",), "czi", "pylibCZIrw", "formats"),
+    FileFormat("ND2", (".nd2",), "nikon", "nd2", "formats"),
+    FileFormat("LIF", (".lif",), "lif", "liffile", "formats"),
     MRC,
     NIFTI,
     DICOM,
@@ -90,7 +94,7 @@ def is_zarr(path: Path) -> bool:
     return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
 
 
-def format_of(path: Path) -> Format | None:
+def format_of(path: Path) -> FileFormat | None:
     """The format of a file, or of a folder that is one source of images."""
     named = _BY_SUFFIX.get(image_suffix(path))
     if not path.is_dir():
@@ -107,7 +111,7 @@ def dicom_files(folder: Path) -> list[Path]:
     return sorted(found, key=natural_order)
 
 
-def _file_formats(folder: Path) -> dict[Path, Format]:
+def _file_formats(folder: Path) -> dict[Path, FileFormat]:
     with suppress(PermissionError):
         files = (path for path in folder.iterdir() if path.name[0] != "." and path.is_file())
         return {path: format for path in files if (format := format_of(path))}
@@ -140,7 +144,7 @@ def list_images(folder: StrPath) -> list[Path]:
     """The images directly inside a folder, with numbers in order (2 before 10).
 
     An OME-Zarr or DICOM folder is listed once, also when it is `folder` itself. So is an OME-TIFF
-    that spans several files. Hidden files are skipped.
+    that spans several files, by its companion file if it has one. Hidden files are skipped.
     """
     folder = Path(folder)
     if folder.is_dir() and is_image(folder):
@@ -149,9 +153,9 @@ def list_images(folder: StrPath) -> list[Path]:
     for path in sorted(folder.iterdir(), key=natural_order):
         if path.name.startswith(".") or path in seen or not is_image(path):
             continue
-        found.append(path)
-        if format_of(path) is TIFF:
-            seen.update(source_files(path))
+        parts = source_files(path) if format_of(path) in (TIFF, COMPANION) else []
+        found.append(next((part for part in parts if format_of(part) is COMPANION), path))
+        seen.update(parts)
     return found
 
 

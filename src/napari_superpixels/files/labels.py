@@ -20,7 +20,7 @@ from .record import KEY, make_record
 from .units import time_step_of, unit_symbol
 from .writers.label_group import is_label_slot, listed
 from .writers.metadata import Metadata
-from .writers.stream import Frames
+from .writers.stream import FrameStream
 
 _NOT_DATA = {"zarr.json", ".zgroup", ".zattrs", ".DS_Store", "Thumbs.db"}
 _LABEL_AXES = ("YX", "ZYX", "TYX", "TZYX")
@@ -109,7 +109,7 @@ def write_labels(
     unit = None if spacing is None else unit_symbol(unit)
     record = make_record(options, unit)
     if not hasattr(labels, "shape"):
-        labels = Frames(labels) if isinstance(labels, Iterator) else np.asarray(labels)
+        labels = FrameStream(labels) if isinstance(labels, Iterator) else np.asarray(labels)
     axes = _label_axes(labels, axes)
     sizes, origins = _sizes(spacing, axes), _origins(origin, axes)
     if any(origins.values()) and not sizes:
@@ -125,10 +125,12 @@ def write_labels(
 
 def _label_axes(labels: Any, axes: str | None) -> str:
     shape = tuple(labels.shape)
-    if not 2 + isinstance(labels, Frames) <= len(shape) <= 4 or not math.prod(shape):
+    if not 2 + isinstance(labels, FrameStream) <= len(shape) <= 4 or not math.prod(shape):
         raise ValueError(f"labels must be an image, a volume or frames of them, not shape {shape}")
     if axes is None:
-        return "TYX" if isinstance(labels, Frames) and len(shape) == 3 else "TZYX"[-len(shape) :]
+        return (
+            "TYX" if isinstance(labels, FrameStream) and len(shape) == 3 else "TZYX"[-len(shape) :]
+        )
     if (axes := check_axes(axes, shape)) not in _LABEL_AXES:
         raise ValueError(f"axes of labels must be one of {', '.join(_LABEL_AXES)}, not {axes}")
     return axes

@@ -75,6 +75,13 @@ def as_dask(array: Any, chunks: Sequence[Any] | None = None) -> Any:
     )
 
 
+def sliceable(array: Any) -> Any:
+    """An array that can be sliced and transposed without being read: NumPy's, or dask's."""
+    if hasattr(array, "dims"):
+        array = array.data  # xarray
+    return array if isinstance(array, np.ndarray) else as_dask(array)
+
+
 def _default_chunks(shape: tuple[int, ...], itemsize: int, stored: Any) -> list[int]:
     """Stored chunks, doubled within the plane. Planes are joined only where they are tiny."""
     plane = [axis for axis, length in enumerate(shape) if length > 4][-2:]

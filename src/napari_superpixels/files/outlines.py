@@ -8,9 +8,10 @@ import numpy as np
 from PIL import Image
 
 from .atomic import StrPath, atomic_output
-from .axes import check_axes
+from .axes import check_axes, is_colour
 from .formats import PICTURE_SUFFIXES
 from .image_file import ImageFile
+from .raw import RawImage
 
 MAX_SIDE = 4096
 
@@ -47,7 +48,7 @@ def write_outlines(
         image, axes, rgb = image.data, image.axes, image.rgb
     else:
         axes = check_axes(axes or _axes_beside(image.shape, labels.shape), image.shape)
-        rgb = axes.endswith("C") and image.shape[-1] == 3
+        rgb = is_colour(RawImage(image), axes)
     lengths = dict(zip(axes, image.shape, strict=True))
     expected = tuple(n for axis, n in lengths.items() if axis != "C")
     if tuple(labels.shape) != expected:

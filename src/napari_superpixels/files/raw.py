@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from .units import Length
+from .units import Length, in_unit
 
 UNKNOWN = "?"
+NO_NAME = r"(?i:c|ch|channel|band)?[\W\d_]*"  # of a channel that is only numbered
+RGBA = ("red", "green", "blue", "alpha")
 
 
 @dataclass(eq=False)
@@ -24,6 +26,7 @@ class RawImage:
     alpha: bool = False  # whether the format can only mean transparency by its last channel
     channel_names: list[str | None] = field(default_factory=list)
     nodata: float | None = None  # the value in `data` that marks a missing pixel
+    mask: Any = None  # where pixels are valid, if that is stored apart; `data` less its channels
     levels: list[Any] = field(default_factory=list)  # coarser copies of `data`, finest first
     samples: Any = None  # as stored, if `data` differs: palette indices, CMYK, uncalibrated values
     palette: np.ndarray | None = None  # (n, 4) uint8 RGBA, where the stored values index one
@@ -32,6 +35,12 @@ class RawImage:
     path: Path | None = None
     series: int = 0
     series_names: tuple[str, ...] = ("",)  # of all the images in the file, usable in file names
+
+    def origin(self, axes: Sequence[int], unit: str | None) -> tuple[float, ...] | None:
+        """The first pixel's centre along these axes, in that unit; None if it is all 0."""
+        stated = [(self.origins.get(i, 0.0), self.lengths.get(i, (1, None))[1]) for i in axes]
+        origin = tuple(in_unit(value, own, unit) or 0.0 for value, own in stated)
+        return origin if any(origin) else None
 
 
 def distinct_names(given: Sequence[str | None], count: int) -> tuple[str, ...]:

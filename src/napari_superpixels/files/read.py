@@ -4,27 +4,17 @@ import errno
 import math
 import os
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from .atomic import StrPath
-from .axes import LETTERS, SPATIAL, settle_axes
-from .formats import SUFFIXES, format_of, image_stem, is_image, list_images, source_files
+from .axes import LETTERS, SPATIAL, is_colour, settle_axes
+from .formats import SUFFIXES, format_of
 from .image_file import ImageFile
-from .raw import RawImage, distinct_names
-from .readers.pixels import check_size
-from .units import common_spacing, in_unit, time_step_of, unit_symbol
-
-__all__ = [
-    "SUFFIXES",
-    "image_stem",
-    "is_image",
-    "list_images",
-    "read_image",
-    "read_raw",
-    "source_files",
-]
+from .lazy import LazyArray
+from .raw import RGBA, RawImage, distinct_names
+from .readers.pixels import check_size, naming
+from .units import common_spacing, time_step_of, unit_symbol
 
 
 def read_raw(path: StrPath, *, series: int | str = 0, lazy: bool | None = None) -> RawImage:
@@ -32,7 +22,7 @@ def read_raw(path: StrPath, *, series: int | str = 0, lazy: bool | None = None) 
     path = Path(path)
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-    with _naming(path):
+    with naming(path):
         if (format := format_of(path)) is None:
             if path.is_dir():
                 raise ValueError("it is a folder, and holds neither zarr metadata nor DICOM files")
@@ -46,6 +36,7 @@ def read_raw(path: StrPath, *, series: int | str = 0, lazy: bool | None = None) 
             )
         check_size(shape)
     raw.path, raw.origins = path, {i: place for i, place in raw.origins.items() if place}
+    raw.channel_names = [None if name is None else str(name) for name in raw.channel_names]
     if raw.record is not None:
         raw.is_labels = True
         for i, (size, unit) in raw.lengths.items():  # formats take only the units that they list
@@ -97,41 +88,32 @@ def read_image(
             stacklevel=2,
         )
     shape = tuple(raw.data.shape)
-    with _naming(Path(path)):
+    with naming(Path(path)):
         axes = settle_axes(raw, axes)
     spatial = [i for i, axis in enumerate(axes) if axis in SPATIAL]
     spacing, unit = common_spacing([raw.lengths.get(i) for i in spatial])
-    origin = tuple(
-        in_unit(raw.origins.get(i, 0.0), raw.lengths.get(i, (1, None))[1], unit) or 0.0
-        for i in spatial
-    )
-    rgb = raw.rgb is not False and axes.endswith("C") and shape[-1] in (3, 4)
+    rgb = is_colour(raw, axes)
     count = shape[axes.index("C")] if "C" in axes else 0
     return ImageFile(
         Path(path),
-        raw.data,
+        _eager_slices(raw.data),
         axes,
-        spacing,
-        unit,
-        rgb,
-        ("red", "green", "blue", "alpha")[:count]
-        if rgb
-        else distinct_names(raw.channel_names, count),
-        (raw.record or {}).get("options"),
-        origin if any(origin) else None,
-        time_step_of(raw.lengths.get(axes.find("T"))),
-        raw.nodata,
-        tuple(raw.levels),
-        raw.series,
-        raw.series_names,
+        spacing=spacing,
+        unit=unit,
+        rgb=rgb,
+        channel_names=RGBA[:count] if rgb else distinct_names(raw.channel_names, count),
+        options=(raw.record or {}).get("options"),
+        origin=raw.origin(spatial, unit),
+        time_step=time_step_of(raw.lengths.get(axes.find("T"))),
+        nodata=raw.nodata,
+        levels=tuple(map(_eager_slices, raw.levels)),
+        series=raw.series,
+        series_names=raw.series_names,
     )
 
 
-@contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, PermissionError, Warning):
-        raise
-    except Exception as error:  # decoders raise all kinds of error on damaged files
-        raise ValueError(f"cannot read {path}: {str(error) or repr(error)}") from error
+def _eager_slices(array: Any) -> Any:
+    """An array whose slices are NumPy's, as dask's are not."""
+    if not hasattr(array, "dask"):
+        return array
+    return LazyArray(array.__getitem__, array.shape, array.dtype, array.chunksize)

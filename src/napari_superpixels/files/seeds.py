@@ -14,7 +14,7 @@ import numpy as np
 from .atomic import StrPath
 from .units import UNITS, unit_symbol
 
-Row = tuple[int, list[str]]  # a line's number, and its cells
+NumberedLine = tuple[int, list[str]]  # a line's number, and its cells
 
 _ORDER = "Give one point a line, as y,x or z,y,x, or under a header that names the columns y and x"
 # The columns' names in (z,) y, x order. The first form whose last two are present is taken.
@@ -130,7 +130,7 @@ def _parse(text: str) -> Seeds:
     return Seeds(points, "unknown" if scaled else None, by_slice)
 
 
-def _table(text: str) -> tuple[list[str], list[Row]]:
+def _table(text: str) -> tuple[list[str], list[NumberedLine]]:
     """The header's cells, if there is one, and the rows under it."""
     tables = {mark: _rows(text, mark) for mark in "\t;, " if mark in text or mark == ","}
     for mark, rows in tables.items():
@@ -146,13 +146,13 @@ def _table(text: str) -> tuple[list[str], list[Row]]:
     return [], next((rows for rows in bare if rows and _filled(rows[-1][1]) > 1), bare[-1])
 
 
-def _rows(text: str, mark: str) -> list[Row]:
+def _rows(text: str, mark: str) -> list[NumberedLine]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True)
     rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     return [row for row in rows if any(row[1])]
 
 
-def _uncommented(rows: list[Row]) -> list[Row]:
+def _uncommented(rows: list[NumberedLine]) -> list[NumberedLine]:
     return [row for row in rows if not row[1][0].startswith(("# ", "sep=")) and row[1][0] != "#"]
 
 
@@ -189,7 +189,7 @@ def _is_number(cell: str) -> bool:
         return False
 
 
-def _numbers(rows: list[Row], columns: list[int], continental: bool = False) -> np.ndarray:
+def _numbers(rows: list[NumberedLine], columns: list[int], continental: bool = False) -> np.ndarray:
     cells = [(line, row[column]) for line, row in rows for column in columns]
     for line, cell in cells:
         if not _is_number(cell):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -14,7 +15,7 @@ from ..lazy import Slices
 from ..raw import RawImage
 from .pixels import file_pixels
 from .planes import position_name, positions, read_planes
-from .series import Series, choose_series
+from .series import SeriesKey, choose_series
 
 _DTYPES = {
     **dict.fromkeys(["Gray8", "Bgr24"], np.uint8),
@@ -26,7 +27,7 @@ _CHUNK_SIDE = 2048
 _COARSEST_SIDE = 2048
 
 
-def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
+def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     """One scene. So is each view, rotation or phase, and each channel of a colour camera."""
     with open_czi(str(path)) as czi:
         xml = ElementTree.fromstring(czi.raw_metadata)
@@ -58,15 +59,31 @@ def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
     while max(area.h, area.w) > step * _COARSEST_SIDE and min(area.h, area.w) >= (step := 2 * step):
         raw.levels.append(level(step, lazy=True))
     if "C" in axes:
-        raw.channel_names = [e.get("Name") for e in xml.iterfind(f"{_DIMENSIONS}/Channels/Channel")]
+        raw.channel_names = _channel_names(xml)
     for i, axis in enumerate(raw.axes):
         metres = float(xml.findtext(f"Metadata/Scaling/Items/Distance[@Id='{axis}']/Value") or 0)
         if axis in "ZYX" and metres > 0:
             raw.lengths[i] = (size := float(f"{metres * 1e6:.15g}"), "µm")
             raw.origins[i] = size * {"Y": area.y, "X": area.x}.get(axis, 0)
-    if "T" in axes and (seconds := xml.findtext(f"{_DIMENSIONS}/T/Positions/Interval/Increment")):
-        raw.lengths[0] = (float(seconds), "s")
+    if "T" in axes and (seconds := _time_step(xml)):
+        raw.lengths[0] = (seconds, "s")
     return raw
+
+
+def _channel_names(xml: ElementTree.Element) -> list[str | None]:
+    """As acquired, or else as displayed. The two lists share their order, but not their ids."""
+    places = (_DIMENSIONS, "Metadata/DisplaySetting")
+    names = ([e.get("Name") for e in xml.iterfind(f"{x}/Channels/Channel")] for x in places)
+    acquired, shown = names
+    return [own or other for own, other in zip_longest(acquired, shown[: len(acquired) or None])]
+
+
+def _time_step(xml: ElementTree.Element) -> float:
+    """In seconds: as stated, or else the mean between the frames' times; 0 if there is neither."""
+    increment = xml.findtext(f"{_DIMENSIONS}/T/Positions/Interval/Increment")
+    times = xml.findtext(f"{_DIMENSIONS}/T/Positions/List/Offsets", "").split()
+    mean = (float(times[-1]) - float(times[0])) / (len(times) - 1) if len(times) > 1 else 0
+    return float(increment or 0) or mean
 
 
 @contextmanager

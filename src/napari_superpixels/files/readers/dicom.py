@@ -15,10 +15,10 @@ from ..formats import dicom_files
 from ..lazy import Slices
 from ..raw import UNKNOWN, RawImage
 from . import dicom_jpeg
-from .dicom_frames import Frame, frames_of
+from .dicom_frames import DicomFrame, frames_of
 from .pixels import file_pixels
 from .planes import read_planes
-from .series import Series, choose_series
+from .series import SeriesKey, choose_series
 
 _SAME_PLACE_MM = 0.005
 _UNEVEN = 0.1  # of the usual gap between slices
@@ -26,7 +26,7 @@ _UNEVEN = 0.1  # of the usual gap between slices
 dicom_jpeg.register()
 
 
-def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
+def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     """One series, with its slices in order of place, and rescaled, as to Hounsfield units."""
     stacks = _stacks(path)
     index, names = choose_series([stack[0].title for stack in stacks], series)
@@ -73,7 +73,7 @@ def patient_affine(path: Path, series: int) -> np.ndarray | None:
     return np.vstack([np.diag([-1, -1, 1]) @ np.column_stack(columns), [0, 0, 0, 1]])
 
 
-def _stacks(path: Path) -> list[list[Frame]]:
+def _stacks(path: Path) -> list[list[DicomFrame]]:
     stacks = defaultdict(list)
     for file in source_files(path):
         for frame in frames_of(file):
@@ -81,18 +81,18 @@ def _stacks(path: Path) -> list[list[Frame]]:
     return list(stacks.values())
 
 
-def _directions(frame: Frame) -> np.ndarray:
+def _directions(frame: DicomFrame) -> np.ndarray:
     across, down = np.reshape(frame.orientation, (2, 3))
     return np.array([across, down, np.cross(across, down)])
 
 
-def _slice_step(slices: list[Frame]) -> np.ndarray:
+def _slice_step(slices: list[DicomFrame]) -> np.ndarray:
     if len(slices) == 1:
         return _directions(slices[0])[2] * (slices[0].thickness or 1)
     return np.subtract(slices[-1].position, slices[0].position) / (len(slices) - 1)
 
 
-def _arrange(frames: list[Frame]) -> tuple[str, list[list[Frame]]]:
+def _arrange(frames: list[DicomFrame]) -> tuple[str, list[list[DicomFrame]]]:
     """The frames by time and slice, and the letters of those two axes."""
     frames = sorted(frames, key=lambda frame: frame.order)
     if not all(frame.position for frame in frames):

@@ -9,7 +9,7 @@ import pydicom
 from pydicom.pixels.utils import pixel_dtype
 
 
-class Frame(NamedTuple):
+class DicomFrame(NamedTuple):
     """One picture of a file. Lengths are in mm."""
 
     name: str  # of the file
@@ -28,14 +28,14 @@ class Frame(NamedTuple):
     padding: float | None
 
 
-def frames_of(path: Path) -> tuple[Frame, ...]:
+def frames_of(path: Path) -> tuple[DicomFrame, ...]:
     """No frames for a file with no picture, such as a report."""
     status = path.stat()
     return _frames_of(path, status.st_size, status.st_mtime_ns)
 
 
 @lru_cache(maxsize=2**14)  # each series of a folder needs the headers of all
-def _frames_of(path: Path, *_: int) -> tuple[Frame, ...]:
+def _frames_of(path: Path, *_: int) -> tuple[DicomFrame, ...]:
     header = pydicom.dcmread(path, stop_before_pixels=True)
     if "Rows" not in header:
         return ()
@@ -47,7 +47,7 @@ def _frames_of(path: Path, *_: int) -> tuple[Frame, ...]:
     return tuple(_frame(path.name, header, i, count) for i in range(count))
 
 
-def _frame(name: str, header: Any, number: int, count: int) -> Frame:
+def _frame(name: str, header: Any, number: int, count: int) -> DicomFrame:
     groups = [
         *header.get("PerFrameFunctionalGroupsSequence", [])[number : number + 1],
         *header.get("SharedFunctionalGroupsSequence", []),
@@ -73,7 +73,7 @@ def _frame(name: str, header: Any, number: int, count: int) -> Frame:
     shape = (header.Rows, header.Columns, *[3] * (indexed or header.SamplesPerPixel == 3))
     pixel = numbers("PixelSpacing", "ImagerPixelSpacing")
     is_slice = count == 1 and (position or thickness)
-    return Frame(
+    return DicomFrame(
         name,
         number,
         (

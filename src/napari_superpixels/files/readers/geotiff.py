@@ -16,6 +16,14 @@ SCALE, TIEPOINTS, MATRIX = 33550, 33922, 34264
 KEY_TAGS = (34735, 34736, 34737)
 
 _UNITS = {9001: "m", 9002: "ft", 9003: "US survey foot", 9036: "km"}  # by EPSG code
+# The long runs of EPSG's projected systems that are all in metres, as of its version 12.
+_IN_METRES = """
+    2000-2065 2067-2135 2137-2154 2161-2193 2205-2221 2290-2313 2315-2866 2931-2963 2969-2991
+    2995-3079 3103-3138 3141-3166 3168-3358 3367-3403 3460-3478 3701-3727 3761-3989 3993-4096
+    4462-5469 5479-5583 5659-6125 6204-6387 6634-6784 7074-7118 7374-7586 7692-8032 8677-9741
+    9761-10480 10626-10899 10917-10979 11012-20049 20064-22293 22307-23240 23433-24048 24600-26722
+    26814-26846 26891-27260 27391-29333 29873-30179 30339-32000 32100-32161 32180-32663 32700-32766
+"""
 _GEOGRAPHIC = 2
 _PIXEL_IS_POINT = 2
 
@@ -75,10 +83,20 @@ def describe_place(raw: RawImage, page: Any) -> None:
     else:  # only scattered control points
         return
     keys = page.geotiff_tags or {}
-    geographic = keys.get("GTModelTypeGeoKey") == _GEOGRAPHIC
-    unit = "degree" if geographic else _UNITS.get(keys.get("ProjLinearUnitsGeoKey", 0))
+    unit = _unit(keys)
     centre = corner + steps.sum(axis=1) * centre_of_first_pixel(page)
     for axis, step in zip("XY", steps.T, strict=True):
         if axis in raw.axes and (size := math.hypot(*step)):
             i = raw.axes.index(axis)
             raw.lengths[i], raw.origins[i] = (size, unit), float(step @ centre / size)
+
+
+def _unit(keys: dict[str, Any]) -> str | None:
+    """That of the map's coordinates: as stated, or else as the code of its projection implies."""
+    if keys.get("GTModelTypeGeoKey") == _GEOGRAPHIC:
+        return "degree"
+    if "ProjLinearUnitsGeoKey" in keys:
+        return _UNITS.get(keys["ProjLinearUnitsGeoKey"])
+    code = keys.get("ProjectedCSTypeGeoKey", 0)
+    runs = (map(int, run.split("-")) for run in _IN_METRES.split())
+    return "m" if any(first <= code <= last for first, last in runs) else None

@@ -12,12 +12,12 @@ from ..raw import RawImage
 from ..units import in_unit
 from .pixels import file_pixels, mapped_chunks
 from .planes import position_name, positions
-from .series import Series, choose_series
+from .series import SeriesKey, choose_series
 
 _DESCRIPTION = "Data/Image/ImageDescription"
 
 
-def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
+def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     """One image of the project. Each tile of a mosaic that was not merged is a series too."""
     with liffile.LifFile(path) as file:
         found = [
@@ -50,9 +50,13 @@ def _places(image: Any) -> list[dict[str, int]]:
 
 
 def _letters(image: Any) -> dict[str, str]:
-    """Our letter for each of the image's axes that is not split into series."""
+    """Our letter for each of the image's axes that is not split into series.
+
+    The plane that was scanned is Y and X, also where it stands upright, as in an XZY scan.
+    """
     channels = next((axis for axis in "SCλΛ" if axis in image.sizes), "C")
-    ours = {"T": "T", "Z": "Z" if "Y" in image.sizes else "Y", "Y": "Y", "X": "X", channels: "C"}
+    space = [axis for axis in reversed(image.sizes) if axis in "ZYX"]
+    ours = {"T": "T", channels: "C", **dict(zip(space, "XYZ", strict=False))}
     return {axis: ours[axis] for axis in image.sizes if axis in ours}
 
 

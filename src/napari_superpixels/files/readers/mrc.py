@@ -11,13 +11,13 @@ import numpy as np
 
 from ..raw import UNKNOWN, RawImage
 from ..record import find_record
-from .pixels import file_pixels, mapped_chunks, read_mapped
-from .series import Series, choose_series
+from .pixels import file_pixels, mapped_chunks, open_mapped
+from .series import SeriesKey, choose_series
 
 _HEADER_BYTES = 1024
 
 
-def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
+def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     """The array as stored: sections, rows and columns are Z, Y and X."""
     choose_series([None], series)
     header, extended = read_header(path)
@@ -36,7 +36,7 @@ def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
         offset = _HEADER_BYTES + int(header.nsymbt)
         if offset + np.prod(shape, dtype=float) * stored.itemsize > path.stat().st_size:
             raise ValueError("the file is truncated")
-        opener = partial(_map, offset=offset, **layout)
+        opener = partial(open_mapped, offset=offset, **layout)
     dtype = np.int32 if record else np.float32 if stored.type is np.float16 else stored
     data = file_pixels(path, opener, shape, dtype, mapped_chunks(axes, shape), lazy)
     raw = RawImage(data, axes, rgb=False, record=record)
@@ -77,10 +77,6 @@ def _open(path: Path, header_only: bool) -> Any:
     with warnings.catch_warnings():  # microscopes' own files break the standard in harmless ways
         warnings.simplefilter("ignore", RuntimeWarning)
         return mrcfile.open(path, permissive=True, header_only=header_only)
-
-
-def _map(path: Path, **layout: Any) -> Any:
-    return nullcontext(partial(read_mapped, path, **layout))
 
 
 def _inflate(path: Path, dtype: np.dtype, shape: tuple[int, ...]) -> Any:

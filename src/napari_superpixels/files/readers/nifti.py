@@ -19,7 +19,7 @@ from ..lazy import Slices
 from ..raw import RawImage
 from ..record import find_record
 from .pixels import file_pixels, rescaled
-from .series import Series, choose_series
+from .series import SeriesKey, choose_series
 
 UNITS = {"meter": "m", "mm": "mm", "micron": "µm"}
 TIME_UNITS = {"sec": "s", "msec": "ms", "usec": "µs"}
@@ -28,7 +28,7 @@ STORED_AXES = "XYZTC"
 _INFLATED_IN_MEMORY = 2**26  # bytes
 
 
-def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
+def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     """The voxels as stored, not reoriented: the axes i, j and k are X, Y and Z."""
     choose_series([None], series)
     image = load(path)

@@ -14,12 +14,12 @@ from ..lazy import Slices
 from ..raw import RawImage
 from .pixels import file_pixels, mapped_chunks
 from .planes import position_name, positions, read_planes
-from .series import Series, choose_series
+from .series import SeriesKey, choose_series
 
 _IN_FRAME = "CYXS"
 
 
-def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
+def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     """One stage position. Each channel of a colour camera is a series too."""
     with nd2.ND2File(path) as file:
         sizes = dict(file.sizes)

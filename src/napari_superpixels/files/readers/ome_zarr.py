@@ -13,8 +13,8 @@ from ..formats import is_zarr
 from ..raw import UNKNOWN, RawImage
 from ..record import find_record
 from . import ome_xml
-from .pixels import moved_last
-from .series import Series, choose_series, is_side_picture
+from .colour import has_three_bytes, is_split_brightfield, make_rgb
+from .series import SeriesKey, choose_series, is_side_picture
 
 _LETTER_OF_TYPE = {"time": "T", "channel": "C"}
 _LETTER_OF_NAME = {
@@ -26,7 +26,7 @@ _LETTER_OF_NAME = {
 }
 
 
-def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
+def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     """One image, as read-only zarr arrays."""
     if not is_zarr(path):
         raise ValueError("it is a folder with no zarr metadata")
@@ -101,20 +101,21 @@ def _read_image(group: Any) -> RawImage:
     if len(axes) != raw.data.ndim:
         raise ValueError(f"it names {len(axes)} axes for an array of shape {raw.data.shape}")
     raw.levels = [group[level["path"]] for level in coarser if level["path"] in group]
-    raw.channel_names = [each.get("label") for each in ome.get("omero", {}).get("channels", ())]
+    channels = ome.get("omero", {}).get("channels", ())
+    raw.channel_names = [each.get("label") for each in channels]
     raw.record, raw.is_labels = find_record(attributes), "image-label" in ome
-    order = list(range(len(axes)))
-    if "C" in raw.axes and _is_rgb(raw):
-        order.append(order.pop(channels := raw.axes.index("C")))
-        raw.samples, raw.rgb, raw.axes = raw.data, True, raw.axes.replace("C", "") + "C"
-        raw.data, *raw.levels = (moved_last(each, channels) for each in (raw.data, *raw.levels))
     scale, shift = _transform(pyramid, finest, len(axes))
-    for i, stored in enumerate(order):
-        unit = axes[stored].get("unit")
-        if raw.axes[i] != "C" and (raw.axes[i] != "T" or unit or scale[stored] != 1):
-            raw.lengths[i] = (scale[stored], unit)
-        if raw.axes[i] != "C" and shift[stored]:
-            raw.origins[i] = shift[stored]
+    for i, letter in enumerate(letters):
+        unit = axes[i].get("unit")
+        if letter != "C" and (letter != "T" or unit or scale[i] != 1):
+            raw.lengths[i] = (scale[i], unit)
+        if letter != "C" and shift[i]:
+            raw.origins[i] = shift[i]
+    names = [str(name).lower() for name in raw.channel_names]
+    tints = [str(each.get("color")).lstrip("#") for each in channels]
+    is_named = has_three_bytes(raw) and names in (["r", "g", "b"], ["red", "green", "blue"])
+    if is_named or is_split_brightfield(raw, tints):
+        make_rgb(raw)
     z, x = raw.axes.find("Z"), raw.axes.find("X")
     if min(z, x) >= 0 and raw.data.shape[z] == 1 and not raw.lengths[z][1]:
         raw.lengths[z] = raw.lengths[x]  # a padding axis must not void the pixel size
@@ -137,16 +138,6 @@ def _transform(pyramid: Any, level: Any, ndim: int) -> tuple[list[float], list[f
             elif step["type"] == "translation":
                 shift = shift + step["translation"]
     return scale.tolist(), shift.tolist()
-
-
-def _is_rgb(raw: RawImage) -> bool:
-    """Three stains are often shown in red, green and blue too, so only the names tell."""
-    names = [str(name).lower() for name in raw.channel_names]
-    return (
-        names in (["r", "g", "b"], ["red", "green", "blue"])
-        and raw.data.shape[raw.axes.index("C")] == 3
-        and raw.data.dtype == np.uint8
-    )
 
 
 def _letters(axes: list[dict[str, Any]]) -> str:

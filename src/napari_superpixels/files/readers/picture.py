@@ -10,16 +10,16 @@ import numpy as np
 from PIL import Image, ImageMode, ImageSequence
 
 from ..raw import RawImage
-from .colour import cmyk_to_rgb, grey_palette, is_ramp
+from .colour import cmyk_to_rgb, grey_palette, is_ramp, opaque_pixels
 from .pixels import converted, file_pixels, looked_up
-from .series import Series, choose_series
+from .series import SeriesKey, choose_series
 
 _FORMATS = ["PNG", "JPEG"]
 _PNG_BIT_DEPTH = 24  # its offset in the header; the colour type follows
 _PNG_CHANNELS = {2: 3, 4: 2, 6: 4}  # by colour type
 
 
-def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
+def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     """The pixels in stored order: like napari, this ignores EXIF orientation."""
     choose_series([None], series)
     with Image.open(path, formats=_FORMATS) as picture:
@@ -35,7 +35,7 @@ def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
         raw = RawImage(stored, axes, rgb=channels >= 3, alpha=mode.bands[-1] == "A")
         raw.palette = _palette(picture)
     if raw.palette is not None:
-        raw.samples = stored
+        raw.samples, raw.mask = stored, opaque_pixels(stored, raw.palette)
     if mode.mode == "P" and raw.palette is not None and not is_ramp(raw.palette):
         raw.data, raw.axes, raw.rgb = looked_up(stored, raw.palette[:, :3]), f"{axes}C", True
     elif mode.mode == "CMYK":

@@ -5,15 +5,15 @@ import os
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..lazy import LazyArray, Slices
+from ..lazy import LazyArray, Slices, as_dask, sliceable
 
 LAZY_ABOVE_BYTES = 2**30
 MAX_PIXELS = 10**13
@@ -25,6 +25,17 @@ Opener = Callable[[Path], AbstractContextManager[Callable[[Slices], Any]]]
 _MOST_OPEN = 16  # a movie may be thousands of files
 _MAPPED_SIDE = 512
 _opened: deque["weakref.ref[_FileReader]"] = deque()
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Turn whatever a decoder raises on a damaged file into a ValueError that names the file."""
+    try:
+        yield
+    except (MemoryError, PermissionError, FileNotFoundError, Warning):
+        raise
+    except Exception as error:
+        raise ValueError(f"cannot read {path}: {str(error) or repr(error)}") from error
 
 
 def check_size(shape: Sequence[int]) -> None:
@@ -64,9 +75,12 @@ def file_pixels(
         return np.asarray(read(tuple(slice(0, n) for n in shape)), dtype)
 
 
-def read_mapped(path: Path, box: Slices, **layout: Any) -> np.ndarray:
-    """Maps the file afresh each time, so that the pages read do not pile up in this process."""
-    return np.array(np.memmap(path, mode="r", **layout)[box])
+def open_mapped(path: Path, **layout: Any) -> Any:
+    """An `Opener` of uncompressed pixels, once it is given the other arguments of `np.memmap`.
+
+    It maps the file afresh for each box, so that the pages read do not pile up in this process.
+    """
+    return nullcontext(lambda box: np.array(np.memmap(path, mode="r", **layout)[box]))
 
 
 def mapped_chunks(axes: str, shape: Sequence[int]) -> list[int]:
@@ -94,13 +108,9 @@ class _FileReader:
         return _FileReader, (self.path, self.opener, self.dtype)
 
     def __call__(self, box: Slices) -> np.ndarray:
-        try:
+        with naming(self.path):
             handle = self._open()
             return np.asarray(handle.read(box), self.dtype)
-        except (MemoryError, PermissionError, FileNotFoundError, Warning):
-            raise
-        except Exception as error:  # decoders raise all kinds of error on damaged files
-            raise ValueError(f"cannot read {self.path}: {str(error) or repr(error)}") from error
 
     def _open(self) -> _Handle:
         with self.lock:
@@ -119,47 +129,15 @@ def converted(stored: Any, convert: Callable[[np.ndarray], np.ndarray], whole: i
         return convert(stored)
     kept = stored.ndim - whole
     pixel = convert(np.zeros((1,) * kept + stored.shape[kept:], stored.dtype))
-    return LazyArray(
-        partial(_read_converted, stored, convert, kept),
-        (*stored.shape[:kept], *pixel.shape[kept:]),
-        pixel.dtype,
-        (*stored.chunks[:kept], *pixel.shape[kept:]),
-    )
-
-
-def _read_converted(stored: Any, convert: Any, kept: int, box: Slices) -> np.ndarray:
-    return convert(stored[box[:kept]])[(..., *box[kept:])]
-
-
-def transposed(stored: Any, order: Sequence[int]) -> Any:
-    """`stored.transpose(order)`, lazily if that is lazy."""
-    if list(order) == sorted(order):
-        return stored
-    if isinstance(stored, np.ndarray):
-        return stored.transpose(order)
-    shape, chunks = (tuple(sides[i] for i in order) for sides in (stored.shape, stored.chunks))
-    return LazyArray(partial(_read_transposed, stored, tuple(order)), shape, stored.dtype, chunks)
-
-
-def _read_transposed(stored: Any, order: tuple[int, ...], box: Slices) -> np.ndarray:
-    return stored[tuple(box[i] for i in np.argsort(order))].transpose(order)
+    blocks = as_dask(stored).rechunk(dict.fromkeys(range(kept, stored.ndim), -1))
+    chunks = (*blocks.chunks[:kept], *pixel.shape[kept:])
+    new_axes = list(range(stored.ndim, pixel.ndim))
+    return blocks.map_blocks(convert, chunks=chunks, new_axis=new_axes, meta=pixel)
 
 
 def moved_last(stored: Any, axis: int) -> Any:
     """`stored` with this axis as its last."""
-    return transposed(stored, [*(i for i in range(stored.ndim) if i != axis), axis])
-
-
-def picked(stored: Any, place: dict[int, int]) -> Any:
-    """A lazy array, held at these indices of these axes."""
-    kept = [i for i in range(stored.ndim) if i not in place]
-    shape, chunks = (tuple(sides[i] for i in kept) for sides in (stored.shape, stored.chunks))
-    return LazyArray(partial(_read_picked, stored, place), shape, stored.dtype, chunks)
-
-
-def _read_picked(stored: Any, place: dict[int, int], box: Slices) -> np.ndarray:
-    spans = iter(box)
-    return stored[tuple(place[i] if i in place else next(spans) for i in range(stored.ndim))]
+    return stored if axis == stored.ndim - 1 else np.moveaxis(sliceable(stored), axis, -1)
 
 
 def looked_up(stored: Any, table: np.ndarray) -> Any:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-Series = int | str
+SeriesKey = int | str
 
 _SIDE_PICTURE = re.compile(r"(?i)(label|macro|thumbnail|overview|preview)( image)?")
 _LONGEST_NAME = 80
@@ -15,7 +15,7 @@ def is_side_picture(name: str | None) -> bool:
     return bool(_SIDE_PICTURE.fullmatch(name or ""))
 
 
-def choose_series(given: Sequence[str | None], series: Series) -> tuple[int, tuple[str, ...]]:
+def choose_series(given: Sequence[str | None], series: SeriesKey) -> tuple[int, tuple[str, ...]]:
     """The index of `series`, and for each image a different name that suits any file system."""
     if not given:
         raise ValueError("it holds no image")

@@ -1,13 +1,13 @@
 """Reading TIFF: plain, ImageJ, OME, GeoTIFF and whole slides."""
 
 import math
-import re
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, PHOTOMETRIC, RESUNIT
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
 from ..axes import LETTERS
 from ..raw import UNKNOWN, RawImage
@@ -15,9 +15,10 @@ from . import geotiff, imagej, ome_xml
 from .colour import cmyk_to_rgb, grey_palette, is_ramp
 from .pixels import converted, looked_up, moved_last
 from .planes import position_name, positions
-from .series import Series, choose_series, is_side_picture
+from .series import SeriesKey, choose_series, is_side_picture
 from .tiff_damage import check_pages, check_series
 from .tiff_pixels import POSITIONS, tiff_samples
+from .tiff_vendors import stated_microns
 
 # Programs stamp 72 to 1200 dots an inch on any picture; only finer values describe a specimen.
 _PRINT_PIXEL_MICRONS = 20
@@ -30,18 +31,16 @@ _MICRONS = {
 }
 
 
-def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
+def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     """One image in stored order: like napari, this ignores the orientation tag."""
-    with tifffile.TiffFile(path) as tiff:
+    with ome_xml.open_tiff(path) as tiff:
         check_pages(tiff)
         described = ome_xml.parse_images(tiff.ome_metadata)
         found = [
             (i, place)
-            for i, each in enumerate(tiff.series)
-            if not i or _is_specimen(each)
-            for place in positions(
-                {a: n for a, n in zip(each.axes, each.shape, strict=True) if a in POSITIONS}
-            )
+            for i in _specimens(tiff)
+            for sizes in [zip(tiff.series[i].axes, tiff.series[i].shape, strict=True)]
+            for place in positions({axis: n for axis, n in sizes if axis in POSITIONS})
         ]
         given = [position_name(tiff.series[i].name, place) for i, place in found]
         chosen, names = choose_series(given, series)
@@ -60,10 +59,16 @@ def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
             raw.samples = samples
         raw.axes = _axes(image, raw.data.ndim)
         raw.rgb = _is_rgb(tiff, image, raw.palette)
+        raw.alpha = _has_alpha(image.keyframe)
         if _shows_palette(image, raw.palette):
             raw.alpha = raw.data.shape[-1] == 4
         else:
             raw.nodata = geotiff.nodata(image.keyframe)
+        for i, other in enumerate(tiff.series):
+            if i != index and _is_mask_of(image, other):
+                raw.mask = converted(
+                    tiff_samples(path, tiff, i, 0, {}, lazy), partial(np.not_equal, 0)
+                )
         geotiff.describe_bands(raw, image.keyframe)
         if image.kind == "ome":
             ome_xml.describe(raw, _ome_image(tiff, index, described))
@@ -79,19 +84,44 @@ def read(path: Path, series: Series, lazy: bool | None) -> RawImage:
 def source_files(path: Path) -> set[Path]:
     """All the files of an OME-TIFF set."""
     try:
-        with tifffile.TiffFile(path) as tiff:
-            names = ome_xml.file_names(tiff.ome_metadata)
+        return ome_xml.files_of_set(path)
     except Exception:  # reading it will say what is wrong
         return {path}
-    return {path, *(path.parent / name for name in names if (path.parent / name).is_file())}
 
 
-def _is_specimen(series: tifffile.TiffPageSeries) -> bool:
-    page = series.keyframe
-    if series.kind in ("svs", "ndpi"):
-        return page.tags.valueof(_NDPI_MAGNIFICATION, -1) > 0
-    photograph = series.dtype == np.uint8 and series.axes.replace("S", "") == "YX"
-    return not (page.is_reduced or page.is_mask or (photograph and is_side_picture(series.name)))
+def _specimens(tiff: tifffile.TiffFile) -> list[int]:
+    """The series that are neither masks, previews nor photographs of a slide; at least one."""
+    deep = {
+        (x.keyframe.imagelength, x.keyframe.imagewidth) for x in tiff.series if x.dtype.itemsize > 1
+    }
+
+    def is_specimen(series: tifffile.TiffPageSeries) -> bool:
+        page = series.keyframe
+        if series.kind in ("svs", "ndpi"):
+            return page.tags.valueof(_NDPI_MAGNIFICATION, -1) > 0
+        photograph = series.dtype == np.uint8 and series.axes.replace("S", "") == "YX"
+        # A JPEG beside deeper data of its proportions is there for programs that cannot show those.
+        is_preview = page.compression == COMPRESSION.JPEG and any(
+            width >= page.imagewidth
+            and abs(height * page.imagewidth / width - page.imagelength) <= 1
+            for height, width in deep
+        )
+        is_aside = photograph and (is_preview or is_side_picture(series.name))
+        return not (page.is_reduced or page.is_mask or is_aside)
+
+    return [i for i, series in enumerate(tiff.series) if is_specimen(series)] or [0]
+
+
+def _is_mask_of(image: tifffile.TiffPageSeries, other: tifffile.TiffPageSeries) -> bool:
+    sides = tuple(n for axis, n in zip(image.axes, image.shape, strict=True) if axis != "S")
+    return other.keyframe.is_mask and other.shape == sides
+
+
+def _has_alpha(page: tifffile.TiffPage) -> bool:
+    """Writers tag a fourth sample beside RGB as alpha unasked, so there its values must tell."""
+    is_tagged = bool(page.extrasamples) and page.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
+    is_rgba = page.photometric != PHOTOMETRIC.MINISBLACK and page.samplesperpixel == 4
+    return is_tagged and not is_rgba and not _is_cmyk(page)
 
 
 def _ome_image(tiff: tifffile.TiffFile, index: int, described: list[Any]) -> Any:
@@ -164,11 +194,13 @@ def _is_rgb(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, palette: A
 def _describe_resolution(raw: RawImage, page: tifffile.TiffPage) -> None:
     width, height = _pixel_size(page)
     microns = _MICRONS.get(page.tags.valueof("ResolutionUnit", RESUNIT.INCH))
-    if not (width and height and "X" in raw.axes and "Y" in raw.axes):
+    if not ("X" in raw.axes and "Y" in raw.axes):
         return
     y, x = raw.axes.index("Y"), raw.axes.index("X")
-    if page.is_svs and (stated := re.search(r"\|\s*MPP = ([0-9.,]+)", page.description)):
-        raw.lengths = dict.fromkeys((y, x), (float(stated[1].replace(",", ".")), "µm"))
+    if stated := stated_microns(page):
+        raw.lengths = {y: (stated[0], "µm"), x: (stated[1], "µm")}
+    elif not (width and height):
+        return
     elif microns and width * microns < _PRINT_PIXEL_MICRONS:
         raw.lengths = {y: (height * microns, "µm"), x: (width * microns, "µm")}
     elif not math.isclose(width, height, rel_tol=0.01):

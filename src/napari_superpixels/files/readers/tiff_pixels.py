@@ -1,17 +1,19 @@
 """A TIFF's stored samples, at once or block by block."""
 
-import math
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tifffile
 import zarr
 from zarr.storage import WrapperStore
 
+from ..lazy import as_dask
 from . import pixels
+from .ome_xml import open_tiff
 
 POSITIONS = "RM"  # tifffile's letters for the places on a stage and the tiles of a mosaic
 
@@ -28,11 +30,9 @@ def tiff_samples(
     series = tiff.series[index].levels[level]
     pixels.check_size(series.shape)
     if place:
-        whole = _lazy(path, series, index, level)
-        part = pixels.picked(whole, {series.axes.index(axis): i for axis, i in place.items()})
-        return (
-            part if pixels.is_lazy(lazy, math.prod(part.shape) * part.dtype.itemsize) else part[...]
-        )
+        whole = as_dask(_lazy(path, series, index, level))
+        part = whole[tuple(place.get(axis, slice(None)) for axis in series.axes)]
+        return part if pixels.is_lazy(lazy, part.nbytes) else np.asarray(part)
     if pixels.is_lazy(lazy, series.nbytes):
         return _lazy(path, series, index, level)
     data = series.asarray()
@@ -44,7 +44,9 @@ def _lazy(path: Path, series: tifffile.TiffPageSeries, index: int, level: int) -
     opener: pixels.Opener
     if series.dataoffset is not None and not series.is_multifile and series.transform is None:
         dtype = series.dtype.newbyteorder(page.parent.byteorder)
-        opener = partial(_map, dtype=dtype, offset=series.dataoffset, shape=series.shape)
+        opener = partial(
+            pixels.open_mapped, dtype=dtype, offset=series.dataoffset, shape=series.shape
+        )
         path = Path(page.parent.filehandle.path)
         axes = series.axes if "X" in series.axes else "YX".rjust(series.ndim)[-series.ndim :]
         chunks = pixels.mapped_chunks(axes, series.shape)
@@ -62,13 +64,9 @@ def _lazy(path: Path, series: tifffile.TiffPageSeries, index: int, level: int) -
     return pixels.file_pixels(path, opener, series.shape, series.dtype, chunks, lazy=True)
 
 
-def _map(path: Path, **layout: Any) -> Any:
-    return nullcontext(partial(pixels.read_mapped, path, **layout))
-
-
 @contextmanager
 def _decode(path: Path, index: int, level: int) -> Iterator[Any]:
-    with tifffile.TiffFile(path) as tiff:
+    with open_tiff(path) as tiff:
         store = _Ranges(tiff.aszarr(series=index, level=level))
         yield zarr.open_array(store, mode="r").__getitem__
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.grid.jit import Array
 from ..lazy import Slices
-from .shapes import Placement, Shape
+from .shapes import PixelGrid, Shape
 
 _FARTHEST = 1e12  # in pixels
 _DOT = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
@@ -64,7 +64,7 @@ class Canvas(NamedTuple):
         return out
 
 
-def make_canvas(shapes: Sequence[Shape], axes: str, placement: Placement) -> Canvas:
+def make_canvas(shapes: Sequence[Shape], axes: str, grid: PixelGrid) -> Canvas:
     rings: list[Array] = []
     rows = []  # for each polygon: its first ring, its shape, whether it is a line's, its plane
     for number, shape in enumerate(shapes):
@@ -73,13 +73,13 @@ def make_canvas(shapes: Sequence[Shape], axes: str, placement: Placement) -> Can
             rows.append((len(rings), number, False, *plane))
             rings += polygon
         for line in shape.lines:
-            for ring in _stroke(_checked(line), shape.width, placement.scale):
+            for ring in _stroke(_checked(line), shape.width, grid.scale):
                 rows.append((len(rings), number, True, *plane))
                 rings.append(ring)
     if not rings:
         return Canvas(axes, np.empty((0, 4)), np.empty((0, 3), int), np.empty((0, 4), int), {})
 
-    points = (_checked(np.concatenate(rings)) - placement.offset) / placement.scale
+    points = (_checked(np.concatenate(rings)) - grid.offset) / grid.scale
     starts = np.cumsum([0, *map(len, rings)])
     following = np.arange(1, len(points) + 1)
     following[starts[1:] - 1] = starts[:-1]

@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike
 
 from ...core.grid.jit import Array
 from ..atomic import StrPath
+from ..class_colours import Colour, class_colour
 from ..lazy import LazyArray
 from . import geojson, roi_set
 from .canvas import Canvas, make_canvas
-from .shapes import Colour, Shape, check_axes, check_placement, default_colour
+from .containers import unpack
+from .shapes import Shape, check_axes, check_grid
 
 _CHUNK = 1024
 
@@ -31,9 +33,13 @@ class Drawing:
     class_names: tuple[str, ...]
     """The name of class 1, 2 and so on, in alphabetical order."""
     class_colours: tuple[Colour, ...]
+    from_fiji: bool
+    plane_axes: Array = field(repr=False)
+    """For each shape: how many of its frame and its slice it states."""
+    class_values: Array = field(repr=False)
+    """For each shape: its class, or 0."""
     _canvas: Canvas = field(repr=False)
     _areas: Array = field(repr=False)
-    _classes: Array = field(repr=False)
     _labels: Array = field(repr=False)
     _regions: Array = field(repr=False)
 
@@ -49,10 +55,10 @@ class Drawing:
         """Scribbles: the class of the shape on each pixel, from 1; 0 where none has a class."""
         if not self.class_names:
             cure = "in Fiji, give each class its own group, name or colour"
-            if self.path.suffix.lower().endswith("json"):
+            if not self.from_fiji:
                 cure = "in QuPath, set the class of each annotation"
             raise ValueError(f"the shapes of {self.path} do not tell their classes: {cure}")
-        return self._painted(self._classes)
+        return self._painted(self.class_values)
 
     @property
     def labels(self) -> LazyArray:
@@ -84,7 +90,7 @@ def read_vectors(
     scale: ArrayLike | None = None,
     offset: ArrayLike | None = None,
 ) -> Drawing:
-    """Read what was drawn on an image in QuPath (`.geojson`, `.json`) or Fiji (`.zip`, `.roi`).
+    """Read what was drawn on an image in QuPath (GeoJSON, packed or not) or Fiji (`.zip`, `.roi`).
 
     Parameters
     ----------
@@ -97,20 +103,20 @@ def read_vectors(
         The size of a pixel of the result, and its top left corner, in the pixels drawn on.
     """
     path, shape = Path(path), tuple(map(int, shape))
-    axes, placement = check_axes(axes, shape), check_placement(scale, offset)
+    axes, grid = check_axes(axes, shape), check_grid(scale, offset)
     sizes = dict(zip(axes, shape, strict=True))
     frames, slices = sizes.get("T", 1), sizes.get("Z", 1)
     try:
-        if path.suffix.lower() in (".geojson", ".json"):
-            shapes = geojson.read(path)
-        elif path.suffix.lower() in (".zip", ".roi"):
-            shapes = roi_set.read(path, frames, slices)
+        entries = unpack(path)
+        from_fiji = all(name.suffix.lower() == ".roi" for name, _ in entries)
+        if from_fiji:
+            shapes = roi_set.read(entries, frames, slices)
         else:
-            raise ValueError("its suffix is not .geojson, .json, .zip or .roi")
+            shapes = [each for _, text in entries for each in geojson.read(text)]
         shapes = _on_planes(
             [each for each in shapes if each.polygons or each.lines], frames, slices
         )
-        canvas = make_canvas(shapes, axes, placement)
+        canvas = make_canvas(shapes, axes, grid)
         # With an offset the image is one part of what was drawn on, and may well be blank.
         if shapes and offset is None and not canvas.reaches(shape[-2:]):
             raise ValueError(
@@ -126,13 +132,17 @@ def read_vectors(
     return Drawing(
         path,
         shape,
-        tuple(names),
-        tuple(colours.get(name) or default_colour(i) for i, name in enumerate(names)),
-        canvas,
-        np.array([bool(each.polygons) for each in shapes], bool),
-        np.array([numbers.get(s.class_name, 0) for s in shapes], np.min_scalar_type(len(names))),
-        _labels(shapes),
-        _regions(shapes),
+        class_names=tuple(names),
+        class_colours=tuple(colours.get(x) or class_colour(i) for i, x in enumerate(names)),
+        from_fiji=from_fiji,
+        plane_axes=np.array([(s.t is not None) + (s.z is not None) for s in shapes], int),
+        class_values=np.array(
+            [numbers.get(s.class_name, 0) for s in shapes], np.min_scalar_type(len(names))
+        ),
+        _canvas=canvas,
+        _areas=np.array([bool(each.polygons) for each in shapes], bool),
+        _labels=_labels(shapes),
+        _regions=_regions(shapes),
     )
 
 

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from ...core.grid.jit import Array
+from ..class_colours import Colour
 from ..record import KEY
-from .shapes import Colour, Polygons, Shape
+from .shapes import Polygons, Shape
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _LABEL = re.compile(r"-?\d{1,18}")
@@ -72,9 +73,9 @@ def _geometry(polygons: Polygons, shape: Shape) -> dict[str, Any]:
     return geometry
 
 
-def read(path: Path) -> list[Shape]:
+def read(text: bytes) -> list[Shape]:
     try:
-        found = list(_shapes(json.loads(path.read_bytes(), object_hook=_compact), {}))
+        found = list(_shapes(json.loads(text, object_hook=_compact), {}))
     except json.JSONDecodeError as error:
         raise ValueError(f"line {error.lineno} is not valid JSON ({error.msg})") from None
     except UnicodeDecodeError:

@@ -3,19 +3,18 @@
 import re
 import struct
 import zipfile
-import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..class_colours import to_hex
 from .roi_geometry import CLOSE, LINE_TO, MOVE_TO, roi_shapes
 from .shapes import Shape
 
 _LARGEST_INTEGER = 60_535  # of a plain ROI's coordinates; a composite one has 32-bit floats
 _LARGEST_FLOAT = 2**24
-_LARGEST_ROI = 2**28  # in bytes, once unpacked
 _NUMBERED = re.compile(r"(.*?)(?:([\s_.#-]+)|(?<=\D))\(?(\d+)\)?")
 _YELLOW = (255, 255, 0)  # how Fiji draws a ROI without a colour
 _STORED_IN_1980 = b"\0\0\0\0\x21\0"  # an entry's method, time and date
@@ -80,18 +79,18 @@ def _roi_bytes(shape: Shape) -> bytes:
     return roi.tobytes()
 
 
-def read(path: Path, frames: int, slices: int) -> list[Shape]:
-    """The shapes, on an image with this many frames and slices."""
+def read(entries: Iterable[tuple[Path, bytes]], frames: int, slices: int) -> list[Shape]:
+    """The shapes of these named ROIs, on an image with this many frames and slices."""
     import roifile
 
     shapes, groups, names = [], [], []
-    for entry, data in _entries(path):
+    for entry, data in entries:
         try:
             roi: Any = roifile.ImagejRoi.frombytes(data)
             pieces = list(roi_shapes(roi))
         except (ValueError, TypeError, IndexError, struct.error) as error:
             raise ValueError(f"{entry} is damaged, or not a ROI ({error})") from None
-        name = roi.name or Path(entry).stem
+        name = roi.name or entry.stem
         label = re.search(r"^label: (-?\d{1,18})$", roi.props, re.MULTILINE)
         paint = roi.stroke_color if any(roi.stroke_color) else roi.fill_color
         colour = tuple(paint[1:]) if any(paint) else None
@@ -110,23 +109,6 @@ def read(path: Path, frames: int, slices: int) -> list[Shape]:
 def _region(name: str) -> str | None:
     """A ROI's name, less the "-2" that Fiji adds to a name in use. CA1 and CA3 stay apart."""
     return re.sub(r"(-\d+)+$", "", name.strip()) if any(map(str.isalpha, name)) else None
-
-
-def _entries(path: Path) -> Iterator[tuple[str, bytes]]:
-    if path.suffix.lower() == ".roi":
-        yield path.name, path.read_bytes()
-        return
-    try:
-        with zipfile.ZipFile(path) as archive:
-            for entry in archive.infolist():
-                name = Path(entry.filename)
-                # macOS adds a hidden twin of each file.
-                if name.suffix.lower() == ".roi" and not name.name.startswith("._"):
-                    if entry.file_size > _LARGEST_ROI:
-                        raise ValueError(f"{name} is over {_LARGEST_ROI >> 20} MB")
-                    yield entry.filename, archive.read(entry)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise ValueError(f"it is damaged, or not a ZIP file ({error})") from None
 
 
 def _plane(
@@ -157,7 +139,7 @@ def _classes(
     titles = {group: own.pop() for group, own in stems_of.items() if group and len(own) == 1}
     if len({*titles.values()} - {None}) == len(stems_of.keys() - {None}):
         groups = [titles.get(group) if group else None for group in groups]
-    colours = ["#" + bytes(shape.colour or _YELLOW).hex() for shape in shapes]
+    colours = [to_hex(shape.colour or _YELLOW) for shape in shapes]
     ours = all(shape.label is not None for shape in shapes) and any(stems)
     ways: list[Sequence[str | None]] = [groups, stems] if ours else [groups, stems, colours]
     best = next((way for way in ways if len({*way} - {None}) > 1), None)

@@ -7,12 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...core.grid.jit import Array
+from ..class_colours import Colour
 
-Colour = tuple[int, int, int]
 Polygons = Sequence[Sequence[Array]]
-
-# For classes that have none: Okabe and Ito's, which colour-blind readers can tell apart.
-_COLOURS = ["e69f00", "56b4e9", "009e73", "f0e442", "0072b2", "d55e00", "cc79a7"]
 
 
 class Shape(NamedTuple):
@@ -37,14 +34,14 @@ class Shape(NamedTuple):
     """Whether a program found it, and nobody drew it."""
 
 
-class Placement(NamedTuple):
+class PixelGrid(NamedTuple):
     """A pixel edge `e` of the labels lies at `e * scale + offset`. Both are in x, y order."""
 
     scale: Array
     offset: Array
 
 
-def check_placement(scale: ArrayLike | None, offset: ArrayLike | None) -> Placement:
+def check_grid(scale: ArrayLike | None, offset: ArrayLike | None) -> PixelGrid:
     pairs = []
     for name, given, default in (("scale", scale, 1), ("offset", offset, 0)):
         values = np.asarray(default if given is None else given, float)
@@ -53,7 +50,7 @@ def check_placement(scale: ArrayLike | None, offset: ArrayLike | None) -> Placem
         pairs.append(np.broadcast_to(values, 2)[::-1])
     if (pairs[0] <= 0).any():
         raise ValueError(f"scale must be positive, not {scale!r}")
-    return Placement(*pairs)
+    return PixelGrid(*pairs)
 
 
 def check_axes(axes: str | None, shape: Sequence[int]) -> str:
@@ -64,8 +61,3 @@ def check_axes(axes: str | None, shape: Sequence[int]) -> str:
             f"{tuple(shape)}, and no axis may be empty" + (f"; got {axes!r}" if axes else "")
         )
     return letters
-
-
-def default_colour(number: int) -> Colour:
-    red, green, blue = bytes.fromhex(_COLOURS[number % len(_COLOURS)])
-    return red, green, blue

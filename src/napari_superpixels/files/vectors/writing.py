@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 
 from ...core.progress import Progress, reporter
 from ..atomic import StrPath, atomic_output
+from ..class_colours import Colour, class_colour
 from . import geojson, roi_set
-from .shapes import Colour, Placement, Polygons, Shape, check_axes, check_placement, default_colour
+from .shapes import PixelGrid, Polygons, Shape, check_axes, check_grid
 
 if TYPE_CHECKING:
     from .tracing import Outlines
 
-Table = Mapping[str, Any]
+Columns = Mapping[str, Any]
 
 _FORMATS = {".geojson": geojson, ".json": geojson, ".zip": roi_set}
 _EXCERPT_BYTES = 2**17
@@ -44,8 +45,8 @@ def write_vectors(
     *,
     nuclei: Any = None,
     axes: str | None = None,
-    classes: Table | None = None,
-    measurements: Table | None = None,
+    classes: Columns | None = None,
+    measurements: Columns | None = None,
     scale: ArrayLike | None = None,
     offset: ArrayLike | None = None,
     overwrite: bool = False,
@@ -87,7 +88,7 @@ def write_vectors(
     nuclei = nuclei if nuclei is None or hasattr(nuclei, "dtype") else np.asarray(nuclei)
     if nuclei is not None and tuple(nuclei.shape) != tuple(labels.shape):
         raise ValueError(f"nuclei must have the labels' shape {labels.shape}, not {nuclei.shape}")
-    axes, placement = check_axes(axes, labels.shape), check_placement(scale, offset)
+    axes, grid = check_axes(axes, labels.shape), check_grid(scale, offset)
     numbers = None if measurements is None else _Rows(measurements, "measurements")
     names = None
     if classes is not None:
@@ -97,7 +98,7 @@ def write_vectors(
         numbers = nuclei = None
     report = reporter(progress)
     traced = trace(labels, report, nuclei)
-    shapes = _shapes(traced, axes, placement, names, numbers, as_cells=nuclei is not None)
+    shapes = _shapes(traced, axes, grid, names, numbers, as_cells=nuclei is not None)
     with atomic_output(path, overwrite) as draft:
         format.write(draft, shapes)
         report(1)
@@ -106,12 +107,12 @@ def write_vectors(
 class _Rows:
     """A table in which a region's row is quickly found."""
 
-    def __init__(self, table: Table, name: str) -> None:
+    def __init__(self, table: Columns, name: str) -> None:
         self.columns = {str(key): np.asarray(table[key]) for key in table}
         lengths = {column.shape[:1] for column in self.columns.values()}
         if "label" not in self.columns or len(lengths) > 1 or () in lengths:
             raise ValueError(f"{name} must be columns of one length, with one called label")
-        self.keys: Table = {k: self.columns[k] for k in ("label", "frame") if k in self.columns}
+        self.keys: Columns = {k: self.columns[k] for k in ("label", "frame") if k in self.columns}
         self._order = np.lexsort(tuple(self.keys.values()))
         self._labels, *self._frames = (key[self._order] for key in self.keys.values())
         if np.all([key[1:] == key[:-1] for key in (self._labels, *self._frames)], axis=0).any():
@@ -147,7 +148,7 @@ class _Rows:
 
 
 class _Classes(_Rows):
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Columns) -> None:
         super().__init__(table, "classes")
         if "class" not in self.columns:
             raise ValueError("classes needs a column called class")
@@ -157,7 +158,7 @@ class _Classes(_Rows):
             if not rgb or self._colours.min() < 0 or self._colours.max() > 255:
                 raise ValueError("a colour in classes must be three whole numbers from 0 to 255")
         names = sorted({_class_name(cell) for cell in self.columns["class"]} - {""})
-        self._defaults = {name: default_colour(number) for number, name in enumerate(names)}
+        self._defaults = {name: class_colour(number) for number, name in enumerate(names)}
 
     def of(self, row: int) -> tuple[str | None, Colour | None]:
         if row < 0 or not (name := _class_name(self.columns["class"][row])):
@@ -173,7 +174,7 @@ def _class_name(cell: object) -> str:
 def _shapes(
     traced: Iterator["Outlines"],
     axes: str,
-    placement: Placement,
+    grid: PixelGrid,
     classes: _Classes | None,
     measurements: _Rows | None,
     *,
@@ -181,7 +182,7 @@ def _shapes(
 ) -> Iterator[Shape]:
     nuclei: dict[tuple[tuple[int, ...], int], Polygons] = {}  # each waits for its cell
     for outlines in traced:
-        found = _polygons(outlines, placement)
+        found = _polygons(outlines, grid)
         if outlines.of_nuclei:
             nuclei |= {(outlines.plane, label): polygons for label, polygons in found}
             continue
@@ -204,10 +205,10 @@ def _shapes(
             )
 
 
-def _polygons(outlines: "Outlines", placement: Placement) -> Iterator[tuple[int, Polygons]]:
+def _polygons(outlines: "Outlines", grid: PixelGrid) -> Iterator[tuple[int, Polygons]]:
     """Each label and its polygons, in full-resolution pixels."""
-    points = outlines.points * placement.scale + placement.offset
-    points = points.round(6) if np.any(np.hstack(placement) % 1) else points.astype(np.int64)
+    points = outlines.points * grid.scale + grid.offset
+    points = points.round(6) if np.any(np.hstack(grid) % 1) else points.astype(np.int64)
     starts, firsts = outlines.ring_starts.tolist(), outlines.label_starts.tolist()
     for i, label in enumerate(outlines.labels.tolist()):
         polygons: list[list[np.ndarray]] = []

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..formats import Format, format_of
+from ..formats import FileFormat, format_of
 from ..raw import RawImage
 
 
@@ -19,7 +19,7 @@ class Metadata:
     record: dict[str, Any]
     like: RawImage | None
 
-    def image_of(self, format: Format) -> RawImage | None:
+    def image_of(self, format: FileFormat) -> RawImage | None:
         """The image that was labelled, if it is from a file of this format."""
         path = self.like and self.like.path
         return self.like if path and path.exists() and format_of(path) is format else None

@@ -13,7 +13,7 @@ from ..readers.mrc import directions, grid, read_header
 from ..record import KEY
 from ..units import in_unit
 from .metadata import Metadata
-from .placement import Placement, place
+from .placement import Sampling, place
 from .stream import TILE, id_dtype, in_file_order, staged
 
 _LINE = 80  # the extended header holds lines of text
@@ -51,7 +51,7 @@ def write(path: Path, labels: Any, metadata: Metadata, progress: Progress) -> No
         _place(file.header, metadata, source, placed)
 
 
-def _place(header: Any, metadata: Metadata, source: Any, placed: dict[str, Placement]) -> None:
+def _place(header: Any, metadata: Metadata, source: Any, placed: dict[str, Sampling]) -> None:
     if source is None:
         factor = in_unit(1, metadata.unit, "Å") or 0  # a size of 0 is unknown
         cells = [
@@ -59,7 +59,7 @@ def _place(header: Any, metadata: Metadata, source: Any, placed: dict[str, Place
             for axis in "XYZ"
         ]
     else:
-        same = all(each == Placement() for each in placed.values())
+        same = all(each == Sampling() for each in placed.values())
         for name in _SYMMETRY + _GRID * same:
             header[name] = source[name]
         if same:

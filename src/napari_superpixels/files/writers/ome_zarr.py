@@ -14,8 +14,8 @@ from ..record import KEY
 from ..units import TIME_UNITS, UNITS
 from .label_group import zarr_format_of
 from .metadata import Metadata
-from .placement import Placement, place
-from .stream import Frames, Level, id_dtype, store_labels
+from .placement import Sampling, place
+from .stream import FrameStream, PyramidLevel, id_dtype, store_labels
 
 _PLANE_CHUNK = {"Y": 1024, "X": 1024}
 _VOLUME_CHUNK = {"Z": 32, "Y": 512, "X": 512}
@@ -39,7 +39,7 @@ def write(
     if zarr_format == 2:
         keys = {"name": "v2", "separator": "/"}
         layout = {"zarr_format": 2, "chunk_key_encoding": keys, "compressors": "auto"}
-    whole = metadata.axes[isinstance(labels, Frames) :]  # the axes that do not come one by one
+    whole = metadata.axes[isinstance(labels, FrameStream) :]  # the axes that do not come one by one
     sides = _VOLUME_CHUNK if "Z" in whole and shape[-3] > 1 else _PLANE_CHUNK
     dtype = id_dtype(np.dtype(labels.dtype), np.uint64)
     store_labels(labels, path, metadata.axes, dtype, sides, progress, levels[1:], **layout)
@@ -55,8 +55,8 @@ def write(
     zarr.create_group(path, zarr_format=zarr_format, attributes=attributes | {KEY: metadata.record})
 
 
-def _own_levels(shape: tuple[int, ...], axes: str) -> list[Level]:
-    levels = [Level.of(shape, [1] * len(axes))]
+def _own_levels(shape: tuple[int, ...], axes: str) -> list[PyramidLevel]:
+    levels = [PyramidLevel.of(shape, [1] * len(axes))]
     while True:
         sides = {axis: n for axis, n in zip(axes, levels[-1].shape, strict=True) if axis != "T"}
         longest = max(sides.values())
@@ -64,10 +64,12 @@ def _own_levels(shape: tuple[int, ...], axes: str) -> list[Level]:
             return levels
         halved = "ZYX" if 2 * sides.get("Z", 0) > longest else "YX"
         steps = zip(axes, levels[-1].strides, strict=True)
-        levels.append(Level.of(shape, [step * (1 + (axis in halved)) for axis, step in steps]))
+        levels.append(
+            PyramidLevel.of(shape, [step * (1 + (axis in halved)) for axis, step in steps])
+        )
 
 
-def _levels_of(image: RawImage, shape: tuple[int, ...], metadata: Metadata) -> list[Level]:
+def _levels_of(image: RawImage, shape: tuple[int, ...], metadata: Metadata) -> list[PyramidLevel]:
     """As many as the image has, which the format demands, and of their shapes where they match."""
     levels = []
     for data in (image.data, *image.levels):
@@ -77,7 +79,7 @@ def _levels_of(image: RawImage, shape: tuple[int, ...], metadata: Metadata) -> l
             1 if axis == "T" or data is image.data else max(1, round(n / side))
             for axis, n, side in zip(metadata.axes, shape, sides, strict=True)
         ]
-        level = Level.of(shape, strides)
+        level = PyramidLevel.of(shape, strides)
         # Most programs round a level's size down.
         floors = zip(level.shape, sides, strides, strict=True)
         levels.append(level._replace(shape=tuple(n - (s > 1 and n == m + 1) for n, m, s in floors)))
@@ -111,13 +113,13 @@ def _axes_of(image: RawImage, folder: Path, shape: Any, metadata: Metadata) -> l
     axes = []
     for axis in metadata.axes:
         i = image.axes.index(axis)
-        size, (stride, offset) = image.lengths.get(i, (1.0,))[0], placed.get(axis, Placement())
+        size, (stride, offset) = image.lengths.get(i, (1.0,))[0], placed.get(axis, Sampling())
         described = {"type": "time" if axis == "T" else "space", **listed[letters.index(axis)]}
         axes.append((described, size * stride, image.origins.get(i, 0.0) + size * offset))
     return axes
 
 
-def _pyramid(name: str, axes: list[_Axis], levels: list[Level]) -> dict[str, Any]:
+def _pyramid(name: str, axes: list[_Axis], levels: list[PyramidLevel]) -> dict[str, Any]:
     listed, sizes, origin = map(list, zip(*axes, strict=True))
     # Every level starts with the first pixel of the finest, so they share its translation.
     shift = [{"type": "translation", "translation": origin}] if any(origin) else []

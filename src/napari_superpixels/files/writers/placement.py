@@ -8,7 +8,7 @@ from ..units import in_unit, unit_symbol
 from .metadata import Metadata
 
 
-class Placement(NamedTuple):
+class Sampling(NamedTuple):
     """Label `i` along an axis has its centre at the image's pixel `offset + i * stride`."""
 
     stride: float = 1.0
@@ -24,9 +24,9 @@ def _lengths(axes: str, shape: tuple[int, ...], ignored: str) -> list[int]:
     return [n for axis, n in zip(axes, shape, strict=True) if axis not in ignored and n > 1]
 
 
-def place(shape: tuple[int, ...], metadata: Metadata, image: RawImage) -> dict[str, Placement]:
+def place(shape: tuple[int, ...], metadata: Metadata, image: RawImage) -> dict[str, Sampling]:
     """By spatial axis. Labels of the image's shape lie on its pixels, whatever size they claim."""
-    placed = dict.fromkeys(SPATIAL, Placement())
+    placed = dict.fromkeys(SPATIAL, Sampling())
     for ignored in ("C", "CT"):  # an iterator's frames are not counted yet
         if _lengths(metadata.axes, shape, ignored) == _lengths(
             image.axes, image.data.shape, ignored
@@ -50,5 +50,5 @@ def place(shape: tuple[int, ...], metadata: Metadata, image: RawImage) -> dict[s
                 f"labels of shape {shape} with this spacing and origin do not lie on {image.path}, "
                 f"of shape {image.data.shape}; write them as .tif or .ome.zarr, without like="
             )
-        placed[axis] = Placement(stride, offset)
+        placed[axis] = Sampling(stride, offset)
     return placed

@@ -44,19 +44,19 @@ def as_ids(block: Any, dtype: np.dtype) -> np.ndarray:
     return block.astype(dtype, copy=False)
 
 
-class Level(NamedTuple):
+class PyramidLevel(NamedTuple):
     """A copy of the labels that takes every so many pixels, from the first."""
 
     strides: tuple[int, ...]
     shape: tuple[int, ...]
 
     @classmethod
-    def of(cls, shape: Sequence[int], strides: Sequence[int]) -> "Level":
+    def of(cls, shape: Sequence[int], strides: Sequence[int]) -> "PyramidLevel":
         """The level that covers labels of this shape."""
         return cls(tuple(strides), tuple(-(-n // s) for n, s in zip(shape, strides, strict=True)))
 
 
-class Frames:
+class FrameStream:
     """An iterator of frames, with the shape and type of the first."""
 
     def __init__(self, frames: Iterator[Any]) -> None:
@@ -75,22 +75,22 @@ def store_labels(
     dtype: np.dtype,
     sides: Mapping[str, int],
     progress: Progress,
-    coarser: Sequence[Level] = (),
+    coarser: Sequence[PyramidLevel] = (),
     **layout: Any,
 ) -> Any:
-    """Write an array or `Frames` to the new zarr array `folder`/0, in chunks of at most `sides`.
+    """Write an array or frames to the new zarr array `folder`/0, in chunks of at most `sides`.
 
     The `coarser` levels become 1, 2 and so on.
     Labels with a method `deliver(write, progress)` call `write(slices, block)` in their own order.
     """
     layout = {"compressors": {"name": "zstd", "configuration": {"level": 1}}, **layout}
     layout["config"] = {"write_empty_chunks": True}  # to look for them costs more than they do
-    grows = isinstance(labels, Frames)
+    grows = isinstance(labels, FrameStream)
     levels = [
         _LevelWriter(
             folder / str(i), level, _chunks(labels, axes, level, sides), grows, dtype, layout
         )
-        for i, level in enumerate([Level.of(labels.shape, [1] * len(axes)), *coarser])
+        for i, level in enumerate([PyramidLevel.of(labels.shape, [1] * len(axes)), *coarser])
     ]
 
     def write(key: Slices, block: Any) -> None:
@@ -101,7 +101,7 @@ def store_labels(
     finest = levels[0].array
     if hasattr(labels, "deliver"):
         labels.deliver(write, progress)
-    elif isinstance(labels, Frames):
+    elif isinstance(labels, FrameStream):
         for i, frame in enumerate(labels.frames):
             if frame.shape != finest.shape[1:]:
                 raise ValueError(
@@ -152,7 +152,9 @@ def in_file_order(
         yield key, as_ids(labels[key], dtype)
 
 
-def _chunks(labels: Any, axes: str, level: Level, most: Mapping[str, int]) -> tuple[int, ...]:
+def _chunks(
+    labels: Any, axes: str, level: PyramidLevel, most: Mapping[str, int]
+) -> tuple[int, ...]:
     """Chunks that divide a tile of the labels, if they can: one in two tiles is written twice."""
     plain = [min(most.get(axis, 1), n) for axis, n in zip(axes, level.shape, strict=True)]
     sides, tiles = list(plain), getattr(labels, "chunks", None) or ()
@@ -171,7 +173,7 @@ class _LevelWriter:
     """A small level waits in memory, so that each of its chunks is encoded once."""
 
     def __init__(
-        self, folder: Path, level: Level, chunks: Any, grows: bool, dtype: Any, layout: Any
+        self, folder: Path, level: PyramidLevel, chunks: Any, grows: bool, dtype: Any, layout: Any
     ) -> None:
         self.strides, shape = level
         self.array: Any = zarr.create_array(

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ...files import check_labels_output, image_stem, is_label_slot, list_images, vectors
+from ...files import check_labels_output, image_stem, is_label_slot, list_images, read_raw, vectors
 from ...files.formats import PICTURE_SUFFIXES, SUFFIXES, is_image
-from ...files.read import read_raw
 from ..picture import Picture
 from ..picture.opening import open_picture
 from ..picture.reading import Reading
@@ -150,9 +149,9 @@ class Partners:
             self._by_stem[image_stem(file)].append(file)
         if self.files != [path] and kind not in ("depth", "boundaries"):
             for file in sorted(path.glob("[!.]*")):
-                if file.suffix.lower() in vectors.SUFFIXES:
+                if vectors.is_drawing(file):
                     self.files.append(file)
-                    self._by_stem[file.stem].append(file)
+                    self._by_stem[vectors.drawing_stem(file)].append(file)
 
     def of(self, source: Path, series_name: str = "") -> list[Path]:
         """The files that might be an image's."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...files.read import source_files
+from ...files import source_files
 from .picture import Picture
 
 _CORNER = 64

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...files.marks import paint_of, read_mask
 from ...files.raw import RawImage
 from ...files.seeds import Seeds
 from .picture import Picture, Provenance, sliceable
@@ -50,25 +51,14 @@ def fit_map(picture: Picture, name: str, array: Any) -> Any:
 
 def map_values(raw: RawImage, name: str, title: str) -> Any:
     """One value for each pixel of a map that may be saved in colour, or with transparency."""
-    if name == "mask" and raw.palette is not None:
-        return _drawn_in_palette(raw, title)
-    data = sliceable(raw.data)
-    if name == "mask" and raw.samples is not None and raw.samples.shape == data.shape:
-        data = sliceable(raw.samples)  # a calibration may turn the stored 0 into any value
-    is_painted = raw.alpha or (raw.rgb is not False and data.ndim > 2 and data.shape[-1] in (3, 4))
-    if not is_painted:
-        return without_nodata(data[..., None], raw.nodata)[..., 0]
-    colour, alpha = np.split(np.asarray(data), [1 if data.shape[-1] == 2 else 3], axis=-1)
-    if name != "mask":
-        if (colour != colour[..., :1]).any():
-            raise ValueError(f"{title} is in colour: save the values as one channel")
-        return colour[..., 0]
-    if not alpha.all():  # on a transparent background any paint counts, even black
-        return alpha[..., 0] != 0
-    drawn = colour.any(axis=-1)
-    if drawn.all() and (colour != colour.reshape(-1, colour.shape[-1])[0]).any():
-        raise _no_background(title)
-    return drawn
+    if name == "mask":
+        return read_mask(raw, title)
+    if (paint := paint_of(raw)) is None:
+        return without_nodata(sliceable(raw.data)[..., None], raw.nodata)[..., 0]
+    colour, _ = paint
+    if (colour != colour[..., :1]).any():
+        raise ValueError(f"{title} is in colour: save the values as one channel")
+    return colour[..., 0]
 
 
 def with_seeds(picture: Picture, points: Any) -> Picture:
@@ -95,35 +85,3 @@ def with_seed_file(picture: Picture, seeds: Seeds) -> Picture:
     spacing = frame.spacing and (frame.spacing / zoom).tolist()
     points = seeds.in_pixels(np.rint(frame.shape * zoom).astype(int).tolist(), spacing, frame.unit)
     return with_seeds(picture, (points - (zoom - 1) / 2) / zoom)
-
-
-def _drawn_in_palette(raw: RawImage, title: str) -> Any:
-    """A palette only says how values are shown, so the stored 0 is the background, as a rule."""
-    assert raw.palette is not None
-    indices = sliceable(raw.samples)
-    indices = indices.astype(np.uint8) if indices.dtype.kind == "b" else indices
-    colours, opaque = raw.palette[:, :3].astype(int), raw.palette[:, 3] > 0
-    is_ramp = indices.shape == raw.data.shape
-    if opaque.all() and (is_ramp or not colours[0].any()):
-        return indices != 0
-    indices = np.asarray(indices)
-    used = np.bincount(indices.ravel(), minlength=len(colours)) > 0
-    if not opaque[used].all():
-        return opaque[indices]
-    if is_ramp or not colours[0].any():
-        return indices != 0
-    # Paint programs order a palette as they like. The rim of a mask is mostly background.
-    rim = np.concatenate([indices.take([0, -1], axis).ravel() for axis in (-2, -1)])
-    black = used & ~colours.any(axis=1)
-    if black[rim].mean() > 0.5:
-        return ~black[indices]
-    if (rim == 0).mean() > 0.5 and not black.any():
-        return indices != 0
-    raise _no_background(title)
-
-
-def _no_background(title: str) -> ValueError:
-    return ValueError(
-        f"{title} does not show which of its colours is the background: save it as a grey image "
-        "that is 0 outside, or with a transparent background"
-    )

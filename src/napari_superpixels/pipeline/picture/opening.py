@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from ...core.image.axes import ChannelAxis, resolve_channel_axis
-from ...files import ImageFile, image_stem, list_images, vectors
+from ...files import ImageFile, image_stem, list_images, read_raw, vectors
 from ...files.atomic import StrPath
 from ...files.axes import SPATIAL, settle_axes
 from ...files.lazy import LazyArray, Slices, as_dask
 from ...files.raw import RawImage
-from ...files.read import read_raw
 from .fields import CHANNEL, FieldOfView, Pattern, check_channels
 from .maps import fit_map, map_values, with_map
 from .picture import Picture, Provenance, sliceable
@@ -157,7 +156,7 @@ def stack_frames(paths: Sequence[Path], axes: str | None = None) -> RawImage:
 def with_map_file(picture: Picture, name: str, path: Path) -> Picture:
     """The picture with the mask, depth or boundaries in a file."""
     title = f"{name} {path}"
-    if name == "mask" and path.suffix.lower() in vectors.SUFFIXES:
+    if name == "mask" and vectors.is_drawing(path):
         array = sliceable(open_drawing(path, picture).mask).reshape(picture.shape)
     else:
         array = fit_map(picture, title, map_values(open_raw(path), name, title))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ...files.lazy import as_dask
+from ...files.lazy import sliceable as sliceable
 from ...files.raw import RawImage
 
 if TYPE_CHECKING:
@@ -146,13 +146,6 @@ class Picture:
             "spacing": self.spacing,
             **self.maps(),
         }
-
-
-def sliceable(array: Any) -> Any:
-    """An array that can be sliced and transposed without being read."""
-    if hasattr(array, "dims"):
-        array = array.data  # xarray
-    return array if isinstance(array, np.ndarray) else as_dask(array)
 
 
 def arrange(array: Any, axes: str, wanted: str) -> Any:

@@ -7,17 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ...files.axes import POSITION, SPATIAL
+from ...files.axes import POSITION, SPATIAL, is_colour
 from ...files.lazy import as_dask
-from ...files.raw import RawImage, distinct_names
-from ...files.units import common_spacing, in_unit, time_step_of, unit_symbol
+from ...files.raw import NO_NAME, RGBA, RawImage, distinct_names
+from ...files.units import common_spacing, time_step_of, unit_symbol
 from .picture import Picture, arrange
-from .resolution import at_pixel_size
+from .resolution import at_pixel_size, on_pixels_of
 
 ALPHA, DEPTH, CHANNEL = FOURTH_CHANNELS = ("alpha", "depth", "channel")
-GREY, COLOURS = ("intensity",), ("red", "green", "blue")
+GREY, COLOURS = ("intensity",), RGBA[:3]
 
-_NO_NAME = r"(c|ch|channel|band)?[\W\d_]*"
 _SAMPLE_SIDE = 512
 _NOISELESS = 0.002  # of the spread, between neighbours
 
@@ -48,7 +47,6 @@ class Reading:
 
 def read_picture(raw: RawImage, axes: str, reading: Reading, name: str) -> Picture:
     """The picture of an image whose axes are settled."""
-    own_file, (raw, axes) = raw, _with_palette_alpha(raw, axes)
     spacing, unit = _spacing(raw, axes, reading)
     spatial = [axes.index(axis) for axis in SPATIAL if axis in axes]
     own = axes.replace("T", POSITION) if reading.per_frame else axes
@@ -61,15 +59,16 @@ def read_picture(raw: RawImage, axes: str, reading: Reading, name: str) -> Pictu
         _named(raw.channel_names, pixels.shape[-1]),
         spacing=spacing,
         unit=unit,
-        origin=None if reading.spacing is not None else _origin(raw, spatial, unit),
+        origin=None if reading.spacing is not None else raw.origin(spatial, unit),
         time_step=time_step_of(raw.lengths.get(raw.axes.find("T"))) if "T" in own else None,
-        raw=own_file,
+        raw=raw,
     )
     fourth = reading.fourth_channel or guess_last_channel(raw, axes)
     if reading.fourth_channel and pixels.shape[-1] != 4:
         raise ValueError(f"fourth_channel needs four channels, which {name} has not")
     picture = at_pixel_size(picture, levels, reading.pixel_size, raw.nodata)
     picture = _sort_channels(picture, fourth, is_colour(raw, axes), not reading.fourth_channel)
+    picture = _with_own_mask(picture, raw, own)
     if reading.convert2lab and len(picture.channel_names) != 3:
         raise ValueError(f"convert2lab needs red, green and blue, which {name} has not")
     if reading.convert2lab is not None:
@@ -97,14 +96,14 @@ def is_named_depth(name: str | None) -> bool:
 
 
 def guess_last_channel(raw: RawImage, axes: str) -> str | None:
-    """What the last of four channels holds, or the second beside grey. Else None."""
+    """What the last of four channels holds, or that of others if it is transparency. Else None."""
     count = raw.data.shape[axes.index("C")] if "C" in axes else 1
     if count != 4:
-        return ALPHA if raw.alpha and count == 2 else None
+        return ALPHA if raw.alpha and count > 1 else None
     names = [(name or "").lower() for name in raw.channel_names]
     if len(names) == 4 and (is_named_depth(names[3]) or names == list("rgbd")):
         return DEPTH
-    if names and not re.fullmatch(_NO_NAME, names[-1]):
+    if names and not raw.alpha and not re.fullmatch(NO_NAME, names[-1]):
         return ALPHA if names[-1] in ("a", "alpha") else CHANNEL
     sample = _sample(raw, axes)
     colour, fourth = sample[..., :3], sample[..., 3]
@@ -112,6 +111,8 @@ def guess_last_channel(raw: RawImage, axes: str) -> str | None:
     top = 1 if colour.max() <= 1 else 255
     beyond_colours = colour.max() <= top < fourth.max() and np.ptp(fourth) > 0
     opaque = (shown == shown.max()).mean() if shown.size else 1
+    if raw.alpha and opaque == 1:
+        return ALPHA
     if as_colour and not beyond_colours and opaque > (0.02 if raw.alpha else 0.5):
         return ALPHA
     roughness = _roughness(fourth)
@@ -123,28 +124,17 @@ def guess_last_channel(raw: RawImage, axes: str) -> str | None:
     return DEPTH if is_depth and fourth.min() >= 0 else ALPHA if raw.alpha else CHANNEL
 
 
-def _with_palette_alpha(raw: RawImage, axes: str) -> tuple[RawImage, str]:
-    """A palette's transparent entries as a last channel."""
-    if (
-        raw.palette is None
-        or raw.palette[:, 3].all()
-        or raw.samples.shape[:2] != raw.data.shape[:2]
-    ):
-        return raw, axes
-    alpha = raw.palette[:, 3][np.asarray(raw.samples, np.intp)]
-    values = np.asarray(raw.data).reshape(*alpha.shape, -1)
-    data = np.concatenate([values, alpha[..., None]], axis=-1)
-    return replace(raw, data=data, alpha=True), axes.removesuffix("C") + "C"
+def _with_own_mask(picture: Picture, raw: RawImage, axes: str) -> Picture:
+    """The picture without the pixels that its file masks out. A part of the file has no mask."""
+    lengths = tuple(n for axis, n in zip(axes, raw.data.shape, strict=True) if axis != "C")
+    if raw.mask is None or tuple(raw.mask.shape) != lengths:
+        return picture
+    mask = on_pixels_of(picture, arrange(raw.mask, axes.replace("C", ""), picture.axes))
+    return replace(picture, mask=mask if picture.mask is None else mask & picture.mask)
 
 
 def _is_stain(name: str) -> bool:
-    return not re.fullmatch(f"{_NO_NAME}|r|g|b|{'|'.join(COLOURS)}", name.lower())
-
-
-def is_colour(raw: RawImage, axes: str) -> bool:
-    """Whether the channels are RGB, with or without a fourth."""
-    tagged = axes.endswith("C") if raw.rgb is None else raw.rgb and "C" in axes
-    return tagged and raw.data.shape[axes.index("C")] in (3, 4)
+    return not re.fullmatch(f"{NO_NAME}|r|g|b|{'|'.join(COLOURS)}", name.lower())
 
 
 def _sort_channels(picture: Picture, last: str | None, colour: bool, by_name: bool) -> Picture:
@@ -184,12 +174,6 @@ def _spacing(raw: RawImage, axes: str, reading: Reading) -> tuple[Any, str | Non
         lengths["Z"] = lengths["X"]  # a lone slice of no stated thickness
     sizes, unit = common_spacing([lengths[axis] for axis in SPATIAL if axis in own])
     return sizes and tuple(float(f"{size:.12g}") for size in sizes), unit_symbol(unit)
-
-
-def _origin(raw: RawImage, axes: list[int], unit: str | None) -> tuple[float, ...] | None:
-    stated = [(raw.origins.get(i, 0.0), raw.lengths.get(i, (1, None))[1]) for i in axes]
-    origin = tuple(in_unit(value, own, unit) or 0.0 for value, own in stated)
-    return origin if any(origin) else None
 
 
 def _named(given: Sequence[str | None], count: int) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...files import image_stem
-from ...files.axes import guess_axes
+from ...files.axes import guess_axes, is_colour
 from ...files.raw import RawImage, distinct_names
 from ...files.units import TIME_UNITS, UNITS
 from ...pipeline.picture import Picture, sliceable
@@ -37,7 +37,7 @@ def image_layers(raw: RawImage, name: str, **style: Any) -> list[LayerData]:
     picture = read_picture(raw, letters, Reading(), name)
     order = sorted(range(len(letters)), key=lambda axis: "PTZYXC".index(letters[axis]))
     count = raw.data.shape[letters.index("C")] if "C" in letters else 1
-    is_rgb = picture.colour and count in (3, 4) and raw.rgb is not False
+    is_rgb = picture.colour and is_colour(raw, letters)
     is_split = "C" in letters and not is_rgb and count <= _MOST_SPLIT and sure
     if "C" in letters and not (is_rgb or is_split):
         order = [order[-1], *order[:-1]]

@@ -12,7 +12,9 @@ from napari.utils.colormaps import DirectLabelColormap
 from ...core.image.limits import fits_in_memory
 from ...files import image_stem
 from ...files.axes import guess_axes
+from ...files.class_colours import from_hex
 from ...files.raw import RawImage
+from ...files.vectors import drawing_stem
 from ...pipeline.picture import arrange, sliceable
 from ...pipeline.picture.opening import open_drawing
 from ...pipeline.picture.reading import Reading, read_picture
@@ -64,7 +66,7 @@ def labels_layer(
         colours = {entry["value"]: entry["colour"] for entry in record["classes"]}
         options["colormap"] = DirectLabelColormap(color_dict={None: "transparent", **colours})
         if list(colours) == list(range(1, len(colours) + 1)):
-            rgb = {x["name"]: tuple(bytes.fromhex(x["colour"][1:])) for x in record["classes"]}
+            rgb = {x["name"]: from_hex(x["colour"]) for x in record["classes"]}
             metadata[CLASSES] = rgb
     data = levels if len(levels) > 1 else levels[0]
     return (data, {**options, "multiscale": len(levels) > 1}, "labels"), settle
@@ -79,7 +81,7 @@ def drawing_layer(viewer: ViewerModel | None, path: Path) -> LayerData:
     picture, layout = read_layers(Choice(images[-1:]))
     drawing = open_drawing(path, picture)
     metadata = result_metadata(images[-1], layout, picture)
-    options = {"name": path.stem, "metadata": metadata, **layout.place(images[-1])}
+    options = {"name": drawing_stem(path), "metadata": metadata, **layout.place(images[-1])}
     if drawing.class_names:
         colours: Any = {i: np.divide(x, 255) for i, x in enumerate(drawing.class_colours, 1)}
         options["colormap"] = DirectLabelColormap(color_dict={None: "white", **colours})

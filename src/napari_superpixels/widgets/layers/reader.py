@@ -26,14 +26,16 @@ _MOST_LAYERS = 64
 def get_reader(path: str | Sequence[str]) -> Callable[[Any], list[LayerData]] | None:
     """`read` if these are images, or a folder of them."""
     paths = [Path(x) for x in ([path] if isinstance(path, str | os.PathLike) else path)]
-    known = all(is_image(x) or _is_drawing(x) or (x.is_dir() and list_images(x)) for x in paths)
+    known = all(
+        is_image(x) or vectors.is_drawing(x) or (x.is_dir() and list_images(x)) for x in paths
+    )
     return read if known else None
 
 
 def read(path: StrPath | Sequence[StrPath]) -> list[LayerData]:
     """The layers of each image in a file. A folder, or several files, are one stack."""
     paths = [Path(x) for x in ([path] if isinstance(path, str | os.PathLike) else path)]
-    if _is_drawing(paths[0]):
+    if vectors.is_drawing(paths[0]):
         return [drawing_layer(napari.current_viewer(), paths[0])]
     if len(paths) > 1 or not is_image(paths[0]):
         frames = paths if len(paths) > 1 else list_images(paths[0])
@@ -72,7 +74,7 @@ def open_labels(viewer: ViewerModel, path: StrPath) -> Labels:
     They lie on the topmost image of their shape. If there is none, they take the file's pixel size.
     Shapes from QuPath or Fiji are painted on the topmost image.
     """
-    if _is_drawing(Path(path)):
+    if vectors.is_drawing(Path(path)):
         return viewer.add_layer(Layer.create(*drawing_layer(viewer, Path(path))))
     raw = open_raw(Path(path))
     if raw.data.dtype.kind not in "iu" or "C" in raw.axes:
@@ -82,10 +84,6 @@ def open_labels(viewer: ViewerModel, path: StrPath) -> Labels:
     viewer.add_layer(layer)
     settle(layer)
     return layer
-
-
-def _is_drawing(path: Path) -> bool:
-    return path.suffix.lower() in vectors.SUFFIXES
 
 
 def _looks_like_labels(raw: RawImage) -> bool:

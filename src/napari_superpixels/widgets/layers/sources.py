@@ -10,15 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from napari.layers import Layer
 
-from ...files import list_images
-from ...files.axes import POSITION, guess_axes
+from ...files import is_image, list_images, read_raw
+from ...files.axes import POSITION, guess_axes, is_colour
 from ...files.lazy import as_dask
 from ...files.raw import UNKNOWN, RawImage, distinct_names
-from ...files.read import is_image, read_raw
 from ...files.readers.pixels import looked_up
 from ...pipeline.picture import Provenance, sliceable
 from ...pipeline.picture.opening import stack_frames
-from ...pipeline.picture.reading import is_colour
 from .geometry import full_resolution, pixel_size
 from .metadata import AXES, FILE, TRUE_SIZE
 
@@ -75,6 +73,7 @@ def raw_image(layer: Layer) -> RawImage:
         stated = [file.axes[i : i + 1] or UNKNOWN for i in part.axes]
         named = "".join(b if a == UNKNOWN else a for a, b in zip(named, stated, strict=False))
         raw = replace(raw, data=part.data, nodata=file.nodata, path=file.path, series=file.series)
+        raw.mask = file.mask
         if part.channel is None:
             raw = replace(raw, rgb=file.rgb, alpha=file.alpha, channel_names=file.channel_names)
         if part.axes == tuple(range(file.data.ndim)):

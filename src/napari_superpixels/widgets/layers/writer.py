@@ -50,7 +50,7 @@ def saving(viewer: ViewerModel | None, layer: Labels, path: StrPath) -> Callable
             f"{layer.name} has several axes that are not space, and this format holds one: "
             "save it as TIFF, with File > Save Selected Layers"
         )
-    if Path(path).suffix.lower() in vectors.SUFFIXES:
+    if vectors.is_drawing(path):
         return lambda progress: write_outline_shapes(
             Path(path), picture, labels, measure(picture, labels), progress=progress
         )
