@@ -54,7 +54,9 @@ def test_an_alpha_band_beside_any_bands(tmp_path, count, opaque):
     assert open_picture(tmp_path / "b.tif").mask is None
 
 
-def test_a_unit_that_only_the_projection_implies(tmp_path):
+def test_a_unit_that_only_the_projection_implies(tmp_path, monkeypatch):
+    monkeypatch.setenv("OSR_USE_NON_DEPRECATED", "NO")
+
     def unit(code):
         keys = (1, 1, 0, 2, 1024, 0, 1, 1, 3072, 0, 1, code)
         tags = [(33550, "d", 3, (10, 10, 0)), (33922, "d", 6, (0,) * 6), (34735, "H", 12, keys)]
