@@ -15,7 +15,7 @@ from .methods.ssgd.method import ssgd
 
 if TYPE_CHECKING:
     from . import metrics
-    from .regions import adjacency, closures, region_table
+    from .regions import adjacency, closures, grow, region_table
     from .sequence import segment_sequence
 
 METHODS: dict[str, Callable[..., Array]] = {"imslic": imslic, "ssgd": ssgd, "adaptive": adaptive}
@@ -29,6 +29,7 @@ __all__ = [
     "closures",
     "content_density",
     "fit_scaling",
+    "grow",
     "hierarchy",
     "imslic",
     "metrics",
@@ -43,7 +44,7 @@ def __getattr__(name: str) -> Any:
     # These import scipy and scikit-image, which a program that only segments need not wait for.
     if name in ("metrics", "regions"):
         return import_module(f".{name}", __name__)
-    if name in ("adjacency", "closures", "region_table"):
+    if name in ("adjacency", "closures", "grow", "region_table"):
         return getattr(import_module(".regions", __name__), name)
     if name == "segment_sequence":
         return import_module(".sequence", __name__).segment_sequence

@@ -1,5 +1,6 @@
 """A Gaussian blur over the usable pixels, one tile at a time."""
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,8 +10,10 @@ from . import scratch
 from .jit import Array, inline, kernel, unrolled
 from .lanes import LANES, Lanes, cast, load, spread, store
 from .layout import Grid, Tile
+from .pool import Pool
 
 _REACH = 2.0  # in σ
+_VALUES_PER_TILE = 2**17
 
 
 class Blur(NamedTuple):
@@ -18,11 +21,44 @@ class Blur(NamedTuple):
 
     sigma: float = 0.0
     kept: float = 0.0
+    axes: str = "zyx"
 
     def taps(self, grid: Grid) -> tuple[Array, ...]:
         """The weights along z, y and x, which need not add up to 1."""
-        axes = zip(grid.spacing.tolist(), grid.shape, strict=True)
-        return tuple(_taps(self.sigma / step if length > 1 else 0) for step, length in axes)
+        axes = zip("zyx", grid.spacing.tolist(), grid.shape, strict=True)
+        return tuple(
+            _taps(self.sigma / step if n > 1 and x in self.axes else 0) for x, step, n in axes
+        )
+
+
+def blurred(grid: Grid, features: Array, usable: Array, sigma: float, pool: Pool) -> Array:
+    """The blurred features of the whole grid, 0 where a pixel is not usable."""
+    # Slices are blurred in a pass of their own, or a wide blur would take too many taps.
+    for axes in ("yx", "z")[: grid.ndim - 1]:
+        features = _blurred(grid, features, usable, Blur(sigma, axes=axes), pool)
+    return features
+
+
+def _blurred(grid: Grid, features: Array, usable: Array, blur: Blur, pool: Pool) -> Array:
+    result = grid.zeros(np.float32, len(features))
+
+    def fill(tile: Tile) -> None:
+        z0, z1, y0, y1 = tile
+        values, plane = blurred_tile(grid, features, usable, blur, tile)
+        for local, z in enumerate(range(z0, z1), grid.border[0]):
+            rows = slice(z * grid.plane + y0 * grid.row, z * grid.plane + y1 * grid.row)
+            own = values[:, local * plane + grid.row : (local + 1) * plane - grid.row]
+            np.copyto(result[:, rows], own, where=usable[rows])
+
+    pool.map(fill, cached_tiles(grid, len(features)))
+    return result
+
+
+def cached_tiles(grid: Grid, n_features: int) -> list[Tile]:
+    """Tiles whose blurred features stay in the processor's cache."""
+    rows = _VALUES_PER_TILE // (n_features * grid.row)
+    depth = min(max(math.isqrt(rows), 8), grid.shape[0])
+    return [tile for tiles in grid.tiles(depth, max(rows // depth, 16)) for tile in tiles]
 
 
 def blurred_tile(

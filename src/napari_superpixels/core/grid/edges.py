@@ -1,12 +1,11 @@
 """The pixel graph: the length of the edge to each of a pixel's 8 or 26 neighbours."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from . import scratch
-from .blur import Blur, blurred_tile
+from .blur import Blur, blurred_tile, cached_tiles
 from .jit import Array, kernel, unrolled
 from .lanes import LANES, cast, greater, lesser, load, root, spread, store, where
 from .layout import Grid, Tile
@@ -14,7 +13,6 @@ from .pool import Pool
 
 WALL = 65_535  # the length of an edge that touches an unusable pixel
 _LONGEST = 60_000
-_VALUES_PER_TILE = 2**17  # so that a tile's blurred features stay in the cache
 
 
 class Graph(NamedTuple):
@@ -56,10 +54,7 @@ def build_graph(grid: Grid, features: Array, usable: Array, metric: Metric, pool
             steps, added, gain, metric.contrast > 0, lengths,
         )  # fmt: skip
 
-    rows = _VALUES_PER_TILE // (len(features) * grid.row)
-    depth = min(max(math.isqrt(rows), 8), grid.shape[0])
-    groups = grid.tiles(depth, max(rows // depth, 16))
-    pool.map(measure, [tile for tiles in groups for tile in tiles])
+    pool.map(measure, cached_tiles(grid, len(features)))
     return Graph(grid, lengths, units)
 
 

@@ -96,6 +96,17 @@ def fit_source(
     return scaling if colour or len(samples) > MAX_FEATURES else _bent(scaling, samples, sigmas)
 
 
+def check_scaling(scaling: Scaling, source: Source) -> None:
+    """Raise unless the caller's `scaling` suits this image."""
+    if not isinstance(scaling, Scaling):
+        raise TypeError(f"scaling must come from fit_scaling, not be {type(scaling).__name__}")
+    if scaling.channels != len(source.values):
+        raise ValueError(
+            f"scaling was fitted to {scaling.channels} channels, "
+            f"but the image has {len(source.values)}"
+        )
+
+
 def _bent(scaling: Scaling, samples: list[Specimen], sigmas: Array) -> Scaling:
     """Where most pixels lie at one end of the range, give the values near them more of it.
 

@@ -12,7 +12,7 @@ from ..grid.layout import Grid
 from ..grid.pool import Pool
 from .denoise import denoising_steps, diffuse
 from .features import compute_features
-from .scaling import Scaling, fit_source
+from .scaling import Scaling, check_scaling, fit_source
 from .source import Source
 
 ONE_ISLAND = np.zeros(0, np.int32)
@@ -61,13 +61,7 @@ def lift(
 
 def raw_scene(source: Source, pool: Pool, scaling: Scaling, bent: bool = False) -> Scene:
     """The scene with its noise left in."""
-    if not isinstance(scaling, Scaling):
-        raise TypeError(f"scaling must come from fit_scaling, not be {type(scaling).__name__}")
-    if scaling.channels != len(source.values):
-        raise ValueError(
-            f"scaling was fitted to {scaling.channels} channels, "
-            f"but the image has {len(source.values)}"
-        )
+    check_scaling(scaling, source)
     grid = source.grid
     pool = pool.for_pixels(grid.size)
     usable = grid.zeros(np.bool_)

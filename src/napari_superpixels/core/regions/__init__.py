@@ -7,6 +7,7 @@ load on first use, so that importing this package stays quick.
 from .annotation import Stroke, carry_annotation, fill_regions, objects
 from .closure import closures
 from .graph import Adjacency, adjacency
+from .growth import grow
 from .split import plan_split, split_region
 from .table import centres, mean_image, region_table, value_image
 
@@ -18,6 +19,7 @@ __all__ = [
     "centres",
     "closures",
     "fill_regions",
+    "grow",
     "mean_image",
     "objects",
     "plan_split",

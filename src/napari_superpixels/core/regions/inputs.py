@@ -1,7 +1,7 @@
 """Checks what the region tools are given, and numbers the regions consecutively."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -66,6 +66,17 @@ def named_channels(
         distance = real_pixels(np.asarray(depth), shape, "depth")
         channels["depth"] = np.where(distance == 0, np.nan, distance)
     return channels
+
+
+def one_array(
+    image: Image, shape: tuple[int, ...], channel_axis: ChannelAxis
+) -> tuple[Any, int | None]:
+    """An image that goes with labels of `shape`, as one array, and its axis of channels."""
+    if isinstance(image, Mapping):
+        if not image:
+            raise ValueError("image is an empty dict; give it an array for each channel")
+        return np.stack(list(named_channels(image, shape).values())), 0
+    return image, match_channel_axis(np.shape(image), shape, channel_axis)
 
 
 def real_pixels(plane: Array, shape: tuple[int, ...], name: str) -> Array:

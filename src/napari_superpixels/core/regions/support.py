@@ -1,7 +1,5 @@
 """How well the image supports each piece of border between two regions."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import scipy
 from numpy.typing import ArrayLike
@@ -12,10 +10,9 @@ from ..grid.pool import Pool
 from ..image.axes import ChannelAxis
 from ..image.scene import Scene, lift
 from ..image.source import open_source
-from ..labels import match_channel_axis
 from ..options import DEPTH_WEIGHT
 from .graph import Faces, find_faces
-from .inputs import Image, RegionRows, named_channels
+from .inputs import Image, RegionRows, one_array
 
 SMOOTHING = 1.5  # in pixels along the finest axis
 # Support is a half where gradient × contrast, each as a multiple of its mean, is this.
@@ -37,10 +34,7 @@ def edge_support(
     Texture has a strong gradient, and shading makes neighbours differ. Only an edge does both.
     """
     shape = regions.rows.shape
-    if isinstance(image, Mapping):
-        image, channel_axis = np.stack(list(named_channels(image, shape).values())), 0
-    axis = match_channel_axis(np.shape(image), shape, channel_axis)
-    source = open_source(image, axis, regions.rows != 0, depth, spacing)
+    source = open_source(*one_array(image, shape, channel_axis), regions.rows != 0, depth, spacing)
     scene = lift(source, Pool(), None, convert2lab, None, DEPTH_WEIGHT.default)
 
     def pixels(flat: Array) -> Array:
