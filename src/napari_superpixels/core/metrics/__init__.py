@@ -1,4 +1,4 @@
-"""Scores for superpixels from any tool, in 2-D and 3-D. Start with `evaluate`."""
+"""Scores for superpixels and objects from any tool: `evaluate` and `evaluate_objects`."""
 
 from .accuracy import (
     asa,
@@ -12,9 +12,10 @@ from .accuracy import (
 )
 from .boundaries import TOLERANCE, boundary_precision, boundary_recall, missed_boundaries
 from .evaluation import evaluate
-from .glossary import METRICS, Metric
+from .glossary import METRICS, OBJECT_METRICS, Metric
 from .inputs import connected_pieces, guess_background
 from .intrinsic import compactness, contour_density, count, explained_variation
+from .objects import ObjectCounts, ObjectMatch, Outcome, evaluate_objects, object_errors
 from .sequence import (
     evaluate_sequence,
     mean_lifetime,
@@ -24,8 +25,12 @@ from .sequence import (
 
 __all__ = [
     "METRICS",
+    "OBJECT_METRICS",
     "TOLERANCE",
     "Metric",
+    "ObjectCounts",
+    "ObjectMatch",
+    "Outcome",
     "asa",
     "best_dice",
     "best_dice_by_class",
@@ -37,6 +42,7 @@ __all__ = [
     "corrected_undersegmentation_error",
     "count",
     "evaluate",
+    "evaluate_objects",
     "evaluate_sequence",
     "explained_variation",
     "f_measure",
@@ -45,6 +51,7 @@ __all__ = [
     "mean_lifetime",
     "missed_boundaries",
     "neubert_protzel_error",
+    "object_errors",
     "segmentation_accuracy_3d",
     "undersegmentation_error",
     "undersegmentation_error_3d",

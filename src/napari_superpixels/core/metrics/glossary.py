@@ -87,3 +87,38 @@ METRICS: dict[str, Metric] = {
     ),
     "mean_lifetime": Metric("Mean lifetime", "higher", "How many frames a region lasts."),
 }
+
+# Apart from the above, since "count" is in both.
+OBJECT_METRICS: dict[str, Metric] = {
+    "f1": Metric(
+        "F1",
+        "higher",
+        "The share of all objects, found or true, that have a match. Two match if "
+        "they share over half of what they cover together.",
+    ),
+    "precision": Metric("Precision", "higher", "The share of found objects that have a match."),
+    "recall": Metric("Recall", "higher", "The share of true objects that have a match."),
+    "count": Metric("Found objects", None, "How many objects were found."),
+    "true_count": Metric("True objects", None, "How many objects the truth has."),
+    "count_error": Metric(
+        "Count error", None, "Found less true objects, as a share of the true. 0 is best."
+    ),
+    "overlap": Metric(
+        "Overlap",
+        "higher",
+        "The pixels that are in an object in both images, as a share of those in either.",
+    ),
+    "matched": Metric("Matched", "higher", "True objects that have a match."),
+    "missed": Metric("Missed", "lower", "True objects with no match, neither merged nor split."),
+    "invented": Metric(
+        "Invented", "lower", "Found objects with no match, and no part in a merge or a split."
+    ),
+    "merged": Metric(
+        "Merged",
+        "lower",
+        "True objects with no match that lie mostly in one found object, with another.",
+    ),
+    "split": Metric(
+        "Split", "lower", "True objects with no match in which several found objects mostly lie."
+    ),
+}

@@ -1,12 +1,14 @@
 """The table of overlaps between superpixels and true segments, and the figures read from it."""
 
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ..grid.jit import Array
 from ..labels import number
 
 
@@ -17,7 +19,7 @@ class Overlap:
     is ``classes[segment[i]]``. There are never more entries than pixels.
     """
 
-    def __init__(self, regions: NDArray[Any], truth: NDArray[Any], pixels: NDArray[Any]) -> None:
+    def __init__(self, regions: Array, truth: Array, pixels: Array) -> None:
         """Add up `pixels` for each distinct pair of labels in two flat arrays."""
         rows, self.ids = number(regions)
         columns, self.classes = number(truth)
@@ -28,14 +30,19 @@ class Overlap:
         self.total = int(self.shared.sum())
 
     @classmethod
-    def of_images(
-        cls, labels: NDArray[Any], truth: NDArray[Any], scored: NDArray[np.bool_]
-    ) -> Self:
-        labels, truth = labels[scored], truth[scored]
+    def of_images(cls, labels: Array, truth: Array, scored: Array | None = None) -> Self:
+        """Of two label images, within `scored`, which must hold a pixel."""
+        labels, truth = (x.ravel() if scored is None else x[scored] for x in (labels, truth))
         # Runs of one pair are long in real images, so counting runs saves most of the work.
         changes = (labels[1:] != labels[:-1]) | (truth[1:] != truth[:-1])
         starts = np.flatnonzero(np.concatenate([[True], changes]))
         return cls(labels[starts], truth[starts], np.diff(starts, append=labels.size))
+
+    @classmethod
+    def pooled(cls, parts: Iterable["Overlap"]) -> Self:
+        """Of all the parts together, such as tiles or frames, in which labels mean the same."""
+        entries = [(x.ids[x.region], x.classes[x.segment], x.shared) for x in parts]
+        return cls(*map(np.concatenate, zip(*entries, strict=True)))
 
     @cached_property
     def majority(self) -> NDArray[np.intp]:
@@ -72,7 +79,7 @@ class Overlap:
         segment = self.segment[order]
         starts = _group_starts(segment)
 
-        def running_total(values: NDArray[Any]) -> NDArray[Any]:
+        def running_total(values: Array) -> Array:
             totals = np.cumsum(values)
             return totals - (totals - values)[starts][segment]
 
@@ -80,5 +87,5 @@ class Overlap:
         return np.maximum.reduceat(2 * hits / (chosen + self.segment_size[segment]), starts)
 
 
-def _group_starts(ascending: NDArray[Any]) -> NDArray[np.intp]:
+def _group_starts(ascending: Array) -> NDArray[np.intp]:
     return np.flatnonzero(np.diff(ascending, prepend=-1))

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import Any, TypedDict, Unpack
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..labels import as_labels, number
 from .overlap import Overlap
 from .partition import covered_pixels
 
-Frames = Iterable[ArrayLike]
+LabelFrames = Iterable[ArrayLike]
 TrueFrames = Iterable[ArrayLike | None]
 
 _ENDED: Any = object()
@@ -24,7 +23,7 @@ class SequenceOptions(TypedDict, total=False):
 
 
 def evaluate_sequence(
-    labels: Frames,
+    labels: LabelFrames,
     truth: TrueFrames | None = None,
     *,
     background: int | None = None,
@@ -51,23 +50,22 @@ def evaluate_sequence(
         ``segmentation_accuracy_3d``.
     """
     lifetimes: Counter[int] = Counter()
-    shared: Counter[tuple[int, int]] = Counter()
+    overlaps = []
     for frame, true_frame in _paired(labels, truth):
         covered = covered_pixels(frame, background)
-        if covered.any():
-            lifetimes.update(number(frame[covered]).values.tolist())
+        lifetimes.update(number(frame[covered]).values.tolist())
         if true_frame is not None:
             scored = covered if unlabelled is None else covered & (true_frame != unlabelled)
-            shared.update(_shared_pixels(frame, true_frame, scored))
+            if scored.any():
+                overlaps.append(Overlap.of_images(frame, true_frame, scored))
     if not lifetimes:
         raise ValueError("labels holds no superpixel; give it at least one labelled frame")
     scores = {"mean_lifetime": lifetimes.total() / len(lifetimes)}
     if truth is None:
         return scores
-    if not shared:
+    if not overlaps:
         raise ValueError("truth has no labelled pixel inside a superpixel, in any frame")
-    ids, classes = (np.array(column) for column in zip(*shared, strict=True))
-    overlap = Overlap(ids, classes, np.array(list(shared.values())))
+    overlap = Overlap.pooled(overlaps)
     return scores | {
         "undersegmentation_error_3d": overlap.undersegmentation_error(percent=0),
         "segmentation_accuracy_3d": overlap.mean_segment_accuracy(),
@@ -75,7 +73,7 @@ def evaluate_sequence(
 
 
 def undersegmentation_error_3d(
-    labels: Frames, truth: TrueFrames, **options: Unpack[SequenceOptions]
+    labels: LabelFrames, truth: TrueFrames, **options: Unpack[SequenceOptions]
 ) -> float:
     """The mean over true objects g of ``(Σ_s |s| − |g|) / |g|``, for all s that touch g.
 
@@ -86,7 +84,7 @@ def undersegmentation_error_3d(
 
 
 def segmentation_accuracy_3d(
-    labels: Frames, truth: TrueFrames, **options: Unpack[SequenceOptions]
+    labels: LabelFrames, truth: TrueFrames, **options: Unpack[SequenceOptions]
 ) -> float:
     """The mean over true objects g of ``Σ_s |s ∩ g| / |g|``, for all s that lie mostly in g.
 
@@ -96,7 +94,7 @@ def segmentation_accuracy_3d(
     return evaluate_sequence(labels, truth, **options)["segmentation_accuracy_3d"]
 
 
-def mean_lifetime(labels: Frames, *, background: int | None = None) -> float:
+def mean_lifetime(labels: LabelFrames, *, background: int | None = None) -> float:
     """The mean, over ids, of the number of frames in which an id appears.
 
     `evaluate_sequence` describes the arguments.
@@ -105,7 +103,7 @@ def mean_lifetime(labels: Frames, *, background: int | None = None) -> float:
 
 
 def _paired(
-    labels: Frames, truth: TrueFrames | None
+    labels: LabelFrames, truth: TrueFrames | None
 ) -> Iterator[tuple[NDArray[Any], NDArray[Any] | None]]:
     pairs: Iterable[tuple[ArrayLike, ArrayLike | None]] = (
         ((frame, None) for frame in labels)
@@ -123,14 +121,3 @@ def _paired(
             yield checked, None
         else:
             yield checked, as_labels(true_frame, f"frame {time} of truth", checked.shape)
-
-
-def _shared_pixels(
-    frame: NDArray[Any], truth: NDArray[Any], scored: NDArray[np.bool_]
-) -> dict[tuple[int, int], int]:
-    if not scored.any():
-        return {}
-    overlap = Overlap.of_images(frame, truth, scored)
-    ids, classes = overlap.ids[overlap.region], overlap.classes[overlap.segment]
-    pairs = zip(ids.tolist(), classes.tolist(), strict=True)
-    return dict(zip(pairs, overlap.shared.tolist(), strict=True))

@@ -65,8 +65,8 @@ def grow(
     --------
     >>> grow([[0, 0, 7, 0, 0, 0, 0, 3]], distance=1)
     array([[0, 7, 7, 7, 0, 0, 3, 3]])
-    >>> grow([[7, 0, 0, 0, 0, 0, 0, 0, 3]], image=[[9, 9, 9, 9, 9, 9, 1, 1, 1]])
-    array([[7, 7, 7, 7, 7, 7, 3, 3, 3]])
+    >>> grow([[7] + 14 * [0] + [3]], image=[11 * [90] + 5 * [20]])
+    array([[7, 7, 7, 7, 7, 7, 7, 7, 7, 7, 7, 3, 3, 3, 3, 3]])
     """
     seeds = as_labels(objects, "objects")
     sizes = check_spacing(spacing, seeds.ndim)
