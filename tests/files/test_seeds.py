@@ -116,7 +116,9 @@ def test_lengths_become_pixels(read):
         ("1\n2", "line 1.*two numbers"),
         ("y,x,x\n1,2,3", "two columns called x"),
         ("frame,y,x\n0,1,2\n1,1,2", "several frames"),
-        ("index,axis-0,axis-1\n0,1,2\nTotal,1,2", "line 3"),
+        ("index,axis-0,axis-1\n0,1,2\nTotal,1,2", "line 3.*sums up"),
+        ("x,y,name\n1,2,a\n1,2,Grand Total", "line 3.*sums up"),
+        ("n,y,x\n1,1,2\n2,3,4\n3,5,6.5\n合計,9,12.5", "line 5.*sums up"),
         ("\x93NUMPY\x01\x00v\x00", "line 1"),
     ],
 )

@@ -6,8 +6,8 @@ from magicgui.widgets import Container
 from napari.layers import Image, Labels
 
 from napari_superpixels.widgets.common import BackgroundTask, LayerPicker, LayersPicker, on_close
-from napari_superpixels.widgets.layers.frames import label_letters
-from napari_superpixels.widgets.layers.geometry import full_resolution, pixel_size, placement
+from napari_superpixels.widgets.layers.geometry import full_resolution, pixel_size, transforms_of
+from napari_superpixels.widgets.layers.label_frames import label_letters
 from napari_superpixels.widgets.layers.live import LiveLayer
 from napari_superpixels.widgets.layers.metadata import ROLE
 
@@ -55,7 +55,7 @@ def test_a_result_lies_on_its_source(axes, shear):
         axis_labels=("z", "y", "x"),
     )
     point = np.array([2, 3, 4])
-    result = Labels(np.zeros((4,) * len(axes), int), **placement(source, axes, index=point))
+    result = Labels(np.zeros((4,) * len(axes), int), **transforms_of(source, axes, index=point))
     expected = np.take(source.data_to_world(point), axes)
     np.testing.assert_allclose(result.data_to_world(point.take(axes)), expected)
     assert result.axis_labels == tuple("zyx"[axis] for axis in axes)
@@ -65,7 +65,7 @@ def test_a_result_lies_on_its_source(axes, shear):
 def test_multiscale_layers():
     layer = Image([PIXELS, PIXELS[::2, ::2]], scale=(2, 2))
     assert full_resolution(layer) is PIXELS
-    coarse = Labels(PIXELS[::2, ::2], **placement(layer, zoom=2))
+    coarse = Labels(PIXELS[::2, ::2], **transforms_of(layer, zoom=2))
     np.testing.assert_allclose(coarse.data_to_world((1, 1)), layer.data_to_world((2.5, 2.5)))
 
 

@@ -13,7 +13,7 @@ from skimage import data
 from napari_superpixels import add_superpixels, core, files, open_labels
 from napari_superpixels.pipeline import run
 from napari_superpixels.pipeline.picture.reading import guess_last_channel
-from napari_superpixels.widgets.layers.pictures import guess_letters, roles_of
+from napari_superpixels.widgets.layers.layer_image import guess_letters, roles_of
 from napari_superpixels.widgets.layers.sources import raw_image
 from napari_superpixels.widgets.layers.writer import saving
 
@@ -87,8 +87,9 @@ def test_rgbd_as_two_layers_or_as_one(viewer):
     colour, depth = viewer.add_image(RGB), viewer.add_image(DEPTH)
     same(add_superpixels(viewer, colour, n_segments=20, depth=depth), expected)
     stacked = np.dstack([RGB, DEPTH])
-    for array in (stacked, np.moveaxis(stacked, -1, 0)):
-        same(add_superpixels(viewer, viewer.add_image(array), n_segments=20), expected)
+    planes = viewer.add_image(np.moveaxis(stacked, -1, 0), axis_labels=tuple("cyx"))
+    for layer in (viewer.add_image(stacked), planes):
+        same(add_superpixels(viewer, layer, n_segments=20), expected)
 
 
 def test_rgbd_stacks(viewer):
@@ -192,7 +193,7 @@ def test_a_mask_in_other_units(viewer):
 
 def test_a_mask_painted_on_one_channel_serves_all(viewer):
     image, painted = viewer.add_image(blobs(2, 20, 20)), np.zeros((2, 20, 20), int)
-    painted[1, :8] = 1
+    image.axis_labels, painted[1, :8] = tuple("cyx"), 1
     labels = add_superpixels(viewer, image, n_segments=3, mask=viewer.add_labels(painted))
     np.testing.assert_array_equal(labels.data > 0, painted[1])
 
@@ -303,7 +304,7 @@ def test_cancelled_tiles_leave_nothing(viewer, too_large, tmp_path):
 @pytest.mark.parametrize("name", ["a.tif", "a.ome.zarr"])
 def test_saved_labels_open_on_their_image_or_at_their_pixel_size(viewer, tmp_path, name):
     image = viewer.add_image(blobs(6, 2, 20, 24), scale=(3, 1, 0.5, 0.5), units="um")
-    labels = add_superpixels(viewer, image, "ssgd", 12)
+    labels = add_superpixels(viewer, image, "ssgd", 12, axes=("space", "channel", "space", "space"))
     saving(viewer, labels, tmp_path / name)(lambda fraction: None)
     opened = open_labels(viewer, tmp_path / name)
     same(opened, labels.data)

@@ -215,14 +215,14 @@ def test_split_channels_are_one_image_and_a_second_file_is_another(
         opening = (viewer.open, tmp_path / name) if from_file else (viewer.add_image, stack)
         layers = opening[0](opening[1], channel_axis=0)
         request = widget.request()
-        assert request.choice.layers == layers
+        assert request.image.layers == layers
         np.testing.assert_array_equal(request.picture.pixels, np.moveaxis(stack, 0, -1))
     alone = viewer.add_image(stack[0])
-    assert widget.request().choice.layers == [alone]
+    assert widget.request().image.layers == [alone]
 
 
 def test_results_follow_their_image(viewer):
-    image = viewer.add_image(blobs(6, 2, 20, 24))
+    image = viewer.add_image(blobs(6, 2, 20, 24), axis_labels=tuple("zcyx"))
     labels = add_superpixels(viewer, image, n_segments=5, extras=["mean"])
     image.scale, image.translate, image.units = (3, 1, 0.5, 0.5), (1, 0, 2, 3), ("um",) * 4
     for layer in (labels, viewer.layers["Image mean"]):

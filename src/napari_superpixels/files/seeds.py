@@ -24,6 +24,7 @@ _FORMS = [
 ] + [["zm", "ym", "xm"], ["plane", "row", "col"], ["plane", "row", "column"]]
 _UNIT = re.compile(r"\s*[(\[](.*)[)\]]$|\s+(px|pixels?|[nuµμm\ufffd]m)$")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[,.]\d{3}")
+_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|mean|average):?")
 _FIJI_SUMMARY = {"Mean", "SD", "Min", "Max"}
 
 
@@ -107,11 +108,10 @@ def _parse(text: str) -> Seeds:
     def column(name: str) -> list[str]:
         return [cells[names.index(name)] for _, cells in rows] if name in names else []
 
-    if names[:1] in (["index"], [""]):  # a row of totals has a word here
-        _numbers([row for row in rows if row[1][0].lower().startswith(("total", "sum"))], [0])
     points = _numbers(rows, columns, continental=text.count(";") >= len(rows))
     if len(columns) < 2:
         raise ValueError(f"line {rows[0][0]}: a point needs two numbers or three. {_ORDER}")
+    _refuse_totals(rows, points)
     if len(set(column("frame"))) > 1:
         raise ValueError("whose points lie in several frames: keep the rows of one")
     by_slice = len(columns) == 2 and "slice" in names
@@ -128,6 +128,19 @@ def _parse(text: str) -> Seeds:
     else:
         scaled = not stated and len(columns) == 2 and (by_slice or bool({"X", "XM"} & {*header}))
     return Seeds(points, "unknown" if scaled else None, by_slice)
+
+
+def _refuse_totals(rows: list[NumberedLine], points: np.ndarray) -> None:
+    """A spreadsheet's row of totals is known by a word, or in any language by its sums."""
+    lines = [line for line, cells in rows if any(map(_TOTAL.fullmatch, cells))]
+    if (
+        len(points) > 3
+        and points[-1].all()
+        and np.allclose(points[:-1].sum(axis=0), points[-1], 1e-4)
+    ):
+        lines.append(rows[-1][0])
+    if lines:
+        raise ValueError(f"line {lines[0]}: it sums up the points, and is none itself: delete it")
 
 
 def _table(text: str) -> tuple[list[str], list[NumberedLine]]:

@@ -42,7 +42,7 @@ def open_picture(
     """
     reading, is_lone = reading or Reading(), isinstance(source, str | os.PathLike)
     paths = [Path(source)] if isinstance(source, str | os.PathLike) else list(map(Path, source))
-    field = _field_of(paths, reading.pattern, is_lone)
+    field = find_field(paths, reading.pattern, is_lone)
     parts: list[Picture] = []
     for own in field.files.values() if field else [paths]:
         is_movie = len(own) > 1 or not (is_lone or field)
@@ -54,7 +54,7 @@ def open_picture(
     picture, provenance = parts[0], Provenance(shown.name, tuple(paths))
     if field:
         provenance = Provenance(shown.name if is_movie else field.name, field.paths)
-        picture = replace(_as_channels(parts, field), name=provenance.name)
+        picture = replace(as_channels(parts, field), name=provenance.name)
     picture = with_channel_names(replace(picture, inputs={"source": provenance}), reading, like)
     for name, path in maps.items():
         if path is not None:
@@ -92,7 +92,7 @@ def pattern_values(picture: Picture) -> dict[str, str]:
     return {k: value for k, value in first.items() if all(x.values[k] == value for x in fields)}
 
 
-def _field_of(paths: list[Path], pattern: str | None, is_lone: bool) -> FieldOfView | None:
+def find_field(paths: list[Path], pattern: str | None, is_lone: bool) -> FieldOfView | None:
     """The files by channel, if the pattern has one. Several fields are one movie."""
     if pattern is None or CHANNEL not in (parsed := Pattern(pattern)).fields:
         return None
@@ -108,7 +108,7 @@ def _field_of(paths: list[Path], pattern: str | None, is_lone: bool) -> FieldOfV
     return fields[0]._replace(files=files)
 
 
-def _as_channels(parts: list[Picture], field: FieldOfView) -> Picture:
+def as_channels(parts: list[Picture], field: FieldOfView) -> Picture:
     """One channel from each file. One that was exported in a false colour counts by brightness."""
     names = [paths[0].name for paths in field.files.values()]
     for name, part in zip(names, parts, strict=True):

@@ -47,7 +47,7 @@ class Reading:
 
 def read_picture(raw: RawImage, axes: str, reading: Reading, name: str) -> Picture:
     """The picture of an image whose axes are settled."""
-    spacing, unit = _spacing(raw, axes, reading)
+    spacing, unit = pixel_spacing(raw, axes, reading)
     spatial = [axes.index(axis) for axis in SPATIAL if axis in axes]
     own = axes.replace("T", POSITION) if reading.per_frame else axes
     wanted = "".join(axis * own.count(axis) for axis in f"{POSITION}TZYX")
@@ -90,18 +90,13 @@ def join_channels(pictures: Sequence[Picture], names: Sequence[str]) -> Picture:
     return replace(pictures[0], pixels=pixels, channel_names=unique, colour=False)
 
 
-def is_named_depth(name: str | None) -> bool:
-    """Whether a channel's or layer's name says that it is a depth map."""
-    return DEPTH in (name or "").lower()
-
-
 def guess_last_channel(raw: RawImage, axes: str) -> str | None:
     """What the last of four channels holds, or that of others if it is transparency. Else None."""
     count = raw.data.shape[axes.index("C")] if "C" in axes else 1
     if count != 4:
         return ALPHA if raw.alpha and count > 1 else None
     names = [(name or "").lower() for name in raw.channel_names]
-    if len(names) == 4 and (is_named_depth(names[3]) or names == list("rgbd")):
+    if len(names) == 4 and (DEPTH in names[3] or names == list("rgbd")):
         return DEPTH
     if names and not raw.alpha and not re.fullmatch(NO_NAME, names[-1]):
         return ALPHA if names[-1] in ("a", "alpha") else CHANNEL
@@ -140,7 +135,7 @@ def _is_stain(name: str) -> bool:
 def _sort_channels(picture: Picture, last: str | None, colour: bool, by_name: bool) -> Picture:
     """Take transparency and depth out of the channels."""
     pixels, names = picture.pixels, picture.channel_names
-    named = [i for i, name in enumerate(names) if by_name and is_named_depth(name)]
+    named = [i for i, name in enumerate(names) if by_name and DEPTH in name.lower()]
     if last in (ALPHA, DEPTH):
         at, rest = len(names) - 1, pixels[..., :-1]
     elif len(named) == 1 < len(names):
@@ -159,7 +154,7 @@ def _sort_channels(picture: Picture, last: str | None, colour: bool, by_name: bo
     return replace(picture, mask=pixels[..., at] > 0)
 
 
-def _spacing(raw: RawImage, axes: str, reading: Reading) -> tuple[Any, str | None]:
+def pixel_spacing(raw: RawImage, axes: str, reading: Reading) -> tuple[Any, str | None]:
     """Along Z, Y and X, rounded so that a layer's scale and its file's agree to the last bit."""
     own = [axis for axis in axes if axis in SPATIAL]
     long = [x for x in own if x != "Z" or raw.data.shape[axes.index(x)] > 1]

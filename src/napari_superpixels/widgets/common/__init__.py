@@ -1,6 +1,6 @@
 """What every dock needs: forms, choosing layers, and background work."""
 
-from .forms import Fold, Form, Note, scrolling
+from .forms import Fold, Form, Note, scrolling, side_by_side
 from .jobs import BackgroundTask, on_close
 from .pickers import LayerPicker, LayersPicker
 from .saving import ask_path
@@ -15,4 +15,5 @@ __all__ = [
     "ask_path",
     "on_close",
     "scrolling",
+    "side_by_side",
 ]

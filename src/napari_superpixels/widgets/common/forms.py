@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from magicgui.widgets import Container, Label, Widget
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy, QToolButton, QWidget
+from qtpy.QtGui import QColor, QPalette
+from qtpy.QtWidgets import QFrame, QLayout, QScrollArea, QSizePolicy, QWidget
+from superqt import QCollapsible
 
 
 class Form(Container[Widget]):
@@ -15,11 +17,16 @@ class Form(Container[Widget]):
         self.margins = (0, 0, 0, 0)
 
 
+def side_by_side(*widgets: Widget, **options: object) -> Form:
+    """One row of widgets, without labels."""
+    return Form(widgets, layout="horizontal", labels=False, **options)
+
+
 class Note(Label):
     """Plain text that wraps. It may quote a layer's name."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, text: str = "") -> None:
+        super().__init__(value=text)
         self.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
         self.native.setWordWrap(True)
         self.native.setTextFormat(Qt.TextFormat.PlainText)
@@ -29,18 +36,19 @@ class Fold(Form):
     """A heading that shows or hides its content, which starts hidden."""
 
     def __init__(self, title: str, content: Widget) -> None:
-        super().__init__([content], labels=False)
-        self._title, self._content = title, content
-        self.heading = QToolButton()
-        self.heading.setCheckable(True)
-        self.heading.setStyleSheet("background: transparent; border: none; font-weight: bold")
-        self.heading.toggled.connect(self._unfold)
-        self.native.layout().insertWidget(0, self.heading)
-        self._unfold(False)
-
-    def _unfold(self, shown: bool) -> None:
-        self.heading.setText(f"{'▾' if shown else '▸'} {self._title}")
-        self._content.visible = shown
+        super().__init__(labels=False)
+        self._content, self.panel = content, QCollapsible(title)
+        heading = self.panel.toggleButton()
+        heading.setStyleSheet("background: none; border: none; text-align: left; font-weight: bold")
+        palette = heading.palette()  # of the arrows, which must show in any theme
+        palette.setColor(QPalette.ColorRole.WindowText, QColor("grey"))
+        heading.setPalette(palette)
+        self.panel.setExpandedIcon("▼")
+        self.panel.setCollapsedIcon("▶")
+        self.panel.addWidget(content.native)
+        for layout in self.panel.findChildren(QLayout):
+            layout.setContentsMargins(0, 0, 0, 0)
+        self.native.layout().addWidget(self.panel)
 
 
 def scrolling(content: QWidget) -> QScrollArea:

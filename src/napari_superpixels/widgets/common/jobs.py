@@ -1,4 +1,8 @@
-"""Work off the GUI thread, with a progress bar, a message and Cancel."""
+"""Work off the GUI thread, with a progress bar, a message and Cancel.
+
+superqt's workers do not serve: they stop only at a yield, and one that is cancelled inside a kernel
+holds a thread of Qt's small pool, for which the next run and napari's exit then wait.
+"""
 
 import inspect
 import logging
@@ -6,18 +10,22 @@ import queue
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from logging.handlers import QueueHandler
 from typing import Any
 
-from magicgui.widgets import Container, Label, ProgressBar, PushButton, Widget
+from magicgui.widgets import ProgressBar, PushButton, Widget
 from napari.components import ViewerModel
 from napari.layers import Layer
 from psygnal import Signal
-from qtpy.QtCore import QEvent, QObject, Qt, QTimer
-from qtpy.QtWidgets import QSizePolicy
+from qtpy.QtCore import QEvent, QObject, QTimer
 
-Work = Callable[[Callable[[float], None]], Any]
+from ...core.grid.jit import logger as compile_logger
+from ...core.progress import Progress
+from .forms import Form, Note, side_by_side
 
-POLL_MS = 25
+BackgroundWork = Callable[[Progress], Any]
+
+_POLL_MS = 25
 # These carry a message written for the user. Anything else is a fault, logged with its traceback.
 USER_ERRORS = (ValueError, TypeError, MemoryError, OSError)
 
@@ -32,10 +40,11 @@ class _Cancelled(Exception):
 class _Run:
     """All that the worker thread touches. It holds no Qt object, so it may outlive the widget."""
 
-    work: Work
+    work: BackgroundWork
     fraction: float = 0
     cancelled: threading.Event = field(default_factory=threading.Event)
     news: "queue.SimpleQueue[tuple[str, Any]]" = field(default_factory=queue.SimpleQueue)
+    notices: "queue.SimpleQueue[logging.LogRecord]" = field(default_factory=queue.SimpleQueue)
 
     def progress(self, fraction: float) -> None:
         if self.cancelled.is_set():
@@ -43,6 +52,8 @@ class _Run:
         self.fraction = fraction
 
     def __call__(self) -> None:
+        listener = QueueHandler(self.notices)
+        compile_logger.addHandler(listener)
         try:
             result = self.work(self.progress)
             for item in result if inspect.isgenerator(result) else [result]:
@@ -53,9 +64,11 @@ class _Run:
             pass
         except Exception as error:
             self.news.put(("error", error))
+        finally:
+            compile_logger.removeHandler(listener)
 
 
-class BackgroundTask(Container[Widget]):
+class BackgroundTask(Form):
     """Runs one function at a time in the background. Put it at the foot of a widget.
 
     `running_changed` tells when work starts and stops. `message` is the text on show.
@@ -66,16 +79,8 @@ class BackgroundTask(Container[Widget]):
     def __init__(self, viewer: ViewerModel) -> None:
         self._bar = ProgressBar(max=100)
         self.cancel_button = PushButton(text="Cancel")
-        self._row: Container[Widget] = Container(
-            widgets=[self._bar, self.cancel_button], layout="horizontal", labels=False
-        )
-        self._status = Label()
-        # magicgui fixes a label's size, which would cut off a message of several lines.
-        self._status.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
-        self._status.native.setWordWrap(True)
-        self._status.native.setTextFormat(Qt.TextFormat.PlainText)  # it may quote a layer's name
-        super().__init__(widgets=[self._row, self._status], labels=False)
-        self.margins = self._row.margins = (0, 0, 0, 0)
+        self._row, self._status = side_by_side(self._bar, self.cancel_button), Note()
+        super().__init__([self._row, self._status], labels=False)
         self._row.hide()
         self._run: _Run | None = None
         self._layers: list[Layer | None] = []
@@ -114,9 +119,15 @@ class BackgroundTask(Container[Widget]):
 
         return guarded
 
+    def button(self, text: str, action: Callable[[], object], **options: Any) -> PushButton:
+        """A button whose action is guarded."""
+        button = PushButton(text=text, **options)
+        button.clicked.connect(self.guard(action))
+        return button
+
     def start(
         self,
-        work: Work,
+        work: BackgroundWork,
         on_result: Callable[[Any], object],
         *,
         on_end: Callable[[], object] = lambda: None,
@@ -135,7 +146,7 @@ class BackgroundTask(Container[Widget]):
         self.say(message)
         self._bar.value = 0
         self._row.show()
-        self._timer.start(POLL_MS)
+        self._timer.start(_POLL_MS)
         self.running_changed.emit(True)
         threading.Thread(target=self._run, name="superpixels-job", daemon=True).start()
 
@@ -157,6 +168,9 @@ class BackgroundTask(Container[Widget]):
         run = self._run
         while run is not None and run is self._run:
             self._bar.value = round(100 * min(max(run.fraction, 0), 1))
+            while not run.notices.empty():  # that the core is compiling
+                self._busy_message = run.notices.get().getMessage()
+                self.say(self._busy_message)
             if run.news.empty():
                 return
             kind, content = run.news.get()

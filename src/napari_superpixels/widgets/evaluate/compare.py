@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import CheckBox, ComboBox, Container, LineEdit, PushButton, Widget
-from napari.layers import Image, Labels
+from magicgui.widgets import CheckBox, ComboBox, Container, LineEdit, Widget
 
 from ... import comparison, core
 from ...comparison import Row
 from ...files import write_csv
 from ...files.atomic import atomic_output
-from ..common import BackgroundTask, LayerPicker, ask_path
+from ..common import BackgroundTask, Form, ask_path, side_by_side
 from ..layers.live import LiveLayer
 from ..layers.metadata import role
+from ..layers.pickers import AxesForm
 from .plot import Plot
 from .reference import Reference
 from .shown_frame import ShownFrame
@@ -33,35 +33,32 @@ class Compare(Container[Widget]):
         self._packed: list[bytes] = []
         self._chosen: Row | None = None
         self._result = LiveLayer(self._viewer)
-        self.depth_layer = LayerPicker(
-            self._viewer,
-            (Image, Labels),
-            accept=lambda layer: role(layer) is None,
-            optional=True,
-            label="Depth",
-            tooltip="A depth map. slic does not use it",
-        )
+        self.axes = AxesForm(only_doubts=True)
         self.counts = LineEdit(
             value=COUNTS, label="Counts", tooltip="The numbers of superpixels to ask for"
         )
         self.methods = {name: CheckBox(text=name, value=True) for name in (*core.METHODS, "slic")}
-        self.run = PushButton(text="Compare")
+        self.job = job = BackgroundTask(self._viewer)
+        self.run = job.button("Compare", self._compare)
         self.metric = ComboBox(choices=self._metrics, tooltip="The figure to plot")
-        self.export = PushButton(text="Save as CSV…")
-        self.export_plots = PushButton(text="Save all plots…")
-        self.job = BackgroundTask(self._viewer)
+        self.export = job.button("Save as CSV…", lambda: self._ask("comparison.csv"))
+        self.export_plots = job.button("Save all plots…", lambda: self._ask("comparison.png"))
         self.plot = Plot(self._viewer, self.choose)
-        form: Container[Widget] = Container(widgets=[self.depth_layer, self.counts])
-        form.margins = (0, 0, 0, 0)
-        widgets = [form, _row(*self.methods.values()), self.run, self.job, self.metric]
-        super().__init__(widgets=[*widgets, _row(self.export, self.export_plots)], labels=False)
+        methods, exports = (
+            side_by_side(*self.methods.values()),
+            side_by_side(self.export, self.export_plots),
+        )
+        widgets = [self.axes, Form([self.counts]), methods, self.run, job, self.metric]
+        super().__init__(widgets=[*widgets, exports], labels=False)
         self.native.layout().insertWidget(len(widgets), self.plot, stretch=1)
 
-        self.run.clicked.connect(self.job.guard(self._compare))
         self.metric.changed.connect(self._draw)
-        self.export.clicked.connect(self.job.guard(lambda: self._ask("comparison.csv")))
-        self.export_plots.clicked.connect(self.job.guard(lambda: self._ask("comparison.png")))
+        reference.images.changed.connect(self._ask_for_axes)
+        self._ask_for_axes()
         self._draw()
+
+    def _ask_for_axes(self) -> None:
+        self.axes.show_image(self._reference.image())
 
     def _metrics(self, _: Any = None) -> list[tuple[str, str]]:
         keys = comparison.plotted_keys(self.rows) if self.rows else []
@@ -75,8 +72,8 @@ class Compare(Container[Widget]):
         methods = [name for name, box in self.methods.items() if box.value]
         if not methods:
             raise ValueError("Tick at least one method.")
-        reference, depth = self._reference, self.depth_layer.value
-        subject = ShownFrame(reference, depth)
+        reference = self._reference
+        subject = ShownFrame(reference)
         rows, packed = list[Row](), list[bytes]()
 
         def work(progress: Any) -> Iterator[tuple[Row, bytes]]:
@@ -103,7 +100,7 @@ class Compare(Container[Widget]):
             add,
             on_end=lambda: self.job.say(f"{frame}Click a point to see that result."),
             message="Comparing…",
-            layers=[*reference.images.value, reference.truth.value, depth],
+            layers=[*reference.image().inputs(), reference.truth.value],
         )
 
     def _draw(self) -> None:
@@ -136,12 +133,6 @@ class Compare(Container[Widget]):
         with atomic_output(path, overwrite) as draft:
             comparison.plot_against_count(self.rows).savefig(draft, format=path.suffix[1:])
         self.job.say(f"Saved {path.name}.")
-
-
-def _row(*widgets: Widget) -> Container[Widget]:
-    row: Container[Widget] = Container(widgets=widgets, layout="horizontal", labels=False)
-    row.margins = (0, 0, 0, 0)
-    return row
 
 
 def _parse_counts(text: str) -> list[int]:

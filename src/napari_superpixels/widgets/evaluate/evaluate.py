@@ -1,5 +1,6 @@
 """The Evaluate tab: the scores of one layer of superpixels, and where it goes wrong."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,12 @@ from napari.utils.colormaps import DirectLabelColormap
 from ...core import metrics
 from ...core.grid.jit import Array
 from ...files import write_csv
-from ..common import BackgroundTask, LayerPicker, ask_path
-from ..layers.frames import Frames, label_letters
+from ..common import BackgroundTask, ask_path
+from ..layers.label_frames import LabelFrames, label_letters
 from ..layers.layout import blank
 from ..layers.live import EditWatcher, LiveLayer
 from ..layers.metadata import inherited, role
+from ..layers.pickers import superpixels_picker
 from .reference import Reference
 from .score_table import ScoreTable, score_columns
 
@@ -31,14 +33,7 @@ class Evaluate(Container[Widget]):
         self._reference, self._viewer = reference, reference.viewer
         self.scores: dict[str, float] = {}
         self.errors = {name: LiveLayer(self._viewer) for name in COLOURS}
-        self.superpixels = LayerPicker(
-            self._viewer,
-            Labels,
-            accept=lambda layer: role(layer) in (None, "superpixels"),
-            prefer=lambda layer: role(layer) == "superpixels",
-            label="Superpixels",
-            tooltip="Labels from this plugin or any other tool",
-        )
+        self.superpixels = superpixels_picker(self._viewer)
         self.zero = ComboBox(
             choices=[AUTO, BACKGROUND, ORDINARY],
             label="Label 0 is",
@@ -92,9 +87,8 @@ class Evaluate(Container[Widget]):
             raise ValueError("There are no superpixels yet. Segment an image, or open labels.")
         if layer is reference.truth.value:
             raise ValueError("The ground truth must be another layer than the superpixels.")
-        images, reading = reference.images.value, reference.reading()
-        letters = label_letters(layer, next(iter(images), None))
-        frames = Frames(layer, letters, images, reading=reading)
+        image = replace(reference.image(), depth=None)
+        frames = LabelFrames(layer, label_letters(layer, next(iter(image.layers), None)), image)
         frame = frames.at(layer.world_to_data(self._viewer.dims.point))
         read_truth = reference.truth_reader(frames.shape, frame)
         zero, tolerance = self.zero.value, self.tolerance.value

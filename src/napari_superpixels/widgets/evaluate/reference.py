@@ -1,23 +1,23 @@
 """What superpixels are judged against: the images, and a ground truth if there is one."""
 
-import re
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-from magicgui.widgets import CheckBox, Container, Widget
+from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
-from napari.layers import Image, Labels, Layer
+from napari.layers import Image, Labels
 
 from ...core.grid.jit import Array
 from ...core.labels import colours_as_labels
 from ..common import LayerPicker
-from ..layers.families import channels_of, is_depth_map
-from ..layers.frames import images_under
+from ..layers.families import is_truth, topmost_image
 from ..layers.geometry import full_resolution
-from ..layers.layout import Index
+from ..layers.label_frames import image_under
+from ..layers.layer_image import LayerImage
+from ..layers.layout import LayerIndex
 from ..layers.metadata import role
-from ..layers.pickers import images_picker
+from ..layers.pickers import ImagePicker
 
 TruthReader = Callable[[], tuple[list[Array], Array | None]]
 """Returns the truths, none or one, and the pixels to score. Any thread may call it."""
@@ -25,21 +25,16 @@ TruthReader = Callable[[], tuple[list[Array], Array | None]]
 _USERS_ROLES = (None, "annotation", "carried", "classes", "objects", "figure")
 
 
-def _is_named_truth(layer: Layer) -> bool:
-    return bool(re.search("truth|(?<![a-z])gt(?![a-z])", layer.name.lower()))
+class Reference(ImagePicker):
+    """Pickers for the image and the ground truth."""
 
-
-class Reference(Container[Widget]):
     def __init__(self, viewer: ViewerModel) -> None:
-        self.viewer = viewer
-        self._suggested: list[Image] = []
         self._followed: Labels | None = None
-        self.images = images_picker(viewer)
         self.truth = LayerPicker(
             viewer,
             (Labels, Image),  # napari opens most files of labels as images
             accept=lambda layer: role(layer) in _USERS_ROLES,
-            prefer=_is_named_truth,
+            prefer=is_truth,
             optional=True,
             label="Ground truth",
             tooltip="The true segments: one value, or one colour, for each",
@@ -48,44 +43,30 @@ class Reference(Container[Widget]):
             text="Its 0 means unlabelled",
             tooltip="Leave those pixels out. Otherwise 0 is a segment, such as the background",
         )
-        super().__init__(widgets=[self.images, self.truth, self.unlabelled])
-        self.margins = (0, 0, 0, 0)
+        super().__init__(viewer)
+        self.extend([self.truth, self.unlabelled])
         self.truth.changed.connect(self._on_truth)
-        viewer.layers.events.inserted.connect(self._suggest_images, position="last")
         self._on_truth()
 
     def follow(self, labels: Labels | None) -> None:
-        """Suggest the images that go with these superpixels."""
+        """Suggest the image that goes with these superpixels."""
         self._followed = labels
-        self._suggest_images()
+        self.suggest()
 
-    def reading(self) -> dict[str, Any]:
-        """How the chosen images were read for the followed superpixels, as fields of `Choice`."""
-        if self._followed is None:
-            return {}
-        images, _, reading = images_under(self.viewer, self._followed)
-        return reading if set(images) == set(self.images.value) else {}
+    def suggestion(self) -> LayerImage:
+        labels, truth = self._followed, self.truth.value
+        image = LayerImage() if labels is None else image_under(self.viewer, labels)
+        if not image.layers or truth in image.layers:
+            image = topmost_image(self.viewer, besides=truth)
+        return replace(image, layers=[layer for layer in image.layers if layer is not truth])
 
     def _on_truth(self) -> None:
         truth = self.truth.value
         self.unlabelled.enabled = truth is not None
         self.unlabelled.value = truth is not None and role(truth) in ("annotation", "carried")
-        self._suggest_images()
+        self.suggest()
 
-    def _suggest_images(self) -> None:
-        chosen, offered = self.images.value, self.images.choices
-        if chosen and chosen != [layer for layer in offered if layer in self._suggested]:
-            return  # the user's own choice
-        images = [] if self._followed is None else images_under(self.viewer, self._followed)[0]
-        others: list[Any] = [x for x in offered if x is not self.truth.value]
-        if not images or self.truth.value in images:
-            last = sorted(others, key=lambda layer: not is_depth_map(layer))[-1:]
-            images = channels_of(self.viewer, last[0]) if last else []
-        self._suggested = [layer for layer in others if layer in images]
-        if chosen != self._suggested:
-            self.images.value = self._suggested
-
-    def truth_reader(self, shape: tuple[int, ...], frame: Index) -> TruthReader:
+    def truth_reader(self, shape: tuple[int, ...], frame: LayerIndex) -> TruthReader:
         """A reader of the truth for one frame of labels that have this shape."""
         layer, unlabelled = self.truth.value, self.unlabelled.value
         if layer is None:
@@ -108,7 +89,9 @@ class Reference(Container[Widget]):
         return read
 
 
-def _truth_index(truth: tuple[int, ...], labels: tuple[int, ...], frame: Index) -> Index | None:
+def _truth_index(
+    truth: tuple[int, ...], labels: tuple[int, ...], frame: LayerIndex
+) -> LayerIndex | None:
     """A truth has every axis of the labels, or those longer than 1, or those of one frame."""
     every = range(len(labels))
     space = [axis for axis in every if isinstance(frame[axis], slice)]

@@ -6,26 +6,25 @@ from ...comparison import Case, Row
 from ...comparison.cases import case_of
 from ...core.grid.jit import Array
 from ...pipeline.run import fits
-from ..layers.families import note_making
+from ..layers.families import note_origin
 from ..layers.layout import blank
 from ..layers.live import LiveLayer
 from ..layers.metadata import RECORD, ROLE
-from ..layers.pictures import Choice, read_layers, result_metadata
+from ..layers.pictures import read_layers, result_metadata
 from .reference import Reference
 
 
 class ShownFrame:
     """A worker thread may call `read`."""
 
-    def __init__(self, reference: Reference, depth: Any) -> None:
-        self._images = [layer for layer in reference.images.value if layer is not depth]
-        if not self._images:
+    def __init__(self, reference: Reference) -> None:
+        self._image = reference.image().with_depth_apart()
+        if not self._image.layers:
             raise ValueError("Select the image to compare the methods on, under Images.")
-        self._depth, self._reading = depth, reference.reading()
-        self.picture, layout = read_layers(Choice(self._images, depth=depth, **self._reading))
+        self.picture, layout = read_layers(self._image)
         if not fits(self.picture):
             raise ValueError(f"{self.picture.name} is too large for memory. Compare on a crop.")
-        frame = layout.frame_at(self._images[0].world_to_data(reference.viewer.dims.point))
+        frame = layout.frame_at(self._image.layers[0].world_to_data(reference.viewer.dims.point))
         self._layout, self._target = layout, layout.target(frame)
         self._frame = self.picture.frame(frame)
         self._read_truth = reference.truth_reader(layout.result_shape, self._target)
@@ -35,7 +34,7 @@ class ShownFrame:
 
     def show(self, live: LiveLayer, labels: Array, row: Row) -> Any:
         """Show one run's labels of this frame over the image."""
-        image, layout = self._images[0], self._layout
+        image, layout = self._image.layers[0], self._layout
         data = blank(layout.result_shape, labels.dtype)
         data[self._target] = labels.reshape(self._frame.shape)
         record = {key: row[key] for key in ("method", "n_segments")}
@@ -43,5 +42,5 @@ class ShownFrame:
         metadata |= {ROLE: "superpixels", RECORD: record}
         name = f"{row['method']} {row['count']}"
         layer = live.show("labels", data, image, metadata, layout.place, reuse=False, name=name)
-        note_making(layer, self._images, self._depth, **self._reading)
+        note_origin(layer, self._image)
         return layer

@@ -1,1 +1,1 @@
-"""Layers to pictures, and results to layers. It needs napari, but no Qt."""
+"""Layers to pictures, and results to layers. Only `pickers` needs Qt."""

@@ -1,83 +1,150 @@
 """Which layers belong to one image: its channels, its depth map and its results."""
 
+import re
 import weakref
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 
-from ...pipeline.picture.reading import is_named_depth
+from ...pipeline.picture.reading import DEPTH
+from .channels import membership
 from .geometry import full_resolution
-from .metadata import role
-from .sources import part_of_file
+from .layer_image import LayerImage
+from .metadata import FILE, role
 
-# For each result: the layers that it was made from, by argument, and how they were read.
-_makings: "weakref.WeakKeyDictionary[Layer, tuple[list[Any], Any, dict[str, Any]]]"
-_makings = weakref.WeakKeyDictionary()
+_TRUTH = "(ground.?)?truths?|(?<![a-z])gt(?![a-z])"
+_ANNOTATION = f"{_TRUTH}|(?<![a-z])(masks?|labels|scribbles)(?![a-z])"
+
+# For each result: its image without the layers, and weak references to its channels and depth.
+_origins = weakref.WeakKeyDictionary[Layer, tuple[LayerImage, list[Any], Any]]()
+
+
+def open_images(viewer: ViewerModel) -> list[LayerImage]:
+    """Each image in the viewer. A truth or mask is none if an image of its shape is open."""
+    images: list[LayerImage] = []
+    taken, shapes = set[Layer](), set[tuple[int, ...]]()
+    for layer in sorted(_own_images(viewer), key=is_accessory):
+        if layer not in taken and not (_is_called(layer, _ANNOTATION) and _shape(layer) in shapes):
+            images.append(image_of(viewer, layer))
+            taken.update(images[-1].inputs())
+            if not is_accessory(layer):
+                shapes.add(_shape(layer))
+    return images
+
+
+def topmost_image(viewer: ViewerModel, besides: Layer | None = None) -> LayerImage:
+    """The image that a dock takes until the user chooses another; it may have no layers."""
+    layers = [layer for layer in reversed(_own_images(viewer)) if layer is not besides]
+    layers.sort(key=lambda layer: (is_accessory(layer), not layer.visible))
+    return image_of(viewer, layers[0]) if layers else LayerImage()
+
+
+def image_of(viewer: ViewerModel, layer: Image) -> LayerImage:
+    """The image that a layer is part of, with all its channels and its depth map."""
+    channels = channels_of(viewer, layer)
+    return LayerImage(channels, depth=_depth_of(viewer, channels))
 
 
 def channels_of(viewer: ViewerModel, image: Image) -> list[Image]:
     """The layers that were opened as the channels of one image, this one among them."""
-    alike = [
-        layer
-        for layer in viewer.layers
-        if isinstance(layer, Image) and role(layer) is None and not layer.rgb
-        if _shape(layer) == _shape(image) and layer.source == image.source
-    ]
-    if image not in alike:
+    layers, own, shape = _own_images(viewer), membership(image), _shape(image)
+    if image not in layers:
         return [image]
-    if (part := part_of_file(image)) is not None and part.channel is not None:
-        nearest: dict[Any, Image] = {}  # a file may be open twice
-        for layer in sorted(alike, key=lambda x: abs(alike.index(x) - alike.index(image) + 0.1)):
-            other = part_of_file(layer)
-            if other and other.channel is not None and other.file.series == part.file.series:
-                nearest.setdefault(other.channel, layer)
-        return [nearest[channel] for channel in sorted(nearest)]
-    # Splitting an array leaves no link but this: napari adds all the channels to the first.
-    runs: list[list[Image]] = []
-    for layer in alike:
-        if runs and layer.blending == "additive" and runs[-1][0].blending == "translucent_no_depth":
+    runs: list[list[Any]] = [[]]
+    if own is not None:
+        ranks = {
+            x: other.rank for x in layers if (other := membership(x)) and other.image == own.image
+        }
+        for layer in (x for x in ranks if _shape(x) == shape):
+            if ranks[layer] in map(ranks.get, runs[-1]):  # the image is open twice
+                runs.append([])
             runs[-1].append(layer)
-        else:
-            runs.append([layer])
+        return sorted(next(run for run in runs if image in run), key=ranks.__getitem__)
+    # Splitting an array leaves no link but this: napari adds all the channels to the first.
+    for layer in (x for x in layers if _shape(x) == shape and x.source == image.source):
+        follows = runs[-1] and runs[-1][0].blending == "translucent_no_depth" and not layer.rgb
+        if not (follows and layer.blending == "additive" and membership(layer) is None):
+            runs.append([])
+        runs[-1].append(layer)
     return next(run for run in runs if image in run)
 
 
-def depth_of(viewer: ViewerModel, images: Sequence[Image]) -> Layer | None:
-    """The layer of their shape with "depth" in its name, unless it is nearer to another image."""
+def in_reading_order(viewer: ViewerModel, layers: Sequence[Image]) -> list[Image]:
+    """Chosen layers in the order in which they are read: the first one's family, then the rest."""
+    family = [x for x in channels_of(viewer, layers[0]) if x in layers] if layers else []
+    return family + [layer for layer in layers if layer not in family]
+
+
+def is_accessory(layer: Layer) -> bool:
+    """Whether its name or folder says that it belongs to an image: a depth map, truth or mask."""
+    return _is_depth_map(layer) or _is_called(layer, _ANNOTATION)
+
+
+def is_truth(layer: Layer) -> bool:
+    return _is_called(layer, _TRUTH)
+
+
+def note_origin(result: Layer, image: LayerImage) -> None:
+    """Remember what a result was made from and how that was read, without keeping it alive."""
+    reading = LayerImage(
+        axes=image.axes,
+        level=image.level,
+        fourth_channel=image.fourth_channel,
+        convert2lab=image.convert2lab,
+    )
+    depth = weakref.ref(image.depth) if isinstance(image.depth, Layer) else lambda: None
+    _origins[result] = reading, [weakref.ref(layer) for layer in image.layers], depth
+
+
+def origin_of(viewer: ViewerModel, result: Layer) -> LayerImage:
+    """The image that a result was made from, as far as it is still open."""
+    reading, channels, depth = _origins.get(result, (LayerImage(), [], lambda: None))
+    layers = [layer for each in channels if (layer := each()) in viewer.layers]
+    if not layers:
+        return LayerImage()
+    return replace(reading, layers=layers, depth=depth() if depth() in viewer.layers else None)
+
+
+def _depth_of(viewer: ViewerModel, channels: Sequence[Image]) -> Layer | None:
+    """The nearest depth map of their shape, unless it is nearer to another image."""
     layers = [x for x in viewer.layers if role(x) is None and isinstance(x, Image | Labels)]
-    if not images or images[0] not in layers or is_depth_map(images[0]):
+    maps = [x for x in layers if _is_depth_map(x) and x not in channels]
+    if not maps or channels[0] not in layers or _is_depth_map(channels[0]):
         return None
-    alike = [x for x in layers if _shape(x) == _shape(images[0])]
-    others = [x for x in alike if isinstance(x, Image) and not is_depth_map(x) and x not in images]
+    alike = [x for x in layers if _shape(x) == _shape(channels[0])]
+    alike = [
+        x
+        for x in alike
+        if x in maps or x in channels or (isinstance(x, Image) and not is_accessory(x))
+    ]
+    others = [x for x in alike if x not in maps and x not in channels]
 
     def gap(depth: Layer, candidates: Sequence[Layer]) -> int:
-        return min(
-            (abs(alike.index(depth) - alike.index(x)) for x in candidates), default=len(alike)
-        )
+        places = (alike.index(x) for x in candidates)
+        return min((abs(alike.index(depth) - place) for place in places), default=len(alike))
 
-    own = [x for x in images if x in alike]
-    maps = [x for x in alike if is_depth_map(x) and x not in images]
-    maps = [x for x in maps if gap(x, own) <= gap(x, others) and len(channels_of(viewer, x)) == 1]
-    return min(reversed(maps), key=lambda depth: gap(depth, own), default=None)
+    maps = [x for x in maps if x in alike and gap(x, channels) <= gap(x, others)]
+    maps = [x for x in maps if len(channels_of(viewer, x)) == 1]
+    return min(reversed(maps), key=lambda depth: gap(depth, channels), default=None)
 
 
-def is_depth_map(layer: Layer) -> bool:
-    return not getattr(layer, "rgb", False) and is_named_depth(layer.name)
+def _own_images(viewer: ViewerModel) -> list[Image]:
+    return [layer for layer in viewer.layers if isinstance(layer, Image) and role(layer) is None]
 
 
-def note_making(result: Layer, images: Sequence[Layer], depth: Any = None, **reading: Any) -> None:
-    """Remember what a result was made from, for as long as it lives."""
-    held = weakref.ref(depth) if isinstance(depth, Layer) else lambda: None
-    _makings[result] = [weakref.ref(image) for image in images], held, reading
+def _is_depth_map(layer: Layer) -> bool:
+    return _is_called(layer, DEPTH) and not getattr(layer, "rgb", False)
 
 
-def making(viewer: ViewerModel, result: Layer) -> tuple[list[Image], Any, dict[str, Any]]:
-    """The images and depth layer of a result that are still open, and how they were read."""
-    references, held, reading = _makings.get(result, ([], lambda: None, {}))
-    images = [image for each in references if (image := each()) in viewer.layers]
-    return images, held() if held() in viewer.layers else None, reading if images else {}
+def _is_called(layer: Layer, words: str) -> bool:
+    """Whether the layer's name has one of these words, or its file's folder is just that."""
+    path = layer.metadata.get(FILE, {}).get("path") or layer.source.path or ""
+    folder = Path(path).parent.name
+    return bool(re.search(words, layer.name.lower()) or re.fullmatch(words, folder.lower()))
 
 
 def _shape(layer: Layer) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from napari.layers import Layer
 
-Placement = dict[str, Any]
+Transforms = dict[str, Any]
 
 _TRANSFORMS = ("scale", "rotate", "shear", "translate", "affine", "units")
 
@@ -17,13 +17,13 @@ def full_resolution(layer: Layer) -> Any:
     return layer.data[0] if getattr(layer, "multiscale", False) else layer.data
 
 
-def placement(
+def transforms_of(
     layer: Layer,
     axes: Sequence[int] | None = None,
     *,
     index: Sequence[float] | None = None,
     zoom: Any = 1,
-) -> Placement:
+) -> Transforms:
     """Keyword arguments for `viewer.add_*` that lay a result exactly on `layer`.
 
     `axes` are those of the layer that the result has (all by default). `index` is the pixel at
@@ -76,7 +76,9 @@ def pixels_to_world(layer: Layer, zoom: Any = 1) -> Any:
     return matrix
 
 
-def follow(layer: Layer, leader: Layer, place: Callable[[Layer], Placement] = placement) -> None:
+def follow(
+    layer: Layer, leader: Layer, place: Callable[[Layer], Transforms] = transforms_of
+) -> None:
     """Keep a layer at `place(leader)`, also when the leader is later scaled or moved."""
     _followers[layer] = _Follower(layer, leader, place)
 
@@ -84,7 +86,7 @@ def follow(layer: Layer, leader: Layer, place: Callable[[Layer], Placement] = pl
 class _Follower:
     """It holds both layers weakly, and napari holds its method weakly."""
 
-    def __init__(self, layer: Layer, leader: Layer, place: Callable[[Layer], Placement]) -> None:
+    def __init__(self, layer: Layer, leader: Layer, place: Callable[[Layer], Transforms]) -> None:
         self._layer, self._leader, self._place = weakref.ref(layer), weakref.ref(leader), place
         self._shape = full_resolution(leader).shape
         for name in _TRANSFORMS:
@@ -95,7 +97,7 @@ class _Follower:
         layer, leader = self._layer(), self._leader()
         if layer is None or leader is None or full_resolution(leader).shape != self._shape:
             return
-        place, now = self._place(leader), placement(layer)
+        place, now = self._place(leader), transforms_of(layer)
         for name in _TRANSFORMS:
             if name in place and not np.array_equal(place[name], now[name]):
                 setattr(layer, name, place[name])

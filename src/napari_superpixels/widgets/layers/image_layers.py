@@ -33,6 +33,7 @@ def series_layers(raw: RawImage, **style: Any) -> list[LayerData]:
 
 
 def image_layers(raw: RawImage, name: str, **style: Any) -> list[LayerData]:
+    """A layer for each channel, unless they are colours, a spectrum or only a guess."""
     letters, sure = guess_axes(raw)
     picture = read_picture(raw, letters, Reading(), name)
     order = sorted(range(len(letters)), key=lambda axis: "PTZYXC".index(letters[axis]))
@@ -58,12 +59,12 @@ def image_layers(raw: RawImage, name: str, **style: Any) -> list[LayerData]:
         levels = [sliceable(level).transpose(order) for level in (raw.data, *raw.levels)]
         levels = levels if channel is None else [level[..., channel] for level in levels]
         axes = order if channel is None else order[:-1]
-        part = {"path": str(raw.path), "series": raw.series, "axes": axes}
-        part["channel"] = channel
-        own = {"name": name, "metadata": {FILE: part}}
+        own: dict[str, Any] = {"name": name}
         if channel is not None and count > 1:
-            own |= {"name": f"{name} {names[channel]}", "colormap": _tint(names, channel)}
+            own |= {"name": f"{name} {names[channel]}", "colormap": tint(names, channel)}
             own["blending"] = "additive" if channel else "translucent_no_depth"
+        part = {"path": str(raw.path), "series": raw.series, "axes": axes, "channel": channel}
+        own["metadata"] = {FILE: {**part, "name": own["name"]}}
         layers.append((levels if raw.levels else levels[0], options | own, "image"))
     return layers
 
@@ -85,7 +86,9 @@ def file_placement(picture: Picture, letters: str) -> dict[str, Any]:
     }
 
 
-def _tint(names: Sequence[str], channel: int) -> str:
+def tint(names: Sequence[str], channel: int) -> str:
+    """The colormap of one of these channels: its stain's usual one, if every name tells."""
+
     def of_stain(name: str) -> str | None:
         return next(
             (x for x, ys in _STAIN_TINTS.items() if any(y in name.lower() for y in ys)), None

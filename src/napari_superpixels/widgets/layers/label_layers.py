@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Labels
+from napari.layers import Labels
 from napari.utils.colormaps import DirectLabelColormap
 
 from ...core.image.limits import fits_in_memory
@@ -18,12 +18,14 @@ from ...files.vectors import drawing_stem
 from ...pipeline.picture import arrange, sliceable
 from ...pipeline.picture.opening import open_drawing
 from ...pipeline.picture.reading import Reading, read_picture
-from .frames import Frames, images_under, label_letters
+from .families import topmost_image
 from .geometry import follow
 from .image_layers import LayerData, file_placement
+from .label_frames import LabelFrames, image_under, label_letters
+from .layer_image import LayerImage
 from .looks import outline_style, show_as_outlines
-from .metadata import AXES, CLASSES, FILE, RECORD, ROLE, role
-from .pictures import Choice, read_layers, result_metadata
+from .metadata import AXES, CLASSES, FILE, RECORD, ROLE
+from .pictures import read_layers, result_metadata
 
 
 def labels_layer(
@@ -45,9 +47,9 @@ def labels_layer(
     image, layout = None, None
     if viewer is not None:
         probe = Labels(sliceable(levels[0]) if len(levels) == 1 else levels, **options)
-        images = images_under(viewer, probe)[0]
+        images = image_under(viewer, probe).layers
         if images:
-            frames = Frames(probe, label_letters(probe), images[:1])
+            frames = LabelFrames(probe, label_letters(probe), LayerImage(images[:1]))
             image, (under, layout) = images[0], frames.as_in_image
             levels = [layout.to_result(level) for level in levels]
             options |= layout.place(image)
@@ -74,11 +76,10 @@ def labels_layer(
 
 def drawing_layer(viewer: ViewerModel | None, path: Path) -> LayerData:
     """The shapes' classes or, if they have none, their numbers, on the topmost image."""
-    layers = [] if viewer is None else viewer.layers
-    images = [x for x in layers if isinstance(x, Image) and role(x) is None and x.visible]
+    images = [] if viewer is None else topmost_image(viewer).layers
     if not images:
         raise ValueError(f"Open the image that {path.name} was drawn on first.")
-    picture, layout = read_layers(Choice(images[-1:]))
+    picture, layout = read_layers(LayerImage(images[-1:]))
     drawing = open_drawing(path, picture)
     metadata = result_metadata(images[-1], layout, picture)
     options = {"name": drawing_stem(path), "metadata": metadata, **layout.place(images[-1])}

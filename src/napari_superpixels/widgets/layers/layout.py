@@ -10,9 +10,9 @@ from napari.layers import Layer
 from ...core.image.limits import memory_limit
 from ...files.axes import POSITION
 from ...pipeline.picture import FrameIndex, Picture, sliceable
-from .geometry import Placement, full_resolution, placement
+from .geometry import Transforms, full_resolution, transforms_of
 
-Index = tuple[Any, ...]
+LayerIndex = tuple[Any, ...]
 """An entry for each axis of a layer: a slice, or a number."""
 
 
@@ -42,24 +42,24 @@ class Layout:
         self.result_shape = tuple(1 if i == self.channel else self.shape[i] for i in self.kept)
         self.result_axes = letters[self.kept[0] :]
 
-    def place(self, image: Layer) -> Placement:
+    def place(self, image: Layer) -> Transforms:
         """What lays a result on the image."""
-        place = placement(image, self.kept, zoom=self.zoom)
+        place = transforms_of(image, self.kept, zoom=self.zoom)
         if self.channel:
             scale, count = place["scale"], self.shape[self.channel]
             place["translate"][self.channel] += scale[self.channel] * (count - 1) / 2
             scale[self.channel] *= count
         return place
 
-    def place_with_channels(self, image: Layer) -> Placement:
-        return placement(image, zoom=self.zoom)
+    def place_with_channels(self, image: Layer) -> Transforms:
+        return transforms_of(image, zoom=self.zoom)
 
-    def index(self, entries: tuple[Any, ...]) -> Index:
+    def index(self, entries: tuple[Any, ...]) -> LayerIndex:
         """The layer's index for entries along the picture's first axes, such as a frame's."""
         chosen = self.fixed | dict(zip(self.order, entries, strict=False))
         return tuple(chosen.get(axis, slice(0, n)) for axis, n in enumerate(self.shape))
 
-    def target(self, frame: FrameIndex) -> Index:
+    def target(self, frame: FrameIndex) -> LayerIndex:
         """Where a frame's labels go in the result."""
         index = self.index(frame)
         return tuple(0 if axis == self.channel else index[axis] for axis in self.kept)

@@ -9,9 +9,10 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer
 
-from .geometry import Placement, follow, placement
+from .geometry import Transforms, follow, transforms_of
 from .looks import outline_style, show_as_outlines
 from .metadata import ROLE
+from .writer_order import prefer_our_writer
 
 _MOST_BYTES_CHECKED = 2**28  # beyond this a checksum would stall the window
 
@@ -29,10 +30,11 @@ def add_result(
     data: Any,
     leader: Layer,
     metadata: dict[str, Any],
-    place: Callable[[Layer], Placement] = placement,
+    place: Callable[[Layer], Transforms] = transforms_of,
     **style: Any,
 ) -> Any:
     """Add a layer of a kind such as "labels", which lies at `place(leader)` from now on."""
+    prefer_our_writer()
     is_superpixels = metadata[ROLE] == "superpixels"
     style = (outline_style() if is_superpixels else {}) | style | place(leader)
     layer = Layer.create(data, {"metadata": metadata, **style}, kind)
@@ -64,7 +66,7 @@ class LiveLayer:
         data: Any,
         leader: Layer,
         metadata: dict[str, Any],
-        place: Callable[[Layer], Placement] = placement,
+        place: Callable[[Layer], Transforms] = transforms_of,
         *,
         reuse: bool = True,
         **style: Any,

@@ -4,6 +4,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -48,13 +49,28 @@ def refresh_quickly(layer: Labels) -> None:
 @contextmanager
 def quick_outlines(layer: Labels) -> Iterator[None]:
     """For a redraw. napari's outlines, made for any thickness, are most of a drag step."""
-    if layer.contour == 1:
-        # A private hook: a napari without it just draws the outlines itself.
-        vars(layer)["_calculate_contour"] = lambda labels, part: thin_outlines(labels)[part]
+    if layer.contour == 1 and _is_replaceable(layer):
+        vars(layer)["_calculate_contour"] = _calculate_contour
     try:
         yield
     finally:
         vars(layer).pop("_calculate_contour", None)
+
+
+def _is_replaceable(layer: Labels) -> bool:
+    """Whether napari's private method still takes and gives what ours does."""
+    probe, part = np.tri(6, dtype=np.int32) + 1, (slice(1, 5), slice(0, 4))
+    with suppress(Exception):
+        theirs = Labels._calculate_contour
+        same_call = list(signature(theirs).parameters)[1:] == ["labels", "data_slice"]
+        return same_call and np.array_equal(
+            theirs(layer, probe, part), _calculate_contour(probe, part)
+        )
+    return False
+
+
+def _calculate_contour(labels: Array, data_slice: tuple[slice, ...]) -> Array:
+    return thin_outlines(labels)[data_slice]
 
 
 def thin_outlines(labels: Array) -> Array:

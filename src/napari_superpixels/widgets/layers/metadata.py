@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 from napari.layers import Layer
 
-Item = TypeVar("Item")
+Wrapped = TypeVar("Wrapped")
 
 ROLE = "superpixels_role"
 """What this plugin made the layer as: "superpixels", "annotation", "objects", "mean"..."""
@@ -34,6 +34,6 @@ def inherited(layer: Layer, role: str) -> dict[str, Any]:
     return {**{key: layer.metadata[key] for key in keys}, ROLE: role}
 
 
-def unwrapped(item: Item) -> Item:
+def unwrapped(item: Wrapped) -> Wrapped:
     """A viewer or layer itself. napari hands plugins proxies, which have no lasting identity."""
     return getattr(item, "__wrapped__", item)

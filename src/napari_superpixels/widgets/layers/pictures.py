@@ -1,103 +1,75 @@
 """Image layers, and the layers over them, as a picture."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from napari.components import Dims
-from napari.layers import Image, Labels, Layer, Points, Shapes
+from napari.layers import Image, Labels, Layer
 
 from ...files import image_stem
-from ...files.axes import POSITION, Guess, guess_axes
-from ...files.raw import RawImage
+from ...files.axes import POSITION, are_valid, guess_axes
+from ...files.lazy import as_dask
+from ...files.raw import RawImage, distinct_names
 from ...pipeline.picture import MAPS, Picture, Provenance, sliceable
 from ...pipeline.picture.maps import with_map, with_seeds
-from ...pipeline.picture.reading import Reading, join_channels, read_picture
+from ...pipeline.picture.opening import as_channels, with_channel_names
+from ...pipeline.picture.reading import Reading, join_channels, pixel_spacing, read_picture
+from .aligning import map_of, seeds_of
+from .channels import all_channels, field_of, given_name, pattern_of
 from .geometry import full_resolution
+from .layer_image import SIDE_INPUTS, LayerImage
 from .layout import Layout, name_space
 from .metadata import AXES, FILE, TRUE_SIZE, ZOOM
-from .overlays import map_of, seeds_of
-from .sources import all_channels, file_of, part_of_file, provenance, raw_image
-
-SPACE, CHANNEL, TIME, EACH = ROLES = ("space", "channel", "time", "each")
-_LETTER_OF_ROLE = dict(zip(ROLES, "XCT" + POSITION, strict=True))
-
-_KINDS: dict[str, tuple[type[Layer], ...]] = {
-    "mask": (Labels, Shapes, Image),
-    "depth": (Image, Labels),  # napari opens a 32-bit depth file as Labels
-    "boundaries": (Image, Labels),
-    "seeds": (Points,),
-}
+from .sources import FilePart, file_of, part_of_file, provenance, raw_image
 
 
-@dataclass(frozen=True, eq=False)
-class Choice:
-    """Which layers make the image, and how to read them. `add_superpixels` describes each."""
+def read_layers(image: LayerImage, dims: Dims | None = None) -> tuple[Picture, Layout]:
+    """The picture, and how it lies in the first layer. A lazy layer stays lazy.
 
-    layers: Sequence[Any]
-    axes: Sequence[str] | None = None
-    current_slice: bool = False
-    level: int = 0
-    pixel_size: float | None = None
-    fourth_channel: str | None = None
-    convert2lab: bool | None = None
-    depth: Any = None
-    mask: Any = None
-    seeds: Any = None
-    boundaries: Any = None
-
-    def overlays(self) -> dict[str, Any]:
-        """The layers or arrays that are given beside the image, by argument."""
-        return {name: getattr(self, name) for name in _KINDS if getattr(self, name) is not None}
-
-    def inputs(self) -> list[Layer]:
-        """Every layer that is read."""
-        return [*self.layers, *(x for x in self.overlays().values() if isinstance(x, Layer))]
-
-
-def guess_letters(layer: Layer, *, has_depth: bool = False) -> Guess:
-    """A letter for each axis of a layer."""
-    guess = guess_axes(raw_image(layer), has_depth=has_depth)
-    return Guess(guess.axes[: layer.ndim], guess.sure)
-
-
-def roles_of(letters: str) -> tuple[str, ...]:
-    return tuple({"C": CHANNEL, "T": TIME, POSITION: EACH}.get(letter, SPACE) for letter in letters)
-
-
-def read_layers(choice: Choice, dims: Dims | None = None) -> tuple[Picture, Layout]:
-    """The picture, and how it lies in the first layer. A lazy layer stays lazy."""
-    image = choice.layers[0]
-    letters = letters_of(image, choice.axes, has_depth=choice.depth is not None)
-    fixed = _hidden_axes(image, letters, dims) if dims and choice.current_slice else {}
+    If the layers are all of their files, its `reading` is what `open_picture` needs to give it.
+    """
+    first, letters = image.layers[0], image.letters()
+    fixed = _hidden_axes(first, letters, dims) if dims and image.current_slice else {}
     letters = name_space(letters, fixed)
-    for layer in choice.layers:
-        shapes = [tuple(full_resolution(x).shape[: x.ndim]) for x in (image, layer)]
+    for layer in image.layers:
+        shapes = [tuple(full_resolution(x).shape[: x.ndim]) for x in (first, layer)]
         if shapes[0] != shapes[1] or (getattr(layer, "rgb", False) and "C" in letters):
             raise ValueError(
-                f"layers that are channels of one image must have one shape, but {image.name} has "
+                f"layers that are channels of one image must have one shape, but {first.name} has "
                 f"{shapes[0]} and {layer.name} has {tuple(layer.data.shape)}"
             )
-    whole = all_channels(choice.layers)
-    raws = [raw_image(layer) for layer in choice.layers] if whole is None else [whole]
-    picture = _read(raws, letters, fixed, choice)
-    found = file_of(image)
-    picture = replace(picture, inputs={"source": provenance(image)}, raw=found and found[0])
-    if whole is not None:  # no one channel's name is that of the image
-        picture = replace(picture, name=image_stem(picture.inputs["source"].name))
-    layout = Layout(image, letters, fixed, picture)
-    for name, source in choice.overlays().items():
-        if isinstance(source, Layer) and not isinstance(source, _KINDS[name]):
-            kinds = " or ".join(kind.__name__ for kind in _KINDS[name])
+    picture = _picture(image, letters, fixed)
+    layout = Layout(first, letters, fixed, picture)
+    for name, source in image.side_inputs().items():
+        if isinstance(source, Layer) and not isinstance(source, SIDE_INPUTS[name]):
+            kinds = " or ".join(kind.__name__ for kind in SIDE_INPUTS[name])
             raise TypeError(f"{name} must be a layer of type {kinds}, which {source.name} is not")
         if name in MAPS:
             origin = provenance(source) if isinstance(source, Image | Labels) else None
             origin = origin or Provenance(getattr(source, "name", None) or "an array")
-            picture = with_map(picture, name, map_of(name, source, image, layout, picture), origin)
+            picture = with_map(picture, name, map_of(name, source, first, layout, picture), origin)
         else:
-            picture = with_seeds(picture, seeds_of(source, image, layout))
+            picture = with_seeds(picture, seeds_of(source, first, layout))
     return picture, layout
+
+
+def reading_for(picture: Picture, image: LayerImage, axes: str, file: RawImage) -> Reading:
+    """What must be said of a file with these axes, beyond what it says, to read it as `picture`."""
+    is_obvious = guess_axes(file, has_depth=image.depth is not None) == (axes, True)
+    stated, unit = pixel_spacing(file, axes, Reading())
+    full_size = np.divide(picture.spacing or 1, picture.zoom or 1)
+    is_stated = picture.unit == unit and np.allclose(full_size, stated or 1, rtol=1e-9, atol=0)
+    ndim = len(picture.axes.lstrip("PT"))
+    return Reading(
+        axes=None if is_obvious else axes,
+        spacing=None if is_stated else [float(f"{x:.10g}") for x in full_size * np.ones(ndim)],
+        unit=None if is_stated else picture.unit,
+        fourth_channel=image.fourth_channel,
+        convert2lab=image.convert2lab,
+        per_frame=POSITION in picture.axes and picture.frame_count > 1,
+        pixel_size=picture.spacing[-1] if picture.zoom and picture.spacing else None,
+    )
 
 
 def result_metadata(image: Layer, layout: Layout, picture: Picture) -> dict[str, Any]:
@@ -118,26 +90,6 @@ def result_metadata(image: Layer, layout: Layout, picture: Picture) -> dict[str,
     return metadata
 
 
-def letters_of(image: Layer, axes: Sequence[str] | None, *, has_depth: bool = False) -> str:
-    """A letter for each of these roles, checked; without any, the guess."""
-    if axes is None:
-        return guess_letters(image, has_depth=has_depth).axes
-    roles, rgb = list(axes), getattr(image, "rgb", False)
-    if len(roles) != image.ndim or not set(roles) <= set(ROLES):
-        raise ValueError(
-            f"axes must give one of {ROLES} for each of the {image.ndim} axes of {image.name}"
-            f"{' (its colours are no axis)' * rgb}, not {axes!r}"
-        )
-    for role in (CHANNEL, TIME):
-        if roles.count(role) > 1:
-            raise ValueError(f'only one of the axes can have the role "{role}"')
-    if rgb and CHANNEL in roles:
-        raise ValueError(
-            f'the colours of {image.name} are its channels, so none of its axes can be "channel"'
-        )
-    return "".join(_LETTER_OF_ROLE[role] for role in roles)
-
-
 def _hidden_axes(image: Layer, letters: str, dims: Dims) -> dict[int, int]:
     shown = [axis - (dims.ndim - image.ndim) for axis in dims.displayed]
     pixel, shape = image.world_to_data(dims.point), full_resolution(image).shape
@@ -148,7 +100,54 @@ def _hidden_axes(image: Layer, letters: str, dims: Dims) -> dict[int, int]:
     }
 
 
-def _read(raws: list[RawImage], letters: str, fixed: dict[int, int], choice: Choice) -> Picture:
+def _picture(image: LayerImage, letters: str, fixed: dict[int, int]) -> Picture:
+    """The picture of the channels alone, with its names, its source and its reading."""
+    layers, first = image.layers, image.layers[0]
+    whole, field = all_channels(layers), field_of(layers)
+    raws = [raw_image(layer) for layer in layers] if whole is None else [whole]
+    parts = _read(raws, letters, fixed, image)
+    source, found, part = provenance(first), file_of(first), part_of_file(first)
+    picture, keys = parts[0], []
+    if field is not None:
+        source = Provenance(source.name if len(source.paths) > 1 else field.name, field.paths)
+        picture = as_channels([replace(x, pixels=as_dask(x.pixels)) for x in parts], field)
+        picture, keys = replace(picture, name=source.name), list(field.files)
+    elif whole is not None:
+        picture = replace(picture, name=image_stem(source.name))
+        keys = list(distinct_names(whole.channel_names, len(layers)))
+    elif len(layers) > 1:
+        picture = join_channels(parts, [_channel_name(layer) for layer in layers])
+        picture, part = replace(picture, colour=bool(image.convert2lab)), None
+    elif part and part.is_one_of_several:
+        picture, part = replace(picture, channel_names=(_channel_name(first),)), None
+    picture = replace(picture, inputs={"source": source}, raw=found and found[0])
+    if part is None:
+        return picture
+
+    noted = first.metadata.get(FILE, {})
+    renamed = {key: given_name(layer) for key, layer in zip(keys, layers, strict=False)}
+    names = {key: new for key, new in renamed.items() if new and key in picture.channel_names}
+    reading = None if fixed else _reading_of_files(picture, image, letters, part)
+    said: dict[str, Any] = {"pattern": pattern_of(first) if field else noted.get("pattern")}
+    said["channels"] = noted.get("channels", {}) | names
+    picture = with_channel_names(picture, replace(reading or Reading(), **said), None)
+    return picture if reading else replace(picture, reading=None)
+
+
+def _reading_of_files(
+    picture: Picture, image: LayerImage, letters: str, part: FilePart
+) -> Reading | None:
+    """None if no file has these pixels, or none could have these axes."""
+    file, paths = part.as_opened, part.provenance.paths
+    named = dict(zip(part.axes, letters.replace(POSITION, "T"), strict=False))
+    axes = "".join(named.get(axis, "C") for axis in range(file.data.ndim))
+    return reading_for(picture, image, axes, file) if paths and are_valid(axes) else None
+
+
+def _read(
+    raws: list[RawImage], letters: str, fixed: dict[int, int], choice: LayerImage
+) -> list[Picture]:
+    """A picture of each, with the pixel size and place of the first."""
     image = choice.layers[0]
     levels = len(getattr(image, "level_shapes", [()]))
     if isinstance(choice.level, bool) or choice.level not in range(levels):
@@ -169,15 +168,8 @@ def _read(raws: list[RawImage], letters: str, fixed: dict[int, int], choice: Cho
         size = spacing[-1] * image.downsample_factors[choice.level][letters.index("X")]
     first = Reading(fourth_channel=choice.fourth_channel, pixel_size=size)
     if len(raws) == 1:
-        picture = read(raws[0], replace(first, convert2lab=choice.convert2lab))
-    else:
-        pictures = [read(raws[0], first), *(read(x, Reading(pixel_size=size)) for x in raws[1:])]
-        picture = join_channels(pictures, [_channel_name(layer) for layer in choice.layers])
-        picture = replace(picture, colour=bool(choice.convert2lab))
-    part = part_of_file(image)
-    if len(choice.layers) == 1 and part and part.is_one_of_several:
-        return replace(picture, channel_names=(part.channel_name,))
-    return picture
+        return [read(raws[0], replace(first, convert2lab=choice.convert2lab))]
+    return [read(raws[0], first), *(read(x, Reading(pixel_size=size)) for x in raws[1:])]
 
 
 def _held(raw: RawImage, fixed: dict[int, int]) -> RawImage:
@@ -205,4 +197,6 @@ def _held(raw: RawImage, fixed: dict[int, int]) -> RawImage:
 
 def _channel_name(layer: Layer) -> str:
     part = part_of_file(layer)
-    return layer.name if part is None or part.channel is None else part.channel_name
+    if part is None or part.channel is None:
+        return layer.name
+    return given_name(layer) or part.channel_name

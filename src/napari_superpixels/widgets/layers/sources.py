@@ -11,8 +11,7 @@ import numpy as np
 from napari.layers import Layer
 
 from ...files import is_image, list_images, read_raw
-from ...files.axes import POSITION, guess_axes, is_colour
-from ...files.lazy import as_dask
+from ...files.axes import POSITION, guess_axes
 from ...files.raw import UNKNOWN, RawImage, distinct_names
 from ...files.readers.pixels import looked_up
 from ...pipeline.picture import Provenance, sliceable
@@ -31,7 +30,7 @@ _FEW = 16  # slices, which the user may have split as channels
 _WINDOW = 64  # pixels a side, by which a layer is recognised in its file
 
 
-class Part(NamedTuple):
+class FilePart(NamedTuple):
     """A layer as a part of its file."""
 
     file: RawImage
@@ -46,6 +45,12 @@ class Part(NamedTuple):
         return min(set(range(self.file.data.ndim)) - set(self.axes))
 
     @property
+    def as_opened(self) -> RawImage:
+        """The file as `open_picture` takes it, to which several files are a movie."""
+        is_stack = len(self.provenance.paths) > 1
+        return replace(self.file, axes="T" + self.file.axes[1:]) if is_stack else self.file
+
+    @property
     def is_one_of_several(self) -> bool:
         return self.channel is not None and self.file.data.shape[self.channel_axis] > 1
 
@@ -56,7 +61,7 @@ class Part(NamedTuple):
         return distinct_names(self.file.channel_names, count)[self.channel]
 
 
-_parts = weakref.WeakKeyDictionary[Layer, tuple[Any, Any, Part | None]]()
+_parts = weakref.WeakKeyDictionary[Layer, tuple[Any, Any, FilePart | None]]()
 
 
 def raw_image(layer: Layer) -> RawImage:
@@ -72,36 +77,16 @@ def raw_image(layer: Layer) -> RawImage:
         file = part.file
         stated = [file.axes[i : i + 1] or UNKNOWN for i in part.axes]
         named = "".join(b if a == UNKNOWN else a for a, b in zip(named, stated, strict=False))
-        raw = replace(raw, data=part.data, nodata=file.nodata, path=file.path, series=file.series)
-        raw.mask = file.mask
+        raw = replace(raw, data=part.data, nodata=file.nodata, mask=file.mask, path=file.path)
         if part.channel is None:
             raw = replace(raw, rgb=file.rgb, alpha=file.alpha, channel_names=file.channel_names)
         if part.axes == tuple(range(file.data.ndim)):
             raw.palette, raw.samples = file.palette, file.samples
-        if part.axes == tuple(range(file.data.ndim)) and (
-            part.data is not levels[0] or not raw.levels
-        ):
-            raw.levels = file.levels
+            if part.data is not levels[0] or not raw.levels:
+                raw.levels = file.levels
     raw.axes = named.ljust(raw.data.ndim, "C")
     raw.lengths, raw.origins = _geometry(layer, part)
     return raw
-
-
-def all_channels(layers: Sequence[Layer]) -> RawImage | None:
-    """The layers as one image again, if they are the channels of one file, in their order."""
-    parts = [part for layer in layers if (part := part_of_file(layer)) is not None]
-    if len(layers) < 2 or [part.channel for part in parts] != list(range(len(layers))):
-        return None
-    file, raws = parts[0].file, [raw_image(layer) for layer in layers]
-    if file.data.shape[parts[0].channel_axis] != len(layers) or len({x.path for x in raws}) > 1:
-        return None
-    each_level = zip(*([raw.data, *raw.levels] for raw in raws), strict=False)
-    data, *levels = (np.stack([as_dask(x) for x in level], axis=-1) for level in each_level)
-    letters = "".join("C" if i == parts[0].channel_axis else "?" for i in range(file.data.ndim))
-    return replace(
-        raws[0], data=data, levels=levels, axes=raws[0].axes + "C", rgb=is_colour(file, letters),
-        alpha=file.alpha, channel_names=file.channel_names,
-    )  # fmt: skip
 
 
 def provenance(layer: Layer) -> Provenance:
@@ -124,7 +109,7 @@ def file_of(layer: Layer) -> tuple[RawImage, Provenance] | None:
         return None
 
 
-def part_of_file(layer: Layer) -> Part | None:
+def part_of_file(layer: Layer) -> FilePart | None:
     """Where a layer's pixels lie in its file, unless their shape has changed since."""
     found, noted = file_of(layer), layer.metadata.get(FILE)
     if found is None or (noted is not None and "axes" not in noted):
@@ -135,11 +120,13 @@ def part_of_file(layer: Layer) -> Part | None:
     return known[2]
 
 
-def _find_part(layer: Layer, data: Any, file: RawImage, origin: Provenance) -> Part | None:
+def _find_part(layer: Layer, data: Any, file: RawImage, origin: Provenance) -> FilePart | None:
     shape, noted = tuple(data.shape), layer.metadata.get(FILE)
     if noted is not None:
         fits = shape == tuple(file.data.shape[axis] for axis in noted["axes"])
-        return Part(file, tuple(noted["axes"]), noted["channel"], data, origin) if fits else None
+        return (
+            FilePart(file, tuple(noted["axes"]), noted["channel"], data, origin) if fits else None
+        )
     forms = [file.data, file.samples]
     if file.palette is not None and not file.rgb:  # napari shows a PNG's ramp as its colours
         forms.append(looked_up(file.samples, file.palette[:, :3]))
@@ -152,20 +139,20 @@ def _find_part(layer: Layer, data: Any, file: RawImage, origin: Provenance) -> P
                 data = sliceable(file.data)
                 axes = tuple(range(data.ndim)) if lacking is None else axes
                 data = data if lacking is None else data[(slice(None),) * lacking + (channel,)]
-            return Part(file, axes, channel, data, origin)
+            return FilePart(file, axes, channel, data, origin)
     if ways and ways[0][0] is file.data and ways[0][2] is None:  # the user has changed the values
         changed = replace(file, levels=[], samples=None, palette=None)
-        return Part(changed, ways[0][1], None, data, Provenance(origin.name))
+        return FilePart(changed, ways[0][1], None, data, Provenance(origin.name))
     if shape[:-2] != file.data.shape[:-2] and shape[1:] == tuple(file.data.shape):
         stack = replace(file, data=data, axes=UNKNOWN + file.axes.ljust(len(shape) - 1, UNKNOWN))
         stack.lengths = {axis + 1: length for axis, length in file.lengths.items()}
         stack.levels, stack.origins, stack.samples = [], {}, None  # opened as a stack
         folder = Provenance(origin.paths[0].resolve().parent.name)
-        return Part(stack, tuple(range(len(shape))), None, data, folder)
+        return FilePart(stack, tuple(range(len(shape))), None, data, folder)
     return None
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=256)
 def _open(
     path: Path, frames: tuple[Path, ...], series: int, *stamp: int
 ) -> tuple[RawImage, Provenance]:
@@ -223,7 +210,7 @@ def _letter(name: str, unit: Any) -> str:
     return "T" if unit.is_compatible_with("s") else _LETTERS.get(name.lower(), UNKNOWN)
 
 
-def _geometry(layer: Layer, part: Part | None) -> tuple[dict[int, Any], dict[int, float]]:
+def _geometry(layer: Layer, part: FilePart | None) -> tuple[dict[int, Any], dict[int, float]]:
     """Lengths and origins by axis: the layer's own, unless it has none and its file has."""
     sizes, unit = pixel_size(layer)
     in_pixels = [str(each) == "pixel" for each in layer.units]

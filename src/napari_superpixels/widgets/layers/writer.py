@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import napari
+import numpy as np
 import tifffile
 from napari.components import ViewerModel
 from napari.layers import Labels
@@ -14,10 +15,12 @@ from ...core.progress import Progress, ignore
 from ...files import vectors
 from ...files.atomic import StrPath
 from ...files.formats import TIFF_SUFFIXES
+from ...files.writers.stream import as_ids, id_dtype
 from ...pipeline import measure, save_labels
 from ...pipeline.outputs import write_outline_shapes
-from .frames import Frames, images_under, label_letters
 from .geometry import full_resolution
+from .label_frames import LabelFrames, image_under, label_letters
+from .layer_image import LayerImage
 from .metadata import RECORD, role
 
 
@@ -29,8 +32,7 @@ def write(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     if layer is None:
         viewer, layer = None, Labels(data, **attributes)
     if _frame_axes(layer) > 1 and Path(path).suffix.lower() in TIFF_SUFFIXES:
-        with files.atomic_output(path, overwrite=True) as draft:  # OME has no room for such axes
-            tifffile.imwrite(draft, full_resolution(layer), photometric="minisblack")
+        _write_many_axes(path, layer)
     else:
         saving(viewer, layer, path)(ignore)
     return [path]
@@ -38,12 +40,12 @@ def write(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
 
 def saving(viewer: ViewerModel | None, layer: Labels, path: StrPath) -> Callable[[Progress], None]:
     """The work of writing a layer, in place of any file there. Any thread may do it."""
-    images, depth, reading = images_under(viewer, layer) if viewer else ([], None, {})
-    letters = label_letters(layer, images[0] if images else None)
+    image = image_under(viewer, layer) if viewer else LayerImage()
+    letters = label_letters(layer, next(iter(image.layers), None))
     try:
-        frames = Frames(layer, letters, images, depth, reading)
+        frames = LabelFrames(layer, letters, image)
     except ValueError:  # what is wrong with the images must not keep the labels from being saved
-        frames = Frames(layer, letters)
+        frames = LabelFrames(layer, letters)
     picture, labels = frames.picture, frames.all_labels()
     if _frame_axes(layer) > 1:
         raise ValueError(
@@ -58,6 +60,20 @@ def saving(viewer: ViewerModel | None, layer: Labels, path: StrPath) -> Callable
     record = dict(layer.metadata.get(RECORD, {}))
     record |= {} if role(layer) == "superpixels" else {"role": role(layer)}
     return lambda progress: save_labels(path, picture, labels, record, True, progress)
+
+
+def _write_many_axes(path: str, layer: Labels) -> None:
+    """Labels with several axes of frames, which OME-TIFF holds up to five axes in all."""
+    letters, data = label_letters(layer), full_resolution(layer)
+    picture = LabelFrames(layer, letters).picture
+    sizes = dict(zip("XYZ", reversed(picture.spacing or ()), strict=False))
+    metadata: dict[str, Any] = {f"PhysicalSize{axis}": size for axis, size in sizes.items()}
+    metadata |= {f"{name}Unit": picture.unit or "pixel" for name in metadata}
+    extra = iter("RQA")
+    metadata["axes"] = "".join(next(extra, "Q") if x in "PC" else x for x in letters)
+    ids = as_ids(data, id_dtype(data.dtype, np.uint32))
+    with files.atomic_output(path, overwrite=True) as draft:
+        tifffile.imwrite(draft, ids, photometric="minisblack", ome=ids.ndim < 6, metadata=metadata)
 
 
 def _frame_axes(layer: Labels) -> int:

@@ -5,8 +5,8 @@ from napari.layers import Labels
 
 from ...pipeline.picture import sliceable
 from ...pipeline.picture.marks import Mark, Scribbles
+from ..layers.aligning import map_of
 from ..layers.metadata import CLASSES
-from ..layers.overlays import map_of
 from .work_layers import SCRIBBLES, WorkLayers
 
 

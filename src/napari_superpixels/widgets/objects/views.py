@@ -14,18 +14,19 @@ from ...pipeline import Picture
 from ...pipeline.picture.opening import open_raw
 from ...project import working_pixel_size
 from ...project.images import source_paths
-from ..layers.families import channels_of, depth_of, is_depth_map
+from ..layers.channels import field_of
 from ..layers.image_layers import file_placement, image_layers
+from ..layers.layer_image import LayerImage, roles_of
 from ..layers.layout import Layout
-from ..layers.metadata import AXES, FILE, role
-from ..layers.pictures import Choice, read_layers, roles_of
+from ..layers.metadata import AXES, FILE
+from ..layers.pictures import read_layers
 
 
 @dataclass(frozen=True, eq=False)
 class View:
     """The layers of one image, how they are read, and how its picture lies in the first."""
 
-    choice: Choice
+    choice: LayerImage
     layout: Layout
 
     @property
@@ -33,18 +34,7 @@ class View:
         return self.choice.layers[0]
 
 
-def open_images(viewer: ViewerModel) -> list[Choice]:
-    """Each image in the viewer, with its channels and its depth map."""
-    layers = [x for x in viewer.layers if isinstance(x, Image) and role(x) is None]
-    choices: list[Choice] = []
-    for layer in sorted(layers, key=is_depth_map):
-        if not any(layer in choice.inputs() for choice in choices):
-            channels = channels_of(viewer, layer)
-            choices.append(Choice(channels, depth=depth_of(viewer, channels)))
-    return choices
-
-
-def read_view(choice: Choice) -> tuple[View, Picture]:
+def read_view(choice: LayerImage) -> tuple[View, Picture]:
     """The image of these layers, at a pixel size that is quick enough to teach on."""
     choice = replace(choice, pixel_size=None)
     picture, layout = read_layers(choice)
@@ -52,28 +42,34 @@ def read_view(choice: Choice) -> tuple[View, Picture]:
         choice = replace(choice, pixel_size=size)
         picture, layout = read_layers(choice)
     names = picture.channel_names
-    if len(names) > 1 and names == tuple(layer.name for layer in choice.layers):
+    if (
+        picture.reading is None
+        and len(names) > 1
+        and names == tuple(layer.name for layer in choice.layers)
+    ):
         own = [_bare(name).removeprefix(title(choice)).strip() for name in names]
         names = distinct_names(own if len(set(own)) == len(own) else [], len(own))
     return View(choice, layout), replace(picture, name=title(choice), channel_names=names)
 
 
-def title(choice: Choice) -> str:
+def title(choice: LayerImage) -> str:
     """The name of an image: that of its layer, or what the layers of its channels share."""
+    if field := field_of(choice.layers):
+        return field.name
     names = [_bare(layer.name).split(" ") for layer in choice.layers]
     shared = [words[0] for words in zip(*names, strict=False) if len(set(words)) == 1]
     shared_name = " ".join(shared).removesuffix(" channel") if len(names) > 1 else ""
     return shared_name or choice.layers[0].name
 
 
-def with_time(view: View, is_time: bool) -> Choice:
+def with_time(view: View, is_time: bool) -> LayerImage:
     """The same layers, with their one axis beyond the plane as time or as slices."""
     letters = view.layout.letters
     letters = letters.replace("Z", "T") if is_time else letters.replace("T", "Z")
     return replace(view.choice, axes=roles_of(letters))
 
 
-def add_layers(viewer: ViewerModel, picture: Picture) -> Choice:
+def add_layers(viewer: ViewerModel, picture: Picture) -> LayerImage:
     """Put an image into the viewer: from its file if it has one, for the sake of its pyramid."""
     paths, raw = source_paths(picture), None
     if len(paths) == 1 and paths[0].exists() and picture.raw is not None:
@@ -93,7 +89,7 @@ def add_layers(viewer: ViewerModel, picture: Picture) -> Choice:
         if raw.path is None:
             del layer.metadata[FILE]
         viewer.add_layer(layer)
-    choice = Choice(made)
+    choice = LayerImage(made)
     if picture.depth is not None and read_view(choice)[1].depth is None:
         place = file_placement(picture, picture.axes) | {"metadata": {AXES: picture.axes}}
         depth = viewer.add_image(picture.depth, name=f"{picture.name} depth", rgb=False, **place)

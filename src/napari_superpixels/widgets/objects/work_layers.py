@@ -13,7 +13,7 @@ from ...core.grid.jit import Array
 from ...pipeline.picture import FrameIndex
 from ...project import AnnotatedImage, Answer, Project
 from ...project.corrections import heart
-from ..layers.families import note_making
+from ..layers.families import note_origin
 from ..layers.layout import blank
 from ..layers.live import add_result
 from ..layers.looks import quick_outlines
@@ -238,7 +238,7 @@ class WorkLayers:
             viewer, "image" if kind == UNSURE else "labels", data, self.view.image, metadata,
             layout.place, name=kind, multiscale=False, **_STYLES[kind],
         )  # fmt: skip
-        note_making(layer, choice.layers, choice.depth, axes=choice.axes)
+        note_origin(layer, choice)
         if kind == SCRIBBLES:
             layer.brush_size = _BRUSH
         if kind == OBJECTS:

@@ -11,10 +11,10 @@ from psygnal import Signal
 
 from ...project import AnnotatedImage, Project
 from ...project.images import same_image, source_paths
-from ..layers.families import making
-from ..layers.pictures import Choice
+from ..layers.families import open_images, origin_of
+from ..layers.layer_image import LayerImage
 from ..layers.sources import provenance
-from .views import View, add_layers, open_images, read_view, title, with_time
+from .views import View, add_layers, read_view, title, with_time
 from .work_layers import WorkLayers
 
 Entry: TypeAlias = AnnotatedImage | Layer
@@ -133,13 +133,13 @@ class Workspace:
         layers = self._views[annotated].choice.layers if annotated in self._views else ()
         return any(layer in self.viewer.layers for layer in layers)
 
-    def _free(self) -> list[Choice]:
+    def _free(self) -> list[LayerImage]:
         return [x for x in open_images(self.viewer) if not any(map(self._annotated_of, x.layers))]
 
     def _annotated_of(self, layer: Layer) -> AnnotatedImage | None:
         return next((x for x, view in self._views.items() if layer in view.choice.inputs()), None)
 
-    def _recognise(self, choice: Choice) -> None:
+    def _recognise(self, choice: LayerImage) -> None:
         """Give layers the work that was done on their image before."""
         names = title(choice), provenance(choice.layers[0]).name
         for annotated in [x for x in self.project.images if x not in self._views]:
@@ -175,7 +175,7 @@ class Workspace:
             except ValueError:  # it is another image now
                 self._release(annotated)
 
-    def _reread(self, annotated: AnnotatedImage, choice: Choice) -> None:
+    def _reread(self, annotated: AnnotatedImage, choice: LayerImage) -> None:
         view, picture = read_view(choice)
         old = annotated.picture
         if len(old.channel_names) == len(picture.channel_names):
@@ -210,7 +210,7 @@ class Workspace:
         own = view.choice.inputs()
         others = [x for choice in open_images(viewer) for x in choice.inputs() if x not in own]
         for layer in viewer.layers:
-            owner = next(iter(making(viewer, layer)[0]), layer)
+            owner = next(iter(origin_of(viewer, layer).layers), layer)
             if owner in others and layer.visible:
                 layer.visible = False
                 self._hidden.add(layer)

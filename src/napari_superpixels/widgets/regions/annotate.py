@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import Container, PushButton, RadioButtons, SpinBox, Widget
+from magicgui.widgets import Container, RadioButtons, SpinBox, Widget
 
 from ...core.regions import Stroke, carry_annotation, objects, plan_split
 from ...core.regions.annotation import piece_at
-from ..common import BackgroundTask, Note
-from ..layers.layout import Index
+from ..common import BackgroundTask, Form, Note
+from ..layers.layout import LayerIndex
 from .shared import SharedLayers
 
 OFF, FILL, SPLIT = "Off", "Fill", "Split"
@@ -28,32 +28,30 @@ class Annotate(Container[Widget]):
         self._target: Any = None
         self._panning = False
         self._background: int | None = 0
-        self.tool = RadioButtons(choices=list(HINTS), orientation="horizontal")
+        self.job = BackgroundTask(self._viewer)
+        self.tool = RadioButtons(choices=list(HINTS), orientation="horizontal", label="Tool")
         self.tool.value = OFF
-        self.class_id = SpinBox(value=1, max=255, tooltip="The annotation layer's selected label")
-        self.carry = PushButton(
-            text="Carry to all frames",
+        self.class_id = SpinBox(
+            value=1, max=255, label="Class", tooltip="The annotation layer's selected label"
+        )
+        self.carry = self.job.button(
+            "Carry to all frames",
+            self._carry,
             tooltip="Give each id, in every frame, the class that it has in this one",
         )
-        self.make_objects = PushButton(
-            text="Make objects", tooltip="Number each connected piece of this class, to measure"
+        self.make_objects = self.job.button(
+            "Make objects",
+            self._make_objects,
+            tooltip="Number each connected piece of this class, to measure",
         )
-        self.job = BackgroundTask(self._viewer)
-        self.tool.label, self.class_id.label = "Tool", "Class"
-        form: Container[Widget] = Container(widgets=[self.tool, self.class_id])
-        form.margins = (0, 0, 0, 0)
-        about = Note()
-        about.value = "Label by hand, a superpixel at a time. Find objects does it from scribbles."
-        super().__init__(
-            widgets=[about, form, self.carry, self.make_objects, self.job], labels=False
-        )
+        about = Note("Label by hand, a superpixel at a time. Find objects does it from scribbles.")
+        rows = [about, Form([self.tool, self.class_id]), self.carry, self.make_objects, self.job]
+        super().__init__(widgets=rows, labels=False)
         self.tool.changed.connect(self._arm)
         self.class_id.changed.connect(self.job.guard(self._push_class))
-        self.carry.clicked.connect(self.job.guard(self._carry))
-        self.make_objects.clicked.connect(self.job.guard(self._make_objects))
         source.superpixels.changed.connect(self._arm)
         source.annotations.changed.connect(self._on_annotation)
-        source.stale.connect(self._offer_carry)
+        source.changed.connect(self._offer_carry)
         self._offer_carry()
 
     def release(self) -> None:
@@ -228,7 +226,7 @@ class Annotate(Container[Widget]):
         self.job.start(work, show, message="Making objects…", layers=[layer])
 
 
-def _in_layer(indices: tuple[Any, ...], frame: Index) -> tuple[Any, ...]:
+def _in_layer(indices: tuple[Any, ...], frame: LayerIndex) -> tuple[Any, ...]:
     """Indices within a frame, as indices into the whole layer."""
     spatial = iter(indices)
     return tuple(

@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import Container, PushButton, Slider, SpinBox, Widget
+from magicgui.widgets import Container, Slider, SpinBox, Widget
 from napari.layers import Image
 
 from ...core.regions import closures
 from ...core.regions.closure import N_SOLUTIONS
-from ..common import BackgroundTask, LayerPicker, Note
-from ..layers.frames import Frames
+from ..common import BackgroundTask, Form, LayerPicker, Note
+from ..layers.label_frames import LabelFrames
+from ..layers.layer_image import LayerImage
 from ..layers.layout import blank
 from ..layers.live import LiveLayer
 from ..layers.metadata import inherited
@@ -29,25 +30,21 @@ class Closure(Container[Widget]):
             tooltip="Bright where there is an edge. With none, edges come from the image",
         )
         self.n_solutions = SpinBox(label="Outlines to find", value=N_SOLUTIONS, min=1, max=100)
-        self.run = PushButton(text="Find outlines")
-        self.rank = Slider(label="Outline shown", value=1, min=1, max=N_SOLUTIONS, enabled=False)
-        self.keep = PushButton(text="Keep as a mask", enabled=False)
         self.job = BackgroundTask(self._viewer)
-        form: Container[Widget] = Container(widgets=[self.edges, self.n_solutions, self.rank])
-        form.margins = (0, 0, 0, 0)
-        about = Note()
-        about.value = "Outlines the object that stands out most from its surroundings."
+        self.run = self.job.button("Find outlines", self._find)
+        self.rank = Slider(label="Outline shown", value=1, min=1, max=N_SOLUTIONS, enabled=False)
+        self.keep = self.job.button("Keep as a mask", self._keep, enabled=False)
+        form = Form([self.edges, self.n_solutions, self.rank])
+        about = Note("Outlines the object that stands out most from its surroundings.")
         super().__init__(widgets=[about, form, self.run, self.keep, self.job], labels=False)
-        self.run.clicked.connect(self.job.guard(self._find))
         self.rank.changed.connect(self._step)
-        self.keep.clicked.connect(self._keep)
 
     def _find(self) -> None:
         layer, edge_layer = self._source.superpixel_layer(), self.edges.value
         if edge_layer is None:
             frames = self._source.frames()
         else:
-            frames = Frames(layer, self._source.letters(layer), [edge_layer])
+            frames = LabelFrames(layer, self._source.letters(layer), LayerImage([edge_layer]))
         point, count = self._source.point(layer), self.n_solutions.value
         frame = frames.at(point)
 
@@ -95,7 +92,7 @@ class Closure(Container[Widget]):
             self.preview.show("labels", self._mask(), self._layer, metadata, **style).visible = True
             self.job.say(
                 f"Solution {self.rank.value} of {len(self._figures)} covers {mask.mean():.0%} "
-                "of the image. Move Rank to see the others."
+                "of the image. Move the slider to see the others."
             )
 
     def _keep(self) -> None:

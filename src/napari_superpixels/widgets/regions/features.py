@@ -8,8 +8,8 @@ from napari.layers import Labels
 from psygnal import Signal
 
 from ...core.grid.jit import Array
-from ..layers.frames import Frames
 from ..layers.geometry import pixel_size
+from ..layers.label_frames import LabelFrames
 from ..layers.live import EditWatcher, content
 
 OUR_COLUMNS = "superpixels_columns"
@@ -25,7 +25,11 @@ class Measurement:
     withdrawn = Signal(object)
 
     def __init__(
-        self, viewer: ViewerModel, layer: Labels, frames: Frames, tables: list[dict[str, Array]]
+        self,
+        viewer: ViewerModel,
+        layer: Labels,
+        frames: LabelFrames,
+        tables: list[dict[str, Array]],
     ) -> None:
         self._viewer, self._layer, self._frames = viewer, weakref.ref(layer), frames
         self._tables = dict(zip(map(str, frames.all()), tables, strict=True))

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import ComboBox, Container, PushButton, Widget
+from magicgui.widgets import ComboBox, Container, Widget
 from napari.layers import Labels
 from qtpy.QtCore import QTimer
 
@@ -19,8 +19,8 @@ from ...pipeline.measure import (
     region_table,
     unit_name,
 )
-from ..common import BackgroundTask, LayerPicker, ask_path
-from ..layers.frames import Frames
+from ..common import BackgroundTask, Form, LayerPicker, ask_path
+from ..layers.label_frames import LabelFrames
 from ..layers.live import LiveLayer
 from ..layers.metadata import ROLE, role
 from .features import Measurement
@@ -46,22 +46,19 @@ class Measure(Container[Widget]):
         self.colour_by = ComboBox(
             label="Colour by", choices=lambda _: [NO_COLUMN, *next(iter(self._tables), [])]
         )
-        self.run = PushButton(text="Measure")
-        self.show_table = PushButton(text="Show the table")
-        self.export = PushButton(text="Save the table as CSV…")
-        self.export_neighbours = PushButton(text="Save the neighbours as CSV…")
-        self.job = BackgroundTask(self._viewer)
-        form: Container[Widget] = Container(widgets=[self.regions, self.colour_by])
-        form.margins = (0, 0, 0, 0)
+        self.job = job = BackgroundTask(self._viewer)
+        self.run = job.button("Measure", self._measure)
+        self.show_table = job.button("Show the table", self._open_table)
+        self.export = job.button("Save the table as CSV…", lambda: self._ask(neighbours=False))
+        self.export_neighbours = job.button(
+            "Save the neighbours as CSV…", lambda: self._ask(neighbours=True)
+        )
+        form = Form([self.regions, self.colour_by])
         outputs = [self.show_table, self.export, self.export_neighbours]
-        super().__init__(widgets=[form, self.run, *outputs, self.job], labels=False)
+        super().__init__(widgets=[form, self.run, *outputs, job], labels=False)
 
         self.regions.changed.connect(self._on_regions)
-        self.run.clicked.connect(self.job.guard(self._measure))
-        self.colour_by.changed.connect(self.job.guard(self._colour))
-        self.show_table.clicked.connect(self._open_table)
-        self.export.clicked.connect(self.job.guard(lambda: self._ask(neighbours=False)))
-        self.export_neighbours.clicked.connect(self.job.guard(lambda: self._ask(neighbours=True)))
+        self.colour_by.changed.connect(job.guard(self._colour))
         self._renewal = QTimer(self.native)
         self._renewal.setSingleShot(True)
         self._renewal.timeout.connect(self.job.guard(self._measure))
@@ -79,7 +76,7 @@ class Measure(Container[Widget]):
             self.colour_by.reset_choices()
         self.colour_by.enabled = self.show_table.enabled = bool(tables)
 
-    def _frames_now(self) -> Frames:
+    def _frames_now(self) -> LabelFrames:
         if self.regions.value is None:
             raise ValueError("There are no regions yet. Segment an image, or open labels.")
         return self._source.frames(self.regions.value, needs_image=False)
@@ -171,7 +168,7 @@ class Measure(Container[Widget]):
         )
 
 
-def _tables(frames: Frames, table: Any, progress: Any) -> list[Table]:
+def _tables(frames: LabelFrames, table: Any, progress: Any) -> list[Table]:
     def with_own_ids(picture: Any, labels: Any, report: Any) -> Table:
         labels, own_ids = frames.regions(labels)
         columns = table(picture, labels, report)

@@ -3,47 +3,27 @@
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import CheckBox, Container, Widget
+from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
-from napari.layers import Image, Labels
-from psygnal import Signal
+from napari.layers import Labels
 
 from ...files.axes import POSITION
 from ..common import LayerPicker
-from ..layers.families import making, note_making
-from ..layers.frames import Frames, images_under, label_letters
+from ..layers.families import note_origin, origin_of, topmost_image
 from ..layers.geometry import full_resolution
-from ..layers.live import EditWatcher, add_result
+from ..layers.label_frames import LabelFrames, image_under, label_letters
+from ..layers.layer_image import LayerImage
+from ..layers.live import add_result
 from ..layers.metadata import AXES, inherited, role
-from ..layers.pickers import images_picker
+from ..layers.pickers import ImagePicker, superpixels_picker
 
 
-class SharedLayers(Container[Widget]):
-    """Pickers for the superpixels, their images and the annotation."""
-
-    stale = Signal()
-    """The superpixels or the images are no longer what they were."""
+class SharedLayers(ImagePicker):
+    """Pickers for the superpixels, their image and the annotation."""
 
     def __init__(self, viewer: ViewerModel) -> None:
-        self.viewer = viewer
-        self._suggested: tuple[list[Image], Any] = [], None
-        self.superpixels = LayerPicker(
-            viewer,
-            Labels,
-            accept=lambda layer: role(layer) in (None, "superpixels"),
-            prefer=lambda layer: role(layer) == "superpixels",
-            label="Superpixels",
-            tooltip="Labels from this plugin or any other tool",
-        )
-        self.images = images_picker(viewer)
-        self.depth_layer = LayerPicker(
-            viewer,
-            Image,
-            accept=lambda layer: role(layer) is None,
-            optional=True,
-            label="Depth",
-            tooltip="A depth map, or an RGB-D layer. Depths of 0 are holes and are left out",
-        )
+        self.superpixels = superpixels_picker(viewer)
+        super().__init__(viewer)
         self.annotations = LayerPicker(
             viewer,
             Labels,
@@ -56,40 +36,26 @@ class SharedLayers(Container[Widget]):
             text="First axis is time",
             tooltip="Treat each index of the first axis as a 2-D image of its own",
         )
-        pickers = [self.superpixels, self.images, self.depth_layer, self.annotations]
-        super().__init__(widgets=[*pickers, self.is_stack])
-        self.margins = (0, 0, 0, 0)
-        self._edits = EditWatcher(viewer, self.stale.emit)
-        for widget in (self.images, self.depth_layer, self.is_stack):
-            widget.changed.connect(lambda: self.stale.emit())
+        self.insert(0, self.superpixels)
+        self.extend([self.annotations, self.is_stack])
         self.superpixels.changed.connect(self._on_superpixels)
-        viewer.layers.events.inserted.connect(self._choose_images, position="last")
         self._on_superpixels()
 
-    def _on_superpixels(self) -> None:
+    def suggestion(self) -> LayerImage:
         layer = self.superpixels.value
-        self._edits.watch(layer)
-        before = self.images.value
-        self._choose_images(again=True)
+        return topmost_image(self.viewer) if layer is None else image_under(self.viewer, layer)
+
+    def _on_superpixels(self) -> None:
+        layer, before = self.superpixels.value, self.images.value
+        self.suggest(overrule=True)
         self.is_stack.visible = layer is not None and layer.ndim == 3
         self.is_stack.value = layer is not None and self._own_letters(layer)[0] in "TP"
         if before and self.images.value != before:  # what was drawn belongs to the other image
             drawn = [x for x in self.annotations.choices if x and role(x) == "annotation"]
-            own = [x for x in drawn if making(self.viewer, x)[0] == self.images.value]
+            own = [
+                x for x in drawn if set(origin_of(self.viewer, x).layers) == set(self.images.value)
+            ]
             self.annotations.value = own[-1] if own else None
-        self.stale.emit()
-
-    def _choose_images(self, *_: Any, again: bool = False) -> None:
-        """Take the image under the superpixels, unless the user has chosen one for them."""
-        if again or not self.images.value or self._is_as_suggested():
-            layer = self.superpixels.value
-            images, depth = images_under(self.viewer, layer)[:2] if layer else ([], None)
-            images = [image for image in self.images.choices if image in images]
-            self._suggested = images, depth if depth in self.depth_layer.choices else None
-            self.images.value, self.depth_layer.value = self._suggested
-
-    def _is_as_suggested(self) -> bool:
-        return (self.images.value, self.depth_layer.value) == self._suggested
 
     def superpixel_layer(self) -> Any:
         """The layer of superpixels."""
@@ -113,32 +79,25 @@ class SharedLayers(Container[Widget]):
             return own
         return "TYX" if self.is_stack.value else "ZYX"
 
-    def labels_alone(self, layer: Labels) -> Frames:
+    def labels_alone(self, layer: Labels) -> LabelFrames:
         """The frames of a Labels layer, with no image."""
-        return Frames(layer, self.letters(layer))
+        return LabelFrames(layer, self.letters(layer))
 
-    def frames(self, layer: Labels | None = None, *, needs_image: bool = True) -> Frames:
+    def frames(self, layer: Labels | None = None, *, needs_image: bool = True) -> LabelFrames:
         """The frames of the superpixels, or of another Labels layer, with their image."""
         layer = self.superpixel_layer() if layer is None else layer
-        images, depth, reading = images_under(self.viewer, layer)
-        if not self._is_as_suggested():
-            chosen, depth = self.images.value, self.depth_layer.value
-            if set(chosen) != set(images):
-                images, reading = chosen, {}
-        if needs_image and not images and depth is None:
+        image = image_under(self.viewer, layer)
+        image = image if self.is_as_suggested else self.image(image)
+        if needs_image and not image.inputs():
             raise ValueError("Select the image that the superpixels divide, under Images.")
-        return Frames(layer, self.letters(layer), images, depth, reading)
+        return LabelFrames(layer, self.letters(layer), image)
 
     def add_labels(self, data: Any, like: Labels, role: str, **style: Any) -> Any:
         """A new layer with the pixels, place and image of another."""
         metadata = inherited(like, role) | {AXES: self.letters(like)}
         layer = add_result(self.viewer, "labels", data, like, metadata, **style)
-        self.same_image(layer, like)
+        note_origin(layer, image_under(self.viewer, like))
         return layer
-
-    def same_image(self, layer: Labels, like: Labels) -> None:
-        images, depth, reading = images_under(self.viewer, like)
-        note_making(layer, images, depth, **reading)
 
     def point(self, layer: Labels) -> Any:
         """Where the viewer's sliders stand, in the layer's pixels."""

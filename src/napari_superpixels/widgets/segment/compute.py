@@ -18,7 +18,7 @@ _DENSITY_OPTIONS = ("compactness", "channel_weights", "depth_weight", "scaling",
 
 
 @dataclass
-class Piece:
+class FinishedFrame:
     """One finished frame with the extras that were asked for, or all frames in a file."""
 
     request: Request
@@ -30,7 +30,7 @@ class Piece:
     density: Array | None = None
 
 
-def compute(request: Request, progress: Progress) -> Iterator[Piece]:
+def compute(request: Request, progress: Progress) -> Iterator[FinishedFrame]:
     """Segment every frame."""
     request = request.prepared()
     picture, recipe = request.picture, request.recipe
@@ -41,23 +41,23 @@ def compute(request: Request, progress: Progress) -> Iterator[Piece]:
     path = request.unused_path()
     pipeline.segment_to_file(picture, recipe, path, record=request.record, progress=progress)
     stored = files.read_raw(path)
-    yield Piece(request, (), [stored.data, *stored.levels], path)
+    yield FinishedFrame(request, (), [stored.data, *stored.levels], path)
 
 
-def with_extras(request: Request, index: FrameIndex, labels: Array) -> Piece:
+def with_extras(request: Request, index: FrameIndex, labels: Array) -> FinishedFrame:
     """A frame's labels, and what else the request wants of them."""
-    piece = Piece(request, index, labels)
+    done = FinishedFrame(request, index, labels)
     if not request.extras:
-        return piece
+        return done
     frame = request.picture.frame(index).loaded()
     ids = np.flatnonzero(np.bincount(labels.ravel())[1:]) + 1
     if MEAN in request.extras:
-        piece.mean = mean_image(labels, frame.pixels, -1)
+        done.mean = mean_image(labels, frame.pixels, -1)
     if CENTRES in request.extras:
-        piece.centres = np.column_stack([ids, centres(labels)])
+        done.centres = np.column_stack([ids, centres(labels)])
     if DENSITY in request.extras:
         arguments = pipeline.run.method_arguments(frame, request.recipe)
         names = {*frame.image_arguments(), *_DENSITY_OPTIONS} - {"boundaries"}
         shared = {name: value for name, value in arguments.items() if name in names}
-        piece.density = core.content_density(n_segments=max(len(ids), 1), **shared)
-    return piece
+        done.density = core.content_density(n_segments=max(len(ids), 1), **shared)
+    return done

@@ -1,6 +1,5 @@
 """What the Segment widget does, as a function."""
 
-import logging
 import os
 from collections.abc import Callable, Sequence, Set
 from pathlib import Path
@@ -13,8 +12,9 @@ from napari.layers import Labels
 from ...core.options import N_SEGMENTS
 from ...core.progress import ignore
 from ...pipeline.recipe import METHOD, Recipe
+from ..layers.channels import in_field_order
+from ..layers.layer_image import LayerImage
 from ..layers.metadata import unwrapped
-from ..layers.pictures import Choice, guess_letters, roles_of
 from .compute import compute
 from .request import make_request
 from .results import Results
@@ -61,7 +61,8 @@ def add_superpixels(
         unit of the pixel size.
     axes : sequence of {"space", "channel", "time", "each"}, optional
         The role of each axis; the colours of an RGB layer are no axis. Ids persist along
-        "time", and "each" gives one result for each index. By default, as the widget reads them.
+        "time", and "each" gives one result for each index. They must be given where the layer,
+        its file and its shape leave doubt.
     current_slice : bool
         Segment only what the viewer shows. The rest of the result is 0.
     level : int
@@ -110,25 +111,30 @@ def add_superpixels(
         layers = sorted(layers, key=viewer.layers.index)
     for name in set(options) & set(_FROM_LAYERS):
         raise TypeError(f"{name} is no option here: set {_FROM_LAYERS[name]} instead")
-    choice = Choice(
-        [find(layer) for layer in (layers if is_many else [layers])], axes, current_slice, level,
-        pixel_size, fourth_channel, options.pop("convert2lab", None),
-        find(depth), find(mask), find(seeds), find(boundaries),
-    )  # fmt: skip
+    channels = [find(layer) for layer in (layers if is_many else [layers])]
+    image = LayerImage(
+        in_field_order(channels) or channels,
+        axes=axes,
+        current_slice=current_slice,
+        level=level,
+        pixel_size=pixel_size,
+        fourth_channel=fourth_channel,
+        convert2lab=options.pop("convert2lab", None),
+        depth=find(depth),
+        mask=find(mask),
+        seeds=find(seeds),
+        boundaries=find(boundaries),
+    )
     flow, tile = options.pop("flow", True), options.pop("tile", None)
     sides = None if tile is None else np.atleast_1d(tile).tolist()
     request = make_request(
-        choice,
+        image,
         Recipe(method, n_segments, diameter, options, bool(flow), sides),
         viewer.dims,
         tissue=tissue,
         extras=(extras,) if isinstance(extras, str) else tuple(extras),
         folder=None if folder is None else Path(folder),
     )
-    first = choice.layers[0]
-    if axes is None and not (guess := guess_letters(first)).sure:
-        roles = roles_of(guess.axes)
-        logging.getLogger(__name__).warning("Guessing axes=%s for %s.", roles, first.name)
     output = Results(viewer).begin(request)
     try:
         for piece in compute(request, progress or ignore):

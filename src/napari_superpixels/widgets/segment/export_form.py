@@ -4,12 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from magicgui.types import FileDialogMode
-from magicgui.widgets import FileEdit, PushButton
+from magicgui.widgets import FileEdit
 from napari.components import ViewerModel
 from napari.layers import Labels
 from qtpy.QtWidgets import QApplication, QFileDialog
 
-from ..common import BackgroundTask, Form
+from ..common import BackgroundTask, Form, side_by_side
 from ..layers.writer import saving
 from .commands import command_line, python_call
 from .request import Request
@@ -23,15 +23,20 @@ class ExportForm(Form):
     def __init__(
         self, viewer: ViewerModel, job: BackgroundTask, request: Callable[[], Request]
     ) -> None:
-        self._viewer, self._job, self._request = viewer, job, request
-        self.copy_python = PushButton(
-            text="Copy Python", tooltip="These settings as a call for napari's console"
+        self._viewer, self._job = viewer, job
+        self.copy_python = job.button(
+            "Copy Python",
+            lambda: self._copy(python_call(request()), []),
+            tooltip="These settings as a call for napari's console",
         )
-        self.copy_command = PushButton(
-            text="Copy command", tooltip="These settings as a command line, for batches"
+        self.copy_command = job.button(
+            "Copy command",
+            lambda: self._copy(*command_line(request())),
+            tooltip="These settings as a command line, for batches",
         )
-        self.save_button = PushButton(
-            text="Save labels…",
+        self.save_button = job.button(
+            "Save labels…",
+            self._ask_to_save,
             tooltip="Write the selected Labels layer with its pixel size, or its outlines",
         )
         self.folder = FileEdit(
@@ -41,14 +46,8 @@ class ExportForm(Form):
         )
         self.folder.line_edit.native.setPlaceholderText("beside the image")
         self.folder.choose_btn.text = "…"
-        rows = [
-            Form([self.copy_python, self.copy_command], layout="horizontal", labels=False),
-            self.save_button,
-        ]
-        super().__init__([*rows, Form([self.folder])], labels=False)
-        self.copy_python.clicked.connect(job.guard(lambda: self._copy(as_command=False)))
-        self.copy_command.clicked.connect(job.guard(lambda: self._copy(as_command=True)))
-        self.save_button.clicked.connect(job.guard(self._ask_to_save))
+        copy = side_by_side(self.copy_python, self.copy_command)
+        super().__init__([copy, self.save_button, Form([self.folder])], labels=False)
         job.running_changed.connect(self._on_running)
 
     def chosen_folder(self) -> Path | None:
@@ -58,9 +57,7 @@ class ExportForm(Form):
     def _on_running(self, running: bool) -> None:
         self.save_button.enabled = not running
 
-    def _copy(self, *, as_command: bool) -> None:
-        request = self._request()  # refuses what Run would refuse
-        text, notes = command_line(request) if as_command else (python_call(request), [])
+    def _copy(self, text: str, notes: list[str]) -> None:
         if clipboard := QApplication.clipboard():
             clipboard.setText(text)
         self._job.say("\n".join(["Copied:", text, *notes]))

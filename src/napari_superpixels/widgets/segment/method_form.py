@@ -8,7 +8,7 @@ from psygnal import Signal
 from ... import core
 from ...core.options import N_SEGMENTS, Option, tuning_options
 from ...pipeline.recipe import METHOD, Recipe
-from ..common import Form
+from ..common import Form, side_by_side
 from .request import CENTRES, DENSITY, MEAN
 
 COUNT, DIAMETER = "count", "diameter"
@@ -42,8 +42,7 @@ class MethodForm(Form):
         self.diameter = FloatSpinBox(min=0, max=1e12, tooltip="In the unit of the pixel size")
         self.diameter.native.setDecimals(4)
         self.diameter.visible = False
-        sizes = [self.size_by, self.n_segments, self.diameter]
-        self.size_row = Form(sizes, layout="horizontal", labels=False, label="Size")
+        self.size_row = side_by_side(self.size_by, self.n_segments, self.diameter, label="Size")
         super().__init__([self.method, self.size_row])
 
         options = {x.name: x for method in core.METHODS.values() for x in tuning_options(method)}

@@ -15,8 +15,9 @@ from ...pipeline import Picture, Recipe
 from ...pipeline.picture.tissue import on_tissue
 from ...pipeline.recipe import diameter_of
 from ...pipeline.run import needs_tiles
+from ..layers.layer_image import LayerImage
 from ..layers.layout import Layout
-from ..layers.pictures import Choice, read_layers
+from ..layers.pictures import read_layers
 
 MEAN, CENTRES, DENSITY = EXTRAS = ("mean", "centres", "density")
 RESULTS_FOLDER = "superpixels"
@@ -24,9 +25,9 @@ RESULTS_FOLDER = "superpixels"
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """A worker thread may use all of it but `choice`, which holds layers."""
+    """A worker thread may use all of it but `image`, which holds layers."""
 
-    choice: Choice
+    image: LayerImage
     recipe: Recipe
     picture: Picture
     layout: Layout
@@ -50,9 +51,11 @@ class Request:
         return next(path for path in paths if not path.exists())
 
     def diameter(self) -> float:
-        """That which the count gives on a whole frame, to three digits."""
-        frame = self.picture.frame((0,) * (len(self.picture.axes) - len(self.picture.space)))
-        return float(f"{diameter_of(frame, self.recipe.n_segments):.3g}")
+        """The superpixels' diameter at the recipe's count on a whole frame, to three digits."""
+        return float(f"{diameter_of(self.first_frame(), self.recipe.n_segments):.3g}")
+
+    def first_frame(self) -> Picture:
+        return self.picture.frame((0,) * (len(self.picture.axes) - len(self.picture.space)))
 
     def summary(self) -> str:
         """Such as "500 × 741, colour, depth from kinect. About 40 px across."."""
@@ -63,15 +66,17 @@ class Request:
             sizes = " × ".join(f"{size:.3g}" for size in picture.spacing[-len(picture.space) :])
             parts.append(f"pixels of {sizes} {picture.unit}")
         parts.append("colour" if picture.colour else f"{count} channel{'s' * (count > 1)}")
-        parts += ["depth"] * (picture.depth is not None and self.choice.depth is None)
-        overlays = self.choice.overlays().items()
-        parts += [f"{name} from {x.name}" for name, x in overlays if hasattr(x, "name")]
+        if picture.reading and picture.reading.pattern:
+            parts[-1] += f" ({', '.join(picture.channel_names)}) from {picture.reading.pattern}"
+        parts += ["depth"] * (picture.depth is not None and self.image.depth is None)
+        sides = self.image.side_inputs().items()
+        parts += [f"{name} from {x.name}" for name, x in sides if hasattr(x, "name")]
         text = ", ".join(parts) + "."
-        if picture.seeds is None and self.choice.mask is None and not self.tissue:
+        if picture.seeds is None and self.image.mask is None and not self.tissue:
             if self.recipe.diameter is None:
                 text += f" About {self.diameter():g} {unit_symbol(picture.unit) or 'px'} across."
             else:
-                frame = picture.frame((0,) * (len(picture.axes) - len(picture.space)))
+                frame = self.first_frame()
                 text += f" {self.recipe.count(frame, frame.pixels[..., 0].size):,} superpixels."
         if self.folder is not None:
             text += f" Too large for memory: the labels will be saved in {self.folder}."
@@ -79,7 +84,7 @@ class Request:
 
 
 def make_request(
-    choice: Choice,
+    image: LayerImage,
     recipe: Recipe,
     dims: Dims,
     *,
@@ -88,21 +93,21 @@ def make_request(
     folder: Path | None = None,
 ) -> Request:
     """The checked request. Nothing is read from a lazy layer yet."""
-    if not choice.layers:
+    if not image.layers:
         raise ValueError("There is no image to segment. Open one, or try File > Open Sample.")
-    for layer in choice.layers:
+    for layer in image.layers:
         if not isinstance(layer, Image):
             raise TypeError(
                 f"layers must be Image layers or their names, not {type(layer).__name__}"
             )
     if not set(extras) <= set(EXTRAS):
         raise ValueError(f"extras must be among {EXTRAS}, not {extras!r}")
-    picture, layout = read_layers(choice, dims)
+    picture, layout = read_layers(image, dims)
     if not needs_tiles(picture, recipe):
-        return Request(choice, recipe, picture, layout, tissue, extras)
+        return Request(image, recipe, picture, layout, tissue, extras)
     if extras:
         raise ValueError(f"{picture.name} goes in tiles, which give no extra layers")
-    return Request(choice, recipe, picture, layout, tissue, (), folder or _lasting_folder(picture))
+    return Request(image, recipe, picture, layout, tissue, (), folder or _lasting_folder(picture))
 
 
 def _lasting_folder(picture: Picture) -> Path:

@@ -10,14 +10,14 @@ from napari.components import ViewerModel
 from napari.layers import Labels, Layer
 
 from ...core.grid.jit import Array
-from ..layers.families import note_making
-from ..layers.geometry import full_resolution, placement
-from ..layers.layout import Index, blank
+from ..layers.families import note_origin
+from ..layers.geometry import full_resolution, transforms_of
+from ..layers.layout import LayerIndex, blank
 from ..layers.live import LiveLayer
 from ..layers.looks import refresh_quickly
 from ..layers.metadata import RECORD, ROLE
 from ..layers.pictures import result_metadata
-from .compute import Piece
+from .compute import FinishedFrame
 from .request import CENTRES, DENSITY, MEAN, Request
 
 LABELS = "superpixels"
@@ -36,7 +36,7 @@ class Results:
 
     def begin(self, request: Request) -> "Output":
         """Where a run's frames go. Nothing changes until the first of them arrives."""
-        return Output(self._viewer, request, self._last.setdefault(request.choice.layers[0], {}))
+        return Output(self._viewer, request, self._last.setdefault(request.image.layers[0], {}))
 
 
 class Output:
@@ -44,13 +44,13 @@ class Output:
 
     def __init__(self, viewer: ViewerModel, request: Request, live: dict[str, LiveLayer]) -> None:
         self._viewer, self._request, self._live = viewer, request, live
-        self._layout, self._image = request.layout, request.choice.layers[0]
+        self._layout, self._image = request.layout, request.image.layers[0]
         self._layers: dict[str, Any] = {}
         self._centres: list[Array] = []
         self.frames_done = 0
         self.path: Path | None = None
         for each in live.values():
-            if each.layer in request.choice.inputs():
+            if each.layer in request.image.inputs():
                 each.spare()
 
     @property
@@ -61,36 +61,36 @@ class Output:
     def deleted(self) -> bool:
         return LABELS in self._layers and self.labels not in self._viewer.layers
 
-    def add(self, piece: Piece) -> None:
+    def add(self, done: FinishedFrame) -> None:
         """Show one more frame, or a whole result that lies on disk."""
-        self._request, layout = piece.request, self._layout
-        if piece.path is not None:
-            levels = [layout.to_result(level) for level in piece.labels]
+        self._request, layout = done.request, self._layout
+        if done.path is not None:
+            levels = [layout.to_result(level) for level in done.labels]
             self._put_labels(levels if len(levels) > 1 else levels[0])
-            self.labels.editable, self.path = False, piece.path
-            self.frames_done = piece.request.picture.frame_count
+            self.labels.editable, self.path = False, done.path
+            self.frames_done = done.request.picture.frame_count
             return
-        target = layout.target(piece.frame)
+        target = layout.target(done.frame)
         if not self.frames_done:
             self._add_colour()
-        if piece.mean is not None:
-            self._add_means(piece)
-        if piece.density is not None:
-            limits = (0, max(float(np.quantile(piece.density, 0.99)), 1))
+        if done.mean is not None:
+            self._add_means(done)
+        if done.density is not None:
+            limits = (0, max(float(np.quantile(done.density, 0.99)), 1))
             style = {"colormap": "magma", "contrast_limits": limits, "rgb": False}
-            self._fill(DENSITY, layout.result_shape, target, piece.density, layout.place, style)
-        self._fill(LABELS, layout.result_shape, target, piece.labels, layout.place, {})
-        if piece.centres is not None:
-            rows = np.zeros((len(piece.centres), 1 + len(target)))
+            self._fill(DENSITY, layout.result_shape, target, done.density, layout.place, style)
+        self._fill(LABELS, layout.result_shape, target, done.labels, layout.place, {})
+        if done.centres is not None:
+            rows = np.zeros((len(done.centres), 1 + len(target)))
             rows[:, 1:] = [0 if isinstance(entry, slice) else entry for entry in target]
-            rows[:, [0, *(1 + layout.kept.index(axis) for axis in layout.space)]] = piece.centres
+            rows[:, [0, *(1 + layout.kept.index(axis) for axis in layout.space)]] = done.centres
             self._centres.append(rows)
         self.frames_done += 1
 
-    def redraw(self, piece: Piece) -> None:
+    def redraw(self, done: FinishedFrame) -> None:
         """Overwrite the frame that `add` showed. It spares napari the work of new data."""
-        self.labels.data[self._layout.target(piece.frame)] = piece.labels
-        self.labels.metadata[RECORD] = piece.request.record
+        self.labels.data[self._layout.target(done.frame)] = done.labels
+        self.labels.metadata[RECORD] = done.request.record
         refresh_quickly(self.labels)
         self._live[LABELS].seal()
 
@@ -122,27 +122,35 @@ class Output:
         is_a_view = isinstance(rgbd, np.ndarray) or hasattr(rgbd, "dask")
         if is_a_view and self._image.blending != "opaque" and (white := self._white()):
             self._put(
-                "colour", "image", rgbd[..., :3], placement, rgb=True, contrast_limits=(0, white)
+                "colour",
+                "image",
+                rgbd[..., :3],
+                transforms_of,
+                rgb=True,
+                contrast_limits=(0, white),
             )
 
-    def _add_means(self, piece: Piece) -> None:
-        assert piece.mean is not None
-        layout, rest = self._layout, piece.mean
-        for number, source in enumerate(self._request.choice.layers):
-            shape, index = list(layout.shape), list(layout.index(piece.frame))
+    def _add_means(self, done: FinishedFrame) -> None:
+        assert done.mean is not None
+        layout, rest = self._layout, done.mean
+        sources = self._request.image.layers
+        for number, source in enumerate(sources):
+            rgb = source.rgb and done.mean.shape[-1] > len(sources)  # not a stain's false colour
+            shape, index = list(layout.shape), list(layout.index(done.frame))
             count = 1 if layout.channel is None else shape[layout.channel]
-            mean, rest = np.split(rest, [3 if source.rgb else count], axis=-1)
+            mean, rest = np.split(rest, [3 if rgb else count], axis=-1)
             if not mean.size:  # that layer is the depth
                 continue
-            if source.rgb:
+            if rgb:
                 shape.append(mean.shape[-1])
             elif layout.channel is None:
                 mean = mean[..., 0]
             else:
                 shape[layout.channel], index[layout.channel] = mean.shape[-1], slice(None)
                 mean = np.moveaxis(mean, -1, sum(axis < layout.channel for axis in layout.space))
-            style = {x: getattr(source, x) for x in ("rgb", "colormap", "contrast_limits", "gamma")}
+            style = {x: getattr(source, x) for x in ("colormap", "contrast_limits", "gamma")}
             style |= {
+                "rgb": rgb,
                 "name": f"{source.name} mean",
                 "blending": "additive" if number else "translucent",
             }
@@ -152,7 +160,13 @@ class Output:
             self._fill(f"{MEAN} {number}", tuple(shape), tuple(index), mean, place, style)
 
     def _fill(
-        self, key: str, shape: tuple[int, ...], index: Index, values: Array, place: Any, style: Any
+        self,
+        key: str,
+        shape: tuple[int, ...],
+        index: LayerIndex,
+        values: Array,
+        place: Any,
+        style: Any,
     ) -> None:
         if key in self._layers:
             layer = self._layers[key]
@@ -166,7 +180,7 @@ class Output:
             data[index] = values
         self._put_labels(data) if key == LABELS else self._put(key, "image", data, place, **style)
 
-    def _on_show(self, layer: Layer, index: Index) -> bool:
+    def _on_show(self, layer: Layer, index: LayerIndex) -> bool:
         dims = self._viewer.dims
         point, offset = layer.world_to_data(dims.point), dims.ndim - layer.ndim
         return all(
@@ -190,11 +204,7 @@ class Output:
         metadata = result_metadata(self._image, self._layout, request.picture)
         metadata[RECORD] = dict(request.record)
         layer = self._put(LABELS, "labels", data, self._layout.place, metadata)
-        choice = request.choice
-        reading = {
-            x: getattr(choice, x) for x in ("axes", "level", "fourth_channel", "convert2lab")
-        }
-        note_making(layer, choice.layers, choice.depth, **reading)
+        note_origin(layer, request.image)
         if not layer.visible:  # setting it redraws
             layer.visible = True
         layers.move(layers.index(layer), max(map(layers.index, self._layers.values())) + 1)

@@ -15,7 +15,7 @@ from ... import core
 from ...core.progress import Progress
 from ...pipeline.run import method_arguments
 from ..common import BackgroundTask, Form
-from .compute import Piece, with_extras
+from .compute import FinishedFrame, with_extras
 from .request import Request
 from .results import Output, Results
 
@@ -71,7 +71,7 @@ class CountSlider(Form):
             return
 
         def work(progress: Progress) -> tuple[core.Hierarchy, int]:
-            arguments = method_arguments(picture.frame(picture.frames()[0]).loaded(), recipe)
+            arguments = method_arguments(request.first_frame().loaded(), recipe)
             count = arguments.pop("n_segments")
             tree = core.hierarchy(max_segments=_REACH * count, **arguments, progress=progress)
             tree.cut(count, refine=False)  # so that a drag never waits for the compiler
@@ -86,7 +86,7 @@ class CountSlider(Form):
             self.handle.setValue(int(np.abs(self._counts - count).argmin()))
             self._ready, self.slider.enabled = (request, tree), True
 
-        layers = request.choice.inputs()
+        layers = request.image.inputs()
         self.job.start(work, enable, message="Preparing the slider…", layers=layers)
 
     def _on_move(self) -> None:
@@ -111,12 +111,12 @@ class CountSlider(Form):
                 output.add,
                 on_end=output.close,
                 message="Refining…",
-                layers=request.choice.inputs(),
+                layers=request.image.inputs(),
             )
         elif math.prod(request.picture.frame_shape) <= _MOST_LIVE_PIXELS:
-            piece = Piece(request, frame, tree.cut(count, refine=False))
+            done = FinishedFrame(request, frame, tree.cut(count, refine=False))
             if self._draft is None:
                 self._draft = self._results.begin(request)
-                self._draft.add(piece)
+                self._draft.add(done)
             else:
-                self._draft.redraw(piece)
+                self._draft.redraw(done)

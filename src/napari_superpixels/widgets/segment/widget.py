@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from magicgui.widgets import Container, PushButton, Widget
+from magicgui.widgets import Container, Widget
 from napari.components import ViewerModel
 
 from ... import core
@@ -15,8 +15,8 @@ from ..common import BackgroundTask, Fold, Form, Note, on_close, scrolling
 from ..common.jobs import USER_ERRORS
 from ..layers.looks import warm_up
 from ..layers.metadata import unwrapped
-from .compile_notice import CompileNotice
-from .compute import Piece, compute
+from ..layers.writer_order import prefer_our_writer
+from .compute import FinishedFrame, compute
 from .export_form import ExportForm
 from .image_form import ImageForm
 from .method_form import COUNT, MethodForm
@@ -29,6 +29,7 @@ class SegmentWidget(Container[Widget]):
     """Superpixels of image layers."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
+        prefer_our_writer()
         self._viewer = viewer = unwrapped(napari_viewer)
         self.results = Results(viewer)
         self._output: Output | None = None
@@ -38,7 +39,7 @@ class SegmentWidget(Container[Widget]):
         self.live = CountSlider(viewer, self.results)
         self.export = ExportForm(viewer, self.job, self.request)
         self.summary = Note()
-        self.run_button = PushButton(text="Run")
+        self.run_button = self.job.button("Run", self.run)
         self.folds = [
             Fold("Channels, depth, mask, seeds", self.source.more),
             Fold("Options", self.how.more),
@@ -51,8 +52,6 @@ class SegmentWidget(Container[Widget]):
         super().__init__(labels=False)
         self.native.layout().addWidget(scrolling(self._body.native), stretch=1)
 
-        self._notice = CompileNotice(self.native, self.job.say)
-        self.run_button.clicked.connect(self.job.guard(self.run))
         self.job.running_changed.connect(self._on_running)
         self.source.edited.connect(self._on_edit)
         self.how.edited.connect(self._on_edit)
@@ -60,13 +59,14 @@ class SegmentWidget(Container[Widget]):
         self.how.n_segments.changed.connect(self._describe)
         self.how.diameter.changed.connect(self._describe)
         self.live.count_changed.connect(self._show_count)
+        viewer.layers.events.renamed.connect(self._describe)
         on_close(self, self._release)
         self._on_edit()
 
     def request(self, recipe: Recipe | None = None) -> Request:
         """What the forms say now."""
         return make_request(
-            self.source.choice(),
+            self.source.chosen(),
             recipe or self.how.recipe(),
             self._viewer.dims,
             tissue=self.source.tissue.value,
@@ -83,12 +83,12 @@ class SegmentWidget(Container[Widget]):
         self._is_stale, started = False, time.perf_counter()
         prepared: list[Request] = []
 
-        def show(piece: Piece) -> None:
+        def show(done: FinishedFrame) -> None:
             if output.deleted:
                 self.job.cancel("Cancelled: the result was deleted.")
                 return
-            output.add(piece)
-            prepared[:] = [piece.request]
+            output.add(done)
+            prepared[:] = [done.request]
             if (total := request.picture.frame_count) > 1:
                 self.job.say(f"{output.frames_done} of {total} frames are done.")
 
@@ -102,12 +102,11 @@ class SegmentWidget(Container[Widget]):
             warm_up()
             return compute(request, progress)
 
-        layers = request.choice.inputs()
+        layers = request.image.inputs()
         self.job.start(work, show, on_end=finish, message="Segmenting…", layers=layers)
 
     def _on_running(self, running: bool) -> None:
         self.run_button.enabled = not running
-        self._notice.listen(running)
         if not running and self._output is not None:
             output, self._output = self._output, None
             output.close()
@@ -131,7 +130,7 @@ class SegmentWidget(Container[Widget]):
         except USER_ERRORS as error:
             self.summary.value = str(error)
         else:
-            self.summary.value = request.summary() + self.source.doubt()
+            self.summary.value = request.summary()
             self.how.diameter.native.setSuffix(f" {request.picture.unit or 'px'}")
 
     def _convert_size(self) -> None:

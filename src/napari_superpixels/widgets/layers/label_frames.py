@@ -14,49 +14,39 @@ from ...core.metrics import guess_background
 from ...core.regions.inputs import named_channels
 from ...files.axes import POSITION
 from ...pipeline.picture import Picture, sliceable
-from ...pipeline.picture.reading import DEPTH
-from .families import channels_of, depth_of, is_depth_map, making
+from .channels import field_of
+from .families import channels_of, image_of, is_accessory, origin_of
 from .geometry import full_resolution
-from .layout import Index, name_space
+from .layer_image import LayerImage, guess_letters, roles_of
+from .layout import LayerIndex, name_space
 from .metadata import AXES, RECORD, ZOOM, role
-from .pictures import Choice, guess_letters, read_layers, roles_of
+from .pictures import read_layers
 from .sources import provenance, raw_image
 
 
-class Frames:
+class LabelFrames:
     """Holds arrays and no layer, so a worker thread may use it. It reads only what is asked for.
 
-    A frame is known by its index into the labels. `reading` holds fields of `Choice`.
+    A frame is known by its index into the labels. `letters` name the labels' axes.
     """
 
-    def __init__(
-        self,
-        labels: Labels,
-        letters: str,
-        images: Sequence[Image] = (),
-        depth: Any = None,
-        reading: dict[str, Any] | None = None,
-    ) -> None:
+    def __init__(self, labels: Labels, letters: str, image: LayerImage | None = None) -> None:
         self.data, self.letters = full_resolution(labels), letters
         self.shape = tuple(self.data.shape)
         self._is_foreign = role(labels) is None
-        self.picture, self._layout = read_layers(Choice([labels], roles_of(letters)))
+        self.picture, self._layout = read_layers(LayerImage([labels], roles_of(letters)))
         nothing, zoom = np.zeros((*self.picture.shape, 0)), labels.metadata.get(ZOOM)
         self.picture = replace(self.picture, pixels=nothing, channel_names=(), zoom=zoom)
         self.space_axes = tuple(self._layout.space)
         self.frame_axes = tuple(i for i in range(len(self.shape)) if i not in self.space_axes)
-        if images or depth is not None:
-            self.picture = self._with_images(labels, images, depth, reading or {})
+        if image is not None and image.inputs():
+            self.picture = self._with_image(labels, image.with_depth_apart())
 
-    def _with_images(
-        self, labels: Labels, images: Sequence[Image], depth: Any, reading: dict[str, Any]
-    ) -> Picture:
-        own = self.picture
-        if depth is not None and (getattr(depth, "rgb", False) or depth.ndim > labels.ndim):
-            images = [depth, *(image for image in images if image is not depth)]  # RGB-D
-            depth, reading = None, {**reading, "fourth_channel": DEPTH}
-        if not (images := [image for image in images if image is not depth]):
-            under = read_layers(Choice([labels], roles_of(self.letters), depth=depth))[0]
+    def _with_image(self, labels: Labels, image: LayerImage) -> Picture:
+        """The image's picture at the labels' pixel size, with the labels' axes."""
+        own, images, depth = self.picture, image.layers, image.depth
+        if not images:
+            under = read_layers(LayerImage([labels], roles_of(self.letters), depth=depth))[0]
             return replace(own, depth=under.depth)
         found = next(_matches(self.shape, self.letters, images[0], labels), None)
         if found is None:
@@ -64,7 +54,7 @@ class Frames:
                 f"The image {images[0].name} has shape {full_resolution(images[0]).shape}, which "
                 f"does not fit labels of shape {self.shape}. Choose the image that they divide."
             )
-        choice = replace(Choice(images, **reading), axes=roles_of(found[0]), level=0)
+        choice = replace(image, depth=None, axes=roles_of(found[0]), level=0)
         if found[1] != 1:
             spacing = read_layers(choice)[0].spacing or (1,)
             choice = replace(choice, pixel_size=spacing[-1] * found[1])
@@ -73,9 +63,8 @@ class Frames:
         if under.frame_shape != own.frame_shape:
             raise ValueError(f"No level of {images[0].name} has the shape of these labels.")
         sizes: dict[str, Any] = {
-            name: values and (values[-1], *values)[-len(own.axes.lstrip("PT")) :]
+            name: _padded(getattr(under, name), len(own.axes.lstrip("PT")))
             for name in ("spacing", "origin", "zoom")
-            for values in [getattr(under, name)]
         }
         has_own_size = own.unit or (own.spacing and not under.zoom)
         if has_own_size and not np.allclose(own.spacing or 1, sizes["spacing"] or 0, 1e-9, 0):
@@ -91,26 +80,26 @@ class Frames:
             **sizes,
         )
 
-    def all(self) -> list[Index]:
+    def all(self) -> list[LayerIndex]:
         """Every frame, in the picture's order."""
         return [self._index(frame) for frame in self.picture.frames()]
 
-    def at(self, point: Sequence[float]) -> Index:
+    def at(self, point: Sequence[float]) -> LayerIndex:
         """The frame nearest to a point in data coordinates."""
         return self._index(self._layout.frame_at(point))
 
-    def _index(self, frame: tuple[int, ...]) -> Index:
+    def _index(self, frame: tuple[int, ...]) -> LayerIndex:
         entries = enumerate(self._layout.index(frame))
         return tuple(
             slice(None) if i in self.space_axes else x if isinstance(x, int) else 0
             for i, x in entries
         )
 
-    def picture_at(self, frame: Index) -> Picture:
+    def picture_at(self, frame: LayerIndex) -> Picture:
         order = self._layout.order[: -len(self.space_axes)]
         return self.picture.frame(tuple(frame[axis] for axis in order))
 
-    def labels(self, frame: Index) -> Array:
+    def labels(self, frame: LayerIndex) -> Array:
         return np.asarray(self.data[frame])
 
     def all_labels(self) -> Any:
@@ -130,7 +119,7 @@ class Frames:
         codes, values = number(np.asarray(labels))
         return codes + 1, lambda ids: values[ids - 1]
 
-    def channels(self, frame: Index, box: Any = (...,)) -> dict[str, Array]:
+    def channels(self, frame: LayerIndex, box: Any = (...,)) -> dict[str, Array]:
         """A frame's channels and depth by name, perhaps within a slice along each axis."""
         picture = self.picture_at(frame)
         pixels = np.asarray(picture.pixels[*box, :])
@@ -156,25 +145,33 @@ def label_letters(labels: Labels, image: Image | None = None) -> str:
     return "".join(letters)
 
 
-def fits(labels: Labels, image: Layer) -> bool:
+def _fits(labels: Labels, image: Layer) -> bool:
     """Whether the image has a value for each pixel of the labels."""
     shape = tuple(full_resolution(labels).shape)
     return any(_matches(shape, label_letters(labels), image, labels))
 
 
-def images_under(viewer: ViewerModel, labels: Labels) -> tuple[list[Image], Any, dict[str, Any]]:
-    """The layers of the one image that labels divide, its depth layer, and how to read them."""
-    images, depth, reading = making(viewer, labels)
-    if images:
-        return images, depth, reading
+def image_under(viewer: ViewerModel, labels: Labels) -> LayerImage:
+    """The image that labels were made from, or else the nearest that they fit; or none."""
+    if (origin := origin_of(viewer, labels)).layers:
+        return origin
     layers = list(viewer.layers)
     at = layers.index(labels) if labels in layers else len(layers)
     nearest = [x for x in [*reversed(layers[:at]), *layers[at:]] if isinstance(x, Image)]
-    nearest = [x for x in nearest if role(x) is None and fits(labels, x)]
+    nearest = [x for x in nearest if role(x) is None and _fits(labels, x)]
     source = labels.metadata.get(RECORD, {}).get("source")
-    nearest.sort(key=lambda x: (provenance(x).name != source, is_depth_map(x)))
-    images = channels_of(viewer, nearest[0]) if nearest else []
-    return images, depth_of(viewer, images), {}
+
+    def is_source(layer: Image) -> bool:
+        field = field_of(channels_of(viewer, layer)) if source else None
+        return source == (field.name if field else provenance(layer).name)
+
+    nearest.sort(key=lambda layer: (not is_source(layer), is_accessory(layer)))
+    return image_of(viewer, nearest[0]) if nearest else LayerImage()
+
+
+def _padded(values: tuple[float, ...] | None, ndim: int) -> tuple[float, ...] | None:
+    """For labels that have a Z axis of one slice more, or less, than their image."""
+    return values and (values[-1], *values)[-ndim:]
 
 
 def _matches(
