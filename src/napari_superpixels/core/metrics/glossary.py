@@ -101,7 +101,7 @@ OBJECT_METRICS: dict[str, Metric] = {
     "count": Metric("Found objects", None, "How many objects were found."),
     "true_count": Metric("True objects", None, "How many objects the truth has."),
     "count_error": Metric(
-        "Count error", None, "Found less true objects, as a share of the true. 0 is best."
+        "Count error", None, "Found minus true objects, as a share of the true. 0 is best."
     ),
     "overlap": Metric(
         "Overlap",

@@ -11,7 +11,7 @@ from ..labels import as_labels, number
 from .overlap import Overlap
 from .partition import covered_pixels
 
-LabelFrames = Iterable[ArrayLike]
+FoundFrames = Iterable[ArrayLike]
 TrueFrames = Iterable[ArrayLike | None]
 
 _ENDED: Any = object()
@@ -23,7 +23,7 @@ class SequenceOptions(TypedDict, total=False):
 
 
 def evaluate_sequence(
-    labels: LabelFrames,
+    labels: FoundFrames,
     truth: TrueFrames | None = None,
     *,
     background: int | None = None,
@@ -73,7 +73,7 @@ def evaluate_sequence(
 
 
 def undersegmentation_error_3d(
-    labels: LabelFrames, truth: TrueFrames, **options: Unpack[SequenceOptions]
+    labels: FoundFrames, truth: TrueFrames, **options: Unpack[SequenceOptions]
 ) -> float:
     """The mean over true objects g of ``(Σ_s |s| − |g|) / |g|``, for all s that touch g.
 
@@ -84,7 +84,7 @@ def undersegmentation_error_3d(
 
 
 def segmentation_accuracy_3d(
-    labels: LabelFrames, truth: TrueFrames, **options: Unpack[SequenceOptions]
+    labels: FoundFrames, truth: TrueFrames, **options: Unpack[SequenceOptions]
 ) -> float:
     """The mean over true objects g of ``Σ_s |s ∩ g| / |g|``, for all s that lie mostly in g.
 
@@ -94,7 +94,7 @@ def segmentation_accuracy_3d(
     return evaluate_sequence(labels, truth, **options)["segmentation_accuracy_3d"]
 
 
-def mean_lifetime(labels: LabelFrames, *, background: int | None = None) -> float:
+def mean_lifetime(labels: FoundFrames, *, background: int | None = None) -> float:
     """The mean, over ids, of the number of frames in which an id appears.
 
     `evaluate_sequence` describes the arguments.
@@ -103,7 +103,7 @@ def mean_lifetime(labels: LabelFrames, *, background: int | None = None) -> floa
 
 
 def _paired(
-    labels: LabelFrames, truth: TrueFrames | None
+    labels: FoundFrames, truth: TrueFrames | None
 ) -> Iterator[tuple[NDArray[Any], NDArray[Any] | None]]:
     pairs: Iterable[tuple[ArrayLike, ArrayLike | None]] = (
         ((frame, None) for frame in labels)

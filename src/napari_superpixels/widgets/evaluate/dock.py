@@ -1,4 +1,4 @@
-"""Evaluate and Compare as tabs, under one choice of image and ground truth."""
+"""Scoring superpixels, comparing methods and scoring objects as tabs, under one ground truth."""
 
 from magicgui.widgets import Container, Widget
 from napari.components import ViewerModel
@@ -8,23 +8,34 @@ from ..common import on_close, scrolling
 from ..layers.metadata import unwrapped
 from .compare import Compare
 from .evaluate import Evaluate
+from .objects import ScoreObjects
 from .reference import Reference
 
 
 class EvaluateWidget(Container[Widget]):
-    """Which method and count suit this image?"""
+    """Which method and count suit this image, and how good are these objects?"""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         self.reference = Reference(unwrapped(napari_viewer))
         self.evaluate = Evaluate(self.reference)
         self.compare = Compare(self.reference)
+        self.objects = ScoreObjects(self.reference)
         super().__init__(widgets=[self.reference], labels=False)
         self.tabs = QTabWidget()
-        for tool in (self.evaluate, self.compare):
-            self.tabs.addTab(scrolling(tool.native), type(tool).__name__)
+        self._tools: dict[str, Evaluate | Compare | ScoreObjects] = {
+            "Superpixels": self.evaluate,
+            "Compare": self.compare,
+            "Objects": self.objects,
+        }
+        for title, tool in self._tools.items():
+            self.tabs.addTab(scrolling(tool.native), title)
+        self.tabs.currentChanged.connect(self._on_tab)
         self.native.layout().addWidget(self.tabs, stretch=1)
         on_close(self, self._cancel)
 
     def _cancel(self) -> None:
-        self.evaluate.job.cancel()
-        self.compare.job.cancel()
+        for tool in self._tools.values():
+            tool.job.cancel()
+
+    def _on_tab(self, index: int) -> None:
+        self.reference.images.enabled = list(self._tools.values())[index] is not self.objects
