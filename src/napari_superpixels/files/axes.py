@@ -1,5 +1,6 @@
 """Axis letters: checking those given, and the one rule for those that nobody gave."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..core.image.axes import MAX_AUTO_CHANNELS
@@ -9,6 +10,14 @@ LETTERS = "TCZYX"
 SPATIAL = "ZYX"
 POSITION = "P"
 """An axis along which each index is an image of its own. Files have none, layers any number."""
+
+LETTER_OF_NAME = {
+    **dict.fromkeys(["t", "time", "frame", "frames"], "T"),
+    **dict.fromkeys(["c", "ch", "channel", "channels", "band", "bands", "wavelength"], "C"),
+    **dict.fromkeys(["z", "plane", "slice"], "Z"),
+    **dict.fromkeys(["y", "row"], "Y"),
+    **dict.fromkeys(["x", "col", "column"], "X"),
+}
 
 _READINGS = {
     3: ("CYX", "ZYX", "TYX"),
@@ -39,6 +48,17 @@ def check_axes(axes: str, shape: tuple[int, ...]) -> str:
             f"letters from {LETTERS}, with Y and X among them"
         )
     return axes.upper()
+
+
+def check_label_axes(axes: str | None, shape: Sequence[int]) -> str:
+    """The axes of labels of this shape, in capitals. Three are a volume unless `axes` says not."""
+    letters = "TZYX"[-len(shape) :] if axes is None else axes.upper()
+    if letters not in ("YX", "ZYX", "TYX", "TZYX") or len(letters) != len(shape) or 0 in shape:
+        raise ValueError(
+            f"axes must be YX, ZYX, TYX or TZYX, a letter for each axis of the shape "
+            f"{tuple(shape)}, and no axis may be empty" + (f"; got {axes!r}" if axes else "")
+        )
+    return letters
 
 
 def is_colour(raw: RawImage, axes: str) -> bool:

@@ -9,7 +9,7 @@ CLASS_COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#f0e442", "#d55e00
 
 
 def class_colour(index: int) -> Colour:
-    """That of the first, second and so on, from 0."""
+    """The colour of the class at this position, counted from 0."""
     return from_hex(CLASS_COLOURS[index % len(CLASS_COLOURS)])
 
 

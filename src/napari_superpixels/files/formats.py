@@ -72,7 +72,6 @@ FORMATS = (
 )
 _BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
 SUFFIXES = tuple(_BY_SUFFIX)
-LABEL_SUFFIXES = tuple(suffix for format in FORMATS for suffix in format.label_suffixes)
 
 _DICOM_MARK = slice(128, 132)
 
@@ -119,7 +118,7 @@ def _file_formats(folder: Path) -> dict[Path, FileFormat]:
 
 
 def _is_bare_dicom(path: Path) -> bool:
-    """Scanners name their files by number alone."""
+    """Whether a file with no suffix, as scanners write them, starts as DICOM does."""
     if path.suffix[1:2].isalpha() or path.name.upper() == "DICOMDIR" or not path.is_file():
         return False
     with suppress(PermissionError), path.open("rb") as file:

@@ -12,7 +12,7 @@ import zarr
 
 from ..core.progress import Progress, reporter
 from .atomic import StrPath, atomic_output, check_output
-from .axes import check_axes
+from .axes import check_label_axes
 from .formats import FORMATS, ZARR, image_suffix
 from .raw import RawImage
 from .read import read_raw
@@ -23,7 +23,6 @@ from .writers.metadata import Metadata
 from .writers.stream import FrameStream
 
 _NOT_DATA = {"zarr.json", ".zgroup", ".zattrs", ".DS_Store", "Thumbs.db"}
-_LABEL_AXES = ("YX", "ZYX", "TYX", "TZYX")
 
 
 def check_labels_output(path: StrPath, overwrite: bool = False) -> None:
@@ -111,7 +110,8 @@ def write_labels(
     if not hasattr(labels, "shape"):
         labels = FrameStream(labels) if isinstance(labels, Iterator) else np.asarray(labels)
     axes = _label_axes(labels, axes)
-    sizes, origins = _sizes(spacing, axes), _origins(origin, axes)
+    sizes = _by_axis("spacing", spacing, axes, above=0)
+    origins = _by_axis("origin", origin, axes, above=-math.inf)
     if any(origins.values()) and not sizes:
         sizes = dict.fromkeys(origins, 1.0)
     metadata = Metadata(axes, sizes, origins, unit, _time_step(time_step, axes), record, like)
@@ -127,31 +127,19 @@ def _label_axes(labels: Any, axes: str | None) -> str:
     shape = tuple(labels.shape)
     if not 2 + isinstance(labels, FrameStream) <= len(shape) <= 4 or not math.prod(shape):
         raise ValueError(f"labels must be an image, a volume or frames of them, not shape {shape}")
-    if axes is None:
-        return (
-            "TYX" if isinstance(labels, FrameStream) and len(shape) == 3 else "TZYX"[-len(shape) :]
-        )
-    if (axes := check_axes(axes, shape)) not in _LABEL_AXES:
-        raise ValueError(f"axes of labels must be one of {', '.join(_LABEL_AXES)}, not {axes}")
-    return axes
+    is_movie = isinstance(labels, FrameStream) and len(shape) == 3
+    return check_label_axes(axes or ("TYX" if is_movie else None), shape)
 
 
-def _sizes(spacing: Sequence[float] | None, axes: str) -> dict[str, float]:
-    if spacing is None:
+def _by_axis(name: str, given: Sequence[float] | None, axes: str, above: float) -> dict[str, float]:
+    """A finite number for each spatial axis; none if `given` is None."""
+    if given is None:
         return {}
-    spatial, sizes = axes.removeprefix("T"), np.asarray(spacing, float)
-    if sizes.shape != (len(spatial),) or not np.all((sizes > 0) & np.isfinite(sizes)):
-        raise ValueError(f"spacing must be a positive size for each of {spatial}, not {spacing}")
-    return dict(zip(spatial, sizes.tolist(), strict=True))
-
-
-def _origins(origin: Sequence[float] | None, axes: str) -> dict[str, float]:
-    if origin is None:
-        return {}
-    spatial, places = axes.removeprefix("T"), np.asarray(origin, float)
-    if places.shape != (len(spatial),) or not np.isfinite(places).all():
-        raise ValueError(f"origin must be a coordinate for each of {spatial}, not {origin}")
-    return dict(zip(spatial, places.tolist(), strict=True))
+    spatial, values = axes.removeprefix("T"), np.asarray(given, float)
+    if values.shape != (len(spatial),) or not np.all((values > above) & np.isfinite(values)):
+        kind = "a positive size" if above == 0 else "a coordinate"
+        raise ValueError(f"{name} must be {kind} for each of {spatial}, not {given}")
+    return dict(zip(spatial, values.tolist(), strict=True))
 
 
 def _time_step(given: Any, axes: str) -> tuple[float, str | None] | None:

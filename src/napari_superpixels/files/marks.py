@@ -37,7 +37,7 @@ class Scribbles(NamedTuple):
     legend: dict[int, Mark]
 
     def meaning(self, value: int) -> Mark:
-        """A value that the legend lacks is just its number."""
+        """The mark that a value stands for: just its number, unless the legend has it."""
         return self.legend.get(value, Mark(number=value))
 
 
@@ -52,7 +52,7 @@ def paint_of(raw: RawImage) -> tuple[Array, Array] | None:
 
 
 def read_mask(raw: RawImage, title: str) -> Any:
-    """Not 0 where something is drawn. Errors call the file `title`."""
+    """An array that is not 0 where something is drawn. Errors call the file `title`."""
     if raw.palette is not None:
         return _drawn_in_palette(raw, raw.palette, title)
     if (paint := paint_of(raw)) is None:
@@ -81,7 +81,7 @@ def read_marks(raw: RawImage, title: str, image: Any = None) -> Scribbles:
 
 
 def _numbers(raw: RawImage) -> Any:
-    """As stored, since a calibration may turn 0 into any value; and 0 for no data."""
+    """The values before any calibration, which may turn 0 into anything. No-data becomes 0."""
     is_calibrated = raw.samples is not None and raw.samples.shape == raw.data.shape
     numbers = sliceable(raw.samples if is_calibrated else raw.data)
     if raw.nodata is None:
@@ -92,7 +92,7 @@ def _numbers(raw: RawImage) -> Any:
 
 
 def _drawn_in_palette(raw: RawImage, palette: Array, title: str) -> Any:
-    """A palette only says how values are shown, so the stored 0 is the background, as a rule."""
+    """Where a palette image is drawn on: what is not transparent, or else not the background."""
     indices, colours, opaque = sliceable(raw.samples), palette[:, :3], palette[:, 3] > 0
     starts_at_zero = indices.shape == raw.data.shape or not colours[0].any()  # a ramp, or black
     if opaque.all() and starts_at_zero:
@@ -114,7 +114,7 @@ def _drawn_in_palette(raw: RawImage, palette: Array, title: str) -> Any:
 
 
 def _indexed(raw: RawImage, palette: Array, title: str) -> Scribbles:
-    """In a TIFF a palette only shows the numbers. A paint program numbers colours as it likes."""
+    """The marks of a palette image: a TIFF's numbers, or a PNG's, which may stand for colours."""
     if image_suffix(raw.path or "") not in PICTURE_SUFFIXES:
         return Scribbles(sliceable(raw.samples), {})
     indices, colours = np.asarray(raw.samples).astype(np.int32), palette[:, :3]

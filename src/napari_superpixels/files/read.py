@@ -113,7 +113,7 @@ def read_image(
 
 
 def _eager_slices(array: Any) -> Any:
-    """An array whose slices are NumPy's, as dask's are not."""
+    """The array, wrapped if it is dask's so that slicing it gives NumPy arrays."""
     if not hasattr(array, "dask"):
         return array
     return LazyArray(array.__getitem__, array.shape, array.dtype, array.chunksize)

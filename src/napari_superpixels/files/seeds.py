@@ -131,7 +131,7 @@ def _parse(text: str) -> Seeds:
 
 
 def _refuse_totals(rows: list[NumberedLine], points: np.ndarray) -> None:
-    """A spreadsheet's row of totals is known by a word, or in any language by its sums."""
+    """Raise ValueError for a row of totals, known by its word or, in any language, by its sums."""
     lines = [line for line, cells in rows if any(map(_TOTAL.fullmatch, cells))]
     if (
         len(points) > 3

@@ -71,7 +71,7 @@ def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
 
 
 def _channel_names(xml: ElementTree.Element) -> list[str | None]:
-    """As acquired, or else as displayed. The two lists share their order, but not their ids."""
+    """The names as acquired, or else as displayed. The two lists share only their order."""
     places = (_DIMENSIONS, "Metadata/DisplaySetting")
     names = ([e.get("Name") for e in xml.iterfind(f"{x}/Channels/Channel")] for x in places)
     acquired, shown = names
@@ -79,7 +79,7 @@ def _channel_names(xml: ElementTree.Element) -> list[str | None]:
 
 
 def _time_step(xml: ElementTree.Element) -> float:
-    """In seconds: as stated, or else the mean between the frames' times; 0 if there is neither."""
+    """The stated seconds between frames, or else the mean from their times, or else 0."""
     increment = xml.findtext(f"{_DIMENSIONS}/T/Positions/Interval/Increment")
     times = xml.findtext(f"{_DIMENSIONS}/T/Positions/List/Offsets", "").split()
     mean = (float(times[-1]) - float(times[0])) / (len(times) - 1) if len(times) > 1 else 0

@@ -29,7 +29,7 @@ class DicomFrame(NamedTuple):
 
 
 def frames_of(path: Path) -> tuple[DicomFrame, ...]:
-    """No frames for a file with no picture, such as a report."""
+    """The frames of a file; none if it has no picture, as a report has not."""
     status = path.stat()
     return _frames_of(path, status.st_size, status.st_mtime_ns)
 

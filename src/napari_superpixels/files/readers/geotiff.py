@@ -34,7 +34,7 @@ def is_placed(page: Any) -> bool:
 
 
 def centre_of_first_pixel(page: Any) -> float:
-    """Its row and column in the tags' own coordinates."""
+    """The first pixel's centre along both axes, in the raster coordinates that the tags use."""
     return 0.0 if (page.geotiff_tags or {}).get("GTRasterTypeGeoKey") == _PIXEL_IS_POINT else 0.5
 
 
@@ -92,7 +92,7 @@ def describe_place(raw: RawImage, page: Any) -> None:
 
 
 def _unit(keys: dict[str, Any]) -> str | None:
-    """That of the map's coordinates: as stated, or else as the code of its projection implies."""
+    """The unit of the map: as stated, or else as the code of its projection implies."""
     if keys.get("GTModelTypeGeoKey") == _GEOGRAPHIC:
         return "degree"
     if "ProjLinearUnitsGeoKey" in keys:

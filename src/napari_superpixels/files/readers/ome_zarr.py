@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import zarr
 
+from ..axes import LETTER_OF_NAME
 from ..formats import is_zarr
 from ..raw import UNKNOWN, RawImage
 from ..record import find_record
@@ -17,13 +18,6 @@ from .colour import has_three_bytes, is_split_brightfield, make_rgb
 from .series import SeriesKey, choose_series, is_side_picture
 
 _LETTER_OF_TYPE = {"time": "T", "channel": "C"}
-_LETTER_OF_NAME = {
-    **dict.fromkeys(["t", "time", "frame"], "T"),
-    **dict.fromkeys(["c", "channel", "channels", "band"], "C"),
-    **dict.fromkeys(["z", "plane", "slice"], "Z"),
-    **dict.fromkeys(["y", "row"], "Y"),
-    **dict.fromkeys(["x", "col", "column"], "X"),
-}
 
 
 def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
@@ -143,7 +137,7 @@ def _transform(pyramid: Any, level: Any, ndim: int) -> tuple[list[float], list[f
 def _letters(axes: list[dict[str, Any]]) -> str:
     letters = [
         _LETTER_OF_TYPE.get(axis.get("type", ""))
-        or _LETTER_OF_NAME.get(str(axis["name"]).lower(), UNKNOWN)
+        or LETTER_OF_NAME.get(str(axis["name"]).lower(), UNKNOWN)
         for axis in axes
     ]
     space = [i for i, axis in enumerate(axes) if axis.get("type") == "space"]

@@ -18,7 +18,7 @@ def positions(sizes: Mapping[str, int]) -> list[dict[str, int]]:
 
 
 def position_name(name: str | None, place: Mapping[str, int]) -> str:
-    """Such as "Tiles_M3"."""
+    """The name of the series at a place, such as "Tiles_M3"."""
     return "_".join([*([name] if name else []), *(f"{axis}{i}" for axis, i in place.items())])
 
 

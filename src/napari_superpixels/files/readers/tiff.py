@@ -118,14 +118,14 @@ def _is_mask_of(image: tifffile.TiffPageSeries, other: tifffile.TiffPageSeries) 
 
 
 def _has_alpha(page: tifffile.TiffPage) -> bool:
-    """Writers tag a fourth sample beside RGB as alpha unasked, so there its values must tell."""
+    """Whether the last band is surely alpha. A fourth beside RGB is tagged so even if it is not."""
     is_tagged = bool(page.extrasamples) and page.extrasamples[-1] != EXTRASAMPLE.UNSPECIFIED
     is_rgba = page.photometric != PHOTOMETRIC.MINISBLACK and page.samplesperpixel == 4
     return is_tagged and not is_rgba and not _is_cmyk(page)
 
 
 def _ome_image(tiff: tifffile.TiffFile, index: int, described: list[Any]) -> Any:
-    """tifffile leaves out the images that have no pixels, so count among those of one name."""
+    """The XML of a series. It is found by name, as tifffile skips images that have no pixels."""
     name = tiff.series[index].name
     earlier = sum(series.name == name for series in tiff.series[:index])
     named = [image for image in described if image.get("Name", "") == name]

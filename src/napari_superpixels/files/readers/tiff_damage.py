@@ -11,7 +11,7 @@ _DESCRIPTION_TAG = 270
 
 
 def check_pages(tiff: tifffile.TiffFile) -> None:
-    """tifffile salvages a cut-off file with only a log line, which would lose slices unnoticed."""
+    """Raise ValueError for a cut-off file, of which tifffile would silently lose slices."""
     if not tiff.pages or _chain_is_broken(tiff) or _lost_description(tiff):
         raise ValueError("the file is truncated or corrupt")
     check_planes((tiff.imagej_metadata or {}).get("images", 1))

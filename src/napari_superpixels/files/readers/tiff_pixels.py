@@ -72,7 +72,7 @@ def _decode(path: Path, index: int, level: int) -> Iterator[Any]:
 
 
 class _Ranges(WrapperStore[Any]):
-    """zarr asks for a range of a chunk's bytes, but tifffile serves only whole chunks."""
+    """A store that serves the byte ranges that zarr asks for, from tifffile's whole chunks."""
 
     async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
         chunk = await super().get(key, prototype)

@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 
 from ...core.grid.jit import Array
 from ..atomic import StrPath
+from ..axes import check_label_axes
 from ..class_colours import Colour, class_colour
 from ..lazy import LazyArray
 from . import geojson, roi_set
 from .canvas import Canvas, make_canvas
 from .containers import unpack
-from .shapes import Shape, check_axes, check_grid
+from .shapes import Shape, check_grid
 
 _CHUNK = 1024
 
@@ -103,7 +104,7 @@ def read_vectors(
         The size of a pixel of the result, and its top left corner, in the pixels drawn on.
     """
     path, shape = Path(path), tuple(map(int, shape))
-    axes, grid = check_axes(axes, shape), check_grid(scale, offset)
+    axes, grid = check_label_axes(axes, shape), check_grid(scale, offset)
     sizes = dict(zip(axes, shape, strict=True))
     frames, slices = sizes.get("T", 1), sizes.get("Z", 1)
     try:
@@ -179,5 +180,5 @@ def _regions(shapes: list[Shape]) -> Array:
 
 
 def _alphabetical(name: str) -> tuple[str, str]:
-    """Class 2 comes before class 10."""
+    """A key that sorts names without regard to case, and "class 2" before "class 10"."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name

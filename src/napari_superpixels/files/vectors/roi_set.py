@@ -128,7 +128,7 @@ def _plane(
 def _classes(
     shapes: list[Shape], groups: list[str | None], names: list[str]
 ) -> Sequence[str | None]:
-    """By group, name or colour: the first that tells two classes apart, or else that names one."""
+    """Each ROI's class: by group, name or colour, whichever first tells two classes apart."""
     stems = _stems(names)
     stems_of: dict[str | None, set[str | None]] = {}
     for i, (shape, name) in enumerate(zip(shapes, names, strict=True)):

@@ -51,13 +51,3 @@ def check_grid(scale: ArrayLike | None, offset: ArrayLike | None) -> PixelGrid:
     if (pairs[0] <= 0).any():
         raise ValueError(f"scale must be positive, not {scale!r}")
     return PixelGrid(*pairs)
-
-
-def check_axes(axes: str | None, shape: Sequence[int]) -> str:
-    letters = "TZYX"[-len(shape) :] if axes is None else axes.upper()
-    if letters not in ("YX", "ZYX", "TYX", "TZYX") or len(letters) != len(shape) or 0 in shape:
-        raise ValueError(
-            f"axes must be YX, ZYX, TYX or TZYX, a letter for each axis of the shape "
-            f"{tuple(shape)}, and no axis may be empty" + (f"; got {axes!r}" if axes else "")
-        )
-    return letters

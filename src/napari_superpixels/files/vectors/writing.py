@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 
 from ...core.progress import Progress, reporter
 from ..atomic import StrPath, atomic_output
+from ..axes import check_label_axes
 from ..class_colours import Colour, class_colour
 from . import geojson, roi_set
-from .shapes import PixelGrid, Polygons, Shape, check_axes, check_grid
+from .shapes import PixelGrid, Polygons, Shape, check_grid
 
 if TYPE_CHECKING:
     from .tracing import Outlines
@@ -88,7 +89,7 @@ def write_vectors(
     nuclei = nuclei if nuclei is None or hasattr(nuclei, "dtype") else np.asarray(nuclei)
     if nuclei is not None and tuple(nuclei.shape) != tuple(labels.shape):
         raise ValueError(f"nuclei must have the labels' shape {labels.shape}, not {nuclei.shape}")
-    axes, grid = check_axes(axes, labels.shape), check_grid(scale, offset)
+    axes, grid = check_label_axes(axes, labels.shape), check_grid(scale, offset)
     numbers = None if measurements is None else _Rows(measurements, "measurements")
     names = None
     if classes is not None:

@@ -23,7 +23,7 @@ _SYMMETRY = ("mapc", "mapr", "maps", "cellb")
 
 
 def write(path: Path, labels: Any, metadata: Metadata, progress: Progress) -> None:
-    """MRC has no 32-bit integers, so ids over 65,535 are stored as floats."""
+    """Write labels as 16-bit integers, or as floats if ids pass 65,535: MRC has no int32."""
     image = metadata.image_of(MRC)
     source = read_header(image.path)[0] if image and image.path else None
     placed = place(tuple(labels.shape), metadata, image) if image else {}

@@ -70,7 +70,7 @@ def _own_levels(shape: tuple[int, ...], axes: str) -> list[PyramidLevel]:
 
 
 def _levels_of(image: RawImage, shape: tuple[int, ...], metadata: Metadata) -> list[PyramidLevel]:
-    """As many as the image has, which the format demands, and of their shapes where they match."""
+    """Levels for an image's own labels: as many as it has, and of its shapes where possible."""
     levels = []
     for data in (image.data, *image.levels):
         theirs = dict(zip(image.axes, data.shape, strict=True))

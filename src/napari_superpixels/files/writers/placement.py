@@ -25,7 +25,7 @@ def _lengths(axes: str, shape: tuple[int, ...], ignored: str) -> list[int]:
 
 
 def place(shape: tuple[int, ...], metadata: Metadata, image: RawImage) -> dict[str, Sampling]:
-    """By spatial axis. Labels of the image's shape lie on its pixels, whatever size they claim."""
+    """How labels sample the image along each spatial axis. Equal shapes mean the same pixels."""
     placed = dict.fromkeys(SPATIAL, Sampling())
     for ignored in ("C", "CT"):  # an iterator's frames are not counted yet
         if _lengths(metadata.axes, shape, ignored) == _lengths(

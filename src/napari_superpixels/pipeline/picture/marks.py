@@ -59,7 +59,7 @@ def _read_painted(path: Path, picture: Picture) -> Scribbles:
 
 
 def _on_own_planes(painted: Any, drawing: vectors.Drawing, shapes: Any, picture: Picture) -> Any:
-    """Some painted shapes in the picture's shape. Unlike a mask's, none reaches through a stack."""
+    """A drawing's painted `shapes` in the picture's shape, each on the plane it was drawn on."""
     marks, stated = sliceable(painted).reshape(picture.shape), drawing.plane_axes[shapes]
     needed = (picture.frame_count > 1) + (len(picture.space) == 3)
     if (stated >= needed).all():
@@ -75,14 +75,14 @@ def _on_own_planes(painted: Any, drawing: vectors.Drawing, shapes: Any, picture:
 
 
 def _is_stack_as_colours(raw: RawImage, picture: Picture) -> bool:
-    """TIFF writers take three or four planes of 8 bits for colours."""
+    """Whether a file tagged as planar RGB is rather a stack of 3 or 4 planes of marks."""
     channels = 0 if picture.colour else len(picture.channel_names)
     planar = raw.samples is not None and raw.palette is None and raw.samples.shape != raw.data.shape
     return planar and raw.samples.shape[-3] in (*picture.shape[:-2], channels)
 
 
 def _without_channels(marks: Any, picture: Picture) -> Any:
-    """napari gives a new Labels layer an axis for the channels, if the image shows one."""
+    """The marks without the axis of channels that napari gives a Labels layer over channels."""
     count, shape = len(picture.channel_names), [n for n in picture.shape if n > 1]
     own = [(axis, n) for axis, n in enumerate(marks.shape) if n > 1]
     for i, (axis, n) in enumerate(own[:-2]):

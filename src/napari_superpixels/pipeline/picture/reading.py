@@ -155,7 +155,7 @@ def _sort_channels(picture: Picture, last: str | None, colour: bool, by_name: bo
 
 
 def pixel_spacing(raw: RawImage, axes: str, reading: Reading) -> tuple[Any, str | None]:
-    """Along Z, Y and X, rounded so that a layer's scale and its file's agree to the last bit."""
+    """The pixel size along Z, Y and X, and its unit. It is rounded, so layer and file agree."""
     own = [axis for axis in axes if axis in SPATIAL]
     long = [x for x in own if x != "Z" or raw.data.shape[axes.index(x)] > 1]
     lengths = {axis: raw.lengths.get(axes.index(axis)) for axis in own}

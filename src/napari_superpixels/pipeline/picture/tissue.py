@@ -31,7 +31,7 @@ def on_tissue(picture: Picture) -> Picture:
 
 
 def _thumbnail(picture: Picture) -> np.ndarray:
-    """(Y, X, C), of the middle slice and frame. A pyramid saves reading the whole of it."""
+    """A small (Y, X, C) copy of the middle slice and frame, from the pyramid if there is one."""
     pixels, raw = picture.pixels, picture.raw
     if raw is not None and picture.axes == "YX" and set(raw.axes) <= set("YXC"):
         for level in raw.levels:

@@ -25,7 +25,7 @@ COUNTS = "100, 200, 400, 800"
 
 
 class Compare(Container[Widget]):
-    """`rows` holds the finished runs, as `comparison.compare` describes them."""
+    """The tab. `rows` holds the finished runs, as `comparison.compare` describes them."""
 
     def __init__(self, reference: Reference) -> None:
         self._reference, self._viewer = reference, reference.viewer

@@ -92,7 +92,7 @@ class Reference(ImagePicker):
 def _truth_index(
     truth: tuple[int, ...], labels: tuple[int, ...], frame: LayerIndex
 ) -> LayerIndex | None:
-    """A truth has every axis of the labels, or those longer than 1, or those of one frame."""
+    """The index of a frame in a truth that has the labels' axes, the long ones, or a frame's."""
     every = range(len(labels))
     space = [axis for axis in every if isinstance(frame[axis], slice)]
     for axes in (every, [axis for axis in every if labels[axis] > 1 or axis in space], space):

@@ -15,7 +15,7 @@ from .reference import Reference
 
 
 class ShownFrame:
-    """A worker thread may call `read`."""
+    """The frame on show and its truth. A worker thread may call `read`."""
 
     def __init__(self, reference: Reference) -> None:
         self._image = reference.image().with_depth_apart()

@@ -34,7 +34,7 @@ _memberships = weakref.WeakKeyDictionary[Layer, tuple[Any, Membership | None]]()
 
 
 def membership(layer: Layer) -> Membership | None:
-    """None if the layer is no channel of a file or field. It is found once for a layer's data."""
+    """The file or field of which a layer is a channel, or None. It is cached until new data."""
     if layer not in _memberships or _memberships[layer][0] is not layer.data:
         _memberships[layer] = layer.data, _find_membership(layer)
     return _memberships[layer][1]

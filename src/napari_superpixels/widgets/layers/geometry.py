@@ -84,7 +84,7 @@ def follow(
 
 
 class _Follower:
-    """It holds both layers weakly, and napari holds its method weakly."""
+    """Moves a layer whenever its leader moves. It keeps neither alive."""
 
     def __init__(self, layer: Layer, leader: Layer, place: Callable[[Layer], Transforms]) -> None:
         self._layer, self._leader, self._place = weakref.ref(layer), weakref.ref(leader), place

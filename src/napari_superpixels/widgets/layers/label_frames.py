@@ -25,7 +25,7 @@ from .sources import provenance, raw_image
 
 
 class LabelFrames:
-    """Holds arrays and no layer, so a worker thread may use it. It reads only what is asked for.
+    """Labels and their image, frame by frame. It holds no layer, so any thread may use it.
 
     A frame is known by its index into the labels. `letters` name the labels' axes.
     """
@@ -54,11 +54,11 @@ class LabelFrames:
                 f"The image {images[0].name} has shape {full_resolution(images[0]).shape}, which "
                 f"does not fit labels of shape {self.shape}. Choose the image that they divide."
             )
-        choice = replace(image, depth=None, axes=roles_of(found[0]), level=0)
+        image = replace(image, depth=None, axes=roles_of(found[0]), level=0)
         if found[1] != 1:
-            spacing = read_layers(choice)[0].spacing or (1,)
-            choice = replace(choice, pixel_size=spacing[-1] * found[1])
-        self.as_in_image = read_layers(replace(choice, depth=depth))  # with the image's own axes
+            spacing = read_layers(image)[0].spacing or (1,)
+            image = replace(image, pixel_size=spacing[-1] * found[1])
+        self.as_in_image = read_layers(replace(image, depth=depth))  # with the image's own axes
         under = self.as_in_image[0]
         if under.frame_shape != own.frame_shape:
             raise ValueError(f"No level of {images[0].name} has the shape of these labels.")
@@ -170,7 +170,7 @@ def image_under(viewer: ViewerModel, labels: Labels) -> LayerImage:
 
 
 def _padded(values: tuple[float, ...] | None, ndim: int) -> tuple[float, ...] | None:
-    """For labels that have a Z axis of one slice more, or less, than their image."""
+    """The last `ndim` values, with that of X standing in for a Z that only the labels have."""
     return values and (values[-1], *values)[-ndim:]
 
 

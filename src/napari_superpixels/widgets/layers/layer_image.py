@@ -23,7 +23,7 @@ SIDE_INPUTS: dict[str, tuple[type[Layer], ...]] = {
 
 @dataclass(frozen=True, eq=False)
 class LayerImage:
-    """`layers` are the channels; with none, there is no image. `add_superpixels` has the rest."""
+    """The layers that are an image's channels, if any. `add_superpixels` describes the rest."""
 
     layers: Sequence[Any] = ()
     axes: Sequence[str] | None = None

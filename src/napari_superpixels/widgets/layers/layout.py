@@ -17,7 +17,7 @@ LayerIndex = tuple[Any, ...]
 
 
 class Layout:
-    """It keeps no layer, so a worker thread may use it.
+    """Maps a picture's axes to a layer's. It holds no layer, so any thread may use it.
 
     `letters` name the layer's axes. Those in `fixed` are held at a pixel, and the picture has none.
     """

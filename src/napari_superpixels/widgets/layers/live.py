@@ -99,7 +99,7 @@ class LiveLayer:
         self._spared = True
 
     def seal(self) -> None:
-        """Take the layer as it is now for our own work."""
+        """Note the layer's state as ours, so that only later changes count as the user's."""
         self._sealed = self._state()
 
     def _take(self, layer: Layer) -> None:

@@ -48,7 +48,7 @@ def refresh_quickly(layer: Labels) -> None:
 
 @contextmanager
 def quick_outlines(layer: Labels) -> Iterator[None]:
-    """For a redraw. napari's outlines, made for any thickness, are most of a drag step."""
+    """Within this, the layer draws thin outlines by our method, which is faster than napari's."""
     if layer.contour == 1 and _is_replaceable(layer):
         vars(layer)["_calculate_contour"] = _calculate_contour
     try:

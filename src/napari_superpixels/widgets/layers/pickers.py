@@ -124,7 +124,7 @@ class AxesForm(Form):
 
     @property
     def roles(self) -> tuple[str, ...] | None:
-        """As `LayerImage.axes` takes them: None if there are no rows, or one is blank."""
+        """The chosen roles; None if there are no rows, or one is blank."""
         roles = self._values()
         return roles if roles and all(roles) else None
 

@@ -137,7 +137,7 @@ def _picture(image: LayerImage, letters: str, fixed: dict[int, int]) -> Picture:
 def _reading_of_files(
     picture: Picture, image: LayerImage, letters: str, part: FilePart
 ) -> Reading | None:
-    """None if no file has these pixels, or none could have these axes."""
+    """The reading that gives this picture from its files; None if no reading could."""
     file, paths = part.as_opened, part.provenance.paths
     named = dict(zip(part.axes, letters.replace(POSITION, "T"), strict=False))
     axes = "".join(named.get(axis, "C") for axis in range(file.data.ndim))
@@ -145,31 +145,31 @@ def _reading_of_files(
 
 
 def _read(
-    raws: list[RawImage], letters: str, fixed: dict[int, int], choice: LayerImage
+    raws: list[RawImage], letters: str, fixed: dict[int, int], image: LayerImage
 ) -> list[Picture]:
     """A picture of each, with the pixel size and place of the first."""
-    image = choice.layers[0]
-    levels = len(getattr(image, "level_shapes", [()]))
-    if isinstance(choice.level, bool) or choice.level not in range(levels):
-        raise ValueError(f"level must be 0 to {levels - 1} for {image.name}, not {choice.level!r}")
+    layer = image.layers[0]
+    levels = len(getattr(layer, "level_shapes", [()]))
+    if isinstance(image.level, bool) or image.level not in range(levels):
+        raise ValueError(f"level must be 0 to {levels - 1} for {layer.name}, not {image.level!r}")
 
     def read(raw: RawImage, reading: Reading) -> Picture:
         raw = replace(raw, lengths=dict(raws[0].lengths), origins=raws[0].origins)
-        if (image.scale != 1).any() or str(image.units[-1]) != "pixel":  # 1 is a size too, then
+        if (layer.scale != 1).any() or str(layer.units[-1]) != "pixel":  # 1 is a size too, then
             for axis in (i for i, letter in enumerate(letters) if letter in "ZYX"):
-                raw.lengths.setdefault(axis, (1, str(image.units[-1])))
+                raw.lengths.setdefault(axis, (1, str(layer.units[-1])))
         named = letters.ljust(raw.data.ndim, "C")
         free = "".join(letter for axis, letter in enumerate(named) if axis not in fixed)
-        return read_picture(_held(raw, fixed), free, reading, image.name)
+        return read_picture(_held(raw, fixed), free, reading, layer.name)
 
-    size = choice.pixel_size
-    if choice.level and size is None:
+    size = image.pixel_size
+    if image.level and size is None:
         spacing = read(raws[0], Reading()).spacing or (1,)
-        size = spacing[-1] * image.downsample_factors[choice.level][letters.index("X")]
-    first = Reading(fourth_channel=choice.fourth_channel, pixel_size=size)
+        size = spacing[-1] * layer.downsample_factors[image.level][letters.index("X")]
+    reading = Reading(fourth_channel=image.fourth_channel, pixel_size=size)
     if len(raws) == 1:
-        return [read(raws[0], replace(first, convert2lab=choice.convert2lab))]
-    return [read(raws[0], first), *(read(x, Reading(pixel_size=size)) for x in raws[1:])]
+        return [read(raws[0], replace(reading, convert2lab=image.convert2lab))]
+    return [read(raws[0], reading), *(read(x, Reading(pixel_size=size)) for x in raws[1:])]
 
 
 def _held(raw: RawImage, fixed: dict[int, int]) -> RawImage:

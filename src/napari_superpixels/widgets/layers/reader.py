@@ -184,7 +184,7 @@ def _field_layers(
 
 
 def _channel_style(field: FieldOfView, number: int) -> dict[str, Any]:
-    """Additive, so that the files show together in whatever order they are dropped."""
+    """A channel's tint. It is additive, so that files show together in any order of dropping."""
     names = list(field.files)
     return {"colormap": tint(names, number), "blending": "additive"} if len(names) > 1 else {}
 
@@ -197,13 +197,13 @@ def _stack_layers(frames: Sequence[Path], name: str, **style: Any) -> list[Layer
 
 
 def _looks_like_labels(raw: RawImage) -> bool:
-    """As napari's own reader has it."""
+    """Whether napari's own reader would open it as labels: integers of 32 bits or more."""
     wide = raw.data.dtype.kind in "iu" and raw.data.dtype.itemsize >= 4
     return wide and raw.samples is None and "C" not in guess_axes(raw).axes and not raw.levels
 
 
 def _once_added(viewer: ViewerModel, action: Callable[[Any], None]) -> None:
-    """A reader hands over arguments, but outlines can be set only on the layer."""
+    """Call `action` on the next layer added. A reader gives arguments, and none sets outlines."""
 
     def on_inserted(event: Any) -> None:
         viewer.layers.events.inserted.disconnect(on_inserted)

@@ -11,7 +11,7 @@ import numpy as np
 from napari.layers import Layer
 
 from ...files import is_image, list_images, read_raw
-from ...files.axes import POSITION, guess_axes
+from ...files.axes import LETTER_OF_NAME, POSITION, guess_axes
 from ...files.raw import UNKNOWN, RawImage, distinct_names
 from ...files.readers.pixels import looked_up
 from ...pipeline.picture import Provenance, sliceable
@@ -19,13 +19,7 @@ from ...pipeline.picture.opening import stack_frames
 from .geometry import full_resolution, pixel_size
 from .metadata import AXES, FILE, TRUE_SIZE
 
-_LETTERS = {
-    **{"x": "X", "col": "X", "column": "X", "y": "Y", "row": "Y"},
-    **dict.fromkeys(("z", "plane", "slice"), "Z"),
-    **dict.fromkeys(("c", "ch", "channel", "channels", "band", "bands", "wavelength"), "C"),
-    **dict.fromkeys(("t", "time", "frame", "frames"), "T"),
-    **dict.fromkeys(("p", "position", "sample", "scene", "well"), POSITION),
-}
+_LETTERS = LETTER_OF_NAME | dict.fromkeys(["p", "position", "sample", "scene", "well"], POSITION)
 _FEW = 16  # slices, which the user may have split as channels
 _WINDOW = 64  # pixels a side, by which a layer is recognised in its file
 

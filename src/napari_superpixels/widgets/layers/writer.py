@@ -63,7 +63,7 @@ def saving(viewer: ViewerModel | None, layer: Labels, path: StrPath) -> Callable
 
 
 def _write_many_axes(path: str, layer: Labels) -> None:
-    """Labels with several axes of frames, which OME-TIFF holds up to five axes in all."""
+    """Write labels with several axes of frames. Up to five axes in all keep their pixel size."""
     letters, data = label_letters(layer), full_resolution(layer)
     picture = LabelFrames(layer, letters).picture
     sizes = dict(zip("XYZ", reversed(picture.spacing or ()), strict=False))

@@ -6,7 +6,7 @@ from npe2 import PluginManager
 
 
 def prefer_our_writer() -> None:
-    """napari's own TIFF writer drops the pixel size, and which comes first is a matter of chance.
+    """Put our writers first: napari's own drops the pixel size, and their order is by chance.
 
     No public call orders the writers. If the private list changes, ours must be chosen by name.
     """

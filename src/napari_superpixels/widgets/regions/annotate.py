@@ -21,7 +21,7 @@ HINTS = {
 
 
 class Annotate(Container[Widget]):
-    """Each tool selects the layer that it edits, so that napari's own undo applies to it."""
+    """The tab. Each tool selects the layer that it edits, so that napari's undo applies to it."""
 
     def __init__(self, source: SharedLayers) -> None:
         self._source, self._viewer = source, source.viewer

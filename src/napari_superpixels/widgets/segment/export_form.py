@@ -18,7 +18,7 @@ _FORMATS = "Labels (*.tif *.zarr *.nii.gz *.mrc);;For QuPath (*.geojson);;For Fi
 
 
 class ExportForm(Form):
-    """Its work and its messages go through the widget's job."""
+    """Buttons that copy the settings or save labels, through the widget's job."""
 
     def __init__(
         self, viewer: ViewerModel, job: BackgroundTask, request: Callable[[], Request]

@@ -66,7 +66,7 @@ class MethodForm(Form):
         return tuple(key for key, box in self.extras.items() if box.value)
 
     def recipe(self) -> Recipe:
-        """Options at their defaults are left out."""
+        """What these rows say. Options at their defaults are left out."""
         options = {
             option.name: value
             for option in tuning_options(core.METHODS[self.method.value])

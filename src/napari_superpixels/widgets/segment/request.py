@@ -25,7 +25,7 @@ RESULTS_FOLDER = "superpixels"
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """A worker thread may use all of it but `image`, which holds layers."""
+    """All that one run needs. A worker thread may use all but `image`, which holds layers."""
 
     image: LayerImage
     recipe: Recipe
@@ -43,7 +43,7 @@ class Request:
         return replace(self, picture=picture, tissue=False, record=self.recipe.record(picture))
 
     def unused_path(self) -> Path:
-        """For labels that go in tiles."""
+        """A new path in `folder`, for labels that are made in tiles."""
         assert self.folder is not None
         name = re.sub(r"[^\w.-]+", "_", self.picture.name)[:80]
         names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
@@ -58,7 +58,7 @@ class Request:
         return self.picture.frame((0,) * (len(self.picture.axes) - len(self.picture.space)))
 
     def summary(self) -> str:
-        """Such as "500 × 741, colour, depth from kinect. About 40 px across."."""
+        """A line on how it is read, such as "500 × 741, colour, depth. About 40 px across."."""
         picture, count = self.picture, len(self.picture.channel_names)
         shape = " × ".join(map(str, picture.frame_shape))
         parts = [f"{picture.frame_count} frames of {shape}" if picture.frame_count > 1 else shape]

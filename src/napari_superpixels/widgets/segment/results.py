@@ -117,7 +117,7 @@ class Output:
         return 1 if top <= 1 else max(top, 255)
 
     def _add_colour(self) -> None:
-        """Depth as opacity leaves nothing to see under the outlines."""
+        """Add the colours of an RGB-D layer alone, as napari takes its depth for opacity."""
         rgbd = full_resolution(self._image)
         is_a_view = isinstance(rgbd, np.ndarray) or hasattr(rgbd, "dask")
         if is_a_view and self._image.blending != "opaque" and (white := self._white()):
