@@ -28,6 +28,7 @@ from .sources import open_stack
 from .writer_order import prefer_our_writer
 
 _MOST_LAYERS = 64
+_MOST_OF_A_PLATE = 18  # napari is slow to add a layer, and a few images are enough to teach on
 
 
 def get_reader(path: str | Sequence[str]) -> Callable[[Any], list[LayerData]] | None:
@@ -59,7 +60,13 @@ def read(path: StrPath | Sequence[StrPath]) -> list[LayerData]:
         return _stack_layers(paths, paths[0].resolve().parent.name)
     if is_folder:
         layers = (_field_layers(field, pattern, visible=field is fields[0]) for field in fields)
-        return _first_few(layers, len(fields), paths[0].resolve().parent.name, "drop its files")
+        return _first_few(
+            layers,
+            len(fields),
+            paths[0].resolve().parent.name,
+            "drop its files",
+            most=_MOST_OF_A_PLATE,
+        )
     stacked = find_field(paths, pattern, is_lone=False)
     assert stacked is not None
     return _field_layers(stacked, pattern)
@@ -155,12 +162,12 @@ def _read_file(path: Path) -> list[LayerData]:
 
 
 def _first_few(
-    images: Iterable[list[LayerData]], count: int, name: str, cure: str
+    images: Iterable[list[LayerData]], count: int, name: str, cure: str, most: int = _MOST_LAYERS
 ) -> list[LayerData]:
     """The layers of as many images as napari handles well. A message tells how to open another."""
     layers: list[LayerData] = []
     for number, own in enumerate(images):
-        if layers and len(layers) + len(own) > _MOST_LAYERS:
+        if layers and len(layers) + len(own) > most:
             show_info(f"{name} holds {count} images, and {number} are open. For another, {cure}.")
             break
         layers += own
