@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import dask.threaded
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -71,7 +72,6 @@ def test_damaged_entries_are_made_again(tmp_path, calls):
     data = altered.read_bytes()
     altered.write_bytes(data[:500] + bytes(50) + data[550:])
     missing.unlink()
-    next(tmp_path.glob("*/look-*.npz")).write_bytes(b"not an archive")
     calls.clear()
     np.testing.assert_array_equal(segment(tmp_path).compute(), expected)
     assert len(calls) == 1 + 4
@@ -85,6 +85,28 @@ def test_the_entries_of_another_run_are_not_used(tmp_path, other):
     segment(tmp_path).compute()
     expected = segment(None, **other).compute()
     np.testing.assert_array_equal(segment(tmp_path, **other).compute(), expected)
+
+
+@pytest.mark.parametrize("name", ["image", "mask"])
+def test_an_edit_anywhere_is_noticed(tmp_path, name):
+    arrays = {"image": IMAGE.copy(), "mask": np.ones(IMAGE.shape, bool)}
+    before = segment(tmp_path, **arrays).compute()
+    arrays[name][3:12, 3:12] = 0
+    after = segment(tmp_path, **arrays).compute()
+    np.testing.assert_array_equal(after, segment(None, **arrays).compute())
+    assert (after != before).any()
+
+
+def test_a_run_needs_nothing_of_dasks_private_state(tmp_path, monkeypatch):
+    expected, get = segment(None).compute(), dask.threaded.get
+
+    def without_state(tasks, keys, callbacks, **options):
+        [(_, start, _, after, _)] = callbacks
+        hooks = (None, lambda *_: start(None, {}), None, lambda *_: after(), None)
+        return get(tasks, keys, callbacks=[hooks], **options)
+
+    monkeypatch.setattr(dask.threaded, "get", without_state)
+    np.testing.assert_array_equal(tiled.store(segment(None), tmp_path / "a.zarr")[:], expected)
 
 
 @pytest.mark.parametrize("shared", [True, False])

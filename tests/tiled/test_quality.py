@@ -7,7 +7,7 @@ from scenes import dice, discs, nuclei
 from scipy import ndimage
 
 from napari_superpixels import core, tiled
-from napari_superpixels.tiled.islands import find_pieces, island_sizes
+from napari_superpixels.tiled.joining import find_pieces, island_sizes
 from napari_superpixels.tiled.layout import plan_tiling, within
 from napari_superpixels.tiled.merging import Contacts, Moments, merge
 from napari_superpixels.tiled.runs import pack, paint
@@ -134,11 +134,11 @@ def test_painting_runs_is_like_copying_pixels(seed):
 def test_islands_are_found_across_tiles(shape):
     mask = blobs(shape, 1) > 0.05
     mask[:9, :9] = True
-    boxes = plan_tiling(shape, (1,) * len(shape), 0, 9).boxes()
-    parts = {at: mask[tuple(slice(*span) for span in box)] for at, box in boxes.items()}
-    pieces = {at: find_pieces(None if m.all() else m, m.shape) for at, m in parts.items()}
+    tiling = plan_tiling(shape, None, 0, 9)
+    parts = [mask[tuple(slice(*span) for span in box)] for box in tiling.boxes().values()]
+    pieces = [find_pieces(None if m.all() else m, m.shape) for m in parts]
     expected = np.bincount(ndimage.label(mask)[0][mask])[1:]
-    assert sorted(island_sizes(pieces, boxes)) == sorted(expected)
+    assert sorted(island_sizes(pieces, tiling)) == sorted(expected)
 
 
 @pytest.mark.parametrize("fault", ["padding", "debris"])

@@ -40,7 +40,7 @@ class TaskGraph:
 
     def add(self, function: Callable[..., Any], *arguments: Any) -> TaskRef:
         """A call to make later. Its arguments may be results of others, or lists of them."""
-        return self._add(function.__name__, function, arguments)
+        return self._add(function, arguments)
 
     def keep(self, name: str, function: Callable[..., Entry], *arguments: Any) -> TaskRef:
         """Like `add`, but the result is saved in `folder`, or taken from there if it is there."""
@@ -48,7 +48,7 @@ class TaskGraph:
             return self.add(function, *arguments)
         path = self.folder / f"{name}.npz"
         if not is_whole(path):
-            return self._add(function.__name__, Saving(function, path), arguments)
+            return self._add(Saving(function, path), arguments)
         # Waiting for the entries that this one was made from keeps few in memory at a time.
         sources = (each for each in flatten(list(arguments)) if isinstance(each, TaskRef))
         task = self.add(load, path, *(each for each in sources if each.key in self._loaded))
@@ -79,7 +79,8 @@ class TaskGraph:
                 self.tasks[key] = other.tasks[key]
                 keys += get_dependencies(other.tasks, key)
 
-    def _add(self, label: str, function: Callable[..., Any], arguments: Iterable[Any]) -> TaskRef:
+    def _add(self, function: Callable[..., Any], arguments: Iterable[Any]) -> TaskRef:
+        label = getattr(getattr(function, "function", function), "__name__", "task")
         key = (f"{label.strip('_')}-{self._token}", len(self.tasks))
         nested = (List(*each) if isinstance(each, list) else each for each in arguments)
         self.tasks[key] = Task(key, function, *nested)

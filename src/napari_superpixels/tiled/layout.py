@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core.grid.layout import Grid
+from ..core.labels import check_spacing
 
 Index = tuple[int, ...]
 Box = tuple[tuple[int, int], ...]  # start and stop along each axis
@@ -89,10 +90,10 @@ class Tiling:
                 yield Window(tuple(box), axes, tiles)
 
 
-def plan_tiling(
-    shape: tuple[int, ...], spacing: tuple[float, ...], most_pixels: int, tile: Any = None
-) -> Tiling:
+def plan_tiling(shape: tuple[int, ...], spacing: Any, most_pixels: int, tile: Any = None) -> Tiling:
     """Tiles of the given size or, by default, about cubes in space of up to `most_pixels`."""
+    sizes = check_spacing(spacing, len(shape))
+    spacing = tuple(float(f"{ratio:.5g}") for ratio in sizes / sizes.min())  # alike in any unit
     if tile is None:
         pitch = _pitch(shape, spacing, most_pixels)
         longest = [max(round(pitch / step), 1) for step in spacing]
@@ -164,7 +165,7 @@ def _cut(length: int, side: int) -> tuple[int, ...]:
 
 def _check_tile(tile: Any, ndim: int) -> list[int]:
     sides = np.asarray(tile)
-    if sides.dtype.kind not in "iu" or sides.shape not in ((), (ndim,)) or (sides < 1).any():
+    if sides.dtype.kind not in "iu" or sides.shape not in ((), (1,), (ndim,)) or (sides < 1).any():
         raise ValueError(
             f"tile must be a positive whole number of pixels, or {ndim} of them, not {tile!r}"
         )

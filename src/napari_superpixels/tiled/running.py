@@ -1,10 +1,11 @@
 """Running tasks on threads or on a cluster, with progress and a way to cancel."""
 
+import itertools
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -88,22 +89,24 @@ def _run_on_threads(
         with lock:
             receive(number, result)
 
-    def report(key: Any, result: Any, every: Any, state: dict[str, Any], worker: Any) -> None:
-        left = sum(len(state[stage]) for stage in ("waiting", "ready", "running"))
-        progress(len(state["finished"]) / (len(state["finished"]) + left))
+    def report(*_: Any) -> None:
+        progress(min(next(finished) / len(needed), 1))
 
-    def start_in_order(_: Any, state: dict[str, Any]) -> None:
-        # dask's own order wanders over the mesh of tiles, and holds many chunks at a time.
+    def start_in_order(_: Any, state: Any) -> None:
+        """dask's own order wanders over the tiles, and holds many chunks. It will do if need be."""
         turns = {key: turn for turn, key in enumerate(graph.tasks)}
-        state["ready"].sort(key=turns.__getitem__, reverse=True)
+        with suppress(LookupError, AttributeError, TypeError):  # `state` is dask's private affair
+            state["ready"].sort(key=turns.__getitem__, reverse=True)
 
     affordable = max(1, int(min(all_cores(), memory_limit() / _BYTES_PER_THREAD / 2)))
     threads = workers or dask.config.get("num_workers", None) or affordable
     handed = [graph.add(hand_over, number, each).key for number, each in enumerate(tasks)]
+    needed, finished = cull(graph.tasks, handed)[0], itertools.count(1)
     # With a pool of its own, a cancelled run waits for the tasks that have started.
     with memory_reused(), ThreadPoolExecutor(threads) as pool:
         callbacks = [(None, start_in_order, None, report, None)]
-        dask.threaded.get(cull(graph.tasks, handed)[0], handed, pool=pool, callbacks=callbacks)
+        dask.threaded.get(needed, handed, pool=pool, callbacks=callbacks)
+    progress(1.0)
 
 
 def _run_on_cluster(

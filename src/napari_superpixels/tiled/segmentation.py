@@ -1,29 +1,28 @@
 """The public function: survey the tiles, share the regions out, and lay out the work."""
 
 import math
-import uuid
 from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.task_spec import Alias, TaskRef
+from dask.task_spec import TaskRef
 
 from ..core import imslic
 from ..core.grid.jit import Array
 from ..core.image.axes import ChannelAxis, resolve_channel_axis, spatial_shape
 from ..core.image.limits import memory_needed
-from ..core.labels import check_spacing
 from ..core.options import COMPACTNESS, N_SEGMENTS, WORKERS
 from ..core.progress import Progress, reporter
 from ..files.atomic import StrPath
 from . import inputs, merging
 from .graph import TaskGraph
+from .halos import assemble, lazy_labels
 from .inputs import ALIGNED, Call
 from .layout import Index, Tiling, dimensions, plan_tiling
 from .reading import cut_into_tiles
 from .runs import Runs, pack
 from .shares import Shares, find_shares
-from .stitching import assemble, stitch
+from .stitching import stitch
 
 _TILE_PIXELS = {2: 2**22, 3: 2**23}
 _TILE_BYTES = 2**29
@@ -60,8 +59,8 @@ def segment(
     tile : int or tuple of int, optional
         The sides of a tile, in pixels. The default does not depend on the array's chunks.
     checkpoint : path, optional
-        A folder for this array alone, in which finished tiles are kept. After an interruption,
-        the same call goes on from there. Delete it once the labels are stored.
+        A folder in which finished tiles are kept. After an interruption, the same call on the
+        same pixels goes on from there. Delete it once the labels are stored.
     workers : int, optional
         Threads for the survey, where there is no cluster. The labels do not depend on it.
     progress : callable, optional
@@ -97,9 +96,7 @@ def segment(
     arrays = {name: inputs.as_array(name, a, shape) for name, a in given.items() if a is not None}
     arrays["image"] = array
 
-    sizes = np.array(check_spacing(options.get("spacing"), len(shape)))
-    spacing = tuple(float(f"{ratio:.5g}") for ratio in sizes / sizes.min())  # alike in any unit
-    layout = plan_tiling(shape, spacing, _tile_pixels(array, shape), tile)
+    layout = plan_tiling(shape, options.get("spacing"), _tile_pixels(array, shape), tile)
     call = _check_call(method, options, arrays, axis)
     graph = TaskGraph()
     tiles = cut_into_tiles(graph, arrays, axis, layout)
@@ -111,9 +108,7 @@ def segment(
         blocks = {at: graph.add(assemble, box, []) for at, box in layout.boxes().items()}
     report(1.0)
 
-    name = f"superpixels-{uuid.uuid4().hex}"
-    graph.tasks |= {(name, *at): Alias((name, *at), block.key) for at, block in blocks.items()}
-    return da.Array(graph.tasks, name, layout.chunks, meta=np.empty((0,) * len(shape), np.int32))
+    return lazy_labels(graph, blocks, layout)
 
 
 def _check_call(

@@ -16,7 +16,7 @@ from . import survey
 from .checkpoint import Entry, run_folder
 from .graph import TaskGraph
 from .inputs import Call
-from .islands import island_sizes
+from .joining import island_sizes
 from .layout import Index, Tiling, dimensions, extent
 from .running import gather
 from .survey import Gauge
@@ -63,15 +63,13 @@ def find_shares(
     scouts = _scouts(layout)
     tasks = [graph.add(survey.look, tiles[at], numbers[at], 256, None) for at in scouts]
     looks = gather(graph, tasks, stage(report, 0, 0.05), workers)
-    graph.folder = run_folder(checkpoint, _identity(call), n_segments, layout.chunks, looks)
     whole = math.prod(layout.shape) / sum(math.prod(extent(boxes[at])) for at in scouts)
     first = _gauge(looks, whole, layout, call, n_segments) if by_content else None
 
-    tasks = [
-        graph.keep(f"look-{numbers[at]}", survey.look, tiles[at], numbers[at], patches, first)
-        for at in boxes
-    ]
+    tasks = [graph.add(survey.look, tiles[at], numbers[at], patches, first) for at in boxes]
     looks = gather(graph, tasks, stage(report, 0.05, 0.9), workers)
+    pixels = [(each["checksums"], each["sizes"]) for each in looks]  # an edit starts a new run
+    graph.folder = run_folder(checkpoint, _identity(call), n_segments, layout.chunks, pixels)
     if (gauge := _gauge(looks, 1, layout, call, n_segments)) is None:
         return None
     usable = np.array([each["sizes"].sum() for each in looks])
@@ -87,7 +85,7 @@ def find_shares(
             contents = gather(graph, tasks, stage(report, 0.9, 1), workers)
         weights[usable > 0] = [each["content"] for each in contents]
 
-    islands = island_sizes(dict(zip(boxes, looks, strict=True)), boxes)
+    islands = island_sizes(looks, layout)
     count = region_count(n_segments, islands)
     cells = _cells(layout, usable.sum(), n_segments)
     regions = _regions([each["sizes"] for each in looks], weights, islands, n_segments, cells)

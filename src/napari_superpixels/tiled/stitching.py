@@ -15,10 +15,11 @@ from ..core.grid.jit import Array
 from ..core.methods.specks import Exactly
 from .checkpoint import Entry
 from .graph import TaskGraph
+from .halos import Margin, assemble, margin, window_pixels
 from .inputs import Call, Pixels
-from .layout import Box, Index, Tiling, Window, dimensions, extent, overlap, within
+from .layout import Box, Index, Tiling, Window, dimensions, overlap
 from .merging import measure
-from .runs import Runs, pack, paint
+from .runs import pack
 
 
 class Step(NamedTuple):
@@ -27,13 +28,6 @@ class Step(NamedTuple):
     call: Call
     shape: tuple[int, ...]
     measured: bool  # whether regions are to be merged afterwards
-
-
-class Margin(NamedTuple):
-    """The part of a tile that a window needs."""
-
-    pixels: Pixels
-    box: Box
 
 
 def stitch(
@@ -83,7 +77,7 @@ def stitch(
             window.box,
             sorted(crossed),
             # Handing on only the margins lets go of a tile's pixels, yet reads them just once.
-            [graph.add(_margin, tiles[tile], boxes[tile], window.box) for tile in window.tiles],
+            [graph.add(margin, tiles[tile], boxes[tile], window.box) for tile in window.tiles],
             [layers[tile][0] for tile in window.tiles] + [done[other] for other in earlier],
         )
         for tile in window.tiles:
@@ -91,19 +85,8 @@ def stitch(
     return layers, [*in_order, *done.values()]
 
 
-def assemble(box: Box, layers: list[Entry]) -> Array:
-    """The labels in a box, after these tiles and windows."""
-    return paint(box, map(Runs.of, layers))
-
-
 def _segment_tile(step: Step, pixels: Pixels, box: Box, first_id: int, count: int) -> Entry:
     return _segment(step, pixels, box, np.arange(first_id, first_id + count))
-
-
-def _margin(pixels: Pixels, tile: Box, window: Box) -> Margin:
-    box = overlap(tile, window)
-    assert box is not None
-    return Margin({name: array[within(box, tile)].copy() for name, array in pixels.items()}, box)
 
 
 def _segment_window(
@@ -115,7 +98,7 @@ def _segment_window(
     if len(ids) < 2:
         return runs.as_entry()
     released = np.repeat(np.isin(runs.ids, ids), runs.lengths).reshape(labels.shape)
-    return _segment(step, _join(box, margins) | {"mask": released}, box, ids)
+    return _segment(step, window_pixels(box, margins) | {"mask": released}, box, ids)
 
 
 def _segment(step: Step, pixels: Pixels, box: Box, ids: Array) -> Entry:
@@ -139,12 +122,3 @@ def _held(labels: Array, box: Box, crossed: list[int], shape: tuple[int, ...]) -
         ends = [end for end, is_open in ((0, start > 0), (-1, stop < shape[axis])) if is_open]
         held += [labels.take(end, axis).ravel() for end in ends]
     return np.concatenate(held)
-
-
-def _join(box: Box, margins: list[Margin]) -> Pixels:
-    pixels = {}
-    for name, sample in margins[0].pixels.items():
-        pixels[name] = np.zeros(extent(box) + sample.shape[len(box) :], sample.dtype)
-        for margin in margins:
-            pixels[name][within(margin.box, box)] = np.ma.filled(margin.pixels[name], 0)
-    return pixels

@@ -1,6 +1,7 @@
 """A first look at each tile: its usable pixels, its content, and patches for the scaling."""
 
 import math
+import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from ..core.image.scene import raw_scene
 from ..core.image.source import open_source
 from .checkpoint import Entry
 from .inputs import Call, Pixels, usable_pixels
-from .islands import find_pieces
+from .joining import find_pieces
 
 MOSAIC_PATCHES = 2048
 LEAST_PATCHES = 64  # from a tile: it may be the only one inside the mask
@@ -35,7 +36,7 @@ class Gauge(NamedTuple):
 
 
 def look(pixels: Pixels, number: int, n_patches: int, gauge: Gauge | None) -> Entry:
-    """A tile's pieces, strongest boundary, content if there is a gauge, and patches.
+    """A tile's pieces, checksums, strongest boundary, content if there is a gauge, and patches.
 
     The patches are stacked along a first axis; all but the last are placed at random.
     """
@@ -43,6 +44,9 @@ def look(pixels: Pixels, number: int, n_patches: int, gauge: Gauge | None) -> En
     image = np.ma.getdata(pixels["image"])
     shape = image.shape[:-1]
     found = find_pieces(usable, shape) | {"strongest_boundary": np.zeros(())}
+    found["checksums"] = np.array(
+        [zlib.crc32(np.ascontiguousarray(x).data) for x in pixels.values()]
+    )
     if not (count := int(found["sizes"].sum())):
         return found
     picks = np.random.default_rng(number).integers(count, size=n_patches)
