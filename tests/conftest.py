@@ -6,6 +6,7 @@ What cannot run is skipped, unless SUPERPIXELS_REQUIRE_VIEWER=1 makes that a fai
 import os
 import subprocess
 import sys
+import uuid
 from importlib.util import find_spec
 
 import pytest
@@ -39,6 +40,12 @@ def qapp_args():
     if not qt_runs("assert QtGui.QOpenGLContext().create()"):
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     return ["pytest"]
+
+
+@pytest.fixture(autouse=True)
+def no_work_left_behind(tmp_path_factory, monkeypatch):
+    """Find objects keeps unsaved work in the user's own folder."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.getbasetemp() / uuid.uuid4().hex))
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@
 
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,12 +11,12 @@ from scenes import discs, nuclei
 from scipy import ndimage
 
 from napari_superpixels import classify, tiled
-from napari_superpixels.classify import job as classifying
-from napari_superpixels.classify import seams, tiles
+from napari_superpixels.assay import Assay
+from napari_superpixels.classify.analysis import Analysis
 from napari_superpixels.classify.batch import classify_batch
-from napari_superpixels.classify.summary import find_objects
 from napari_superpixels.files import read_image
-from napari_superpixels.pipeline import Reading, as_picture
+from napari_superpixels.pipeline import Reading, as_picture, tiles
+from napari_superpixels.pipeline import run as running
 
 SHAPE = (200, 260)
 
@@ -60,14 +60,14 @@ def assert_same_objects(one, other):
 
 
 def by_tiles(model, classes, pixels, monkeypatch, **options):
-    monkeypatch.setattr(seams, "_TILE_PIXELS", pixels)
-    frame = as_picture(classes, channel_axis=None)
-    find = partial(find_objects, model, frame, counted=(1,), **options)
-    lazy, count = seams.objects_in_tiles(find, (1,), classes, frame, Path("kept"), 0, 1, bool)
+    monkeypatch.setattr(tiles, "TILE_PIXELS", pixels)
+    analysis = Analysis.of(model, Assay(), **options)
+    image = analysis.prepare(as_picture(nuclei(classes == 1), channel_axis=None))
+    lazy, count = analysis.objects(image, classes, running.Resources(1, [99], False, Path("kept")))
     assert lazy.npartitions > 3
     objects = lazy.compute()
     assert count == objects.max()
-    return objects, find(classes)
+    return objects, analysis.objects(image, classes, running.Resources())[0]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -79,7 +79,7 @@ def test_touching_objects_are_split_as_in_the_whole(flat, seed, monkeypatch):
 
 
 def test_objects_of_a_volume(deep, monkeypatch):
-    monkeypatch.setitem(seams._MARGIN, 3, 0.5)
+    monkeypatch.setitem(tiles._MOST_HALO, 3, 0.5)
     classes = 2 - discs((70, 70, 90), 40, 7).astype(np.uint8)
     assert_same_objects(*by_tiles(deep, classes, 32**3, monkeypatch))
 
@@ -102,10 +102,13 @@ def test_each_pixel_comes_from_its_own_place_with_the_same_levels(flat, tile, mo
 
     def by_pixel(self, picture, levels, workers):
         seen.add(levels)
-        return classify.Result(picture.pixels[..., 0] * picture.mask, None, self, None, None)
+        return SimpleNamespace(classes=picture.pixels[..., 0] * picture.mask)
 
     monkeypatch.setattr(classify.Model, "predict", by_pixel)
-    lazy = tiles.classes_in_tiles(flat, as_picture(image, mask=mask), tile)
+    analysis = Analysis.of(flat, Assay())
+    lazy = analysis.classes(
+        analysis.prepare(as_picture(image, mask=mask)), running.Resources(tile=tile)
+    )
     np.testing.assert_array_equal(lazy.compute(), image * mask)
     assert len(seen) == 1
 
@@ -119,9 +122,8 @@ def test_an_image_that_does_not_fit_goes_in_tiles(flat, monkeypatch):
         return predict(self, picture, **options)
 
     monkeypatch.setattr(classify.Model, "predict", watched)
-    monkeypatch.setattr(classifying, "fits", lambda picture: False)
-    monkeypatch.setattr(tiles, "_TILE_PIXELS", 96**2)
-    monkeypatch.setattr(seams, "_TILE_PIXELS", 128**2)
+    monkeypatch.setattr(running, "fits_in_memory", lambda shape, *_: np.prod(shape) < 200**2)
+    monkeypatch.setattr(tiles, "TILE_PIXELS", 96**2)
     run(flat, "tiled")
     assert max(sizes) < np.prod(SHAPE) / 2
     classes = stored("tiled", "classes")

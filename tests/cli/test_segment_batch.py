@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
+from PIL import Image
 from typer.testing import CliRunner
 
 from napari_superpixels.cli import app
 from napari_superpixels.files import read_image, record, write_labels
-from napari_superpixels.pipeline.batch import names as batch
+from napari_superpixels.pipeline.batch import inputs as batch
 from napari_superpixels.pipeline.batch import workers as working
 from napari_superpixels.pipeline.picture import picture
 from napari_superpixels.tiled.inputs import Call
@@ -40,7 +41,7 @@ def segment(arguments, status=0):
 
 
 def contents(folder):
-    found = (path for path in Path(folder).rglob("*") if path.is_file())
+    found = (x for x in Path(folder).rglob("*") if x.is_file() and x.parent.name != ".superpixels")
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
 
 
@@ -166,12 +167,29 @@ def test_resume_survives_a_move_and_notices_one_pixel(monkeypatch, large):
     assert "another source" in segment("moved -o out -n 5 --mask moved/b.tif --resume", status=1)
 
 
-def test_a_table_older_than_its_labels_is_made_again():
+def test_a_table_follows_edited_labels_unless_it_was_edited_too():
+    segment("in/a.tif -o out -n 5 --table --outlines")
+    tifffile.imwrite("out/a_labels.tif", tifffile.imread("out/a_labels.tif").clip(0, 3))
+    segment("in/a.tif -o out -n 5 --resume")
+    table = Path("out/a_table.csv")
+    assert len(table.read_text().splitlines()) == 1 + 3
+    table.write_text(table.read_text() + "my note\n")
+    tifffile.imwrite("out/a_labels.tif", tifffile.imread("out/a_labels.tif").clip(0, 2))
+    assert "edits in a_labels.tif, a_table.csv" in segment(
+        "in/a.tif -o out -n 5 --resume", status=1
+    )
+    assert "my note" in table.read_text()
+
+
+@pytest.mark.parametrize("name", ["a_table.csv", "a_outlines.png", "a_rois.zip"])
+def test_a_users_own_file_is_never_replaced(name):
     segment("in/a.tif -o out -n 5")
-    Path("out/a_table.csv").write_text("label\n1\n")
-    os.utime("out/a_table.csv", (0, 0))
-    segment("in/a.tif -o out -n 5 --resume --table")
-    assert len(Path("out/a_table.csv").read_text().splitlines()) == 1 + 5
+    Image.new("RGB", (20, 20)).save(Path("out", name), "PNG")
+    before = Path("out", name).read_bytes()
+    segment("in/a.tif -o out -n 6 --overwrite")
+    flags = "in/a.tif -o out --overwrite --table --outlines --rois"
+    assert "no earlier result" in segment(flags, status=1)
+    assert Path("out", name).read_bytes() == before
 
 
 def test_resume_recognises_records_of_version_1(monkeypatch):

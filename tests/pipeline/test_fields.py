@@ -36,7 +36,7 @@ def plate(tmp_path, monkeypatch):
             "Channel{channel}-{name}-A",
             "01-A",
         ),
-        ("1-16hrh2ax2 1-16hrhoe2", "1-16hr{channel}2", "1-162"),
+        ("1-16hrh2ax2 1-16hrhoe2", "1-16hr{channel}2", "1-16hr2"),
         ("A01_DAPI A01_GFP B11_DAPI B11_GFP", "{well}_{channel}", "A01"),
         ("C1-egg C2-egg C1-hen C2-hen", "C{channel}-{name}", "egg"),
         ("p_C01 p_C02 p_C03", None, None),

@@ -132,7 +132,7 @@ def test_the_table_is_the_folders_and_a_moved_image_is_recognised(user, viewer, 
     assert "mean_DAPI" in theirs.read_text()
 
     other = user.restart(tmp_path / "work.spproj")
-    assert [x.name for x in other.viewer.layers] == ["a DAPI", "a GFP", "objects", "scribbles"]
+    assert [x.name for x in other.viewer.layers] == ["a DAPI", "a GFP", "scribbles", "objects"]
     moved = path.rename(tmp_path / "results" / path.name)
     other = User(ViewerModel(), user.qtbot)
     other.dock.file_actions.open_project(tmp_path / "work.spproj")
@@ -154,7 +154,7 @@ def test_classes_and_scribbles_from_qupath(user, viewer, tmp_path):
     classes, project = user.dock.classes, user.dock.workspace.project
     classes.take(open_labels(viewer, path))
     assert user.wait() == 4
-    assert [own.name for own in project.classes.values()] == ["background", "dot"]
+    assert [own.name for own in project.classes.values()] == ["Background", "dot"]
     classes.list.item(1).setText("background")
     user.wait()
     assert "name of its own" in user.dock.job.message
@@ -162,7 +162,7 @@ def test_classes_and_scribbles_from_qupath(user, viewer, tmp_path):
     viewer.layers["scribbles"].paint((44, 46), viewer.layers["scribbles"].selected_label)
     user.wait()
     assert project.taught_values() == {1, 2, 3}
-    classes.remove(1)
+    classes.remove(3)
     user.wait()
     assert user.dock.totals.value.startswith("dot: 4.")
 

@@ -1,6 +1,18 @@
 """From objects and their picture to the numbers of an experiment: cells, regions and wells."""
 
-from .rule import Rule
+from .cells import grow_cells
+from .groups import group_table
+from .measuring import Found, Tables, measure_cells
+from .regions import Regions, read_regions
 from .settings import Assay
 
-__all__ = ["Assay", "Rule"]
+__all__ = [
+    "Assay",
+    "Found",
+    "Regions",
+    "Tables",
+    "group_table",
+    "grow_cells",
+    "measure_cells",
+    "read_regions",
+]

@@ -5,9 +5,8 @@ import numbers
 from dataclasses import dataclass
 from typing import Any
 
+from .light import STAINS
 from .rule import Rule
-
-STAINS = ("hdab", "he")
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,7 @@ class Assay:
             raise TypeError("body, positive and by must be text")
         if self.stains not in (None, *STAINS):
             raise ValueError(f"stains must be {' or '.join(STAINS)}, not {self.stains!r}")
+        object.__setattr__(self, "expand", reach and float(reach))
         several = isinstance(self.count, list | tuple)
         object.__setattr__(self, "count", tuple(self.count) if several else (self.count,))
         if self.positive is not None:

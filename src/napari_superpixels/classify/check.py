@@ -1,60 +1,63 @@
-"""A picture to check a result by: each object's outline on the image, in its class's colour."""
+"""A picture to check a result by: outlines on the image, and a key to their colours."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from ..core.grid.jit import Array
 from ..files import atomic_output
-from ..files.outlines import render
+from ..files.class_colours import from_hex
+from ..files.outlines import png_mark, render
 from ..pipeline import Picture
-from ..pipeline.picture import sliceable
-from .model.model import Model
 
 _LEAST_SIDE, _MOST_SIDE = 768, 2048  # of a view
 _DETAIL = 1024
 _TINT = 0.45
 _LINE, _GAP = 28, 8
 
-View = tuple[str, tuple[Any, ...]]  # a caption, and the index of what is shown
+Key = tuple[Any, ...]  # the index of what a view shows
+
+
+class Drawn(NamedTuple):
+    """Labels of the picture's shape, and the colour of each: that of `colours` at its id."""
+
+    labels: Any
+    ids: Array  # ascending
+    colours: Sequence[str]  # one for each id, or one for all
+    is_bold: bool = True
+    is_filled: bool = False
 
 
 def write_check(
-    path: Path,
-    model: Model,
-    picture: Picture,
-    classes: Any,
-    objects: Any,
-    counts: Mapping[str, int],
+    path: Path, picture: Picture, layers: Sequence[Drawn], legend: Sequence[tuple[str, str]]
 ) -> None:
-    """Write the views side by side, above the `counts` of the classes by name."""
-    classes, objects = (sliceable(x).reshape(picture.shape) for x in (classes, objects))
+    """Write some views side by side, with the last layer on top, above each colour and its text."""
     views = [
-        (caption, _draw(model, picture, key, np.asarray(classes[key]), np.asarray(objects[key])))
-        for caption, key in _views(picture, objects)
+        (text, _draw(picture, key, layers)) for text, key in _views(picture, layers[-1].labels)
     ]
     font = ImageFont.load_default(_LINE * 2 // 3)
     top = _LINE * any(caption for caption, _ in views)
     bottom = top + max(view.height for _, view in views)
     width = max(sum(view.width + _GAP for _, view in views) - _GAP, _LEAST_SIDE // 2)
-    sheet = Image.new("RGB", (width, bottom + _LINE * len(counts) + _GAP // 2), "#303030")
+    sheet = Image.new("RGB", (width, bottom + _LINE * len(legend) + _GAP // 2), "#303030")
     pen, left = ImageDraw.Draw(sheet), 0
     for caption, view in views:
         sheet.paste(view, (left, top))
         pen.text((left + _GAP, _GAP // 2), caption, "white", font)
         left += view.width + _GAP
-    for line, (name, count) in enumerate(counts.items()):
+    for line, (colour, text) in enumerate(legend):
         y = bottom + line * _LINE + _GAP
-        pen.rectangle((_GAP, y, _LINE - 4, y + _LINE - 12), model.colours[model.value_of(name)])
-        pen.text((_LINE + _GAP, y - 3), f"{name}: {count:,} in all", "white", font)
+        pen.rectangle((_GAP, y, _LINE - 4, y + _LINE - 12), colour)
+        pen.text((_LINE + _GAP, y - 3), text, "white", font)
     with atomic_output(path, overwrite=True) as draft:
-        sheet.save(draft, compress_level=1)
+        sheet.save(draft, compress_level=1, pnginfo=png_mark())
 
 
-def _views(picture: Picture, objects: Any) -> Iterator[View]:
+def _views(picture: Picture, objects: Any) -> Iterator[tuple[str, Key]]:
     """The first, middle and last frame, or three slices; beside a large plane, a part in full."""
     step = math.ceil(max(picture.shape[-2:]) / _MOST_SIDE)
     frames, slices = picture.frames(), picture.frame_shape[:-2]
@@ -76,27 +79,35 @@ def _views(picture: Picture, objects: Any) -> Iterator[View]:
             yield f"from x {x}, y {y}", (*plane, slice(y, y + _DETAIL), slice(x, x + _DETAIL))
 
 
-def _draw(
-    model: Model, picture: Picture, key: tuple[Any, ...], classes: np.ndarray, objects: np.ndarray
-) -> Image.Image:
+def _draw(picture: Picture, key: Key, layers: Sequence[Drawn]) -> Image.Image:
     light = render(np.asarray(picture.pixels[key]), picture.colour)
     if not picture.colour:  # so that dim objects show beside bright ones
         light = (255 * np.linspace(0, 1, 256) ** 0.7).astype(np.uint8).take(light)
-    zoom = math.ceil(_LEAST_SIDE / max(objects.shape))  # or an outline would hide a small object
-    light, classes, objects = (x.repeat(zoom, 0).repeat(zoom, 1) for x in (light, classes, objects))
-    inside = objects != 0
-    if (key[-1].step or 1) > 2:  # outlines would be all that shows
-        marked, opacity = inside, _TINT
-    else:
-        marked, opacity = _near_a_border(objects, min(zoom, 2)) & inside, 1
-        light[_near_a_border(objects, 1) & ~inside] //= 4  # a dark rim sets any colour off
-    for value, colour in model.colours.items():
-        own, paint = marked & (classes == value), np.array(list(bytes.fromhex(colour[1:])))
-        light[own] = (1 - opacity) * light[own] + opacity * paint
+    zoom = math.ceil(_LEAST_SIDE / max(light.shape[:2]))  # or an outline would hide a small object
+    is_far = (key[-1].step or 1) > 2  # outlines would be all that shows
+    light = light.repeat(zoom, 0).repeat(zoom, 1)
+    for labels, ids, colours, is_bold, is_filled in layers:
+        plane = np.asarray(labels[key])
+        if not len(ids) or (is_far and not is_bold):
+            continue
+        flat, plane = light.reshape(-1, 3), plane.repeat(zoom, 0).repeat(zoom, 1)
+        inside, opacity = plane != 0, _TINT
+        if not (is_far or is_filled):
+            rim, opacity = _near_a_border(plane, 1), 1
+            if is_bold:
+                flat[np.flatnonzero(rim & ~inside)] //= 4  # a dark rim sets any colour off
+            inside &= _near_a_border(plane, 2) if is_bold and zoom > 1 else rim
+        places = np.flatnonzero(inside)
+        palette = np.array([from_hex(colour) for colour in colours])
+        paint = palette.take(ids.searchsorted(plane.ravel()[places]), axis=0, mode="clip")
+        flat[places] = (1 - opacity) * flat[places] + opacity * paint
     return Image.fromarray(light)
 
 
-def _near_a_border(labels: np.ndarray, by: int) -> np.ndarray:
-    wide, own = np.pad(labels, by, "edge"), slice(by, -by)
-    around = (wide[2 * by :, own], wide[: -2 * by, own], wide[own, 2 * by :], wide[own, : -2 * by])
-    return np.any([labels != other for other in around], axis=0)
+def _near_a_border(labels: Array, by: int) -> Array:
+    near = np.zeros(labels.shape, bool)
+    for own, marks in ((labels, near), (labels.T, near.T)):
+        differs = own[by:] != own[:-by]
+        marks[by:] |= differs
+        marks[:-by] |= differs
+    return near

@@ -1,230 +1,404 @@
-"""One image of a batch, from its pixels to its classes, objects, picture and rows."""
+"""The job of ``superpixels classify``: an image's labels, its rows, and what is drawn from them."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from functools import partial
+import math
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .. import files
-from ..core.image.limits import fits_in_memory
-from ..core.progress import Progress, stage
-from ..pipeline import Picture, save_labels
-from ..pipeline.batch.folder_tables import OBJECTS, SUMMARY, JointTables
-from ..pipeline.batch.names import Item
-from ..pipeline.batch.resuming import Policy
-from ..pipeline.measure import Table
-from ..pipeline.outputs import stored_labels, write_outline_shapes
-from ..pipeline.picture import sliceable
-from ..pipeline.picture.placement import file_shape, placement
-from ..pipeline.recipe import picture_record
-from .check import write_check
+from ..assay import Found, Regions, Tables, read_regions
+from ..assay.measuring import POSITIVE, join_tables, measure_frame
+from ..core.progress import Progress, ignore, stage
+from ..files.class_colours import from_hex
+from ..pipeline import Picture
+from ..pipeline.batch.folder_tables import OBJECTS, SUMMARY, FolderTables
+from ..pipeline.batch.inputs import Item, Partners
+from ..pipeline.batch.receipts import checksum, digest
+from ..pipeline.job import Done, Step, picture_record
+from ..pipeline.outputs import write_outline_shapes
+from ..pipeline.picture import FrameIndex
+from ..pipeline.run import Resources, save_frames, stored_labels
+from . import scoring
+from .analysis import SCRATCH, Analysis, Child
+from .check import Drawn, write_check
+from .corrections import corrected, store_corrections
+from .features.prepared import Prepared
 from .model.model import Model
-from .summary import find_objects, object_table, summary_table
+from .summary import classes_after_edit, summary_columns
 
-CHECK, GEOJSON, ROIS = EXTRAS = ("check.png", "objects.geojson", "objects.zip")
+SUFFIXES = (".tif", ".ome.zarr")  # of the labels
+CHILDREN, REGIONS = "children.csv", "regions.csv"
+CHECK, ERRORS, GEOJSON, ROIS = "check.png", "errors.png", "objects.geojson", "objects.zip"
+CALL_COLOURS = {"positive": "#ff3b4e", "negative": "#3d9bff", "unknown": "#bbbbbb"}
+MOST_CHILDREN = 8
+
+CHILD_COLOURS = ("#ffffff", "#00ffd0", "#ffee00", "#ff80ff")
 
 
-class Done(NamedTuple):
-    """The files that were written for an image, and its objects by class unless all was done."""
+def label_kinds(suffix: str) -> list[str]:
+    """Of all the label files that an image may get, the classes and the objects first."""
+    children = ["children", *(f"children{n}" for n in range(2, MOST_CHILDREN + 1))]
+    return [name + suffix for name in ("classes", "objects", "cells", "regions", *children)]
 
-    written: list[Path]
-    counts: dict[str, int]
 
-
-def fits(picture: Picture) -> bool:
-    """Whether a frame can be classified in memory."""
-    itemsize = picture.pixels.dtype.itemsize
-    return fits_in_memory(picture.frame_shape, len(picture.channel_names) + 2, itemsize + 20)
+def folder_tables(folder: Path) -> FolderTables:
+    firsts, results = zip(*(label_kinds(suffix)[:2] for suffix in SUFFIXES), strict=True)
+    return FolderTables(folder, (OBJECTS, SUMMARY, CHILDREN, REGIONS), firsts, results)
 
 
 @dataclass(frozen=True)
 class Classifying:
-    """The work on each item, for `work_through`. An item's `labels` are its classes."""
+    """A `Job`. `extras` are the kinds of outlines that are asked for."""
 
-    model: Model
-    fingerprint: str
-    counted: tuple[int, ...]  # the classes that become objects
-    split: bool
-    min_pixels: float | None
-    extras: Sequence[str]
+    analysis: Analysis
+    tables: FolderTables
     suffix: str
-    policy: Policy
-    tables: JointTables
-    tile: Sequence[int] | None
-    on_cluster: bool
+    extras: Sequence[str] = ()
+    regions: Partners | Model | None = None
+    truths: Partners | None = None
 
-    def __call__(
-        self, item: Item, picture: Picture, workers: int | None, progress: Progress
-    ) -> Done:
-        """Write the outputs that are due."""
-        self.model.spec.match(picture)
-        picture = picture.loaded() if picture.is_small and not self.on_cluster else picture
-        found = replace(item, labels=item.output(f"objects{self.suffix}"))
-        of_classes, of_objects = self._records(picture)
-        due = self.policy.due(item, of_classes, ()) + self.policy.due(
-            found,
-            of_objects,
-            [item.output(kind) for kind in self.extras],
-            [item.output(kind) for kind in EXTRAS if kind not in self.extras],
+    def steps(self, item: Item, picture: Picture, resources: Resources) -> list[Step]:
+        return _Work(self, item, picture, resources).steps()
+
+    def done(self, item: Item, written: list[Path]) -> Done:
+        rows = self.tables.rows(item.base)
+        names = [*self.analysis.names.values(), *(child.name for child in self.analysis.children)]
+        counts = {x: sum(int(row[f"count_{x}"]) for row in rows) for x in names}
+        worst = max(rows, key=lambda row: float(row["doubt"]))
+        specks = sum(int(row["specks"]) for row in rows)
+        return Done(written, counts, worst["warning"], float(worst["doubt"]), specks)
+
+
+class _Work:
+    """That on one image. Each step reads what it needs from the files, which a user may edit."""
+
+    def __init__(
+        self, job: Classifying, item: Item, picture: Picture, resources: Resources
+    ) -> None:
+        self.job, self.item, self.picture, self.resources = job, item, picture, resources
+        self.analysis, self.model = job.analysis, job.analysis.model
+        self.classes, self.objects, self.cells, self.regions, *self.children = map(
+            item.output, label_kinds(job.suffix)
         )
-        in_tiles = bool(self.tile) or self.on_cluster or not fits(picture)
-        if found.labels in due:
-            self.tables.forget(item)
-        if item.labels in due:
-            with self.policy.checkpoint(item, of_classes) as folder:
-                report = stage(progress, 0, 0.6)
-                frames = self._classes(picture, folder if in_tiles else None, workers, report)
-                self._store(item.labels, picture, frames, of_classes, in_tiles, workers, report)
-        if not due and self.tables.has(item, item.labels, found.labels):
-            return Done([], {})
-        with self._here():
-            classes = sliceable(stored_labels(item.labels, picture)).reshape(picture.shape)
-            if found.labels in due:
-                with self.policy.checkpoint(found, of_objects) as folder:
-                    report = stage(progress, 0.6, 0.8)
-                    kept = folder if in_tiles else None
-                    frames = self._objects(picture, classes, kept, workers, stage(report, 0, 0.8))
-                    last = stage(report, 0.8, 1)
-                    self._store(found.labels, picture, frames, of_objects, in_tiles, workers, last)
-                for path in set(due) - {item.labels, found.labels}:
-                    path.unlink(missing_ok=True)  # or an interruption would leave it out of date
-            objects = stored_labels(found.labels, picture)
-            table = object_table(
-                self.model, picture, classes, objects, stage(progress, 0.8, 0.9),
-                in_tiles=in_tiles, workers=workers,
-            )  # fmt: skip
-            last = stage(progress, 0.9, 1)
-            counts = self._describe(item, picture, classes, objects, table, due, last)
-        return Done(due, counts)
+        self._first = self.analysis.prepare(picture.frame(picture.frames()[0]))
+        self._read: dict[Path, Any] = {}
+        self._record = picture_record(
+            picture, {"channels": picture.channel_names, "tile": resources.tile}
+        )
+        self._corrections = self.model.corrections_of(self._record["fingerprints"]["source"])
+        self._of_classes = self._record_of(self.model, "classes")
+        if self._corrections:
+            plain, arrays = store_corrections(self._corrections, "")
+            self._of_classes["corrections"] = digest(plain, list(map(zlib.crc32, arrays.values())))
+        truths = job.truths.of(item) if job.truths else []
+        self._truth = item.partner("truth", truths) if truths else None
+        self._drawn_regions = None
+        if isinstance(job.regions, Partners):
+            self._drawn_regions = item.partner("regions", job.regions.of(item))
 
-    def _records(self, picture: Picture) -> tuple[dict[str, Any], dict[str, Any]]:
-        model = self.model
-        looks = [
-            {"value": v, "name": model.names[v], "colour": model.colours[v]} for v in model.classes
+    def steps(self) -> list[Step]:
+        analysis, assay, found = self.analysis, self.analysis.assay, [self.classes, self.objects]
+        of_classes = self._of_classes
+        chosen = {
+            "objects": [*analysis.names.values()],
+            "split": analysis.split,
+            "min_pixels": analysis.min_pixels,
+        }
+        if inner := [child.name for child in analysis.children if child.model is None]:
+            chosen["children"] = inner
+        of_objects = of_classes | {"role": "objects"} | chosen
+        classify = partial(self._classify, analysis, of_classes)
+        steps = [
+            Step(self.classes, classify, of_classes, is_costly=True),
+            Step(
+                self.objects, partial(self._find_objects, of_objects), of_objects, [self.classes],
+                is_costly=True, follow_edit=self._follow_objects,
+            ),
+        ]  # fmt: skip
+        steps += self._further_labels()
+        labels = [step.path for step in steps if step.write is not None]
+        files = {"regions": self._drawn_regions, "truth": self._truth}
+        measured = {"stains": assay.stains, "positive": assay.positive}
+        measured |= {name: checksum(path) for name, path in files.items() if path}
+        measured = {name: value for name, value in measured.items() if value}
+        names = {"name": self.item.name, "fields": self.item.fields}
+        rows = self.job.tables.part(self.item.base)
+        output = self.item.output
+        return [
+            *steps,
+            Step(rows, self._keep_rows, measured | names, labels, is_cache=True),
+            Step(output(CHECK), self._draw_check, measured, labels),
+            Step(output(ERRORS), self._draw_errors if self._truth else None, measured, found),
+            *(
+                Step(output(x), self._draw_shapes, measured, labels, is_asked=x in self.job.extras)
+                for x in (GEOJSON, ROIS)
+            ),
         ]
-        options = {"model": self.fingerprint, "channels": picture.channel_names, "tile": self.tile}
-        record = picture_record(picture, options) | {"classes": looks}
-        names = [model.names[value] for value in self.counted]
-        chosen = {"objects": names, "split": self.split, "min_pixels": self.min_pixels}
-        return {"role": "classes", **record}, {"role": "objects", **record, **chosen}
 
-    def _here(self) -> Any:
-        """What reads the outputs stays off the cluster, whose workers need not see them."""
-        if not self.on_cluster:
-            return nullcontext()
-        import dask
+    def _further_labels(self) -> Iterator[Step]:
+        """Those of the cells, the regions and the children. What is not asked for is removed."""
+        assay, by_model = self.analysis.assay, self.job.regions
+        record = self._record | {"role": "cells", "expand": assay.expand, "body": assay.body}
+        grow = partial(self._grow, record) if assay.has_cells else None
+        yield Step(self.cells, grow, record, [self.classes, self.objects])
+        if isinstance(by_model, Model):
+            record = self._record_of(by_model, "classes")
+            regions = Analysis(by_model, assay, by_model.classes)
+            yield Step(self.regions, partial(self._classify, regions, record), record)
+        else:
+            yield Step(self.regions, None)
+        for path, child in zip(self.children, self.analysis.children, strict=False):
+            record = self._record_of(child.model or self.model, "objects") | {
+                "objects": [child.name]
+            }
+            needs = [] if child.model else [self.classes]
+            yield Step(path, partial(self._find_children, child, record), record, needs)
+        yield from (Step(path, None) for path in self.children[len(self.analysis.children) :])
 
-        return dask.config.set(scheduler="threads")
+    def _record_of(self, model: Model, role: str) -> dict[str, Any]:
+        looks = [
+            {"value": x, "name": model.names[x], "colour": model.colours[x]} for x in model.classes
+        ]
+        return {"role": role, "model": model.digest, **self._record, "classes": looks}
 
-    def _classes(
-        self, picture: Picture, checkpoint: Path | None, workers: int | None, progress: Progress
-    ) -> Iterator[Any]:
-        """Each frame's classes; lazy if there is a `checkpoint` for its tiles."""
-        for number, (index, report) in enumerate(_each_frame(picture, progress)):
-            frame = picture.frame(index)
-            if checkpoint is None:
-                yield self.model.predict(frame, workers=workers, progress=report).classes
-            else:
-                from .tiles import classes_in_tiles
+    def _labels(self, path: Path) -> Any:
+        if path not in self._read:
+            self._read[path] = stored_labels(path, self.picture)
+        return self._read[path]
 
-                folder = checkpoint / str(number)
-                yield classes_in_tiles(self.model, frame, self.tile, folder, lambda _: progress(0))
+    def _image(self, analysis: Analysis, index: FrameIndex) -> Prepared:
+        """The first frame is described once for all steps."""
+        is_kept = analysis is self.analysis and not any(index)
+        return self._first if is_kept else analysis.prepare(self.picture.frame(index))
 
-    def _objects(
-        self,
-        picture: Picture,
-        classes: Any,
-        checkpoint: Path | None,
-        workers: int | None,
-        progress: Progress,
-    ) -> Iterator[Any]:
-        """Each frame's objects. Their numbers go on from frame to frame, as they are no tracks."""
-        total = 0
-        for number, (index, report) in enumerate(_each_frame(picture, progress)):
-            report(0)
-            frame = picture.frame(index)
-            find = partial(
-                find_objects, self.model, frame, counted=self.counted, split=self.split,
-                min_pixels=self.min_pixels,
-            )  # fmt: skip
-            if checkpoint is None:
-                objects: Any = find(np.asarray(classes[index]))
-                count = int(objects.max())
-                objects[objects > 0] += total
-            else:
-                from .seams import objects_in_tiles
-
-                objects, count = objects_in_tiles(
-                    find, self.counted, classes[index], frame, checkpoint / str(number), total,
-                    workers, report,
-                )  # fmt: skip
-            total += count
-            yield objects
-
-    def _store(
+    def _save(
         self,
         path: Path,
-        picture: Picture,
-        frames: Iterator[Any],
         record: dict[str, Any],
-        in_tiles: bool,
-        workers: int | None,
+        resources: Resources,
+        progress: Progress,
+        label: Callable[[FrameIndex, Resources, Progress], Any],
+    ) -> None:
+        """Write `label` of each frame. In tiles, it is the writing that takes the time."""
+        share = 0.3 if resources.in_tiles(self.picture, SCRATCH) else 0.95
+        frames = (label(*x) for x in resources.each_frame(self.picture, stage(progress, 0, share)))
+        last = stage(progress, share, 1)
+        save_frames(
+            path,
+            self.picture,
+            frames,
+            record,
+            overwrite=True,
+            workers=resources.workers,
+            progress=last,
+        )
+        self._read.pop(path, None)
+
+    def _classify(
+        self,
+        analysis: Analysis,
+        record: dict[str, Any],
+        path: Path,
+        resources: Resources,
         progress: Progress,
     ) -> None:
-        shape, overwrite = file_shape(picture), self.policy.overwrite
-        if in_tiles:
-            from ..tiled import store
+        def classes(index: FrameIndex, own: Resources, report: Progress) -> Any:
+            return analysis.classes(self._image(analysis, index), own, report)
 
-            each = list(frames)
-            labels: Any = each[0] if each[0].shape == shape else np.stack(each).reshape(shape)
-            store(
-                labels, path, **placement(picture), options=record, overwrite=overwrite,
-                workers=workers, progress=progress,
-            )  # fmt: skip
-        elif picture.frame_count > 1:
-            planes = (frame.reshape(shape[1:]) for frame in frames)
-            files.write_labels(
-                path, planes, **placement(picture), options=record, overwrite=overwrite
-            )
-        else:
-            save_labels(path, picture, next(frames), record, overwrite)
+        self._save(path, record, resources, progress, classes)
 
-    def _describe(
-        self,
-        item: Item,
-        picture: Picture,
-        classes: Any,
-        objects: Any,
-        table: Table,
-        due: list[Path],
-        progress: Progress,
-    ) -> dict[str, int]:
-        """Write all that is made from the objects and their table, and count them."""
-        model = self.model
-        summary = summary_table(model, picture, classes, table, self.counted)
-        summary["model"] = np.full(picture.frame_count, f"m{self.fingerprint[:7]}")
-        self.tables.keep(item, {OBJECTS: table, SUMMARY: summary})
-        names = [model.names[value] for value in self.counted]
-        counts = {name: int(summary[f"count_{name}"].sum()) for name in names}
-        if item.output(CHECK) in due:
-            write_check(item.output(CHECK), model, picture, classes, objects, counts)
-        colours = np.zeros((len(table["class"]), 3), int)
-        for value, name in model.names.items():
-            colours[table["class"] == name] = tuple(bytes.fromhex(model.colours[value][1:]))
-        looks = {"class": table["class"], "colour": colours}
-        for path in (item.output(GEOJSON), item.output(ROIS)):
-            if path in due:
-                write_outline_shapes(
-                    path, picture, objects, table, classes=looks, progress=progress
+    def _find_objects(
+        self, record: dict[str, Any], path: Path, resources: Resources, progress: Progress
+    ) -> None:
+        analysis, numbering, amended = self.analysis, _Numbering(), {}
+
+        def objects(index: FrameIndex, own: Resources, report: Progress) -> Any:
+            classes = self._labels(self.classes)[index]
+            labels, count = analysis.objects(self._image(analysis, index), classes, own, report)
+            if corrections := [x for x in self._corrections if x.frame == index]:
+                classes = np.asarray(classes)
+                labels, kinds = corrected(
+                    analysis.with_classes(classes, np.asarray(labels)), corrections
                 )
-        return counts
+                amended[index] = analysis.following(classes, labels, np.append(0, kinds)[labels])
+                count = len(kinds)
+            return numbering.next(labels, count)
+
+        with _off_the_cluster(resources):
+            self._save(path, record, resources, progress, objects)
+            if amended:
+                self._amend_classes(lambda index, classes: amended.get(index, classes))
+
+    def _follow_objects(self) -> None:
+        def follow(index: FrameIndex, classes: Any) -> Any:
+            objects = self._labels(self.objects)[index]
+            return classes_after_edit(self.analysis, self.picture.frame(index), classes, objects)
+
+        with _off_the_cluster(self.resources):
+            self._amend_classes(follow)
+
+    def _amend_classes(self, amend: Callable[[FrameIndex, Any], Any]) -> None:
+        before = self._labels(self.classes)
+        self._save(
+            self.classes,
+            self._of_classes,
+            self.resources,
+            ignore,
+            lambda index, *_: amend(index, before[index]),
+        )
+
+    def _grow(
+        self, record: dict[str, Any], path: Path, resources: Resources, progress: Progress
+    ) -> None:
+        def cells(index: FrameIndex, own: Resources, _: Progress) -> Any:
+            classes, objects = (self._labels(x)[index] for x in (self.classes, self.objects))
+            return self.analysis.cells(self.picture.frame(index), classes, objects, own)
+
+        with _off_the_cluster(resources):
+            self._save(path, record, resources, progress, cells)
+
+    def _find_children(
+        self,
+        child: Child,
+        record: dict[str, Any],
+        path: Path,
+        resources: Resources,
+        progress: Progress,
+    ) -> None:
+        analysis, numbering, source = self.analysis.of_child(child), _Numbering(), self.classes
+        if child.model is not None and resources.in_tiles(self.picture, SCRATCH):
+            assert resources.checkpoint is not None
+            source = resources.checkpoint / f"classes{SUFFIXES[1]}"
+            self._classify(analysis, record, source, resources, stage(progress, 0, 0.7))
+
+        def objects(index: FrameIndex, own: Resources, report: Progress) -> Any:
+            image = self._image(analysis, index)
+            is_stored = child.model is None or source != self.classes
+            classes = self._labels(source)[index] if is_stored else analysis.classes(image, own)
+            return numbering.next(*analysis.objects(image, classes, own, report))
+
+        with _off_the_cluster(resources):
+            self._save(path, record, resources, stage(progress, 0.7, 1), objects)
+
+    @cached_property
+    def _found(self) -> Found:
+        analysis, by_model, regions = self.analysis, self.job.regions, []
+        if isinstance(by_model, Model):
+            regions = [Regions(self._labels(self.regions), by_model.names)]
+        elif self._drawn_regions is not None:
+            regions = read_regions(self._drawn_regions, self.picture)
+        children = zip(analysis.children, self.children, strict=False)
+        return Found(
+            objects=self._labels(self.objects),
+            names=analysis.names,
+            classes=self._labels(self.classes),
+            cells=self._labels(self.cells) if analysis.assay.has_cells else None,
+            children={child.name: self._labels(path) for child, path in children},
+            regions=regions,
+        )
+
+    @cached_property
+    def _true_objects(self) -> Any:
+        return self._truth and scoring.read_truth(self._truth, self.picture)
+
+    @cached_property
+    def _tables(self) -> Tables:
+        frames = []
+        with _off_the_cluster(self.resources):
+            for index, own, _ in self.resources.each_frame(self.picture, ignore):
+                found, image = (
+                    self._found.frame(self.picture, index),
+                    self._image(self.analysis, index),
+                )
+                tables = measure_frame(self.picture.frame(index), found, self.analysis.assay, own)
+                truth = self._true_objects[index] if self._truth else None
+                more = summary_columns(self.analysis, image, found, tables.objects, truth)
+                frames.append(tables._replace(summary=tables.summary | more))
+        tables = join_tables(self.picture, frames)
+        last = {"rule": self.analysis.assay.positive, "model": f"m{self.model.digest[:7]}"}
+        count = self.picture.frame_count
+        return tables._replace(
+            summary=tables.summary | {x: np.full(count, y) for x, y in last.items() if y}
+        )
+
+    def _keep_rows(self, *_: object) -> None:
+        self.job.tables.forget(self.item)
+        kinds = zip((OBJECTS, SUMMARY, CHILDREN, REGIONS), self._tables, strict=True)
+        self.job.tables.keep(self.item, {kind: as_written(x) for kind, x in kinds if x is not None})
+
+    def _draw_check(self, path: Path, *_: object) -> None:
+        table, found, model = self._tables.objects, self._found, self.model
+        looks = {name: model.colours[value] for value, name in self.analysis.names.items()}
+        kinds = table["class"]
+        if POSITIVE in table:
+            looks, kinds = CALL_COLOURS, call_names(table[POSITIVE])
+        order = np.argsort(table["label"], kind="stable")
+        ids, colours = table["label"][order], [looks[kind] for kind in kinds[order].tolist()]
+        counts = {name: int((kinds == name).sum()) for name in looks}
+        legend = [
+            (looks[x], f"{x}: {n:,} in all") for x, n in counts.items() if n or x != "unknown"
+        ]
+        layers = [Drawn(x.labels, np.ones(1), ["#00e070"], is_bold=False) for x in found.regions]
+        layers += [Drawn(found.cells, ids, colours, is_bold=False)] * (found.cells is not None)
+        for number, (name, labels) in enumerate(found.children.items()):
+            colour = CHILD_COLOURS[number % len(CHILD_COLOURS)]
+            layers.append(Drawn(labels, np.ones(1), [colour], is_bold=False))
+            legend.append((colour, f"{name}: {table[f'count_{name}'].sum():,} in cells"))
+        with _off_the_cluster(self.resources):
+            write_check(path, self.picture, [*layers, Drawn(found.objects, ids, colours)], legend)
+
+    def _draw_errors(self, path: Path, *_: object) -> None:
+        with _off_the_cluster(self.resources):
+            scoring.write_errors(path, self.picture, self._found.objects, self._true_objects)
+
+    def _draw_shapes(self, path: Path, _: Resources, progress: Progress) -> None:
+        table, found = self._tables.objects, self._found
+        palette = {name: from_hex(self.model.colours[x]) for x, name in self.analysis.names.items()}
+        colours = np.array([palette[name] for name in table["class"].tolist()], int).reshape(-1, 3)
+        options: dict[str, Any] = {"classes": {"class": table["class"], "colour": colours}}
+        labels, nuclei = (
+            (found.objects, None) if found.cells is None else (found.cells, found.objects)
+        )
+        with _off_the_cluster(self.resources):
+            write_outline_shapes(
+                path, self.picture, labels, table, nuclei, progress=progress, **options
+            )
 
 
-def _each_frame(picture: Picture, progress: Progress) -> Iterator[tuple[Any, Progress]]:
-    count = picture.frame_count
-    for number, index in enumerate(picture.frames()):
-        yield index, stage(progress, number / count, (number + 1) / count)
+class _Numbering:
+    """Numbers go on from frame to frame, as they are no tracks."""
+
+    def __init__(self) -> None:
+        self._total = 0
+
+    def next(self, labels: Any, count: int) -> Any:
+        before, self._total = self._total, self._total + count
+        return labels + (labels > 0) * np.int32(before) if before else labels
+
+
+def call_names(calls: np.ndarray) -> np.ndarray:
+    """The key of `CALL_COLOURS` for each value of the column `positive`."""
+    return np.select([calls == 1, calls == 0], ["positive", "negative"], "unknown")
+
+
+def as_written(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A table whose calls read 1 and 0, and not 1.0 and 0.0."""
+    calls = [None if math.isnan(x) else int(x) for x in table.get(POSITIVE, ())]
+    return {**table, POSITIVE: calls} if POSITIVE in table else dict(table)
+
+
+@contextmanager
+def _off_the_cluster(resources: Resources) -> Iterator[None]:
+    """What reads the outputs stays here, as a cluster's workers need not see them."""
+    if not resources.on_cluster:
+        yield
+        return
+    import dask
+
+    with dask.config.set(scheduler="threads"):
+        yield

@@ -46,6 +46,13 @@ Unit = Annotated[str | None, Option(help="The unit of --spacing, such as um.")]
 Series = Annotated[
     str | None, Option(help="One series, scene or well, by name or from 0. By default, all.")
 ]
+FilePattern = Annotated[
+    str | None,
+    Option(help='What the names say, as in "{well}_s{site}_w{channel}". Each channel is a file.'),
+]
+Channels = Annotated[
+    str | None, Option(help="Names for the channels, by {channel}, name or place: 1=dna,2=protein.")
+]
 Movie = Annotated[bool, Option("--movie", help="The images in a folder are a movie's frames.")]
 PixelSize = Annotated[
     float | None, Option(help="Work at about this coarser pixel size, in the image's unit.")
@@ -74,7 +81,7 @@ Scheduler = Annotated[
 
 
 def make_reading(
-    axes: str | None, spacing: str | None, unit: str | None, **others: object
+    axes: str | None, spacing: str | None, unit: str | None, channels: str | None, **others: Any
 ) -> "Reading":
     """The flags on how to read an image, checked."""
     from ..pipeline import Reading
@@ -82,7 +89,19 @@ def make_reading(
     if unit is not None and spacing is None:
         raise ValueError("--unit is the unit of --spacing: give both")
     sizes = numbers(spacing, float, "--spacing")
-    return Reading(axes and axes.upper(), sizes, unit, **others)  # type: ignore[arg-type]
+    named = names(channels, "--channels", "1=dna,2=protein") or None
+    return Reading(axes and axes.upper(), sizes, unit, channels=named, **others)
+
+
+def names(text: str | None, flag: str, example: str) -> dict[str, str]:
+    """The names in a list with commas, by what stands before "=" or else by their place from 1."""
+    found = {}
+    for number, entry in enumerate(text.split(",") if text else (), 1):
+        key, _, name = (part.strip() for part in entry.rpartition("="))
+        if not name or (key or str(number)) in found:
+            raise ValueError(f"{flag} must be like {example}, not {text!r}")
+        found[key or str(number)] = name
+    return found
 
 
 def numbers(text: str | None, kind: Callable[[str], Number], flag: str) -> list[Number] | None:

@@ -1,54 +1,64 @@
-"""Works through a batch with a progress bar and a line for each image."""
+"""What the commands print while they work through a batch: a bar, and a line for each image."""
 
+import signal
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import typer
 from tqdm import tqdm
 
-from ..pipeline import Reading
-from ..pipeline.batch.names import Item
-from ..pipeline.batch.workers import Outcome, Work, work_through
+from ..pipeline.batch.workers import Outcome
+from ..pipeline.job import Done
 
 
-def run_batch(
-    items: Sequence[Item],
-    reading: Reading,
-    work: Work,
-    describe: Callable[[Outcome], str],
-    workers: int | None,
-    scheduler: str | None,
-) -> list[Outcome]:
-    """Do every image that can be done. `describe` says what came of one that did not fail."""
+class Console:
+    """`describe` says what came of an image that did not fail."""
+
+    def __init__(self, bar: Any, describe: Callable[[Done], str]) -> None:
+        self._bar, self._describe, self._count = bar, describe, 0
+
+    def progress(self, fraction: float) -> None:
+        self._bar.update(max(0, fraction - self._bar.n))
+
+    def warn(self, text: str) -> None:
+        self._echo(f"Warning: {text}", err=True)
+
+    def tell(self, outcome: Outcome, total: int) -> None:
+        self._count += 1
+        count, (item, done, error, _) = f"[{self._count}/{total}]", outcome
+        if done is None:
+            self._echo(f"{count} Error: {error}", err=True)
+            return
+        said = self._describe(done) if done.written else f"already done in {item.labels}"
+        self._echo(f"{count} {item.title}: {said}")
+        if done.warning:
+            self.warn(f"{item.title}: {done.warning}")
+
+    def _echo(self, line: str, err: bool = False) -> None:
+        if sys.stderr.isatty() or self._bar.format_dict["elapsed"] > 30:
+            self._bar.clear()
+        typer.echo(line, err=err)
+
+
+@contextmanager
+def console(describe: Callable[[Done], str], scheduler: str | None) -> Iterator[Console]:
+    """In this block tiles go to any scheduler, and SIGTERM ends a batch as tidily as Ctrl-C."""
     live = sys.stderr.isatty()  # a log gets a line now and then instead
     style: dict[str, Any] = {"mininterval": 0.1} if live else {"mininterval": 30, "delay": 30}
     shown = "{percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
-    outcomes = []
     with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, before)
         if scheduler is not None:
             from ..tiled import cluster
 
             stack.enter_context(cluster(scheduler))
         bar = stack.enter_context(tqdm(total=1, bar_format=shown, leave=False, miniters=0, **style))
-        for outcome in work_through(
-            items,
-            reading,
-            work,
-            workers,
-            lambda fraction: bar.update(max(0, fraction - bar.n)),
-            side_by_side=scheduler is None,
-        ):
-            outcomes.append(outcome)
-            if live or bar.format_dict["elapsed"] > 30:
-                bar.clear()
-            count = f"[{len(outcomes)}/{len(items)}]"
-            if outcome.error is None:
-                typer.echo(f"{count} {outcome.item.title}: {describe(outcome)}")
-            else:
-                typer.echo(f"{count} Error: {outcome.error}", err=True)
-    return outcomes
+        yield Console(bar, describe)
 
 
 def exit_if_any_failed(outcomes: Sequence[Outcome]) -> None:

@@ -63,6 +63,8 @@ def segment(
     format: flags.LabelFormat = None,
     overwrite: flags.Overwrite = False,
     resume: flags.Resume = False,
+    pattern: flags.FilePattern = None,
+    channels: flags.Channels = None,
     axes: flags.Axes = None,
     spacing: flags.Spacing = None,
     unit: flags.Unit = None,
@@ -95,11 +97,14 @@ def segment(
 ) -> None:
     """Make superpixels of image files, and write the labels."""
     from ..files.seeds import read_seeds
-    from ..pipeline import Recipe, outputs
-    from ..pipeline.batch.names import names_one_file, plan_batch
+    from ..pipeline import Recipe
+    from ..pipeline.batch.inputs import find_items, pattern_advice
+    from ..pipeline.batch.names import names_one_file, with_outputs
     from ..pipeline.batch.resuming import Policy
-    from ..pipeline.segmenting import Segmenting
-    from .reporting import exit_if_any_failed, run_batch
+    from ..pipeline.batch.workers import Batch, work_through
+    from ..pipeline.run import Resources
+    from ..pipeline.segmenting.job import EXTRAS, Segmenting
+    from .reporting import console, exit_if_any_failed
 
     if n_segments is not None and diameter is not None:
         raise ValueError("-n and --diameter both set the size: give one of them")
@@ -107,8 +112,8 @@ def segment(
     if format and names_one_file(output) and (format == "zarr") != (output.suffix == ".zarr"):
         raise ValueError(f"--format {format} contradicts --output {output}: leave it out")
     reading = flags.make_reading(
-        axes, spacing, unit, fourth_channel=fourth_channel, convert2lab=convert2lab,
-        per_frame=per_frame, pixel_size=pixel_size, tissue=tissue,
+        axes, spacing, unit, channels, fourth_channel=fourth_channel, convert2lab=convert2lab,
+        pattern=pattern, per_frame=per_frame, pixel_size=pixel_size, tissue=tissue,
     )  # fmt: skip
     weights = numbers(channel_weights, float, "--channel-weights")
     count = N_SEGMENTS.default if n_segments is None else n_segments
@@ -125,15 +130,16 @@ def segment(
         pixel_size=pixel_size, tissue=tissue or None, per_frame=(per_frame and not tile) or None,
     )  # fmt: skip
     asked = (table, outlines, geojson, rois)
-    extras = [kind for kind, wanted in zip(outputs.EXTRAS, asked, strict=True) if wanted]
-    items = plan_batch(
-        inputs, output, main=f"labels{suffix}", others=outputs.EXTRAS, movie=movie, series=series,
-        maps=given(mask=mask, depth=depth, boundaries=boundaries),
-    )  # fmt: skip
-    work = Segmenting(recipe, Policy(overwrite, resume), extras, points, bool(scheduler), as_given)
-    exit_if_any_failed(run_batch(items, reading, work, _describe, workers, scheduler))
-
-
-def _describe(outcome: Any) -> str:
-    written = ", ".join(map(str, outcome.result))
-    return f"wrote {written}" if written else f"already done in {outcome.item.labels}"
+    extras = [kind for kind, wanted in zip(EXTRAS, asked, strict=True) if wanted]
+    job = Segmenting(recipe, extras, points, as_given)
+    batch = Batch(job, Policy(overwrite, resume), Resources(workers, recipe.tile, bool(scheduler)))
+    maps, outcomes = given(mask=mask, depth=depth, boundaries=boundaries), []
+    with console(lambda done: f"wrote {', '.join(map(str, done.written))}", scheduler) as shown:
+        items = find_items(inputs, reading, maps=maps, movie=movie, series=series, say=shown.warn)
+        items = with_outputs(items, output, [f"labels{suffix}", *EXTRAS])
+        if advice := pattern_advice(items):
+            shown.warn(advice)
+        for outcome in work_through(items, batch, shown.progress):
+            outcomes.append(outcome)
+            shown.tell(outcome, len(items))
+    exit_if_any_failed(outcomes)

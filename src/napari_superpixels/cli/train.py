@@ -18,6 +18,20 @@ def train(
         Path | None,
         Option(help="A file, or a folder matched by name. By default, the images' own folder."),
     ] = None,
+    outlines: Annotated[
+        Path | None,
+        Option(help="Numbered objects, as from Cellpose, QuPath or Fiji: a file, or a folder."),
+    ] = None,
+    outlined: Annotated[
+        bool | None,
+        Option(
+            "--all-outlined/--some-outlined",
+            help="Whether all that has no outline is background. It is asked for if in doubt.",
+        ),
+    ] = None,
+    use: Annotated[
+        str | None, Option(help="The channels to learn from, such as dna.  [default: all]")
+    ] = None,
     names: Annotated[
         str | None,
         Option(
@@ -32,6 +46,8 @@ def train(
         float | None, Option(help="A region's side, in the image's unit. By default it is chosen.")
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier model.")] = False,
+    pattern: flags.FilePattern = None,
+    channels: flags.Channels = None,
     axes: flags.Axes = None,
     spacing: flags.Spacing = None,
     unit: flags.Unit = None,
@@ -44,35 +60,31 @@ def train(
     fourth_channel: flags.FourthChannel = None,
     workers: flags.Workers = None,
 ) -> None:
-    """Teach a model from images and scribbles, for classify."""
-    from ..classify import is_model, load
+    """Teach a model from images and their scribbles or outlines, for classify."""
+    from ..classify import PartlyOutlined, load
+    from ..classify.model.storing import check_model_output
     from ..classify.teaching import train_on_files
 
-    if output.exists() and not is_model(output):
-        raise FileExistsError(f"{output} exists and is no model; choose another name")
-    if output.exists() and not overwrite:
-        raise FileExistsError(f"{output} exists; pass --overwrite to replace it")
+    check_model_output(output, overwrite)
     reading = flags.make_reading(
-        axes, spacing, unit, fourth_channel=fourth_channel, pixel_size=pixel_size, tissue=tissue
-    )
-    earlier = None if model is None else load(model)
-    taught = train_on_files(
-        inputs, scribbles, names=_names(names), model=earlier, reading=reading,
-        maps=given(mask=mask, depth=depth), movie=movie, series=series, say=typer.echo,
-        method=method, region_size=region_size, workers=workers,
+        axes, spacing, unit, channels, pattern=pattern, fourth_channel=fourth_channel,
+        pixel_size=pixel_size, tissue=tissue,
     )  # fmt: skip
+    named = flags.names(names, "--names", "nucleus,background or 1=cell,2=fat")
+    earlier = None if model is None else load(model)
+    try:
+        taught = train_on_files(
+            inputs, scribbles, outlines, outlined=outlined, use=use and use.split(","), names=named,
+            model=earlier, reading=reading, maps=given(mask=mask, depth=depth),
+            movie=movie, series=series, say=typer.echo, method=method, region_size=region_size,
+            workers=workers,
+        )  # fmt: skip
+    except PartlyOutlined as error:
+        raise ValueError(f"{error}. The flags are --some-outlined and --all-outlined") from error
     taught.save(output, overwrite=overwrite)
     typer.echo(f"Wrote {output}, with these classes:")
     for value in taught.classes:
         role = "the background" if value == taught.background else "counted as objects"
         typer.echo(f"  {value}: {taught.names[value]} ({role})")
-
-
-def _names(text: str | None) -> dict[str, str]:
-    names = {}
-    for number, entry in enumerate(text.split(",") if text else (), 1):
-        key, _, name = (part.strip() for part in entry.rpartition("="))
-        if not name or (key or str(number)) in names:
-            raise ValueError(f"--names must be like nucleus,background or 1=cell,2=fat: {text!r}")
-        names[key or str(number)] = name
-    return names
+    if taught.notice:
+        typer.echo(f"Warning: {taught.notice}", err=True)

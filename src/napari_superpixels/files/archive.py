@@ -23,11 +23,11 @@ class Refusal(ValueError):
 class Archive:
     """The entries of an open zip."""
 
-    def __init__(self, file: zipfile.ZipFile, title: str) -> None:
+    def __init__(self, file: zipfile.ZipFile, title: str, most_bytes: int = MOST_BYTES) -> None:
         self._file, self.title = file, title
         self.names = file.namelist()
         unpacked = sum(entry.file_size for entry in file.infolist())
-        require(unpacked <= MOST_BYTES, f"it unpacks to over {MOST_BYTES >> 20} MB")
+        require(unpacked <= most_bytes, f"it unpacks to over {most_bytes >> 20} MB")
 
     def read(self, name: str) -> bytes:
         return self._file.read(name)
@@ -59,9 +59,9 @@ class Archive:
             np.frombuffer(data.read(), dtype).reshape(shape, order="F" if fortran else "C").copy()
         )
 
-    def inner(self, name: str) -> "Archive":
+    def inner(self, name: str, most_bytes: int = MOST_BYTES) -> "Archive":
         """An entry that is a zip itself."""
-        return Archive(zipfile.ZipFile(io.BytesIO(self.read(name))), self.title)
+        return Archive(zipfile.ZipFile(io.BytesIO(self.read(name))), self.title, most_bytes)
 
 
 @contextmanager
@@ -93,13 +93,14 @@ def array_entries(arrays: Mapping[str, Any]) -> dict[str, bytes]:
     return entries
 
 
-def zipped(entries: Mapping[str, bytes]) -> bytes:
+def zipped(entries: Mapping[str, bytes], most_bytes: int = MOST_BYTES) -> bytes:
     """The zip of these entries. It holds no date, so the same entries give the same bytes."""
-    if sum(map(len, entries.values())) > MOST_BYTES:
-        raise ValueError(f"there is too much to keep in one file: over {MOST_BYTES >> 20} MB")
+    if sum(map(len, entries.values())) > most_bytes:
+        raise ValueError(f"there is too much to keep in one file: over {most_bytes >> 20} MB")
     with zipfile.ZipFile(data := io.BytesIO(), "w") as file:
         for name, content in entries.items():
-            file.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+            method = zipfile.ZIP_STORED if content.startswith(b"PK") else zipfile.ZIP_DEFLATED
+            file.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)
     return data.getvalue()
 
 

@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -35,11 +36,13 @@ def atomic_output(path: StrPath, overwrite: bool = False) -> Iterator[Path]:
     """
     check_output(path, overwrite)
     target = Path(path).resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=_prefix(target), suffix=".partial", dir=target.parent))
+    with _naming(path):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(".partial", _prefix(target), target.parent))
     try:
         draft = scratch / Path(path).name
-        yield draft
+        with _naming(path):
+            yield draft
         check_output(path, overwrite)  # it may have appeared during a long write
         if target.exists() and target.is_dir() != draft.is_dir():
             kind = "folder" if target.is_dir() else "file"
@@ -47,7 +50,8 @@ def atomic_output(path: StrPath, overwrite: bool = False) -> Iterator[Path]:
         if draft.is_dir():
             _publish_folder(draft, target, overwrite)
         else:
-            _publish_file(draft, target, overwrite)
+            with _naming(path):
+                _publish_file(draft, target, overwrite)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 
@@ -57,6 +61,19 @@ def remove_drafts(path: StrPath) -> None:
     target = Path(path).resolve()
     for scratch in target.parent.glob(f"{_prefix(target)}*.partial"):
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def _naming(path: StrPath) -> Iterator[None]:
+    """A full disk names no file, or only the draft. NumPy does not even give the cause."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+        if error.errno is None and "written" in str(error):
+            raise OSError(f"cannot write {path}, as the disk may be full: {error}") from error
+        raise
 
 
 def _prefix(target: Path) -> str:
@@ -94,4 +111,4 @@ def _publish_folder(draft: Path, target: Path, overwrite: bool) -> None:
 
 
 def _exists(path: StrPath) -> FileExistsError:
-    return FileExistsError(f"{path} exists; pass overwrite=True (--overwrite) to replace it")
+    return FileExistsError(f"{path} exists; pass --overwrite (overwrite=True) to replace it")

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from .atomic import StrPath, atomic_output
 from .axes import check_axes, is_colour
 from .formats import PICTURE_SUFFIXES
 from .image_file import ImageFile
 from .raw import RawImage
+from .record import KEY
 
 MAX_SIDE = 4096
 
@@ -57,7 +59,14 @@ def write_outlines(
     with atomic_output(path, overwrite) as draft:
         picture = render(_middle_plane(image, axes, step), rgb)
         picture[_borders(_middle_plane(labels, axes.replace("C", ""), step)[..., 0])] = _OUTLINE
-        Image.fromarray(picture).save(draft, quality=95, subsampling=0)
+        Image.fromarray(picture).save(draft, quality=95, subsampling=0, pnginfo=png_mark())
+
+
+def png_mark() -> PngInfo:
+    """What tells this package's pictures from a user's own."""
+    mark = PngInfo()
+    mark.add_text("Software", KEY)
+    return mark
 
 
 def _axes_beside(image: tuple[int, ...], labels: tuple[int, ...]) -> str:

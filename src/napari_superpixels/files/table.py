@@ -4,7 +4,7 @@ import csv
 import math
 import numbers
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -47,13 +47,19 @@ def write_csv(
     ):
         writer = csv.writer(file)
         writer.writerow(map(_cell, columns))
-        writer.writerows(zip(*(map(_cell, values) for values in columns.values()), strict=True))
+        writer.writerows(zip(*map(_cells, columns.values()), strict=True))
 
 
 def _is_ascii(values: Collection[Any]) -> bool:
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return True
     return all(str(value).isascii() for value in values)
+
+
+def _cells(values: Collection[Any]) -> Iterable[Any]:
+    if isinstance(values, np.ndarray) and (values.dtype.kind in "iu" or values.dtype == float):
+        return (None if value != value else value for value in values.tolist())  # much faster
+    return map(_cell, values)
 
 
 def _cell(value: Any) -> str:

@@ -4,8 +4,9 @@ from .measure import measure
 from .picture import Picture
 from .picture.opening import as_picture, open_picture
 from .picture.reading import Reading
-from .recipe import Recipe
-from .run import save_labels, segment, segment_to_file
+from .run import save_labels
+from .segmenting.frames import segment, segment_to_file
+from .segmenting.recipe import Recipe
 
 __all__ = [
     "Picture",

@@ -92,7 +92,7 @@ def neighbour_table(frame: Picture, labels: Any, progress: Progress = ignore) ->
 
 def join_frames(picture: Picture, tables: Sequence[Table]) -> Table:
     """The frames' tables as one, with the frame of each row and the unit of length."""
-    rows = [len(table["label"]) for table in tables]
+    rows = [len(next(iter(table.values()))) for table in tables]
     places = np.array(picture.frames()).reshape(len(tables), -1)
     long = [axis for axis in range(places.shape[1]) if picture.shape[axis] > 1]
     columns = {

@@ -1,9 +1,10 @@
-"""Teaching by hand: classes, scribbles and corrections on several images, and their file."""
+"""What Find objects works on: classes, scribbles and corrections on images, and their file."""
 
 from .annotated_image import AnnotatedImage, working_pixel_size
+from .answers import Answer
 from .classes import Class
-from .corrections import Correction, Objects, plan_cut, plan_delete, plan_merge
-from .project import Answer, Project
+from .planning import plan_add, plan_cut, plan_delete, plan_merge
+from .project import Project
 from .storing import SUFFIX, load_project, save_project
 
 __all__ = [
@@ -11,10 +12,9 @@ __all__ = [
     "AnnotatedImage",
     "Answer",
     "Class",
-    "Correction",
-    "Objects",
     "Project",
     "load_project",
+    "plan_add",
     "plan_cut",
     "plan_delete",
     "plan_merge",

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..classify.corrections import DELETE, Correction
 from ..core.grid.jit import Array
 from ..pipeline import Picture
 from ..pipeline.picture import FrameIndex
-from .corrections import Correction
+from .images import StoredPicture
 
 _MOST_PIXELS = 2**25  # of a frame: beyond this, a stroke's answer takes too long to be of use
 _MOST_PIXELS_OF_A_LEVEL = 2**23
@@ -38,8 +39,9 @@ class AnnotatedImage:
     ----------
     scribbles : dict of Strokes
         By frame, for the frames that have any.
-    missing : dict or None
-        The stored record of an image whose file was not found. Its picture is blank, and its
+    missing : StoredPicture or None
+        The record of an image whose file is gone, or has other pixels now.
+        Its picture is blank, and its
         scribbles teach nothing.
     """
 
@@ -47,7 +49,7 @@ class AnnotatedImage:
         self.picture = picture
         self.scribbles: Mapping[FrameIndex, Strokes] = {}
         self.corrections: tuple[Correction, ...] = ()
-        self.missing: Mapping[str, Any] | None = None
+        self.missing: StoredPicture | None = None
 
     @property
     def has_work(self) -> bool:
@@ -64,7 +66,9 @@ class AnnotatedImage:
         return True
 
     def erase(self, value: int) -> None:
-        """Remove the scribbles of one class."""
+        """Remove the scribbles of one class, and the corrections that have it."""
+        kept = [x for x in self.corrections if not (x.outlines and value in x.outlines.classes)]
+        self.corrections = tuple(kept) if len(kept) < len(self.corrections) else self.corrections
         self.scribbles = _without_empty(
             {
                 frame: Strokes(places[marks != value], marks[marks != value])
@@ -81,10 +85,16 @@ class AnnotatedImage:
         counts = (np.bincount(strokes.marks) for strokes in self.scribbles.values())
         return {value for each in counts for value in np.flatnonzero(each).tolist()}
 
+    def outlined_values(self) -> set[int]:
+        """The classes of the objects that its corrections teach."""
+        own = (x.outlines.classes for x in self.corrections if x.outlines and x.action != DELETE)
+        return {value for each in own for value in each.tolist()}
+
     def found_again(self, picture: Picture) -> None:
         """Take the pixels of a missing image from where its file is now."""
         maps = picture.maps() | self.picture.maps()
         own = {"pixels": picture.pixels, "inputs": picture.inputs, "raw": picture.raw, **maps}
+        own["reading"] = picture.reading
         self.picture, self.missing = replace(self.picture, **own), None
 
     def reread(self, picture: Picture) -> None:

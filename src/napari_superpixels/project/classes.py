@@ -3,10 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from ..classify.classes import COLOURS, MOST_CLASSES
+from ..classify.classes import COLOURS, MOST_CLASSES, Legend, is_nameless
 from ..pipeline.picture.marks import Mark
-
-_MOST_NUMBERS = 12  # more values with no name number objects, and not classes
 
 
 class Class(NamedTuple):
@@ -17,6 +15,17 @@ class Class(NamedTuple):
 Classes = Mapping[int, Class]
 
 FIRST_CLASSES: Classes = {1: Class("object", COLOURS[0]), 2: Class("background", COLOURS[1])}
+
+
+def looks(classes: Classes) -> tuple[dict[int, str], dict[int, str]]:
+    """The names and the colours, by value."""
+    return {x: own.name for x, own in classes.items()}, {
+        x: own.colour for x, own in classes.items()
+    }
+
+
+def is_background(name: str) -> bool:
+    return name.casefold() == FIRST_CLASSES[2].name
 
 
 def named(classes: Classes, name: str) -> int | None:
@@ -40,23 +49,23 @@ def with_class(
 def matched(
     classes: Classes, marks: Sequence[Mark], chosen: int, taught: Collection[int]
 ) -> tuple[Classes, list[int]]:
-    """The classes that the marks of a file need, and the value for each mark.
+    """The classes that the marks of a file need, and the value for each mark, as `Legend` has it.
 
-    A mark is known by its name, else its number, else its colour. A mask, or numbered objects,
-    are of the class `chosen`. Of the first two classes, one that has stayed unused gives way.
+    A plain mask is of the class `chosen`. The first two classes give way if they were never used.
     """
-    numbers = [mark.number or 0 for mark in marks if not mark.name]
-    is_mask = len(marks) == len(numbers) == 1 and numbers[0] not in classes
-    if is_mask or len(numbers) > _MOST_NUMBERS or max(numbers, default=0) > MOST_CLASSES:
-        return classes, [chosen] * len(marks)
-    values = []
-    for number, name, colour in marks:
-        alike = (x for x, own in classes.items() if own.colour == colour)
-        value = named(classes, name) if name else number or next(alike, None)
-        if value is None or value not in classes:
-            classes, value = with_class(classes, value, name, colour)
-        values.append(value)
-    for value, own in FIRST_CLASSES.items():
-        if classes.get(value) == own and value not in (*taught, *values) and len(classes) > 2:
-            classes = {x: each for x, each in classes.items() if x != value}
-    return classes, values
+    if len(marks) == 1 and not (marks[0].name or marks[0].colour or marks[0].number in classes):
+        return classes, [chosen]
+    used = {x: own for x, own in classes.items() if x in taught or own != FIRST_CLASSES.get(x)}
+    names, colours = looks(used)
+    legend = Legend(marks, names, colours, {})
+    classes = used
+    for mark, value in legend.values.items():
+        name, first = legend.names[value], FIRST_CLASSES.get(value)
+        if is_nameless(name):
+            name = first.name if first and mark.colour in (None, first.colour) else f"class {value}"
+        if value not in classes:
+            classes = with_class(classes, value, name, mark.colour)[0]
+    if len(classes) < 2:
+        lacking = FIRST_CLASSES[1 if named(classes, FIRST_CLASSES[2].name) else 2]
+        classes = with_class(classes, None, *lacking)[0]
+    return classes, [legend.values[mark] for mark in marks]

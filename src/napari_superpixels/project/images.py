@@ -2,69 +2,86 @@
 
 import math
 import os
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..files.axes import are_valid, guess_axes
+from ..files.archive import require
 from ..files.raw import RawImage
 from ..pipeline import Picture, Reading, open_picture
 from ..pipeline.picture import Provenance
-from ..pipeline.picture.reading import read_picture
+from ..pipeline.picture.fingerprint import fingerprints
 
 _FACTS = ("axes", "channel_names", "colour", "spacing", "unit", "origin", "zoom", "time_step")
 _MAPS = ("depth", "mask")
-_MOST_BYTES_INSIDE = 2**31
+MOST_BYTES_INSIDE = 2**31
+_fingerprints = weakref.WeakKeyDictionary[Picture, str]()
 _WINDOW = 256  # pixels a side, by which a large image is compared with its file
 
 
-def store_picture(picture: Picture, folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    """A picture's record, for a project in `folder`, and the arrays that its files do not give."""
+class StoredPicture(NamedTuple):
+    """All that a project keeps of a picture."""
+
+    record: dict[str, Any]
+    paths: list[Path]  # empty if no file gives its pixels
+    arrays: dict[str, Any]  # those that its files do not give
+
+    def placed(self, folder: Path) -> dict[str, Any]:
+        """The record, with the paths as they are from a project's folder."""
+        return {**self.record, "files": [[_relative(path, folder)] for path in self.paths]}
+
+
+def store_picture(picture: Picture) -> StoredPicture:
     paths = [path.resolve() for path in source_paths(picture)]
-    series = picture.raw.series if picture.raw else 0
     record = {name: getattr(picture, name) for name in ("name", *_FACTS)}
-    record |= {"shape": picture.pixels.shape, "series": series}
-    record["reading"] = asdict(reading_of(picture))
+    record |= {"shape": picture.pixels.shape, "series": picture.raw.series if picture.raw else 0}
+    record |= {"reading": asdict(reading_of(picture)), "fingerprint": fingerprint(picture)}
     opened = _opened(paths, record)
-    if opened is not None and not _alike(opened.pixels, picture.pixels, picture.is_small):
-        opened = None
     inside = {} if opened else {"pixels": picture.pixels}
     for name in _MAPS:
         own, theirs = getattr(picture, name), getattr(opened, name, None)
         if own is not None and (theirs is None or not _alike(theirs, own, picture.is_small)):
             inside[name] = own
-    if sum(array.nbytes for array in inside.values()) > _MOST_BYTES_INSIDE:
+    if sum(array.nbytes for array in inside.values()) > MOST_BYTES_INSIDE:
         raise ValueError(f"{picture.name} has no file, and is too large to keep: save it first.")
-    record["files"] = [[_relative(x, folder), x.as_posix()] for x in paths] if opened else []
-    return record, {name: np.asarray(array) for name, array in inside.items()}
+    arrays = {name: np.asarray(array) for name, array in inside.items()}
+    return StoredPicture(record, paths if opened else [], arrays)
 
 
 def find_picture(
     record: Mapping[str, Any], arrays: Mapping[str, Any], folder: Path
-) -> tuple[Picture, bool]:
-    """The picture of a record, and whether its file is missing. Then its pixels are blank."""
+) -> tuple[Picture, StoredPicture | None]:
+    """The picture of a record. If no file has its pixels it is blank, and its record comes too."""
     facts: dict[str, Any] = {name: record[name] for name in _FACTS}
     facts |= {name: tuple(value) for name, value in facts.items() if isinstance(value, list)}
     facts |= {"name": record["name"], **{x: arrays[x] for x in _MAPS if x in arrays}}
     shape, files = tuple(record["shape"]), record["files"]
     _check(facts, shape)
     if not files:
-        pixels = arrays["pixels"]
-        if pixels.shape != shape or pixels.dtype.kind not in "biuf":
-            raise ValueError("an image has other pixels than it says")
-        return Picture(pixels=pixels, **facts), False
+        require(arrays["pixels"].shape == shape, "an image has other pixels than it says")
+        return Picture(pixels=arrays["pixels"], **facts), None
     for paths in _places(files, folder):
         if (opened := _opened(paths, record)) is not None:
-            return replace(opened, **facts), False
-    paths = [Path(absolute) for _, absolute in files]
+            return replace(opened, **facts), None
+    paths = [Path(os.path.normpath(folder / own[0])) for own in files]
     blank = np.broadcast_to(np.uint8(0), shape)
     inputs = {"source": Provenance(paths[0].name, tuple(paths))}
-    raw = RawImage(blank, series=record["series"])
-    return Picture(pixels=blank, inputs=inputs, raw=raw, **facts), True
+    picture = Picture(
+        pixels=blank, inputs=inputs, raw=RawImage(blank, series=record["series"]), **facts
+    )
+    return picture, StoredPicture(dict(record), paths, picture.maps())
+
+
+def fingerprint(picture: Picture) -> str:
+    """That of a picture's pixels."""
+    if picture not in _fingerprints:
+        _fingerprints[picture] = fingerprints(picture)["source"]
+    return _fingerprints[picture]
 
 
 def source_paths(picture: Picture) -> tuple[Path, ...]:
@@ -72,53 +89,63 @@ def source_paths(picture: Picture) -> tuple[Path, ...]:
     return picture.inputs["source"].paths if "source" in picture.inputs else ()
 
 
-def same_image(one: Picture, other: Picture, *, anywhere: bool = False) -> bool:
-    """Whether two pictures are of one image; with `anywhere`, by their files' names alone."""
+def same_image(one: Picture, other: Picture) -> bool:
+    """Whether two pictures have the same pixels, from the same files or from none."""
     files = [
-        [(x.name if anywhere else x.resolve(), each.raw and each.raw.series) for x in paths]
+        ([x.resolve() for x in source_paths(each)], each.raw and each.raw.series)
         for each in (one, other)
-        for paths in [source_paths(each)]
     ]
-    if one.pixels.shape != other.pixels.shape or files[0] != files[1]:
+    is_alike = one.pixels.shape == other.pixels.shape and (
+        files[0] == files[1] or not (files[0][0] or files[1][0])
+    )
+    return is_alike and _alike(one.pixels, other.pixels, one.is_small)
+
+
+def is_found_again(missing: StoredPicture, picture: Picture) -> bool:
+    """Whether this is the picture of a record. Format 1 knew it by its name and shape alone."""
+    if tuple(missing.record["shape"]) != tuple(picture.pixels.shape):
         return False
-    return anywhere or _alike(one.pixels, other.pixels, one.is_small)
+    if "fingerprint" in missing.record:
+        return bool(missing.record["fingerprint"] == fingerprint(picture))
+    return [x.name for x in missing.paths] == [x.name for x in source_paths(picture)]
 
 
 def reading_of(picture: Picture) -> Reading:
-    """What was said of a picture beyond what its file says, to read files of its kind alike."""
+    """How its files are to be read to give this picture, as far as that is known."""
     size = picture.spacing[-1] if picture.zoom and picture.spacing else None
-    raw = picture.raw
-    if raw is None or len(source_paths(picture)) != 1:
-        return Reading(pixel_size=size)
-    guess = guess_axes(raw, has_depth=picture.depth is not None)
-    axes = {"TYX": guess.axes.replace("Z", "T"), "ZYX": guess.axes.replace("T", "Z")}
-    own = axes.get(picture.axes, guess.axes)
-    if not are_valid(own) or set(own) - {"C"} != set(picture.axes):
-        return Reading(pixel_size=size)
-    reading = Reading(None if (own, True) == guess else own, pixel_size=size)
-    stated = read_picture(raw, own, Reading(), picture.name)
-    full_size = np.divide(picture.spacing or 1, picture.zoom or 1)
-    if picture.unit == stated.unit and np.allclose(full_size, stated.spacing or 1, 1e-6, 0):
-        return reading
-    return replace(reading, spacing=picture.spacing and full_size.tolist(), unit=picture.unit)
+    return picture.reading or Reading(pixel_size=size)
+
+
+def with_new_names(picture: Picture, names: Mapping[str, str]) -> Picture:
+    """The picture with these of its channels renamed, in its reading too."""
+    renamed = tuple(names.get(name, name) for name in picture.channel_names)
+    if renamed == picture.channel_names:
+        return picture
+    if (reading := picture.reading) is not None:
+        in_file = {new: old for old, new in (reading.channels or {}).items()}
+        pairs = zip(picture.channel_names, renamed, strict=True)
+        channels = {in_file.get(old, old): new for old, new in pairs}
+        reading = replace(reading, channels={k: v for k, v in channels.items() if k != v} or None)
+    return replace(picture, channel_names=renamed, reading=reading)
 
 
 def _places(files: Sequence[Sequence[str]], folder: Path) -> Iterator[list[Path]]:
-    """The project may have moved with its images, or alone, or they may have joined it."""
-    yield [folder / relative for relative, _ in files]
-    whole = [Path(absolute) for _, absolute in files]
-    yield whole
-    for depth in range(len(whole[0].parts) - 1, 0, -1):
-        yield [folder.joinpath(*path.parts[-depth:]) for path in whole]
+    """Where the project says, or beside it. Format 1 gave a full path after the relative one."""
+    for kind in range(len(files[0])):
+        yield [folder / own[kind] for own in files]
+    parts = [[part for part in Path(own[-1]).parts if part not in ("..", "/")] for own in files]
+    for depth in range(len(parts[0]), 0, -1):
+        yield [folder.joinpath(*own[-depth:]) for own in parts]
 
 
 def _opened(paths: Sequence[Path], record: Mapping[str, Any]) -> Picture | None:
-    """The image of these files, if it has the recorded shape."""
+    """The image of these files, if it has the recorded pixels."""
     if paths and all(path.exists() for path in paths):
         source: Any = paths[0] if len(paths) == 1 else paths
         with suppress(ValueError, OSError):
             picture = open_picture(source, Reading(**record["reading"]), series=record["series"])
-            if tuple(picture.pixels.shape) == tuple(record["shape"]):
+            is_same = record.get("fingerprint", own := fingerprint(picture)) == own
+            if is_same and tuple(picture.pixels.shape) == tuple(record["shape"]):
                 return picture
     return None
 
@@ -133,7 +160,7 @@ def _relative(path: Path, folder: Path) -> str:
     try:
         return Path(os.path.relpath(path, folder)).as_posix()
     except ValueError:  # on another drive
-        return path.as_posix()
+        return path.name
 
 
 def _check(facts: Mapping[str, Any], shape: tuple[int, ...]) -> None:
@@ -147,5 +174,4 @@ def _check(facts: Mapping[str, Any], shape: tuple[int, ...]) -> None:
         all(0 < size < math.inf for x in ("spacing", "zoom") for size in facts[x] or ()),
         all(facts[x].shape == shape[:-1] for x in _MAPS if x in facts),
     ]
-    if not all(sound):
-        raise ValueError("an image is described wrongly")
+    require(all(sound), "an image is described wrongly")

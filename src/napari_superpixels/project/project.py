@@ -1,51 +1,32 @@
 """Classes and images with their scribbles, and the model and the objects that follow from them."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ..classify import train
+from ..assay import Assay
+from ..assay.measuring import with_calls
+from ..classify import Model, Prepared, train
+from ..classify.analysis import Analysis
 from ..classify.classes import MOST_CLASSES
-from ..classify.features.prepared import Prepared, prepare
-from ..classify.model.model import Model
-from ..classify.summary import find_objects, object_table
-from ..core.grid.jit import Array
+from ..classify.corrections import CorrectedImage, as_examples
+from ..classify.job import as_written
 from ..core.progress import Progress, ignore, stage
+from ..files.marks import Mark
 from ..pipeline import Picture
-from ..pipeline.measure import Table, join_frames
+from ..pipeline.measure import join_frames
 from ..pipeline.picture import FrameIndex
-from ..pipeline.picture.marks import Mark
-from ..tiled.runs import Runs, pack
+from ..pipeline.picture.opening import pattern_values
+from ..pipeline.picture.precedent import Precedent
 from .annotated_image import AnnotatedImage
-from .classes import FIRST_CLASSES, Class, matched, named, with_class
-from .corrections import Correction, Objects, corrected
-from .images import source_paths
-
-
-class Answer(NamedTuple):
-    """One frame's objects after its corrections. `table` has a row for each, in their order."""
-
-    frame: FrameIndex
-    runs: Runs
-    classes: Array
-    table: Table
-    uncertainty: Array | None  # from 0 to 255; only for the frame that was asked for first
-
-    def labels(self) -> Array:
-        return self.runs.unpack()
-
-
-@dataclass
-class _Found:
-    runs: Runs  # before any correction
-    classes: Array
-    corrections: list[Correction] | None = None
-    answer: Answer | None = None
+from .answers import Answer, FrameWork
+from .classes import FIRST_CLASSES, Class, looks, matched, named, with_class
+from .images import fingerprint, source_paths, with_new_names
 
 
 class Project:
@@ -57,11 +38,20 @@ class Project:
         By the value that is scribbled.
     base : Model or None
         A model from elsewhere, which the scribbles teach further.
+    assay : Assay
+        What to measure.
+    channels : tuple of str or None
+        Those to learn from, if not all.
+    pattern : str or None
+        For the names in a folder, where the images were not read by one.
     """
 
     def __init__(self, base: Model | None = None) -> None:
         self.base = base
         self.classes = FIRST_CLASSES
+        self.assay = base.assay if base else Assay()
+        self.channels: tuple[str, ...] | None = None
+        self.pattern: str | None = None
         if base is not None:
             self.classes = {x: Class(base.names[x], base.colours[x]) for x in base.classes}
             if max(self.classes) > MOST_CLASSES:
@@ -73,11 +63,8 @@ class Project:
         self._saved = self.state()
         self._turn = threading.RLock()
         self._taught: tuple[list[Any], Model] | None = None
-        self._prepared: dict[tuple[Picture, FrameIndex], Prepared] = {}
-        self._asked: tuple[Picture, FrameIndex] | None = None
-        self._found_by: tuple[Model, Picture] | None = None
-        self._found: dict[FrameIndex, _Found] = {}
-        self._uncertainty: dict[FrameIndex, Array] = {}
+        self._work: dict[tuple[Picture, FrameIndex], FrameWork] = {}
+        self._in_view: tuple[Picture, FrameIndex] | None = None
 
     def add_class(self) -> int:
         """The value of a new class."""
@@ -100,6 +87,23 @@ class Project:
         if not name or named(self.classes, name) not in (None, value):
             raise ValueError("Each class needs a name of its own.")
         self.classes = {**self.classes, value: Class(name, colour or old.colour)}
+        self._rename_in_assay(old.name, name)
+
+    def rename_channels(self, names: Mapping[str, str]) -> None:
+        """Give channels new names in every image, and in the rule."""
+        for image in self.images:
+            image.picture = with_new_names(image.picture, names)
+        self.channels = self.channels and tuple(names.get(name, name) for name in self.channels)
+        for old, new in names.items():
+            if (rule := self.assay.rule) and rule.column.endswith(f"_{old}"):
+                rule = rule._replace(column=rule.column.removesuffix(old) + new)
+                self.assay = replace(self.assay, positive=str(rule))
+
+    def with_known_names(self, picture: Picture) -> Picture:
+        """A new picture, with the names that were given to such channels of the others."""
+        readings = [self.precedent().reading, *(x.picture.reading for x in self.images)]
+        names = next((x.channels for x in readings if x and x.channels), {})
+        return with_new_names(picture, names)
 
     def remove_class(self, value: int) -> None:
         """Remove a class, and its scribbles on every image."""
@@ -109,24 +113,24 @@ class Project:
             raise ValueError("This class came with the model that was opened, so it stays.")
         for annotated in self.images:
             annotated.erase(value)
+        self._rename_in_assay(self.classes[value].name, None)
         self.classes = {x: own for x, own in self.classes.items() if x != value}
 
     def taught_values(self) -> set[int]:
         """The classes that have examples. A model takes two."""
-        drawn = (annotated.values() for annotated in self.images if not annotated.missing)
-        return set(self.base.classes if self.base else ()).union(*drawn)
+        images = [image for image in self.images if not image.missing]
+        taught = set(self.base.classes if self.base else ()).union(*(x.values() for x in images))
+        outlined = set().union(*(image.outlined_values() for image in images))
+        around = named(self.classes, FIRST_CLASSES[2].name)  # outlines show it too
+        return taught | outlined | ({around} if outlined and around else set())
 
     def state(self) -> list[Any]:
         """All that is saved. Each part is replaced when it changes."""
-        images = [annotated for annotated in self.images if annotated.has_work]
-        parts = [
-            (annotated.picture, annotated.scribbles, annotated.corrections) for annotated in images
-        ]
-        return [self.classes, *(part for each in parts for part in each)]
+        return [self.assay, self.pattern, *self._lessons(with_missing=True)]
 
     @property
     def is_saved(self) -> bool:
-        return _same(self._saved, self.state())
+        return is_same_state(self._saved, self.state())
 
     def note_saved(self, path: Path, state: list[Any], model: Model | None = None) -> None:
         """The file holds this state. A `model` is what its scribbles teach."""
@@ -134,134 +138,187 @@ class Project:
         if model is not None:
             self._taught = self._lessons(), model
 
+    def note_unsaved(self) -> None:
+        """No file of the user's holds it."""
+        self.path, self._saved = None, []
+
     def model(self, progress: Progress = ignore) -> Model:
-        """What the scribbles teach. It is taught again only after they have changed."""
-        with self._turn:
-            lessons = self._lessons()
-            if self._taught is None or not _same(self._taught[0], lessons):
-                classes, images, scribbles = lessons[0], [], []
-                for picture, strokes in zip(lessons[1::2], lessons[2::2], strict=True):
-                    images += [self._frame(picture, frame) for frame in strokes]
-                    scribbles += [each.as_array(picture.frame_shape) for each in strokes.values()]
-                names = {value: own.name for value, own in classes.items()}
-                colours = {value: own.colour for value, own in classes.items()}
-                model = train(
-                    images, scribbles, names=names, colours=colours, model=self.base,
-                    progress=progress,
-                )  # fmt: skip
-                self._taught = lessons, model
-            return self._taught[1]
+        """The model, with all that a batch needs to give what the panel shows."""
+        learnt, images = self._learnt(progress), [x for x in self.images if not x.missing]
+        own = {
+            fingerprint(x.picture): CorrectedImage(x.picture.shape, x.corrections)
+            for x in images
+            if x.corrections
+        }
+        corrections = {**(self.base.corrections if self.base else {}), **own}
+        return replace(
+            learnt, assay=self.assay, precedent=self.precedent(), corrections=corrections
+        )
+
+    def precedent(self) -> Precedent:
+        """How to read a folder's images: as the first that was worked on, if that has a file."""
+        precedent = self.base.precedent if self.base else Precedent()
+        pictures = (x.picture for x in self.images if x.has_work and not x.missing)
+        if example := next((picture for picture in pictures if picture.reading), None):
+            precedent = Precedent.of(example)
+        reading = replace(precedent.reading, pattern=self.pattern or precedent.reading.pattern)
+        return replace(precedent, reading=reading)
 
     def get_ready(
-        self, annotated: AnnotatedImage, frame: FrameIndex, progress: Progress = ignore
+        self, image: AnnotatedImage, frame: FrameIndex, progress: Progress = ignore
     ) -> None:
         """Describe a frame, and load all that teaching needs, before the first stroke asks."""
-        picture = annotated.picture
+        picture = image.picture
         marks = np.ones(picture.frame_shape, np.uint8)
         marks[..., picture.frame_shape[-1] // 2 :] = 2
         marks.ravel()[np.arange(marks.size) % max(marks.size // 50, 1) > 0] = 0
         with self._turn, suppress(ValueError):  # any fault of the image is told at the first stroke
-            self._ask(picture, frame)
-            image = self._frame(picture, frame)
-            model = train([image], [marks], progress=progress)
-            progress(1)
-            classes = model.predict(image).classes
-            own = picture.frame(frame)
-            _table(model, own, _objects(model, own, classes))
+            self._look_at(picture, frame)
+            prepared = self._prepared(picture, frame)
+            model = train([prepared], [marks], progress=progress)
+            self._work[picture, frame].answer(
+                Analysis.of(model, Assay()), prepared, (), False, progress
+            )
 
     def answers(
-        self, annotated: AnnotatedImage, first: FrameIndex, progress: Progress = ignore
+        self, image: AnnotatedImage, first: FrameIndex, progress: Progress = ignore
     ) -> Iterator[Answer]:
         """The answer for one frame, and then for every frame in order.
 
         Numbers go on from frame to frame, so only the second answer for `first` has its own.
         """
-        picture, corrections = annotated.picture, annotated.corrections
+        picture, corrections = image.picture, image.corrections
+        if self.base is not None and self.base.corrections:
+            corrections = (*self.base.corrections_of(fingerprint(picture)), *corrections)
+
+        def answer(frame: FrameIndex, report: Progress) -> Answer:
+            with self._turn:
+                report(0)
+                prepared = self._prepared(picture, frame)
+                is_in_view = self._in_view == (picture, frame)
+                found = self._work[picture, frame].answer(
+                    analysis, prepared, corrections, is_in_view, report
+                )
+                self._tidy()
+                return found
+
         with self._turn:
-            self._ask(picture, first)
-            model = self.model(stage(progress, 0, 0.6))
-            soonest = self._answer(model, picture, first, corrections, stage(progress, 0.6, 1))
+            self._look_at(picture, first)
+            model = self._learnt(stage(progress, 0, 0.6))
+            analysis = Analysis.of(model, _for_classes(self.assay, model))
+            soonest = answer(first, stage(progress, 0.6, 1))
         yield soonest
         count, frames = 0, picture.frames()
         for done, frame in enumerate(frames if len(frames) > 1 else []):
-            part = stage(progress, done / len(frames), (done + 1) / len(frames))
-            answer = self._answer(model, picture, frame, corrections, part)
-            numbers = np.insert(answer.table["label"] + count, 0, 0).astype(np.int32)
-            table = {**answer.table, "label": answer.table["label"] + count}
-            yield answer._replace(runs=answer.runs.renumbered(numbers), table=table)
-            count += len(answer.classes)
+            found = answer(frame, stage(progress, done / len(frames), (done + 1) / len(frames)))
+            yield found.after(count)
+            count += len(found.classes)
 
-    def table(self, annotated: AnnotatedImage, progress: Progress = ignore) -> Table:
+    def table(self, image: AnnotatedImage, progress: Progress = ignore) -> dict[str, Any]:
         """A row for each object of each frame, with the columns of a batch's table."""
-        picture, frames = annotated.picture, annotated.picture.frames()
-        tables = {x.frame: x.table for x in self.answers(annotated, frames[0], progress)}
-        table, raw = join_frames(picture, [tables[frame] for frame in frames]), picture.raw
+        picture, frames, raw = image.picture, image.picture.frames(), image.picture.raw
+        tables = {
+            x.frame: with_calls(x.table, self.assay)
+            for x in self.answers(image, frames[0], progress)
+        }
+        table = join_frames(picture, [tables[frame] for frame in frames])
         first = {"file": picture.inputs["source"].name if source_paths(picture) else picture.name}
         if raw is not None and len(raw.series_names) > 1:
             first["series"] = raw.series_names[raw.series]
-        return {name: np.full(len(table["unit"]), text) for name, text in first.items()} | table
+        first |= pattern_values(picture)
+        return {name: np.full(len(table["unit"]), x) for name, x in first.items()} | as_written(
+            table
+        )
 
-    def _answer(
-        self,
-        model: Model,
-        picture: Picture,
-        frame: FrameIndex,
-        corrections: tuple[Correction, ...],
-        progress: Progress,
-    ) -> Answer:
+    def _rename_in_assay(self, old: str, new: str | None) -> None:
+        assay, rule = self.assay, self.assay.rule
+        if old == new or old not in (assay.body, *assay.count):
+            return
+        if rule and rule.column == f"count_{old}":
+            rule = rule._replace(column=f"count_{new}") if new else None
+        count = tuple(filter(None, (new if each == old else each for each in assay.count)))
+        body = new if assay.body == old else assay.body
+        self.assay = replace(assay, body=body, count=count, positive=rule and str(rule))
+
+    def _lessons(self, with_missing: bool = False) -> list[Any]:
+        images = [x for x in self.images if x.has_work and (with_missing or not x.missing)]
+        parts = (part for x in images for part in (x.picture, x.scribbles, x.corrections))
+        return [self.classes, self.channels, *parts]
+
+    def _learnt(self, progress: Progress) -> Model:
+        """What the scribbles and corrections teach. It is taught again only after they change."""
         with self._turn:
-            progress(0)
-            if self._found_by != (model, picture):
-                self._found_by, self._found, self._uncertainty = (model, picture), {}, {}
-            asked, box = self._asked == (picture, frame), tuple((0, n) for n in picture.frame_shape)
-            if frame not in self._found or (asked and frame not in self._uncertainty):
-                image = self._frame(picture, frame)
-                result = model.predict(image, progress=stage(progress, 0, 0.7))
-                labels, classes = _objects(model, picture.frame(frame), result.classes)
-                self._found[frame] = _Found(pack(labels, box), classes)
-                if asked:
-                    self._uncertainty = {frame: (255 * result.uncertainty).astype(np.uint8)}
-                self._drop_descriptions()
-            found, own = self._found[frame], [x for x in corrections if x.frame == frame]
-            if found.answer is None or found.corrections != own:
-                objects = corrected(Objects(found.runs.unpack(), found.classes), own)
-                table = _table(model, picture.frame(frame), objects)
-                found.answer = Answer(
-                    frame, pack(objects.labels, box), objects.classes, table, None
+            lessons = self._lessons()
+            if self._taught is None or not is_same_state(self._taught[0], lessons):
+                self._taught = lessons, self._teach(lessons, progress)
+            return self._taught[1]
+
+    def _teach(self, lessons: list[Any], progress: Progress) -> Model:
+        classes, _, *parts = lessons
+        images, scribbles, outlines, outlined = [], [], [], []
+        for picture, strokes, corrections in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+            shape = picture.frame_shape
+            for frame in sorted({*strokes, *(x.frame for x in corrections if x.outlines)}):
+                marks = (
+                    strokes[frame].as_array(shape)
+                    if frame in strokes
+                    else np.zeros(shape, np.uint8)
                 )
-                found.corrections = own
-            return found.answer._replace(uncertainty=self._uncertainty.get(frame))
+                objects = known = None
+                if own := [x for x in corrections if x.frame == frame and x.outlines]:
+                    (objects, kinds), known = as_examples(own, shape)
+                    _mark_classes(marks, objects, kinds)
+                images.append(self._prepared(picture, frame))
+                scribbles.append(marks)
+                outlines.append(objects)
+                outlined.append(known)
+        names, colours = looks(classes)
+        return train(
+            images, scribbles, outlines, outlined, names=names, colours=colours, model=self.base,
+            progress=progress,
+        )  # fmt: skip
 
-    def _lessons(self) -> list[Any]:
-        pairs = [(x.picture, x.scribbles) for x in self.images if x.scribbles and not x.missing]
-        return [self.classes, *(part for pair in pairs for part in pair)]
+    def _look_at(self, picture: Picture, frame: FrameIndex) -> None:
+        self._in_view = picture, frame
+        self._tidy()
 
-    def _ask(self, picture: Picture, frame: FrameIndex) -> None:
-        self._asked = picture, frame
-        self._drop_descriptions()
+    def _prepared(self, picture: Picture, frame: FrameIndex) -> Prepared:
+        if (picture, frame) not in self._work:
+            self._work[picture, frame] = FrameWork(picture, frame)
+        return self._work[picture, frame].prepared(self.channels)
 
-    def _frame(self, picture: Picture, frame: FrameIndex) -> Prepared:
-        if (picture, frame) not in self._prepared:
-            self._prepared[picture, frame] = prepare(picture.frame(frame))
-        return self._prepared[picture, frame]
-
-    def _drop_descriptions(self) -> None:
-        """Keep those of the frames that teach, and of the one in view."""
-        wanted = {(x.picture, frame) for x in self.images for frame in x.scribbles} | {self._asked}
-        self._prepared = {key: each for key, each in self._prepared.items() if key in wanted}
-
-
-def _objects(model: Model, frame: Picture, classes: Array) -> Objects:
-    labels = find_objects(model, frame, classes)
-    own = np.zeros(labels.max() + 1, np.uint8)
-    own[labels] = classes
-    return Objects(labels, own[1:])
+    def _tidy(self) -> None:
+        """Keep the descriptions of the frames that teach, and the answers of the image in view."""
+        teaching = {
+            (x.picture, frame)
+            for x in self.images
+            for frame in (*x.scribbles, *(c.frame for c in x.corrections))
+        }
+        for key, work in list(self._work.items()):
+            if key != self._in_view:
+                work.uncertainty = None
+                work.image = work.image if key in teaching else None
+            if key not in teaching and self._in_view and key[0] is not self._in_view[0]:
+                del self._work[key]
 
 
-def _table(model: Model, frame: Picture, objects: Objects) -> Table:
-    classes = np.insert(objects.classes, 0, 0).take(objects.labels)
-    return object_table(model, frame, classes, objects.labels)
+def _for_classes(assay: Assay, model: Model) -> Assay:
+    """Without any class that has no examples yet."""
+    known = model.names.values()
+    count = tuple(each for each in assay.count if not isinstance(each, str) or each in known)
+    return replace(assay, body=assay.body if assay.body in known else None, count=count)
 
 
-def _same(one: list[Any], other: list[Any]) -> bool:
+def _mark_classes(marks: Any, objects: Any, classes: Any) -> None:
+    """An outlined object has the class that is scribbled on it, so give each a dot of its own."""
+    places = np.flatnonzero(objects)
+    order = np.argsort(objects.flat[places], kind="stable")
+    ids, starts, sizes = np.unique(
+        objects.flat[places][order], return_index=True, return_counts=True
+    )
+    marks.flat[places[order[starts + sizes // 2]]] = classes[ids - 1]
+
+
+def is_same_state(one: list[Any], other: list[Any]) -> bool:
+    """Whether two lists hold the very same parts."""
     return list(map(id, one)) == list(map(id, other))

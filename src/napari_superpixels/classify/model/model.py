@@ -1,7 +1,7 @@
 """A taught classifier, and what it makes of an image."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
@@ -20,6 +20,7 @@ from ...files.archive import open_archive
 from ...files.atomic import StrPath
 from ...files.record import KEY
 from ...pipeline.picture.precedent import Precedent
+from ..corrections import CorrectedImage, Correction
 from ..features.description import SCALES
 from ..features.exposure import LEAST_CLARITY, Exposure, fit_levels
 from ..features.prepared import Prepared, in_passing
@@ -63,6 +64,7 @@ class Model:
     lessons: tuple[Lesson, ...] = field(default=(), repr=False)
     precedent: Precedent = field(default_factory=Precedent, repr=False)
     assay: Assay = field(default_factory=Assay)
+    corrections: Mapping[str, CorrectedImage] = field(default_factory=dict, repr=False)
     software_version: str = field(default_factory=lambda: version(KEY), repr=False)
     inherited_digest: str | None = field(default=None, repr=False)  # of a file of format 1
 
@@ -213,6 +215,10 @@ class Model:
         known = {each for lesson in self.lessons for each in lesson.fingerprints}
         frames = map(prepared.frame, prepared.picture.frames() if known else ())
         return any(frame.fingerprint(self.spec) in known for frame in frames)
+
+    def corrections_of(self, fingerprint: str) -> tuple[Correction, ...]:
+        """Those that a user made on the image with this fingerprint. A batch keeps them."""
+        return self.corrections.get(fingerprint, CorrectedImage()).corrections
 
     def value_of(self, value: int | str) -> int:
         """The value of a class, given that or its name."""

@@ -26,6 +26,7 @@ from ...files.atomic import StrPath, atomic_output, check_output
 from ...files.record import plain
 from ...pipeline.picture.precedent import Precedent
 from ..classes import MOST_CLASSES, check_looks
+from ..corrections import CorrectedImage, read_corrections, store_corrections
 from ..features.description import feature_count
 from ..features.spec import METHOD, FeatureSpec
 from .learner import Examples, Learner
@@ -89,20 +90,38 @@ def is_model(path: StrPath) -> bool:
 
 def entries_of(model: "Model") -> dict[str, bytes]:
     """All that a model's zip holds: what it has learnt, and how it is used."""
-    counted = dict(enumerate(model.assay.count))
-    others = {f"count-{i}{SUFFIX}": x for i, x in counted.items() if not isinstance(x, str)}
-    count = [
-        x if isinstance(x, str) else {"model": f"count-{i}{SUFFIX}"} for i, x in counted.items()
-    ]
+    (assay, entries), corrected = store_assay(model.assay, "model"), {}
+    for key, (shape, corrections) in model.corrections.items():
+        described, outlines = store_corrections(corrections, f"corrections-{key}")
+        corrected[key], entries = {"shape": shape, "corrections": described}, entries | outlines
     use = {
         "software_version": model.software_version,
         "digest": model.inherited_digest,
         "lessons": [lesson._asdict() for lesson in model.lessons],
         "precedent": model.precedent.as_plain(),
-        "assay": {**vars(model.assay), "count": count},
+        "assay": assay,
+        "corrected": corrected,
     }
-    inner = {name: zipped(entries_of(other)) for name, other in others.items()}
-    return _learnt_entries(model) | {_USE: json.dumps(plain(use), indent=1).encode()} | inner
+    return _learnt_entries(model) | {_USE: json.dumps(plain(use), indent=1).encode()} | entries
+
+
+def store_assay(assay: Assay, name: str) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """An assay in plain values, and the zip's entries for the models that it counts with."""
+    count, entries = list(assay.count), {}
+    for i, each in enumerate(assay.count):
+        if not isinstance(each, str):
+            count[i] = {"model": f"{name}-count-{i}{SUFFIX}"}
+            entries[count[i]["model"]] = zipped(entries_of(each))
+    return {**vars(assay), "count": count}, entries
+
+
+def read_assay(stored: dict[str, Any], archive: Archive, make: Callable[..., "Model"]) -> Assay:
+    """The inverse of `store_assay`. `make` is the class of models."""
+    count = [
+        x if isinstance(x, str) else read_model(archive.inner(x["model"]), make)
+        for x in stored["count"]
+    ]
+    return Assay(**{**stored, "count": count})
 
 
 def digest_of(model: "Model") -> str:
@@ -123,17 +142,19 @@ def read_model(archive: Archive, make: Callable[..., "Model"]) -> "Model":
         digest = _digest(map(archive.read, ["model.json", *(f"{x}.npy" for x in _VERSION_1)]))
         return make(**learnt, software_version="0.2.0", inherited_digest=digest)
     use = archive.json(_USE)
-    count = [
-        x if isinstance(x, str) else read_model(archive.inner(x["model"]), make)
-        for x in use["assay"]["count"]
-    ]
+    ndim, corrections = learnt["spec"].ndim, {}
+    for key, own in use["corrected"].items():
+        shape, name = tuple(own["shape"]), f"corrections-{key}"
+        found = read_corrections(own["corrections"], archive, name, shape[:-ndim], shape[-ndim:])
+        corrections[key] = CorrectedImage(shape, found)
     return make(
         **learnt,
         software_version=str(use["software_version"]),
         inherited_digest=use["digest"] and str(use["digest"]),
         lessons=tuple(map(_lesson, use["lessons"])),
         precedent=Precedent.from_plain(use["precedent"]),
-        assay=Assay(**{**use["assay"], "count": count}),
+        assay=read_assay(use["assay"], archive, make),
+        corrections=corrections,
     )
 
 

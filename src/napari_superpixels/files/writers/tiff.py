@@ -2,6 +2,7 @@
 
 import json
 import math
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,9 @@ def _resolution(metadata: Metadata) -> dict[str, Any]:
 
 def _ome(metadata: Metadata, shape: tuple[int, ...]) -> dict[str, Any]:
     ome: dict[str, Any] = {"axes": metadata.axes, "Description": json.dumps({KEY: metadata.record})}
+    ome["UUID"] = str(
+        uuid.uuid5(uuid.NAMESPACE_OID, ome["Description"])
+    )  # so runs give the same bytes
     unit = metadata.unit if metadata.unit in UNITS else "pixel"
     for axis, size in metadata.sizes.items():
         ome |= {f"PhysicalSize{axis}": size, f"PhysicalSize{axis}Unit": unit}

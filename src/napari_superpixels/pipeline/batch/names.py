@@ -1,209 +1,161 @@
-"""Which images a batch means, and where the outputs of each go."""
+"""Where each image's outputs go. An image keeps the name that it has in a folder of results."""
 
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
-from typing import Any
 
-from ...files import check_labels_output, image_stem, is_label_slot, list_images, read_raw, vectors
-from ...files.formats import PICTURE_SUFFIXES, SUFFIXES, is_image
-from ..picture import Picture
-from ..picture.opening import open_picture
-from ..picture.reading import Reading
+from ...files import check_labels_output, image_stem, is_label_slot
+from ...files.formats import SUFFIXES, is_image
+from ..picture.fingerprint import fingerprints
+from .inputs import Item
+from .receipts import Receipts, receipts_in, stored_record
 
-# What follows an image's name in those of its outputs. The images among them are no inputs.
-OUTPUT_IMAGES = ("labels", "outlines", "classes", "objects", "check")
-_OTHER_SUFFIXES = (
-    ".bmp",
-    ".gif",
-    ".webp",
-    ".npz",
-    ".csv",
-    ".h5",
-    ".hdf5",
-    ".gz",
-    ".geojson",
-    ".zip",
-)
+_OTHER_SUFFIX = re.compile(r"\.(bmp|gif|webp|npz|csv|h5|hdf5|gz|geojson|zip)$")
 
 
-@dataclass(frozen=True)
-class Item:
-    """One image of a batch. Its outputs are called `base`, an underscore, and their kind."""
-
-    source: Path
-    base: Path
-    labels: Path
-    series: int = 0
-    series_name: str = ""  # if the file holds several
-    frames: tuple[Path, ...] = ()  # if `source` is a folder that holds a movie
-    maps: Mapping[str, Sequence[Path]] = field(default_factory=dict)  # the files that might serve
-
-    @property
-    def title(self) -> str:
-        return f"{self.source} ({self.series_name})" if self.series_name else str(self.source)
-
-    def output(self, kind: str) -> Path:
-        """Such as that of "table.csv"."""
-        return Path(f"{self.base}_{kind}")
-
-    def map_files(self) -> dict[str, Path]:
-        """The mask, depth and boundaries of this image."""
-        for name, found in self.maps.items():
-            if len(found) != 1:
-                stem = image_stem(self.source)
-                raise ValueError(
-                    f"the {name} folder must hold one image named {stem} or {stem}_{name}, but "
-                    f"holds {len(found)}"
-                )
-        return {name: found[0] for name, found in self.maps.items()}
-
-    def open(self, reading: Reading) -> Picture:
-        source = self.frames or self.source
-        return open_picture(source, reading, series=self.series, like=None, **self.map_files())
-
-
-def plan_batch(
-    inputs: Sequence[Path],
-    output: Path,
-    *,
-    main: str = "labels.tif",
-    others: Sequence[str] = (),
-    maps: Mapping[str, Path] | None = None,
-    movie: bool = False,
-    series: str | None = None,
+def with_outputs(
+    items: Sequence[Item], output: Path, kinds: Sequence[str], other_inputs: Iterable[Path] = ()
 ) -> list[Item]:
-    """An item for each image. No output is that of another item, nor part of any input.
+    """The items with their outputs. No output is that of another item, nor part of any input.
 
-    `output` is a folder, or the name of the `main` output of a single image. `others` are the
-    kinds of its other outputs. With `movie`, a folder holds the frames of one image.
+    `output` is a folder, or the name of a single image's labels, which are the first of `kinds`.
     """
-    maps = maps or {}
-    for path in maps.values():
-        if not path.exists():
-            raise FileNotFoundError(f"{path} does not exist")
-    sources = _movies(inputs) if movie else dict.fromkeys(find_images(inputs, maps.values()), ())
     if names_one_file(output):
         check_labels_output(output, overwrite=True)
-    elif output.exists() and not output.is_dir():
-        raise ValueError(f"the output {output} is a file: give a folder, a .tif or an .ome.zarr")
-    partners = {name: Partners(path, name) for name, path in maps.items()}
-    items = []
-    for source, name in _names(list(sources)).items():
-        chosen = {0: ""} if movie else _series(source, series)
-        for number, title in chosen.items():
-            base = output / (f"{name}_{title}" if title else name)
-            found = {key: each.of(source, title) for key, each in partners.items()}
-            labels = Path(f"{base}_{main}")
-            items.append(Item(source, base, labels, number, title, sources[source], found))
-    if names_one_file(output):
         if len(items) > 1:
             raise ValueError(
                 f"the output {output} names one file, but there are {len(items)} images or "
                 "series: give a folder"
             )
-        items = [replace(items[0], base=_base_of(output), labels=output)]
-    read = [*sources, *(path for each in partners.values() for path in each.files)]
-    _check_apart(items, others, [*read, *(path for each in sources.values() for path in each)])
-    return items
+        named = [replace(items[0], base=_base_of(output), labels=output)]
+    elif output.exists() and not output.is_dir():
+        raise ValueError(f"the output {output} is a file: give a folder, a .tif or an .ome.zarr")
+    else:
+        bases = _bases(items, output, kinds[0])
+        named = [
+            replace(item, base=base, labels=Path(f"{base}_{kinds[0]}"))
+            for item, base in zip(items, bases, strict=True)
+        ]
+    maps = (path for item in items for found in item.maps.values() for path in found)
+    sources = (path for item in items for path in item.files or [item.source])
+    _check_apart(named, kinds[1:], {*sources, *maps, *other_inputs})
+    return named
 
 
 def names_one_file(output: Path) -> bool:
     """Whether this is meant as one output, and not as a folder for them."""
-    return output.name.lower().endswith((*SUFFIXES, *_OTHER_SUFFIXES)) or is_label_slot(output)
+    name = output.name.lower()
+    return bool(name.endswith(SUFFIXES) or _OTHER_SUFFIX.search(name) or is_label_slot(output))
 
 
-def find_images(inputs: Sequence[Path], excluded: Iterable[Path] = ()) -> list[Path]:
-    """Each image once. In a folder, `excluded` files, scribbles and earlier outputs are none."""
-    sources: dict[Path, Path] = {}
-    left_out = {path.resolve() for path in excluded}
-    for given in inputs:
-        found = _images(given)
-        if found != [given]:
-            found = [path for path in _without_outputs(found) if path.resolve() not in left_out]
-        if not found:
-            raise ValueError(f"{given} holds no images; the formats are {', '.join(SUFFIXES)}")
-        for path in found:
-            sources.setdefault(path.resolve(), path)
-    return list(sources.values())
+def _bases(items: Sequence[Item], output: Path, kind: str) -> list[Path]:
+    """Those that the images have already; else their stems, and what tells namesakes apart."""
+    short = _short_names({item.whole_path for item in items})
+    wanted = [output / _with_series(short[item.whole_path], item) for item in items]
+    earlier = _earlier_bases(items, wanted, output, kind)
+    taken = {str(base).casefold() for base in earlier.values()}
+    bases = []
+    for number, (item, base) in enumerate(zip(items, wanted, strict=True)):
+        if number not in earlier and str(base).casefold() in taken:
+            others = (output / name for name in _possible_names(item))
+            free = (x for x in others if str(x).casefold() not in taken and x not in wanted)
+            base = next((x for x in free if not Path(f"{x}_{kind}").exists()), base)
+        bases.append(earlier.get(number, base))
+    return bases
 
 
-def stored_record(labels: Path) -> dict[str, Any] | None:
-    """The record of labels that this package wrote; else None."""
-    try:
-        return read_raw(labels, lazy=True).record
-    except (ValueError, OSError):
-        return None
+def _earlier_bases(
+    items: Sequence[Item], wanted: list[Path], output: Path, kind: str
+) -> dict[int, Path]:
+    """By an item's number, its results from a run that had other inputs, and so other names.
+
+    They are known by their receipts. Where the image has been moved or renamed since, or there are
+    no receipts, they are known by its pixels.
+    """
+    if not output.is_dir():
+        return {}
+    noted = cache(receipts_in)
+    found: dict[int, Path] = {}
+    candidates = [
+        [x for name in _possible_names(item) if (x := Path(f"{output / name}_{kind}")).exists()]
+        for item in items
+    ]
+    folders = {output, *(labels.parent for own in candidates for labels in own)}
+    receipts = {labels: each for folder in folders for labels, each in noted(folder).items()}
+    receipts = {x: each for x, each in receipts.items() if x.name.endswith(kind) and x.exists()}
+    owners = {(each.place, each.source, each.series): x for x, each in receipts.items()}
+    for number, item in enumerate(items):
+        if labels := owners.get((item.place, item.name, item.series_name)):
+            found[number] = labels
+    taken = set(found.values())
+    unclaimed = defaultdict(list)
+    for labels in receipts.keys() - taken:
+        unclaimed[receipts[labels].place].append(labels)
+    for number, item in enumerate(items):
+        usual = Path(f"{wanted[number]}_{kind}")
+        renamed = (x for x in unclaimed[item.place] if _has_gone(receipts[x], item))
+        others = (
+            []
+            if number in found
+            else [x for x in (*candidates[number], *renamed) if x not in taken]
+        )
+        if others and others != [usual] and (labels := _made_from(item, [usual, *others], taken)):
+            found[number] = labels
+            taken.add(labels)
+    return {n: Path(str(labels).removesuffix(f"_{kind}")) for n, labels in found.items()}
 
 
-class Partners:
-    """One file for all images, or a folder with one for each: "a" or "a_mask" for "a"."""
-
-    def __init__(self, path: Path, kind: str) -> None:
-        self._path, self._kind = path, kind
-        self.files = _images(path)
-        self._by_stem = defaultdict(list)
-        for file in self.files:
-            self._by_stem[image_stem(file)].append(file)
-        if self.files != [path] and kind not in ("depth", "boundaries"):
-            for file in sorted(path.glob("[!.]*")):
-                if vectors.is_drawing(file):
-                    self.files.append(file)
-                    self._by_stem[vectors.drawing_stem(file)].append(file)
-
-    def of(self, source: Path, series_name: str = "") -> list[Path]:
-        """The files that might be an image's."""
-        if self.files == [self._path]:
-            return self.files
-        stem = image_stem(source)
-        for name in [f"{stem}_{series_name}"] * bool(series_name) + [stem]:
-            found = self._by_stem.get(name, []) + self._by_stem.get(f"{name}_{self._kind}", [])
-            if found := [path for path in found if path.resolve() != source.resolve()]:
-                break
-        return found
+def _has_gone(receipts: Receipts, item: Item) -> bool:
+    """Whether the image of these receipts is no longer in the folder that it shared with `item`."""
+    return not item.files and not (item.source.parent / receipts.source).exists()
 
 
-def _images(path: Path) -> list[Path]:
-    return list_images(path) if path.is_dir() and not is_image(path) else [path]
+def _made_from(item: Item, candidates: list[Path], taken: set[Path]) -> Path | None:
+    """The first of these labels that was made from an image's pixels."""
+    with suppress(ValueError, OSError):  # it is reported when its turn comes
+        own = fingerprints(item.open())["source"]
+        for labels in candidates:
+            options = (stored_record(labels) or {}).get("options", {})
+            if labels not in taken and options.get("fingerprints", {}).get("source") == own:
+                return labels
+    return None
 
 
-def _without_outputs(found: list[Path]) -> list[Path]:
-    parts = {path: image_stem(path).rpartition("_") for path in found}
-    made = {path for path, part in parts.items() if part[2] in OUTPUT_IMAGES}
-    ours = {path for path in made if not _is_picture(path) and stored_record(path) is not None}
-    names = {parts[path][0] for path in ours}
-    pictures = {path for path in made if _is_picture(path) and parts[path][0] in names}
-    stems = set(map(image_stem, found))
-    drawn = {path for path, part in parts.items() if part[2] == "scribbles" and part[0] in stems}
-    left_out = ours | pictures | drawn
-    return [path for path in found if path not in left_out]
+def _possible_names(item: Item) -> Iterator[str]:
+    """All that `_short_names` might call an image, the shortest first."""
+    folders = item.whole_path.parent.parts[1:]
+    for start in range(len(folders), -1, -1):
+        for name in dict.fromkeys([image_stem(item.name), item.name]):
+            yield _with_series(str(Path(*folders[start:], name)), item)
 
 
-def _is_picture(path: Path) -> bool:
-    return path.suffix.lower() in PICTURE_SUFFIXES
+def _with_series(name: str, item: Item) -> str:
+    return f"{name}_{item.series_name}" if item.series_name else name
 
 
-def _movies(inputs: Sequence[Path]) -> dict[Path, tuple[Path, ...]]:
-    """Each folder is one movie, and files that are named one by one are one."""
-    loose = tuple(path for path in inputs if _images(path) == [path])
-    movies = {path: tuple(find_images([path])) for path in inputs if path not in loose}
-    return movies | ({loose[0].resolve().parent: loose} if loose else {})
+def _short_names(sources: Iterable[Path]) -> dict[Path, str]:
+    """Each image's stem. Namesakes keep their folders and, if that is not enough, their suffix."""
+    names = {source: image_stem(source) for source in sources}
+    for group in _namesakes(names):
+        shared = os.path.commonpath([source.parent for source in group])
+        for source in group:
+            names[source] = str(source.parent.relative_to(shared) / names[source])
+    for group in _namesakes(names):
+        for source in group:
+            names[source] = str(Path(names[source]).with_name(source.name))
+    return names
 
 
-def _series(source: Path, wanted: str | None) -> dict[int, str]:
-    """The numbers of a file's images, with their names if there are several."""
-    try:
-        names = ("",) if _is_picture(source) else read_raw(source, lazy=True).series_names
-    except (ValueError, OSError):  # it is reported when its turn comes
-        return {0: ""}
-    chosen = {i: name for i, name in enumerate(names) if wanted in (None, name)}
-    chosen = chosen or {i: name for i, name in enumerate(names) if wanted == str(i)}
-    if not chosen:
-        listed = ", ".join(name or str(i) for i, name in enumerate(names[:20]))
-        raise ValueError(f"{source} has no series {wanted!r}, but has {listed}")
-    return chosen if len(names) > 1 else {0: ""}
+def _namesakes(names: dict[Path, str]) -> list[list[Path]]:
+    groups = defaultdict(list)
+    for source, name in names.items():
+        groups[name.casefold()].append(source)  # many file systems ignore case
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def _base_of(output: Path) -> Path:
@@ -215,7 +167,7 @@ def _base_of(output: Path) -> Path:
     return store.with_name("_".join([image_stem(store), *inner, name]))  # not among its chunks
 
 
-def _check_apart(items: list[Item], others: Sequence[str], inputs: list[Path]) -> None:
+def _check_apart(items: list[Item], others: Sequence[str], inputs: set[Path]) -> None:
     folders = {path for path in inputs if path.is_dir() and not is_image(path)}
     read = {path.resolve() for path in inputs if path not in folders}
     holders = {parent: path for path in read for parent in path.parents}
@@ -230,24 +182,3 @@ def _check_apart(items: list[Item], others: Sequence[str], inputs: list[Path]) -
                 raise ValueError(
                     f"the output {path} would change the input {clash}: choose another"
                 )
-
-
-def _names(sources: list[Path]) -> dict[Path, str]:
-    """Each image's stem. Namesakes keep their folders and, if that is not enough, their suffix."""
-    whole = {source: Path(os.path.normpath(source.absolute())) for source in sources}
-    names = {source: image_stem(whole[source]) for source in sources}
-    for group in _namesakes(names):
-        shared = os.path.commonpath([whole[source].parent for source in group])
-        for source in group:
-            names[source] = str(whole[source].parent.relative_to(shared) / names[source])
-    for group in _namesakes(names):
-        for source in group:
-            names[source] = str(Path(names[source]).with_name(whole[source].name))
-    return names
-
-
-def _namesakes(names: dict[Path, str]) -> list[list[Path]]:
-    groups = defaultdict(list)
-    for source, name in names.items():
-        groups[name.casefold()].append(source)  # many file systems ignore case
-    return [group for group in groups.values() if len(group) > 1]

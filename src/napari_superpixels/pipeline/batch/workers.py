@@ -1,110 +1,140 @@
 """Works through a batch: every image that can be done is, and small ones side by side."""
 
+import math
 import os
+import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import psutil
+
 from ...core.grid.pool import all_cores
 from ...core.progress import Progress, ignore, stage
-from ..picture import Picture
-from ..picture.reading import Reading
-from .names import Item
-
-Work = Callable[[Item, Picture, int | None, Progress], Any]
-"""Does one item with this many threads, or all. It and its result can be pickled."""
+from ..job import Done, Job
+from ..run import Resources
+from ..tiles import TILE_PIXELS, frame_tiling
+from .inputs import Item
+from .resuming import Outputs, Policy
 
 _SMALL_VALUES = 2**23  # in larger images the methods keep all cores busy themselves
 _STARTING_SECONDS = 2.0  # about what it takes other processes to be ready
+_WATCHING_SECONDS = 0.2
 
 
 class Outcome(NamedTuple):
-    """What came of one item: the work's result, or what went wrong."""
+    """What came of one item: what was done, or what went wrong."""
 
     item: Item
-    result: Any = None
+    result: Done | None = None
     error: str | None = None
+    is_in_the_way: bool = False  # whether the error is that a file may not be replaced
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A job, and how to run it."""
+
+    job: Job
+    policy: Policy
+    resources: Resources
 
 
 def work_through(
-    items: Sequence[Item],
-    reading: Reading,
-    work: Work,
-    workers: int | None = None,
-    progress: Progress = ignore,
-    *,
-    side_by_side: bool = True,
+    items: Sequence[Item], batch: Batch, progress: Progress = ignore
 ) -> Iterator[Outcome]:
     """The outcome of each item, in order. Raising from `progress` cancels."""
-    cores, started = workers or all_cores(), 0.0
+    cores, started = batch.resources.workers or all_cores(), 0.0
     for done, item in enumerate(items):
         if done == 1:
             started = time.perf_counter()  # the first image also loads the kernels
         rest = (time.perf_counter() - started) / max(done - 1, 1) * (len(items) - done)
-        if side_by_side and done > 2 and rest * (1 - 1 / cores) > _STARTING_SECONDS:
-            report = stage(progress, done / len(items), 1)
-            yield from _side_by_side(items[done:], reading, work, cores, report)
+        is_worth_it = done > 2 and rest * (1 - 1 / cores) > _STARTING_SECONDS
+        if is_worth_it and not batch.resources.on_cluster:
+            yield from _side_by_side(
+                items[done:], batch, cores, stage(progress, done / len(items), 1)
+            )
             return
-        report = stage(progress, done / len(items), (done + 1) / len(items))
-        yield _attempt(item, reading, work, workers, report)
+        yield _attempt(item, batch, stage(progress, done / len(items), (done + 1) / len(items)))
 
 
 def _side_by_side(
-    items: Sequence[Item], reading: Reading, work: Work, cores: int, progress: Progress
+    items: Sequence[Item], batch: Batch, cores: int, progress: Progress
 ) -> Iterator[Outcome]:
     """In processes, since most of the time for a small image is Python's."""
     from joblib import Parallel, delayed
 
-    tasks = (delayed(_attempt_if_small)(item, reading, work, Path.cwd()) for item in items)
-    outcomes = Parallel(min(cores, len(items)), return_as="generator")(tasks)
+    alone = replace(batch, resources=replace(batch.resources, workers=1))
+    tasks = (delayed(_attempt_if_small)(item, alone, Path.cwd()) for item in items)
+    watch: dict[str, Any] = {"initializer": _end_with, "initargs": (os.getpid(),)}
+    outcomes = Parallel(min(cores, len(items)), return_as="generator", **watch)(tasks)
     try:
         for done, (item, outcome) in enumerate(zip(items, outcomes, strict=True)):
             report = stage(progress, done / len(items), (done + 1) / len(items))
-            yield outcome or _attempt(item, reading, work, cores, report)
+            yield outcome or _attempt(item, batch, report)
             report(1)
     finally:
         with warnings.catch_warnings(action="ignore"):  # it tells of the tasks that it drops
             outcomes.close()
 
 
+def _end_with(parent: int) -> None:
+    """Have this worker end when that process does, even if it is killed."""
+
+    def watch() -> None:
+        with suppress(psutil.Error):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(_WATCHING_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 class _Large(BaseException):
     pass
 
 
-class _Cancelled(BaseException):
+class _Interruption(BaseException):
     """Carries what `progress` raised past the handler of an image's own errors."""
 
 
-def _attempt_if_small(item: Item, reading: Reading, work: Work, folder: Path) -> Outcome | None:
-    def if_small(item: Item, picture: Picture, workers: int | None, progress: Progress) -> Any:
-        if picture.pixels.size > _SMALL_VALUES:
-            raise _Large
-        return work(item, picture, workers, progress)
-
+def _attempt_if_small(item: Item, batch: Batch, folder: Path) -> Outcome | None:
     os.chdir(folder)  # the process may be left from a batch that ran elsewhere
     try:
-        return _attempt(item, reading, if_small, 1, ignore)
+        return _attempt(item, batch, ignore, _SMALL_VALUES)
     except _Large:
         return None
 
 
 def _attempt(
-    item: Item, reading: Reading, work: Work, workers: int | None, progress: Progress
+    item: Item, batch: Batch, progress: Progress, most_values: float = math.inf
 ) -> Outcome:
     def report(fraction: float) -> None:
         try:
             progress(fraction)
         except Exception as error:
-            raise _Cancelled(error) from None
+            raise _Interruption(error) from None
 
     try:
         report(0)
-        return Outcome(item, work(item, item.open(reading), workers, report))
-    except _Cancelled as cancelled:
-        raise cancelled.args[0] from None
+        picture, resources = item.open(), batch.resources
+        if picture.pixels.size > most_values:
+            raise _Large
+        if resources.tile:  # a bad one is refused before any pixel is read
+            frame_tiling(picture.frame(picture.frames()[0]), TILE_PIXELS, resources.tile)
+        picture = picture.loaded() if picture.is_small and not resources.on_cluster else picture
+        steps = batch.job.steps(item, picture, resources)
+        written = Outputs(item, steps, batch.policy).update(resources, report)
+        return Outcome(item, batch.job.done(item, written))
+    except _Interruption as interruption:
+        raise interruption.args[0] from None
     except Exception as error:  # decoders raise all kinds, and the rest must go on
         expected = isinstance(error, ValueError | TypeError | OSError)
         text = str(error) if expected else f"{type(error).__name__}: {error}"
-        return Outcome(item, error=text if item.title in text else f"{item.title}: {text}")
+        text = text if item.title in text else f"{item.title}: {text}"
+        return Outcome(item, error=text, is_in_the_way=isinstance(error, FileExistsError))

@@ -12,12 +12,12 @@ from ...files.formats import image_stem, natural_order
 CHANNEL = "channel"
 
 _OWN_COLUMNS = ("file", "series", "frame", "class", "label", "region", "area", "unit", "model")
-_BEFORE_CHANNEL = re.compile(r"[\W_]*((?i:channel)[\W_]*|[A-Za-z]+)?$")
+_BEFORE_CHANNEL = re.compile(r"[\W_]*((?<![a-z])(channel[\W_]*|ch|[wcd]))?$", re.IGNORECASE)
 _WELL, _SITE = r"(?<![A-Za-z0-9])[A-P]\d{1,2}(?!\d)", r"(?<=[\W_\d][sf])\d+"
 # Each has the channel as its first group, and any text that differs with it as its second.
 _CHANNEL_MARKS = (
     r"(?i:(?<![a-z])ch(?:annel)?[ _-]?)(\d{1,2})(?!\d)()",
-    r"(?:[A-P]\d{1,2}|s\d+)_w(\d)([0-9A-F-]{36}|)",  # MetaXpress may add a GUID
+    r"(?:[A-P]\d{1,2}|s\d+)_w(\d{1,2}?)([0-9A-F-]{36}|(?!\d))",  # MetaXpress may add a GUID
     r"f\d\dd(\d)()$",  # Cellomics
     r"^C(\d)()-",  # Fiji's Split Channels
 )

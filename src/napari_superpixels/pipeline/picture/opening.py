@@ -224,7 +224,7 @@ def as_picture(
         raw.channel_names = list(channel_names or ())
         settled = settle_axes(raw, axes, has_depth="depth" in maps)
         picture = read_picture(raw, settled, reading, "image")
-    if like and like.zoom != 1 and picture.spacing is None and not isinstance(image, Picture):
+    if like and like.zoom != 1 and picture.spacing is None:
         full_size = (like.reading.pixel_size or like.zoom) / like.zoom
         picture = replace(picture, spacing=(full_size,) * len(picture.space), unit=like.unit)
     if channel_names is not None and len(channel_names) == len(picture.channel_names):

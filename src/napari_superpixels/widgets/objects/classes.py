@@ -5,18 +5,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from napari.layers import Labels
 from psygnal import Signal
 from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QColorDialog, QFileDialog, QMenu, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QColorDialog, QFileDialog, QMenu
 
-from ...pipeline.picture.marks import read_scribbles
+from ...classify.classes import are_numbered_objects
+from ...pipeline.picture.marks import Scribbles, read_objects, read_scribbles
 from ..layers.metadata import role
-from .buttons import button, row
+from .buttons import button, column, row
 from .class_list import ClassList
 from .file_actions import agrees
-from .marks import scribbles_in, take_scribbles
-from .work_layers import OBJECTS, SCRIBBLES
+from .marks import scribbles_in, take_outlines, take_scribbles
+from .work_layers import CELLS, COUNTED, OBJECTS, SCRIBBLES
 from .workspace import Workspace
 
 Action = Callable[[], object]
@@ -34,17 +36,16 @@ class ClassPanel:
         self._project = workspace.project
         self.list = ClassList()
         self.add = button("Add class", guard(self._add), "Another kind of object")
-        self.more = button("More", lambda: None, "Rename, recolour, remove; use other scribbles")
+        self.more = button(
+            "More",
+            lambda: None,
+            "Rename, recolour, remove; take scribbles or outlines from elsewhere",
+        )
         self.menu = QMenu(self.more)
         self.menu.aboutToShow.connect(self._fill_menu)
         self.more.setMenu(self.menu)
         rename = button("Rename", self.list.start_renaming, "Give the chosen class a name")
-        side = QWidget()
-        column = QVBoxLayout(side)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(2)
-        for each in (self.add, rename, self.more):
-            column.addWidget(each)
+        side = column(self.add, rename, self.more)
         self.native = row(self.list, side, stretch=self.list)
         self.list.itemPressed.connect(lambda: self.picked.emit())
         self.list.currentRowChanged.connect(lambda: self._push_value())
@@ -75,15 +76,26 @@ class ClassPanel:
         self._on_edited()
         self.picked.emit()
 
-    def take(self, source: Labels | Path) -> None:
-        """Add the labels of a layer or a file to the current image's scribbles."""
+    def take(self, source: Labels | Path, as_outlines: bool = False) -> None:
+        """Add a layer's or a file's labels to the current image. Numbered objects are outlines."""
         overlay = self._workspace.current()
-        if isinstance(source, Path):
-            take_scribbles(
-                overlay, read_scribbles(source, overlay.annotated.picture), self.list.value
-            )
+        picture = overlay.annotated.picture
+        if not isinstance(source, Path):
+            marks = scribbles_in(source, overlay, as_outlines)
+        elif as_outlines:
+            marks = Scribbles(read_objects(source, picture), {})
         else:
-            take_scribbles(overlay, scribbles_in(source, overlay), self.list.value)
+            marks = read_scribbles(source, picture)
+        frames = (np.asarray(marks.marks[frame]) for frame in picture.frames())
+        if as_outlines or any(are_numbered_objects(x, marks.legend.values()) for x in frames):
+            question = (
+                f"Is every object in {picture.name} outlined?\n\nIf so, all the rest is taught as "
+                "background. If not, only the outlines teach."
+            )
+            take_outlines(overlay, marks.marks, self.list.value, agrees(self.more, question))
+        else:
+            take_scribbles(overlay, marks, self.list.value)
+        if not isinstance(source, Path):
             source.visible = False
         self._on_edited()
         self.picked.emit()
@@ -111,12 +123,16 @@ class ClassPanel:
 
     def _fill_menu(self) -> None:
         layers = [x for x in self._workspace.viewer.layers if isinstance(x, Labels)]
-        layers = [x for x in layers if role(x) not in (SCRIBBLES, OBJECTS, "superpixels")]
+        layers = [
+            x for x in layers if role(x) not in (SCRIBBLES, OBJECTS, CELLS, COUNTED, "superpixels")
+        ]
         actions: dict[str, Action] = {
             "Change this class's colour…": self._ask_colour,
             "Remove this class": self._ask_remove,
             "Take scribbles from a file…": self._ask_file,
             **{f"Take scribbles from “{x.name}”": partial(self.take, x) for x in layers},
+            "Take outlines from a file…": partial(self._ask_file, as_outlines=True),
+            **{f"Take outlines from “{x.name}”": partial(self.take, x, True) for x in layers},
             "Clear this image's scribbles and corrections": self._ask_forget,
         }
         self.menu.clear()
@@ -138,11 +154,11 @@ class ClassPanel:
         if not used or agrees(self.more, question):
             self.remove(value)
 
-    def _ask_file(self) -> None:
+    def _ask_file(self, as_outlines: bool = False) -> None:
         self._workspace.current()
-        title = "Scribbles: a label image, GeoJSON from QuPath, or ROIs from Fiji"
+        title = "A label image, GeoJSON from QuPath, or ROIs from Fiji"
         if path := QFileDialog.getOpenFileName(self.more, title)[0]:
-            self.take(Path(path))
+            self.take(Path(path), as_outlines)
 
     def _ask_forget(self) -> None:
         name = self._workspace.current().annotated.picture.name

@@ -8,23 +8,27 @@ from napari.components import ViewerModel
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import (
     QCheckBox,
-    QComboBox,
     QLabel,
     QPushButton,
-    QSizePolicy,
-    QVBoxLayout,
-    QWidget,
+    QTabWidget,
 )
 
+from ...assay.measuring import POSITIVE, percent
+from ...pipeline.batch.inputs import Item
+from ...pipeline.batch.workers import Outcome
 from ...pipeline.measure import unit_name
 from ...pipeline.picture import FrameIndex
 from ..common import BackgroundTask, Note, on_close, scrolling
+from ..layers.layer_image import LayerImage
 from ..layers.metadata import unwrapped
-from .buttons import button, row
+from ..layers.pickers import AxesForm
+from .buttons import Chooser, button, column, row
 from .classes import ClassPanel
 from .file_actions import FileActions
+from .measuring import MeasurePanel
+from .review import WARNING_COLOUR, ReviewList
 from .table import ObjectTable
-from .tools import DELETE, ERASE, HINTS, MERGE, PICK, SCRIBBLE, SPLIT, Tools
+from .tools import ADD, DELETE, ERASE, HINTS, MERGE, PICK, SCRIBBLE, SPLIT, Tools
 from .updater import Updater
 from .work_layers import UNSURE
 from .workspace import Workspace
@@ -44,18 +48,27 @@ class ObjectsWidget(Container[Widget]):
         self.updater = Updater(self.workspace, self.job)
         self.classes = ClassPanel(self.workspace, self.job.guard)
         self.file_actions = FileActions(self.workspace, self.native)
-        self.table, self.totals, self.advice, self.hint = ObjectTable(), Note(), Note(), Note()
+        self.table, self.totals, self.advice = ObjectTable(), Note(), Note()
         self.advice.min_height = 2 * self.advice.native.fontMetrics().lineSpacing()
-        self.images = QComboBox()
-        self.images.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.images.setToolTip("The image to work on. Scribbles on all of them teach one model")
+        self.warning, self.review = Note(), ReviewList()
+        self.warning.native.setStyleSheet(f"color: {WARNING_COLOUR}")
+        guard = self.job.guard
+        self.measure = MeasurePanel(self.workspace, guard)
+        self.images = Chooser(
+            guard(self._choose), "The image to work on. All of them teach one model"
+        )
+        self.channel = Chooser(guard(self._learn_from), "What the model looks at. All are measured")
+        self._channel_row = row(QLabel("Learn from"), self.channel, stretch=self.channel)
+        self.axes = AxesForm(only_doubts=True)
         self.is_time = QCheckBox("Time-lapse")
         self.is_time.setToolTip("The slider moves through time, not through the slices of a volume")
         self.show_unsure = QCheckBox("Show unsure")
         self.show_unsure.setToolTip("Tint the places where a further scribble helps most")
         self.buttons = {tool: self._tool_button(tool) for tool in HINTS}
         undo = self.job.guard(self.tools.undo)
-        self.undo = button("Undo", undo, "Take back the last merge, split or deletion")
+        self.undo = button("Undo", undo, "Take back the last correction")
+        tip = "Every object here is right, and none is missing: learn from them all"
+        self.accept = button("Accept as outlines", guard(self.tools.accept), tip)
         self._lay_out()
 
         self._following = QTimer(self.native)  # the channels of a file arrive one by one
@@ -74,12 +87,16 @@ class ObjectsWidget(Container[Widget]):
             (self.tools.switched, self._show_tool),
             (self.tools.corrected, self.updater.update),
             (self.tools.picked, self._on_object),
+            (self.axes.edited, guard(self._on_axes)),
+            (self.measure.changed, self.updater.update),
+            (self.measure.called, self._on_rule),
+            (self.file_actions.applied, self._on_applied),
+            (self.review.chosen, self._visit),
             (self.tools.refused, self.job.fail),
             (self.file_actions.job.running_changed, self._show_state),
         ]
         for signal, slot in self._links:
             signal.connect(slot)
-        self.images.activated.connect(lambda: self.job.guard(self._choose)())
         self.is_time.clicked.connect(lambda: self.job.guard(self._read_as_time)())
         self.show_unsure.toggled.connect(lambda: self._show_unsure())
         self.table.chosen.connect(self._on_row)
@@ -90,26 +107,36 @@ class ObjectsWidget(Container[Widget]):
         self.job.guard(self._follow_layers)()
 
     def _lay_out(self) -> None:
-        tools, file_actions, body = self.buttons, self.file_actions, QWidget()
-        layout, outer = QVBoxLayout(body), self.native.layout()
-        layout.setSpacing(4)
-        layout.setContentsMargins(0, 0, 0, 0)
-        parts = [
-            row(file_actions.new, file_actions.open, file_actions.save, file_actions.save_model),
-            row(QLabel("Image"), self.images, self.is_time, stretch=self.images),
-            QLabel("<b>1. Scribble on examples of each class</b>"),
+        tools, actions, outer = self.buttons, self.file_actions, self.native.layout()
+        teach = column(
+            self._channel_row,
             self.classes.native,
             row(tools[SCRIBBLE], tools[ERASE], self.show_unsure),
+            row(*(tools[name] for name in (PICK, ADD, MERGE, SPLIT, DELETE))),
+            row(self.undo, self.accept),
             self.advice.native,
-            QLabel("<b>2. Correct single objects</b>"),
-            row(tools[PICK], tools[MERGE], tools[SPLIT], tools[DELETE], self.undo),
-            self.hint.native,
-            QLabel("<b>3. Measure</b>"),
+            stretch=self.advice.native,
+            margin=4,
+        )
+        review = column(
+            self.review, row(actions.apply_again, actions.report), stretch=self.review, margin=4
+        )
+        self.steps = QTabWidget()
+        for number, (page, name) in enumerate(
+            [(teach, "Teach"), (self.measure.native, "Measure"), (review, "Review")], 1
+        ):
+            self.steps.addTab(page, f"{number}. {name}")
+        body = column(
+            actions.offer,
+            row(actions.new, actions.open, actions.save, actions.save_model),
+            row(QLabel("Image"), self.images, self.is_time, stretch=self.images),
+            self.axes.native,
+            self.steps,
+            self.warning.native,
             self.totals.native,
             self.table,
-        ]
-        for part in parts:
-            layout.addWidget(part, stretch=part is self.table)
+            stretch=self.table,
+        )
         area = scrolling(body)
         area.setMinimumWidth(max(body.minimumSizeHint().width(), _WIDTH))
         outer.setSpacing(2)
@@ -117,8 +144,8 @@ class ObjectsWidget(Container[Widget]):
         outer.addWidget(area, stretch=1)
         for part in (
             self.job.native,
-            file_actions.job.native,
-            row(file_actions.save_table, file_actions.apply),
+            actions.job.native,
+            row(actions.save_table, actions.apply),
         ):
             outer.addWidget(part)
 
@@ -142,15 +169,38 @@ class ObjectsWidget(Container[Widget]):
         if behind and self.native.window().isVisible():  # another dock's user keeps their layers
             self._following.start(_WAIT_MS)
             return
-        self.workspace.follow_layers()
-        self.updater.watch()
-        self._show_state()
+        try:
+            self.workspace.follow_layers()
+        finally:
+            self.updater.watch()
+            self._show_state()
 
     def _choose(self) -> None:
         try:
-            self.workspace.choose(list(self._entries)[self.images.currentIndex()])
+            self.workspace.choose(self.images.value)
         finally:
             self._show_state()
+
+    def _on_axes(self) -> None:
+        if self.axes.roles and self.workspace.unread.layers:
+            self.workspace.choose(self.workspace.unread.layers[0])
+
+    def _learn_from(self) -> None:
+        self.workspace.project.channels = self.channel.value
+        self.updater.update()
+
+    def _on_rule(self) -> None:
+        if self.workspace.overlay is not None:
+            self.workspace.overlay.colour_objects()
+        self._show_state()
+
+    def _on_applied(self, outcomes: list[Outcome]) -> None:
+        self.review.show_outcomes(outcomes)
+        self.steps.setCurrentIndex(self.steps.count() - 1)
+        self._show_state()
+
+    def _visit(self, item: Item) -> None:
+        self.job.guard(lambda: self.workspace.visit(item.open()))()
 
     def _read_as_time(self) -> None:
         try:
@@ -183,25 +233,40 @@ class ObjectsWidget(Container[Widget]):
         tool = self.tools.tool
         for name, each in self.buttons.items():
             each.setChecked(name == tool)
-        self.hint.value = "" if tool in (None, SCRIBBLE, ERASE) else HINTS[tool or ""]
+        is_correcting = tool not in (None, SCRIBBLE, ERASE, PICK)
+        self.advice.value = HINTS[tool or ""] if is_correcting else self.updater.advice()
 
     def _show_state(self) -> None:
         overlay, annotated = self.workspace.overlay, self.workspace.annotated
-        self._entries = entries = self.workspace.entries()
-        if [self.images.itemText(i) for i in range(self.images.count())] != [*entries.values()]:
-            self.images.clear()
-            self.images.addItems(entries.values())
-        self.images.setCurrentIndex(-1 if annotated is None else list(entries).index(annotated))
+        project = self.workspace.project
+        self.images.offer(self.workspace.entries(), annotated)
+        names = (
+            annotated.picture.channel_names if annotated and not annotated.picture.colour else ()
+        )
+        choices: dict[Any, str] = {
+            None: "All channels",
+            **{(name,): name for name in (*names, *(project.channels or ()))},
+        }
+        self.channel.offer(choices, project.channels)
+        self._channel_row.setHidden(len(choices) < 3 or project.base is not None)
         axes = annotated.picture.axes if annotated and annotated.picture.shape[0] > 1 else ""
         self.is_time.setVisible(axes in ("TYX", "ZYX"))
         self.is_time.setChecked(axes == "TYX")
         self.undo.setEnabled(bool(annotated and annotated.corrections))
         answer = overlay and overlay.answers.get(overlay.locate()[0])
-        if (rows := answer and answer.table) is not self._rows:
-            self._rows = rows
-            self.table.show_rows(rows or {})
+        if (rows := (answer and id(answer.table), project.assay.positive)) != self._rows:
+            self._rows, self._answer = rows, answer  # which keeps that id its own
+            self.table.show_rows(overlay.table() if overlay else {})
+        unread = self.workspace.unread
+        is_open = all(layer in self._viewer.layers for layer in unread.layers)
+        self.axes.show_image(unread if is_open else LayerImage())
+        self.accept.setEnabled(bool(answer))
+        self.measure.show_state(answer.table if answer else {})
         self.totals.value = self._counted() if answer else ""
-        self.advice.value = self.updater.advice()
+        notice = project.base.notice if project.base else ""
+        doubt = f"Doubt this result: {answer.warning}." if answer and answer.warning else ""
+        self.warning.value = f"{doubt} {notice}".strip()
+        self.warning.native.setHidden(not self.warning.value)
         self.classes.show_state()
         self.file_actions.show_state()
         self._show_tool()
@@ -212,6 +277,10 @@ class ObjectsWidget(Container[Widget]):
         found = overlay.answers[overlay.locate()[0]].classes.tolist()
         counts = [f"{own.name}: {found.count(x)}" for x, own in classes.items() if x in found]
         text = (", ".join(counts) or "No objects") + " in this frame" * (picture.frame_count > 1)
+        if POSITIVE in (table := overlay.table()) and found:
+            text += f", {percent(table[POSITIVE]):.1f}% positive".replace(
+                "nan%", "none known to be"
+            )
         unit = unit_name(picture)
         text += "." if unit == "unknown" else f". Lengths are in {unit}s."
         if picture.zoom:

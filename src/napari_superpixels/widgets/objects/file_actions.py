@@ -4,19 +4,23 @@ import os
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
-from typing import Any
 
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFileDialog, QMessageBox, QPushButton, QWidget
+from psygnal import Signal
+from qtpy.QtCore import Qt, QUrl
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import QFileDialog, QInputDialog, QLabel, QMessageBox, QPushButton, QWidget
 
 from ... import classify
-from ...classify.batch import classify_batch
+from ...classify.batch import Report, classify_batch
+from ...classify.folder import REPORT
 from ...core.progress import Progress, stage
 from ...files import write_csv
+from ...pipeline.batch.inputs import find_items, loose_channel_pattern
+from ...pipeline.picture.fields import Pattern
 from ...project import SUFFIX, AnnotatedImage, Project, load_project, save_project
-from ...project.images import reading_of, source_paths
+from ...project.images import source_paths
 from ..common import BackgroundTask, ask_path
-from .buttons import button
+from .buttons import button, row
 from .workspace import Workspace, missing_message
 
 RESULTS = "results"
@@ -25,10 +29,14 @@ RESULTS = "results"
 class FileActions:
     """They run one at a time, beside the drawing. The public methods ask no questions."""
 
+    applied = Signal(object)
+    """The outcomes of a batch."""
+
     def __init__(self, workspace: Workspace, parent: QWidget) -> None:
         self._workspace, self._parent = workspace, parent
         self.job = BackgroundTask(workspace.viewer)
         self._was_saved = False
+        self._batch: tuple[Path, Path, Path | None] | None = None
 
         def make(text: str, action: Callable[[], object], tooltip: str) -> QPushButton:
             return button(text, self.job.guard(action), tooltip)
@@ -39,6 +47,13 @@ class FileActions:
         self.save_model = make("Save model…", self._ask_model, "The model alone, to share")
         self.save_table = make("Save table…", self._ask_table, "This image's objects, as CSV")
         self.apply = make("Apply to a folder…", self._ask_folder, "Find objects in every image")
+        self.apply_again = make("Apply again", self._apply_again, "Bring the results up to date")
+        self.report = make("Open the report", self._open_report, "In a web browser")
+        self.restore = make("Restore", self._restore, "Carry on with that work")
+        self.discard = make("Discard", self._discard, "Delete that work")
+        self._left_behind = workspace.recovery.left_behind()
+        note = QLabel("Unsaved work was left last time.")
+        self.offer = row(note, self.restore, self.discard, stretch=note)
         self.apply.setStyleSheet("font-weight: bold")
 
     def show_state(self) -> None:
@@ -52,13 +67,26 @@ class FileActions:
             each.setEnabled(idle)
         for each in (self.save_model, self.apply):
             each.setEnabled(idle and taught)
+        for each in (self.apply_again, self.report):
+            each.setEnabled(idle and taught and self._batch is not None)
+        self.offer.setHidden(not self._left_behind)
+        self._workspace.recovery.follow(project, self._workspace.annotated)
         self.save_table.setEnabled(idle and taught and self._workspace.annotated is not None)
 
-    def open_project(self, path: Path) -> None:
+    def open_project(self, path: Path, is_copy: bool = False) -> None:
         def take(loaded: tuple[Project, AnnotatedImage | None]) -> None:
+            if is_copy:
+                loaded[0].note_unsaved()
+                self._workspace.recovery.take_over(self._left_behind.pop(0))
             self._workspace.replace_project(*loaded)
             missing = [annotated for annotated in loaded[0].images if annotated.missing]
-            text = missing_message(missing) if missing else f"Opened {path.name}."
+            text = (
+                missing_message(missing)
+                if missing
+                else "Restored."
+                if is_copy
+                else f"Opened {path.name}."
+            )
             self.job.say(text, error=bool(missing))
 
         self.job.start(lambda _: load_project(path), take, message="Opening…")
@@ -78,28 +106,58 @@ class FileActions:
         )
 
     def apply_to(self, folder: Path, output: Path, depth: Path | None = None) -> None:
-        """Write the results of a folder's images. Those of this very model are kept."""
-        project, example = self._project(), self._example()
+        """Write the results of a folder's images. Those that are current, or were edited, stay."""
+        project = self._project()
 
-        def work(progress: Progress) -> Any:
+        def work(progress: Progress) -> Report:
             return classify_batch(
                 project.model(stage(progress, 0, 0.02)), [folder], output, resume=True,
-                overwrite=True, reading=reading_of(example.picture) if example else None,
-                maps={"depth": depth} if depth else None, progress=stage(progress, 0.02, 1),
+                overwrite=True, keep_edits=True, maps={"depth": depth} if depth else None,
+                progress=stage(progress, 0.02, 1),
             )  # fmt: skip
 
-        def tell(report: Any) -> None:
-            errors = [outcome.error for outcome in report.outcomes if outcome.error]
-            done = len(report.outcomes) - len(errors)
-            notes = [f"The results of {done} image{'s' * (done != 1)} are in {output}."] * bool(
-                done
-            )
-            notes += [f"{len(errors)} failed, such as {x}" for x in errors[:1]]
-            if done and any(annotated.corrections for annotated in project.images):
-                notes.append("They are the model's own, without your corrections.")
-            self.job.say(" ".join([*notes, report.warning or ""]).strip(), error=bool(errors))
+        def tell(report: Report) -> None:
+            done = [outcome.result for outcome in report.outcomes if outcome.result]
+            failed, doubtful = len(report.outcomes) - len(done), sum(bool(x.warning) for x in done)
+            notes = [f"The results of {len(done)} image{'s' * (len(done) != 1)} are in {output}."]
+            notes += [
+                f"{n} {word}." for n, word in ((failed, "failed"), (doubtful, "doubtful")) if n
+            ]
+            self.job.say(" ".join([*notes, report.warning or ""]).strip(), error=bool(failed))
+            self._batch = folder, output, depth
+            self.applied.emit(report.outcomes)
 
         self.job.start(work, tell, message=f"Finding objects in {folder.name}…")
+
+    def _apply_again(self) -> None:
+        if self._batch is not None:
+            self.apply_to(*self._batch)
+
+    def _open_report(self) -> None:
+        if self._batch is not None:
+            QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._batch[1].absolute() / REPORT)))
+
+    def _restore(self) -> None:
+        if self._may_drop_work():
+            self.open_project(self._left_behind[0], is_copy=True)
+
+    def _discard(self) -> None:
+        self._left_behind.pop(0).unlink(missing_ok=True)
+        self.show_state()
+
+    def _has_pattern_for(self, folder: Path) -> bool:
+        """Offer one if the names plainly differ by channel. False if the user gives up."""
+        project = self._project()
+        items = find_items([folder], like=project.precedent())
+        if (suggested := loose_channel_pattern(items)) is None:
+            return True
+        question = "These files look like the channels of fewer images. Read their names as:"
+        text, is_given = QInputDialog.getText(
+            self._parent, "Find objects", question, text=suggested
+        )
+        if is_given:
+            project.pattern = Pattern(text or "{name}").text
+        return bool(is_given)
 
     def _project(self) -> Project:
         if self._workspace.overlay is not None:
@@ -107,7 +165,7 @@ class FileActions:
         return self._workspace.project
 
     def _example(self) -> AnnotatedImage | None:
-        """An image that was taught, which tells how to read others."""
+        """An image that was taught."""
         taught = (x for x in self._workspace.project.images if x.scribbles and not x.missing)
         return next(taught, self._workspace.annotated)
 
@@ -154,7 +212,7 @@ class FileActions:
             chosen = QFileDialog.getExistingDirectory(self._parent, title, str(self._folder()))
             return Path(chosen) if chosen else None
 
-        if (folder := ask("The folder of images")) is None:
+        if (folder := ask("The folder of images")) is None or not self._has_pattern_for(folder):
             return
         example, depth = self._example(), None
         needs_depth = example and "depth" in example.picture.inputs

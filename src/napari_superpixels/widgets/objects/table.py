@@ -9,8 +9,27 @@ from qtpy.QtWidgets import QAbstractItemView, QSizePolicy, QTableView
 
 from ...pipeline.measure import Table
 
-_FIRST = ("label", "class", "area", "volume", "diameter")
+_FIRST = (
+    "label",
+    "class",
+    "positive",
+    "ratio_",
+    "count_",
+    "area",
+    "volume",
+    "mean_",
+    "cytoplasm_",
+    "cell_",
+    "diameter",
+)
 _ROW_HEIGHT = 20
+
+
+def in_order_of_interest(table: Table) -> list[str]:
+    """The names of its columns, with those that users most often want first."""
+    return list(
+        dict.fromkeys([*(x for start in _FIRST for x in table if x.startswith(start)), *table])
+    )
 
 
 class Rows(QAbstractTableModel):
@@ -24,7 +43,7 @@ class Rows(QAbstractTableModel):
 
     def show(self, table: Table) -> None:
         self.beginResetModel()
-        self.columns = {name: table[name] for name in _FIRST if name in table} | table
+        self.columns = {name: table[name] for name in in_order_of_interest(table)}
         keys = table.get(self._sorting[0], table.get("label", self.order[:0]))
         self.order = np.argsort(keys, kind="stable")[:: -1 if self._sorting[1] else 1]
         self.endResetModel()

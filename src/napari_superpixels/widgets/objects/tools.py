@@ -1,28 +1,25 @@
-"""What the mouse does on the image: scribble, or pick, merge, split and delete objects."""
+"""What the mouse does on the image: scribble, or pick, add, merge, split and delete objects."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from psygnal import Signal
 
+from ...classify.corrections import ACCEPT, Correction, Objects, Outlines
 from ...pipeline.picture import FrameIndex
-from ...project import plan_cut, plan_delete, plan_merge
+from ...project import plan_add, plan_cut, plan_delete, plan_merge
+from ...project.classes import is_background
 from .work_layers import OBJECTS, SCRIBBLES
 from .workspace import Workspace
 
-SCRIBBLE, ERASE, PICK, MERGE, SPLIT, DELETE = (
-    "Scribble",
-    "Erase",
-    "Pick",
-    "Merge",
-    "Split",
-    "Delete",
-)
+SCRIBBLE, ERASE = "Scribble", "Erase"
+PICK, ADD, MERGE, SPLIT, DELETE = "Pick", "Add", "Merge", "Split", "Delete"
 HINTS = {
     SCRIBBLE: "Draw with the chosen class.",
     ERASE: "Rub out scribbles.",
     PICK: "Click an object to find its row.",
+    ADD: "Click an object that was missed, or draw round it.",
     MERGE: "Click one object, and then the other.",
     SPLIT: "Click where an object should be cut in two.",
     DELETE: "Click an object to delete it.",
@@ -66,27 +63,58 @@ class Tools:
         self._on_active()
         self._click_tool = PICK if tool in _MODES else tool
         layer.visible, layer.mode = True, _MODES.get(tool, "pan_zoom")
+        layer.mouse_pan = tool not in (ADD, *_MODES)
         self.switched.emit()
 
     def click(self, position: Any) -> None:
         """Use the tool at a place in the world."""
-        overlay = self._workspace.current()
-        annotated, (frame, point) = overlay.annotated, overlay.locate(position)
-        if (answer := overlay.answers.get(frame)) is None:
-            raise ValueError("There are no objects yet. Scribble first.")
-        labels, first = answer.labels(), self._first
+        if self._click_tool == ADD:
+            self.add([position])
+            return
+        overlay, (frame, point) = (
+            self._workspace.current(),
+            self._workspace.current().locate(position),
+        )
+        objects, first = self._objects(frame), self._first
         self._first = None
         if self._click_tool == SPLIT:
-            correction = plan_cut(labels, frame, point, annotated.picture.frame(frame).spacing)
+            self._correct(
+                plan_cut(objects, frame, point, overlay.annotated.picture.frame(frame).spacing)
+            )
         elif self._click_tool == MERGE and first and first[0] == frame:
             overlay.mark(None)
-            correction = plan_merge(labels, frame, first[1], point)
+            self._correct(plan_merge(objects, frame, first[1], point))
+        elif self._click_tool == DELETE:
+            self._correct(plan_delete(objects, frame, point))
         else:
-            correction = plan_delete(labels, frame, point)  # it also refuses an empty place
-            if self._click_tool != DELETE:
-                self._first = (frame, point) if self._click_tool == MERGE else None
-                self.picked.emit(frame, int(labels[point] - answer.table["label"][0]))
-                return
+            plan_delete(objects, frame, point)  # it refuses an empty place
+            self._first = (frame, point) if self._click_tool == MERGE else None
+            self.picked.emit(frame, int(objects.labels[point]) - 1)
+
+    def add(self, positions: Sequence[Any]) -> None:
+        """Add an object at a place in the world, or within an outline. It has the chosen class."""
+        overlay, classes = self._workspace.current(), self._workspace.project.classes
+        frames, path = zip(*map(overlay.locate, positions), strict=True)
+        image = overlay.annotated.picture.frame(frames[0])
+        image = image.select(overlay.project.channels or image.channel_names)
+        objects = Objects(np.zeros(image.shape, np.int32), np.zeros(0, int))
+        objects = self._objects(frames[0]) if frames[0] in overlay.answers else objects
+        chosen = (overlay.layer(SCRIBBLES).selected_label, *classes)
+        value = next(x for x in chosen if x in classes and not is_background(classes[x].name))
+        self._correct(plan_add(objects, image, frames[0], path, int(value)))
+
+    def accept(self) -> None:
+        """Take the objects in view, as they are, for all that there are. They then teach."""
+        frame = self._workspace.current().locate()[0]
+        self._correct(Correction(ACCEPT, frame, outlines=Outlines.of(self._objects(frame))))
+
+    def _objects(self, frame: FrameIndex) -> Objects:
+        if (answer := self._workspace.current().answers.get(frame)) is None:
+            raise ValueError("There are no objects yet. Scribble first.")
+        return answer.objects()
+
+    def _correct(self, correction: Correction) -> None:
+        annotated = self._workspace.current().annotated
         annotated.corrections = (*annotated.corrections, correction)
         self.corrected.emit()
 
@@ -125,16 +153,23 @@ class Tools:
         self.switched.emit()
 
     def _on_drag(self, layer: Any, event: Any) -> Iterator[None]:
-        start, position, button = np.array(event.pos), event.position, event.button
+        start, path, button = np.array(event.pos), [event.position], event.button
+        overlay, is_flat = self._workspace.current(), self._viewer.dims.ndisplay == 2
         yield
         while event.type == "mouse_move":
-            if np.abs(event.pos - start).max() > _SLIP:
-                return  # a drag pans, as usual
+            if len(path) > 1 or np.abs(event.pos - start).max() > _SLIP:
+                if self._click_tool != ADD or layer.mouse_pan or not is_flat:
+                    return  # a drag pans, as usual
+                frame, point = overlay.locate(event.position)
+                overlay.trace(frame, overlay.locate(path[-1])[1], point)
+                path.append(event.position)
             yield
         try:
-            if self._viewer.dims.ndisplay == 3:
+            if not is_flat:
                 raise ValueError("Go back to the 2-D view to click on objects.")
             if button == 1:
-                self.click(position)
+                self.add(path) if len(path) > 1 else self.click(path[0])
         except ValueError as error:
+            if len(path) > 1:
+                self.corrected.emit()  # which rubs the line out
             self.refused.emit(error)

@@ -20,6 +20,7 @@ from ..layers.layer_image import LayerImage, roles_of
 from ..layers.layout import Layout
 from ..layers.metadata import AXES, FILE
 from ..layers.pictures import read_layers
+from ..layers.reader import open_image
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class View:
 
     choice: LayerImage
     layout: Layout
+    channel_names: tuple[str, ...]  # as the layers last gave them
 
     @property
     def image(self) -> Image:
@@ -49,7 +51,7 @@ def read_view(choice: LayerImage) -> tuple[View, Picture]:
     ):
         own = [_bare(name).removeprefix(title(choice)).strip() for name in names]
         names = distinct_names(own if len(set(own)) == len(own) else [], len(own))
-    return View(choice, layout), replace(picture, name=title(choice), channel_names=names)
+    return View(choice, layout, names), replace(picture, name=title(choice), channel_names=names)
 
 
 def title(choice: LayerImage) -> str:
@@ -71,7 +73,18 @@ def with_time(view: View, is_time: bool) -> LayerImage:
 
 def add_layers(viewer: ViewerModel, picture: Picture) -> LayerImage:
     """Put an image into the viewer: from its file if it has one, for the sake of its pyramid."""
-    paths, raw = source_paths(picture), None
+    paths, raw, reading = source_paths(picture), None, picture.reading
+    is_field = reading and reading.pattern and len(paths) == len(picture.channel_names) > 1
+    if reading and is_field and not picture.zoom and all(path.exists() for path in paths):
+        series = picture.raw.series if picture.raw else 0
+        layers = open_image(
+            viewer, paths[0], series, pattern=reading.pattern, channels=reading.channels
+        )
+        if given := list(reading.spacing or ()):
+            for layer in layers:
+                layer.scale = (*layer.scale[: -len(given)], *given)
+                layer.units = (*layer.units[: -len(given)], *[reading.unit or "pixel"] * len(given))
+        return LayerImage(layers)
     if len(paths) == 1 and paths[0].exists() and picture.raw is not None:
         raw = open_raw(paths[0], picture.raw.series)
         letters = guess_axes(raw).axes

@@ -2,6 +2,7 @@
 
 import math
 import weakref
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,15 @@ from napari.components import ViewerModel
 from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
 
+from ...assay.measuring import POSITIVE, with_calls
+from ...classify.job import CALL_COLOURS, CHILD_COLOURS, call_names
 from ...core.grid.jit import Array
+from ...files.class_colours import from_hex
+from ...pipeline.measure import Table
 from ...pipeline.picture import FrameIndex
 from ...project import AnnotatedImage, Answer, Project
-from ...project.corrections import heart
+from ...project.planning import heart
+from ...tiled.runs import Runs
 from ..layers.families import note_origin
 from ..layers.layout import blank
 from ..layers.live import add_result
@@ -22,6 +28,7 @@ from ..layers.pictures import result_metadata
 from .views import View
 
 SCRIBBLES, OBJECTS, UNSURE = "scribbles", "objects", "uncertainty"
+CELLS, COUNTED = "cells", "counted"
 MARKED = (0, 1, 0, 1)  # it shows on dark and on bright images
 
 _ALWAYS_READ_WHOLE = 2**25  # pixels
@@ -29,8 +36,13 @@ _MOST_COLOURS = 2**16 - 2
 _BRUSH = 3  # pixels: a wider one strays from small objects
 _LEAST_ZOOM = 0.5  # screen pixels to a pixel; below this, outlines fall apart
 _STYLES: dict[str, dict[str, Any]] = {
-    SCRIBBLES: {"opacity": 0.8},
+    SCRIBBLES: {"opacity": 0.6},
     OBJECTS: {},
+    CELLS: {},
+    COUNTED: {
+        "opacity": 0.9,
+        "colormap": CyclicLabelColormap(colors=["transparent", *CHILD_COLOURS]),
+    },
     UNSURE: {
         "rgb": False,
         "colormap": "magenta",
@@ -54,7 +66,7 @@ class WorkLayers:
         self._marked: tuple[FrameIndex, int] | None = None
         self._is_tinted: bool | None = None
         self._ndisplay = viewer.dims.ndisplay
-        self.layer(OBJECTS), self.layer(SCRIBBLES)
+        self.layer(SCRIBBLES), self.layer(OBJECTS)
         viewer.scene.camera.events.zoom.connect(self._dress)
         viewer.dims.events.ndisplay.connect(self._on_ndisplay)
 
@@ -73,6 +85,9 @@ class WorkLayers:
         """A layer, made now if it is not in the viewer."""
         if self.existing(kind) is None:
             self._layers[kind] = self._make(kind)
+            layers, objects = self.viewer.layers, self.existing(OBJECTS)
+            if objects is not None and kind != OBJECTS:  # nothing may hide the outlines
+                layers.move(len(layers) - 1, layers.index(objects))
             self._dress()
             self.recolour()
         return self._layers[kind]
@@ -146,13 +161,8 @@ class WorkLayers:
     def scribble(self, frame: FrameIndex, marks: Array) -> None:
         """Add scribbles to a frame, as a step that napari can undo."""
         where = np.nonzero(marks)
-        spatial = iter(where)
-        indices = tuple(
-            next(spatial) if isinstance(entry, slice) else np.full(len(where[0]), entry)
-            for entry in self.view.layout.target(frame)
-        )
         self._drawn_on.add(frame)
-        self.layer(SCRIBBLES).data_setitem(indices, marks[where])
+        self.layer(SCRIBBLES).data_setitem(self._indices(frame, where), marks[where])
 
     def redraw_scribbles(self) -> None:
         """Show the image's scribbles, after they were changed in the project."""
@@ -164,8 +174,18 @@ class WorkLayers:
         if self._marked and self._marked[0] == answer.frame:
             self._marked = None
         target, in_view = self.view.layout.target(answer.frame), answer.frame == self.locate()[0]
-        if (layer := self.existing(OBJECTS)) is not None:
-            layer.data[target] = answer.labels()
+        active = self.viewer.layers.selection.active
+        for kind, runs in _results(answer).items():
+            if runs is None:
+                self.remove(kind)
+            elif (
+                layer := self.existing(kind) if kind == OBJECTS else self.layer(kind)
+            ) is not None:
+                layer.data[target] = runs.unpack()
+                if kind == COUNTED:
+                    layer.refresh()
+        if active in self.viewer.layers and active is not self.viewer.layers.selection.active:
+            self.viewer.layers.selection.active = active
         if (unsure := self.existing(UNSURE)) is not None and answer.uncertainty is not None:
             unsure.data[target] = answer.uncertainty
             unsure.refresh()
@@ -176,7 +196,7 @@ class WorkLayers:
         """Remove the answers, which are out of date."""
         for frame in set(self.answers) - {but}:
             del self.answers[frame]
-            for layer in filter(None, map(self.existing, (OBJECTS, UNSURE))):
+            for layer in filter(None, map(self.existing, (OBJECTS, CELLS, COUNTED, UNSURE))):
                 layer.data[self.view.layout.target(frame)] = 0
                 if frame == self.locate()[0]:
                     layer.refresh()
@@ -193,17 +213,46 @@ class WorkLayers:
         self.colour_objects()
 
     def colour_objects(self) -> None:
-        """Give each object of the frame in view the colour of its class."""
+        """Give each object of the frame in view the colour of its class, or of its call."""
         layer, frame = self.existing(OBJECTS), self.locate()[0]
         if layer is None or (answer := self.answers.get(frame)) is None:
             return
         colours = np.ones((min(max(len(answer.classes), 1), _MOST_COLOURS) + 1, 4))
         places = (answer.table["label"] - 1) % (len(colours) - 1) + 1  # as napari cycles them
         colours[0], colours[places] = 0, self._palette()[answer.classes]
+        if POSITIVE in (table := self.table()):
+            calls = call_names(table[POSITIVE])
+            for name, colour in CALL_COLOURS.items():
+                colours[places[calls == name], :3] = np.divide(from_hex(colour), 255)
         if self._marked and self._marked[0] == frame and self._marked[1] < len(places):
             colours[places[self._marked[1]]] = MARKED
-        with quick_outlines(layer):
-            layer.colormap = CyclicLabelColormap(colors=colours)
+        for each in filter(None, (layer, self.existing(CELLS))):
+            with quick_outlines(each):
+                each.colormap = CyclicLabelColormap(colors=colours)
+
+    def table(self) -> Table:
+        """That of the frame in view, with the calls of the project's rule if it has that column."""
+        answer, assay = self.answers.get(self.locate()[0]), self.project.assay
+        if answer is None or (assay.rule and assay.rule.column not in answer.table):
+            return answer.table if answer else {}
+        return with_calls(answer.table, assay)
+
+    def trace(self, frame: FrameIndex, start: Sequence[int], stop: Sequence[int]) -> None:
+        """Show a line on the objects' layer, until the next answer."""
+        from skimage.draw import line_nd
+
+        layer, points = self.layer(OBJECTS), np.array(line_nd(start, stop, endpoint=True))
+        inside = ((points >= 0) & (self.annotated.picture.frame_shape > points.T).T).all(axis=0)
+        layer.data[self._indices(frame, tuple(points[:, inside]))] = _MOST_COLOURS
+        layer.refresh()
+
+    def _indices(self, frame: FrameIndex, where: tuple[Array, ...]) -> tuple[Array, ...]:
+        """Of some pixels of a frame, in the layers."""
+        spatial = iter(where)
+        return tuple(
+            next(spatial) if isinstance(entry, slice) else np.full(len(where[0]), entry)
+            for entry in self.view.layout.target(frame)
+        )
 
     def _on_ndisplay(self, event: Any) -> None:
         self._ndisplay = event.value  # the zoom changes sooner, while the layer is still 3-D
@@ -217,7 +266,9 @@ class WorkLayers:
         is_tinted = bool(is_far or min(self._ndisplay, layer.ndim) == 3)
         if is_tinted != self._is_tinted:
             self._is_tinted = is_tinted
-            layer.contour, layer.opacity = (0, 0.35) if is_tinted else (1, 0.9)
+            layer.contour, layer.opacity = (0, 0.35) if is_tinted else (1, 1)
+            if (cells := self.existing(CELLS)) is not None:
+                cells.contour, cells.opacity = (0, 0.2) if is_tinted else (1, 0.55)
 
     def _palette(self) -> Array:
         colours = np.full((256, 4), (0.7, 0.7, 0.7, 1))
@@ -228,11 +279,12 @@ class WorkLayers:
 
     def _make(self, kind: str) -> Any:
         viewer, choice, layout = self.viewer, self.view.choice, self.view.layout
-        data = blank(layout.result_shape, np.int32 if kind == OBJECTS else np.uint8)
+        data = blank(layout.result_shape, np.int32 if kind in (OBJECTS, CELLS) else np.uint8)
         for frame in self.annotated.scribbles if kind == SCRIBBLES else ():
             data[layout.target(frame)] = self.annotated.marks(frame)
-        for frame, answer in self.answers.items() if kind == OBJECTS else ():
-            data[layout.target(frame)] = answer.labels()
+        for frame, answer in self.answers.items():
+            if (runs := _results(answer).get(kind)) is not None:
+                data[layout.target(frame)] = runs.unpack()
         metadata = result_metadata(self.view.image, layout, self.annotated.picture) | {ROLE: kind}
         layer = add_result(
             viewer, "image" if kind == UNSURE else "labels", data, self.view.image, metadata,
@@ -241,10 +293,14 @@ class WorkLayers:
         note_origin(layer, choice)
         if kind == SCRIBBLES:
             layer.brush_size = _BRUSH
-        if kind == OBJECTS:
+        if kind in (OBJECTS, CELLS, COUNTED):
             self._is_tinted = None
             _lock(layer)
         return layer
+
+
+def _results(answer: Answer) -> dict[str, Runs | None]:
+    return {OBJECTS: answer.runs, CELLS: answer.cells, COUNTED: answer.children}
 
 
 def _lock(layer: Labels) -> None:

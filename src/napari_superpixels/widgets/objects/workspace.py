@@ -3,14 +3,19 @@
 import weakref
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from napari.components import ViewerModel
 from napari.layers import Layer
 from psygnal import Signal
+from qtpy.QtCore import QStandardPaths
 
+from ...pipeline import Picture
+from ...pipeline.batch.inputs import some
 from ...project import AnnotatedImage, Project
-from ...project.images import same_image, source_paths
+from ...project.images import is_found_again, same_image, source_paths
+from ...project.recovery import Recovery
 from ..layers.families import open_images, origin_of
 from ..layers.layer_image import LayerImage
 from ..layers.sources import provenance
@@ -33,7 +38,11 @@ class Workspace:
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = weakref.ref(viewer)
         self.project = Project()
+        home = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericDataLocation)
+        self.recovery = Recovery(Path(home, "napari-superpixels", "unsaved"))
         self.overlay: WorkLayers | None = None
+        self.unread = LayerImage()  # the last that could not be read, as its axes may be in doubt
+        self._visitor: AnnotatedImage | None = None
         self._views: dict[AnnotatedImage, View] = {}
         self._seen = weakref.WeakSet[Layer]()
         self._hidden = weakref.WeakSet[Layer]()
@@ -96,15 +105,34 @@ class Workspace:
         if annotated is not None and annotated is self.annotated:
             return
         if annotated is None:
-            view, picture = read_view(next(x for x in self._free() if entry in x.layers))
-            annotated = AnnotatedImage(picture)
+            self.unread = next(x for x in self._free() if entry in x.layers)
+            view, picture = read_view(self.unread)
+            annotated = AnnotatedImage(self.project.with_known_names(picture))
             self.project.images = [*self.project.images, annotated]
             self._bind(annotated, view)
         elif annotated.missing:
             raise ValueError(missing_message([annotated]))
         elif not self._is_open(annotated):
             self._bind(annotated, read_view(add_layers(self.viewer, annotated.picture))[0])
+        self.unread = LayerImage()
         self._show(annotated)
+
+    def visit(self, picture: Picture) -> None:
+        """Work on an image of a batch. The one visited before is closed, unless it has work."""
+        images, before = self.project.images, self._visitor
+        annotated = next(
+            (x for x in images if not x.missing and same_image(x.picture, picture)), None
+        )
+        if annotated is None:
+            annotated = self._visitor = AnnotatedImage(picture)
+            self.project.images = [*images, annotated]
+            for choice in self._free():
+                self._recognise(choice)
+        self.choose(annotated)
+        if before is not None and before is not annotated and not before.has_work:
+            for layer in self._views[before].choice.inputs() if before in self._views else ():
+                if layer in self.viewer.layers:
+                    self.viewer.layers.remove(layer)
 
     def read_as_time(self, is_time: bool) -> None:
         overlay = self.current()
@@ -153,9 +181,9 @@ class Workspace:
                 view, picture = read_view(choice)
                 if picture.axes != annotated.picture.axes:
                     view, picture = read_view(with_time(view, "T" in annotated.picture.axes))
-                if same_image(annotated.picture, picture, anywhere=bool(annotated.missing)):
-                    if annotated.missing:
-                        annotated.found_again(picture)
+                if annotated.missing and is_found_again(annotated.missing, picture):
+                    annotated.found_again(picture)
+                if not annotated.missing and same_image(annotated.picture, picture):
                     self._bind(annotated, view)
                     return
 
@@ -164,6 +192,22 @@ class Workspace:
         for layer in view.choice.inputs():
             for event in (layer.events.data, layer.events.scale, layer.events.units):
                 event.connect(self._on_layer_changed)
+            layer.events.name.connect(self._on_renamed)
+
+    def _on_renamed(self, event: Any) -> None:
+        """A layer's name is that of its channel."""
+        if (annotated := self._annotated_of(event.source)) is not None:
+            with suppress(ValueError):  # such as two channels of one name
+                before, view = self._views[annotated], read_view(self._views[annotated].choice)[0]
+                each = zip(
+                    annotated.picture.channel_names,
+                    before.channel_names,
+                    view.channel_names,
+                    strict=True,
+                )
+                self.project.rename_channels({own: new for own, old, new in each if old != new})
+                self._views[annotated] = view
+                self.changed.emit()
 
     def _on_layer_changed(self, event: Any) -> None:
         annotated = self._annotated_of(event.source)
@@ -180,7 +224,11 @@ class Workspace:
         old = annotated.picture
         if len(old.channel_names) == len(picture.channel_names):
             picture = replace(picture, channel_names=old.channel_names)
-        annotated.reread(replace(picture, name=old.name, inputs=old.inputs, raw=old.raw))
+        reading = old.reading
+        if reading and picture.reading:
+            reading = replace(picture.reading, pattern=reading.pattern, channels=reading.channels)
+        own: dict[str, Any] = {"name": old.name, "inputs": old.inputs, "raw": old.raw}
+        annotated.reread(replace(picture, reading=reading, **own))
         before, self._views[annotated] = self._views[annotated].layout.letters, view
         if annotated is self.annotated and before != view.layout.letters:
             self._show(annotated, read=False)
@@ -227,9 +275,11 @@ class Workspace:
 
 
 def missing_message(images: list[AnnotatedImage]) -> str:
-    names = ", ".join(source_paths(annotated.picture)[0].name for annotated in images[:3])
-    more = f" and {len(images) - 3} more" if len(images) > 3 else ""
-    return f"Not found: {names}{more}. Open the image from where it is now, and its work is back."
+    names = some([source_paths(annotated.picture)[0].name for annotated in images])
+    return (
+        f"Not found, or changed: {names}. Its work waits, and is back when you open the image that "
+        "it was done on."
+    )
 
 
 _workspaces = weakref.WeakKeyDictionary[ViewerModel, Workspace]()

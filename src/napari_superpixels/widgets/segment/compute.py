@@ -12,6 +12,7 @@ from ...core.grid.jit import Array
 from ...core.progress import Progress
 from ...core.regions import centres, mean_image
 from ...pipeline.picture import FrameIndex
+from ...pipeline.segmenting.frames import method_arguments
 from .request import CENTRES, DENSITY, MEAN, Request
 
 _DENSITY_OPTIONS = ("compactness", "channel_weights", "depth_weight", "scaling", "workers")
@@ -56,7 +57,7 @@ def with_extras(request: Request, index: FrameIndex, labels: Array) -> FinishedF
     if CENTRES in request.extras:
         done.centres = np.column_stack([ids, centres(labels)])
     if DENSITY in request.extras:
-        arguments = pipeline.run.method_arguments(frame, request.recipe)
+        arguments = method_arguments(frame, request.recipe)
         names = {*frame.image_arguments(), *_DENSITY_OPTIONS} - {"boundaries"}
         shared = {name: value for name, value in arguments.items() if name in names}
         done.density = core.content_density(n_segments=max(len(ids), 1), **shared)

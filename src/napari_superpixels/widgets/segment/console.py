@@ -11,7 +11,7 @@ from napari.layers import Labels
 
 from ...core.options import N_SEGMENTS
 from ...core.progress import ignore
-from ...pipeline.recipe import METHOD, Recipe
+from ...pipeline.segmenting.recipe import METHOD, Recipe
 from ..layers.channels import in_field_order
 from ..layers.layer_image import LayerImage
 from ..layers.metadata import unwrapped

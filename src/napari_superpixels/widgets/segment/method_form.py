@@ -7,7 +7,7 @@ from psygnal import Signal
 
 from ... import core
 from ...core.options import N_SEGMENTS, Option, tuning_options
-from ...pipeline.recipe import METHOD, Recipe
+from ...pipeline.segmenting.recipe import METHOD, Recipe
 from ..common import Form, side_by_side
 from .request import CENTRES, DENSITY, MEAN
 

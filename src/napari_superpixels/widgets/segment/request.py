@@ -13,8 +13,8 @@ from napari.layers import Image
 from ...files.units import unit_symbol
 from ...pipeline import Picture, Recipe
 from ...pipeline.picture.tissue import on_tissue
-from ...pipeline.recipe import diameter_of
-from ...pipeline.run import needs_tiles
+from ...pipeline.segmenting.frames import needs_tiles
+from ...pipeline.segmenting.recipe import diameter_of
 from ..layers.layer_image import LayerImage
 from ..layers.layout import Layout
 from ..layers.pictures import read_layers

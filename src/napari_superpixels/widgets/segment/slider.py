@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QAbstractSlider
 
 from ... import core
 from ...core.progress import Progress
-from ...pipeline.run import method_arguments
+from ...pipeline.segmenting.frames import method_arguments
 from ..common import BackgroundTask, Form
 from .compute import FinishedFrame, with_extras
 from .request import Request

@@ -1,6 +1,7 @@
 import json
 import shutil
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ import tifffile
 from dots import CENTRES, dots, marks
 
 from napari_superpixels import classify
+from napari_superpixels.classify.batch import classify_batch
+from napari_superpixels.classify.classes import Legend
 from napari_superpixels.pipeline import as_picture, open_picture
 from napari_superpixels.pipeline.picture.marks import Mark
 from napari_superpixels.project import (
@@ -16,6 +19,7 @@ from napari_superpixels.project import (
     Project,
     load_project,
     plan_delete,
+    recovery,
     save_project,
 )
 from napari_superpixels.project.classes import FIRST_CLASSES, matched
@@ -38,7 +42,7 @@ def project(tmp_path):
     ]
     first, second = project.images
     first.draw((), marks())
-    second.corrections = (plan_delete(labels_of(project, second), (), CENTRES[0]),)
+    second.corrections = (plan_delete(next(project.answers(second, ())).objects(), (), CENTRES[0]),)
     save_project(project, tmp_path / "old" / "work.spproj", second)
     return project
 
@@ -71,6 +75,7 @@ def test_a_missing_image_keeps_its_work_through_another_save(project, tmp_path):
 
 
 def test_pixels_that_differ_from_their_file_are_kept_inside(project, tmp_path):
+    project.images[0].picture = replace(project.images[0].picture, pixels=dots()[..., None])
     project.images[0].picture.pixels[0, 0] = 255
     save_project(project, tmp_path / "changed.spproj")
     assert load_project(tmp_path / "changed.spproj")[0].images[0].picture.pixels[0, 0] == 255
@@ -90,7 +95,7 @@ def test_a_model_opens_as_a_project_that_teaches_it_further(project, tmp_path):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda header: header.update(version=2), "upgrade"),
+        (lambda header: header.update(version=3), "upgrade"),
         (lambda header: header["classes"].pop(), "damaged"),
         (lambda header: header["images"][1]["picture"].update(shape=[8, 8, 1]), "damaged"),
         (lambda header: header["images"][1]["corrections"][0].update(points=[[99, 0]]), "damaged"),
@@ -126,11 +131,57 @@ def test_numbers_go_on_through_a_movie():
 def test_marks_from_files_find_their_classes():
     drawn = [Mark(None, "Background", "#000000"), Mark(None, "Tumour", "#c80000")]
     classes, values = matched(FIRST_CLASSES, drawn, 1, taught=())
-    assert (classes, values) == ({2: FIRST_CLASSES[2], 3: Class("Tumour", "#c80000")}, [2, 3])
-    assert 1 in matched(FIRST_CLASSES, drawn, 1, taught={1})[0]
+    assert [classes[value] for value in values] == [Class(*mark[1:]) for mark in drawn]
+    assert len(classes) == 2
+    assert matched(FIRST_CLASSES, drawn, 1, taught={1, 2})[1] == [2, 3]
     assert matched(FIRST_CLASSES, [Mark(255)], 2, ()) == (FIRST_CLASSES, [2])
-    assert matched(FIRST_CLASSES, [Mark(x) for x in range(1, 40)], 1, ())[1] == [1] * 39
-    assert matched(FIRST_CLASSES, [Mark(1), Mark(5)], 2, ())[1] == [1, 5]
+    assert matched(FIRST_CLASSES, [Mark(1), Mark(2)], 2, ()) == (FIRST_CLASSES, [1, 2])
+
+
+@pytest.mark.parametrize("numbers", [(None, None), (1, 2)])
+def test_swapped_colours_are_matched_as_by_the_command(numbers):
+    swapped = [Mark(n, None, FIRST_CLASSES[x].colour) for n, x in zip(numbers, (2, 1), strict=True)]
+    by_command = Legend(swapped, {}, {}, {}).values
+    assert matched(FIRST_CLASSES, swapped, 1, ())[1] == [by_command[mark] for mark in swapped]
+
+
+def test_the_file_names_no_folder_above_its_own(project, tmp_path):
+    with zipfile.ZipFile(project.path) as file:
+        assert not any(tmp_path.name.encode() in file.read(name) for name in file.namelist())
+
+
+def test_scribbles_wait_while_their_image_is_another(project, tmp_path):
+    path = tmp_path / "old" / "images" / "a.tif"
+    tifffile.imwrite(path, dots()[::-1])
+    loaded, _ = load_project(project.path)
+    assert loaded.images[0].missing
+    assert loaded.taught_values() == set()
+    save_project(loaded, tmp_path / "elsewhere.spproj")
+    tifffile.imwrite(path, dots())
+    loaded, _ = load_project(tmp_path / "elsewhere.spproj")
+    assert labels_of(loaded, loaded.images[0]).max() == 4
+
+
+@pytest.mark.parametrize("saved", ["old/work.spproj", "alone.spmodel"])
+def test_a_batch_keeps_the_corrections_of_an_image(project, tmp_path, saved):
+    project.model().save(tmp_path / "alone.spmodel")
+    tifffile.imwrite(tmp_path / "old" / "images" / "b.tif", dots(seed=1))
+    classify_batch(classify.load(tmp_path / saved), [tmp_path / "old" / "images"], tmp_path / "out")
+    labels = tifffile.imread(tmp_path / "out" / "b_objects.tif")
+    np.testing.assert_equal(labels, labels_of(project, project.images[1]))
+    np.testing.assert_equal(tifffile.imread(tmp_path / "out" / "b_classes.tif") == 1, labels > 0)
+
+
+def test_unsaved_work_is_offered_until_it_is_saved(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(recovery, "_CALM_SECONDS", 0)
+    first, second = (recovery.Recovery(tmp_path / "unsaved") for _ in range(2))
+    project.images[1].draw((), marks())
+    first.follow(project, None)
+    [copy] = second.left_behind()
+    np.testing.assert_equal(load_project(copy)[0].images[1].marks(()), marks())
+    save_project(project, project.path)
+    first.follow(project, None)
+    assert second.left_behind() == []
 
 
 def test_a_model_never_replaces_a_project(project, tmp_path):

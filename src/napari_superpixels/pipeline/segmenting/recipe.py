@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .. import core
-from ..core.options import N_SEGMENTS, WORKERS, tuning_options
-from ..files.record import plain
-from .picture import Picture
-from .picture.fingerprint import fingerprints
+from ... import core
+from ...core.options import N_SEGMENTS, WORKERS, tuning_options
+from ..job import picture_record
+from ..picture import Picture
 
 METHOD = "imslic"
 
@@ -87,21 +86,6 @@ class Recipe:
             "tile": self.tile,
         }
         return picture_record(picture, record)
-
-
-def picture_record(picture: Picture, options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that are set, and all about a picture that decides a result made with them."""
-    long = [x for x, n in zip(picture.axes, picture.shape, strict=True) if n > 1 or x in "YX"]
-    record = {
-        **options,
-        "axes": "".join(long),
-        "spacing": picture.spacing and picture.spacing[-len(picture.space) :],
-        "unit": picture.unit,
-        "convert2lab": picture.colour,
-        **{name: provenance.name for name, provenance in picture.inputs.items()},
-        "fingerprints": fingerprints(picture),
-    }
-    return plain({name: value for name, value in record.items() if value is not None})
 
 
 def diameter_of(frame: Picture, count: int) -> float:

@@ -1,0 +1,122 @@
+"""Superpixels of a picture's frames: one by one, as a sequence, or in tiles."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ... import core, files
+from ...core.progress import Progress, ignore, stage
+from ...files.atomic import StrPath
+from ..picture import FrameIndex, Picture
+from ..run import Resources, fits, save_frames
+from .recipe import Recipe
+
+
+def needs_tiles(picture: Picture, recipe: Recipe, on_cluster: bool = False) -> bool:
+    """Whether the work goes in tiles. ValueError if it must and cannot."""
+    if picture.boundaries is not None:
+        recipe.check_takes("boundaries")
+    if not Resources(tile=recipe.tile, on_cluster=on_cluster).in_tiles(picture):
+        return False
+    why = f"{picture.name} goes in tiles" + ("" if fits(picture) else ", as it is too large")
+    if picture.is_movie:
+        raise ValueError(
+            f"{why}, and tiles do not keep ids through time. For one result a frame, pass "
+            '--per-frame, or in napari give the time axis the role "one result each" ("each"). '
+            "Or work at a coarser pixel size"
+        )
+    if picture.seeds is not None:
+        raise ValueError(f"{why}, and tiles take no seeds. Give a count or a diameter")
+    return True
+
+
+def segment(
+    picture: Picture, recipe: Recipe, progress: Progress = ignore
+) -> Iterator[tuple[FrameIndex, np.ndarray]]:
+    """Each frame's index and labels, in turn, for frames that fit in memory."""
+    indices = picture.frames()
+    length = picture.shape[picture.axes.index("T")] if picture.is_movie else 1
+    for start in range(0, len(indices), length):
+        report = stage(progress, start / len(indices), (start + length) / len(indices))
+        run = indices[start : start + length]
+        if picture.is_movie:
+            yield from zip(run, _in_sequence(picture, run, recipe, report), strict=True)
+            continue
+        frame = picture.frame(run[0]).loaded()
+        labels = recipe.function(**method_arguments(frame, recipe), progress=report)
+        if len(indices) == 1 and not labels.any():
+            raise ValueError("there is nothing to segment: all is masked out, transparent or NaN")
+        yield run[0], labels
+
+
+def segment_to_file(
+    picture: Picture,
+    recipe: Recipe,
+    path: StrPath,
+    *,
+    record: dict[str, Any] | None = None,
+    overwrite: bool = False,
+    on_cluster: bool = False,
+    checkpoint: Path | None = None,
+    progress: Progress = ignore,
+) -> None:
+    """Segment a picture of any size into a file, with its record.
+
+    Tiles that are done are kept in the folder `checkpoint`, for a run that is interrupted.
+    """
+    tiles = needs_tiles(picture, recipe, on_cluster)
+    files.check_labels_output(path, overwrite)
+    record = record or recipe.record(picture)
+    workers, share = recipe.options.get("workers"), 0.1 if tiles else 0.8
+    if tiles:
+        resources = Resources(workers, recipe.tile, on_cluster, checkpoint)
+        frames = _in_tiles(picture, recipe, resources, stage(progress, 0, share))
+    else:
+        frames = (labels for _, labels in segment(picture, recipe, stage(progress, 0, share)))
+    last = stage(progress, share, 1)
+    save_frames(path, picture, frames, record, overwrite=overwrite, workers=workers, progress=last)
+
+
+def method_arguments(frame: Picture, recipe: Recipe) -> dict[str, Any]:
+    """All the arguments of a method for one frame."""
+    arguments = {"n_segments": recipe.count(frame), **frame.image_arguments(), **recipe.options}
+    if frame.seeds is not None:
+        if not len(frame.seeds):
+            raise ValueError("one of the frames has no seeds: add points there")
+        arguments["seeds"] = frame.seeds
+    if frame.colour and np.shape(weights := arguments.get("channel_weights", ())) == (4,):
+        arguments["channel_weights"] = weights[:3]  # the fourth is for transparency or depth
+    return arguments
+
+
+def _in_sequence(
+    picture: Picture, indices: list[FrameIndex], recipe: Recipe, progress: Progress
+) -> Iterator[np.ndarray]:
+    def through_time(name: str) -> Iterator[np.ndarray]:
+        return (np.asarray(picture.frame(index).image_arguments()[name]) for index in indices)
+
+    arguments = method_arguments(picture.frame(indices[0]), recipe)
+    arguments |= {name: through_time(name) for name in ("image", *picture.maps())}
+    arguments |= {} if recipe.flow else {"flow": None}
+    done = [0]  # the frames are an iterator, so the fractions reported are of one frame
+    for labels in core.segment_sequence(
+        arguments.pop("image"),
+        method=recipe.function,
+        progress=lambda fraction: progress((done[0] + fraction) / len(indices)),
+        **arguments,
+    ):
+        yield labels
+        done[0] += 1
+
+
+def _in_tiles(
+    picture: Picture, recipe: Recipe, resources: Resources, progress: Progress
+) -> Iterator[Any]:
+    from ... import tiled
+
+    for index, own, report in resources.each_frame(picture, progress):
+        arguments = method_arguments(picture.frame(index), recipe)
+        arguments |= {"tile": own.tile, "checkpoint": own.checkpoint, "progress": report}
+        yield tiled.segment(arguments.pop("image"), method=recipe.function, **arguments)

@@ -1,0 +1,178 @@
+"""The part of the dock that says what to measure: cells, what to count, stains and the rule."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from psygnal import Signal
+from qtpy.QtWidgets import QDoubleSpinBox, QFileDialog, QFormLayout, QLabel, QLineEdit, QWidget
+
+from ... import classify
+from ...assay.rule import Rule
+from ...pipeline.measure import Table
+from ...project import SUFFIX
+from ...project.classes import is_background
+from .buttons import Chooser, row
+from .histogram import Histogram
+from .table import in_order_of_interest
+from .workspace import Workspace
+
+_RING, _ANOTHER_MODEL = 0, 1  # unlike any name of a class
+_RING_PIXELS = 4
+_STAINS = {None: "None", "hdab": "H-DAB", "he": "H&E"}
+
+
+class MeasurePanel:
+    """It edits the project's `assay`."""
+
+    changed = Signal()
+    """The objects are to be measured again."""
+    called = Signal()
+    """Only the rule has changed."""
+
+    def __init__(self, workspace: Workspace, guard: Callable[[Callable[[], object]], Any]) -> None:
+        self._workspace = workspace
+        self._table: Table = {}
+        self.cells = Chooser(guard(self._on_cells), "A cytoplasm round each object")
+        self.width = QDoubleSpinBox()
+        self.width.setRange(0.001, 1e6)
+        self.width.setDecimals(3)
+        self.width.setKeyboardTracking(False)
+        self.width.setToolTip("How far the ring reaches")
+        self.count = Chooser(guard(self._on_count), "Objects to count in each cell")
+        self.stains = Chooser(guard(self._on_stains), "Measure each stain's optical density")
+        self.column = Chooser(guard(self._on_column), "The measurement that makes a cell positive")
+        self.comparison = Chooser(guard(self._on_rule), "Above or below the threshold")
+        self.comparison.setFixedWidth(48)
+        self.threshold = QLineEdit()
+        self.threshold.setFixedWidth(64)
+        self.histogram = Histogram()
+        self.native, self._stains_label = QWidget(), QLabel("Stains")
+        form = QFormLayout(self.native)
+        form.setContentsMargins(4, 4, 4, 4)
+        form.setSpacing(4)
+        form.addRow("Cells", row(self.cells, self.width, stretch=self.cells))
+        form.addRow("Count", self.count)
+        form.addRow(self._stains_label, self.stains)
+        form.addRow(
+            "Positive", row(self.column, self.comparison, self.threshold, stretch=self.column)
+        )
+        form.addRow(self.histogram)
+        self.width.valueChanged.connect(lambda: guard(self._on_cells)())
+        self.threshold.editingFinished.connect(guard(self._on_rule))
+        self.histogram.dragged.connect(self.set_threshold)
+
+    def show_state(self, table: Table) -> None:
+        """`table` is that of the frame in view, with no calls."""
+        project, annotated = self._workspace.project, self._workspace.annotated
+        assay, rule, self._table = project.assay, project.assay.rule, table
+        names = [x.name for x in project.classes.values() if not is_background(x.name)]
+        parts = names if len(names) > 1 else []
+        cells: dict[Any, str] = {
+            None: "None",
+            _RING: "A ring of",
+            **{name: f"Fill “{name}”" for name in parts},
+        }
+        self.cells.offer(cells, _RING if assay.expand else assay.body)
+        self.width.setVisible(bool(assay.expand))
+        self.width.blockSignals(True)
+        self.width.setSuffix(f" {(annotated and annotated.picture.unit) or 'px'}")
+        self.width.setValue(assay.expand or self.width.value())
+        self.width.blockSignals(False)
+        counted: dict[Any, str] = {(): "Nothing", **{(name,): f"“{name}”" for name in parts}}
+        counted.setdefault(assay.count, ", ".join(map(_title, assay.count)))
+        self.count.offer({**counted, _ANOTHER_MODEL: "Another model's objects…"}, assay.count)
+        self.stains.offer(_STAINS, assay.stains)
+        is_colour = bool(assay.stains or (annotated and annotated.picture.colour))
+        for shown in (self.stains, self._stains_label):
+            shown.setVisible(is_colour)
+        columns = [
+            x for x in in_order_of_interest(table) if table[x].dtype.kind in "iuf" and x != "label"
+        ]
+        columns += [rule.column] if rule else []
+        self.column.offer(
+            {None: "No rule", **{name: name for name in columns}}, rule and rule.column
+        )
+        sign = rule.comparison if rule else ">"
+        self.comparison.offer({">": ">", "<": "<", sign: sign}, sign)
+        if not self.threshold.isModified():
+            self.threshold.setText(f"{rule.value:.12g}" if rule else "")
+        for part in (self.comparison, self.threshold, self.histogram):
+            part.setEnabled(rule is not None)
+        self.histogram.show_column(table.get(rule.column) if rule else None, rule)
+
+    def set_threshold(self, value: float) -> None:
+        if (rule := self._workspace.project.assay.rule) is not None:
+            self._set(positive=str(rule._replace(value=value)))
+
+    def count_with(self, path: Path) -> None:
+        """Count the objects of the model in this file."""
+        self._set(count=(classify.load(path),))
+
+    def _set(self, **changes: Any) -> None:
+        project = self._workspace.project
+        if (assay := replace(project.assay, **changes)) != project.assay:
+            project.assay = assay
+        self.called.emit() if set(changes) == {"positive"} else self.changed.emit()
+
+    def _without_rule_on(self, *starts: str) -> dict[str, None]:
+        """The change that drops a rule whose column is about to go."""
+        rule = self._workspace.project.assay.rule
+        return {"positive": None} if rule and rule.column.startswith(starts) else {}
+
+    def _on_cells(self) -> None:
+        choice, annotated = self.cells.value, self._workspace.annotated
+        if choice is None:
+            self._set(
+                expand=None, body=None, **self._without_rule_on("ratio_", "cytoplasm_", "cell_")
+            )
+        elif choice != _RING:
+            self._set(expand=None, body=choice)
+        elif self._workspace.project.assay.expand:
+            self._set(expand=self.width.value())
+        else:
+            pixel = ((annotated and annotated.picture.spacing) or (1,))[-1]
+            self._set(expand=float(f"{_RING_PIXELS * pixel:.2g}"), body=None)
+
+    def _on_count(self) -> None:
+        if (choice := self.count.value) != _ANOTHER_MODEL:
+            is_same = choice == self._workspace.project.assay.count
+            self._set(count=choice, **({} if is_same else self._without_rule_on("count_")))
+            return
+        kinds = f"Models and projects (*{classify.SUFFIX} *{SUFFIX});;All files (*)"
+        path = QFileDialog.getOpenFileName(self.native, "The model to count with", "", kinds)[0]
+        self.count_with(Path(path)) if path else self.called.emit()
+
+    def _on_stains(self) -> None:
+        rule, stains = self._workspace.project.assay.rule, self.stains.value
+        gone = {"hdab": ("_eosin",), "he": ("_dab",), None: ("_dab", "_eosin", "_haematoxylin")}
+        self._set(
+            stains=stains,
+            **({"positive": None} if rule and rule.column.endswith(gone[stains]) else {}),
+        )
+
+    def _on_column(self) -> None:
+        """A new rule starts midway through the values."""
+        column, rule = self.column.value, self._workspace.project.assay.rule
+        if column is not None and not (rule and rule.column == column):
+            values = self._table[column].astype(float)
+            known = values[np.isfinite(values)]
+            rule = Rule(column, ">", float(f"{np.median(known):.3g}") if len(known) else 0)
+        self._set(positive=column and str(rule))
+
+    def _on_rule(self) -> None:
+        self.threshold.setModified(False)
+        if (rule := self._workspace.project.assay.rule) is not None:
+            value = rule.value
+            with suppress(ValueError):
+                value = float(self.threshold.text().replace(",", "."))
+            self._set(positive=str(Rule(rule.column, self.comparison.value, value)))
+
+
+def _title(counted: Any) -> str:
+    if isinstance(counted, str):
+        return counted
+    return ", ".join(name for value, name in counted.names.items() if value != counted.background)

@@ -1,0 +1,184 @@
+"""Cells, children, regions and stains, of objects from any tool."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from fields import discs, photo, strokes
+from plates import CENTRES, SHAPE, column, command, field, nuclei, nucleus_model, rows, spots
+from skimage import measure
+
+from napari_superpixels import assay, classify
+from napari_superpixels.assay.cells import frame_cells
+from napari_superpixels.assay.light import STAINS
+from napari_superpixels.assay.plate import well_place
+from napari_superpixels.files import read_image
+from napari_superpixels.pipeline import as_picture, tiles
+from napari_superpixels.pipeline.run import Resources
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def measured(picture, objects, expand=4, **options):
+    cells = assay.grow_cells(picture, objects, expand=expand)
+    return assay.measure_cells(picture, assay.Found(objects, cells=cells), **options)
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(1, 0), (1, 30_000), (0.01, -7)])
+def test_a_ratio_depends_on_no_gain_or_offset(gain, offset):
+    protein = field(moved=2)["protein"] * float(gain) + offset
+    table = measured(as_picture(protein), 7 * nuclei(), positive="ratio_intensity > 1").objects
+    assert table["label"].tolist() == [7, 14, 21, 28, 35]
+    assert table["ratio_intensity"] == pytest.approx([3, 3, 0.5, 0.5, 0.5], rel=0.02)
+    assert table["positive"].tolist() == [1, 1, 0, 0, 0]
+    assert table["cell_area"] == pytest.approx(np.pi * 12**2, rel=0.06)
+
+
+def test_padding_is_no_background():
+    padded = np.pad(field(moved=5)["protein"], 30)
+    table = measured(as_picture(padded), np.pad(nuclei(), 30)).objects
+    assert table["ratio_intensity"] == pytest.approx(3, rel=0.02)
+
+
+def test_a_cell_with_no_cytoplasm_has_no_ratio_and_no_call():
+    objects, mask = nuclei(), discs(CENTRES[:1], 14, SHAPE) == nuclei(1)
+    picture = as_picture(field(moved=3)["protein"], mask=mask)
+    tables = measured(picture, objects, positive="ratio_intensity > 1")
+    assert np.isnan(tables.objects["ratio_intensity"]).tolist() == [True, *[False] * 4]
+    assert tables.summary["percent_positive"].tolist() == [50]
+
+
+def test_a_ring_in_a_volume_has_its_physical_width():
+    spacing = (2, 0.5, 0.5)
+    objects = discs([(16, 12, 12)], 5, (16, 48, 48), spacing)
+    picture = as_picture(photo(objects), spacing=spacing, unit="um")
+    [volume] = measured(picture, objects, expand=4).objects["cell_volume"]
+    assert volume == pytest.approx(4 / 3 * np.pi * 9**3, rel=0.2)
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("by_body", [False, True])
+def test_no_cell_is_cut_at_a_seam(seed, by_body, monkeypatch):
+    monkeypatch.setattr(tiles, "TILE_PIXELS", 300**2)
+    centres = np.random.default_rng(seed).uniform(0, 400, (120, 2))
+    objects = measure.label(discs(centres, 4, (400, 400)) > 0, connectivity=1)
+    body = discs(centres, 11, (400, 400)) > 0
+    frame, how = as_picture(photo(body)), (None, body) if by_body else (5, None)
+    cells = np.asarray(frame_cells(frame, objects, *how, Resources(tile=[64])))
+    assert (cells == frame_cells(frame, objects, *how)).mean() >= (0.995 if by_body else 1)
+    assert measure.label(cells, connectivity=1).max() == objects.max()
+
+
+def test_one_model_gives_nuclei_their_bodies_and_their_spots():
+    bodies = discs(CENTRES, 17, SHAPE)
+    image = {"dna": photo(nuclei()), "body": photo(bodies, 1), "foci": field()["foci"]}
+    classes = np.select([nuclei() > 0, bodies > 0], [1, 3], 2)
+    marks = strokes(classes) | strokes(classes.T).T
+    marks[discs([(y, x + dx) for y, x in CENTRES for dx in (-3, 4)], 4, SHAPE) > 0] = 0
+    for y, x in CENTRES:
+        marks[y - 6 : y - 4, x - 2 : x + 2] = 1
+    marks[spots() > 0] = 4
+    names = {1: "nucleus", 2: "background", 3: "cytoplasm", 4: "spot"}
+    classify.train([image], [marks], names=names).save("m")
+    metadata = {"axes": "CYX", "Channel": {"Name": list(image)}}
+    tifffile.imwrite(
+        "a.ome.tif", np.stack([*image.values()]), metadata=metadata, photometric="minisblack"
+    )
+    command("classify m a.ome.tif -o out --body cytoplasm --count spot")
+    assert column("out/objects.csv", "class") == ["nucleus"] * 5
+    assert sorted(column("out/objects.csv", "count_spot", int)) == [0, 1, 1, 2, 2]
+    assert column("out/objects.csv", "area", float) == pytest.approx([np.pi * 64] * 5, rel=0.15)
+    assert ((read_image("out/a_cells.tif").data > 0) == (bodies > 0)).mean() > 0.96
+
+
+def stained(amounts, stains, lamp=240):
+    vectors = np.array(list(STAINS[stains].values()))
+    light = lamp * 10 ** -(amounts @ (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)))
+    return (
+        (light + np.random.default_rng(0).normal(0, 1, light.shape))
+        .round()
+        .clip(0, 255)
+        .astype(np.uint8)
+    )
+
+
+@pytest.mark.parametrize(("stains", "second"), [("hdab", "dab"), ("he", "eosin")])
+@pytest.mark.parametrize(("lamp", "everywhere"), [(240, 0), (170, 0), (255, 0.4)])
+def test_stains_are_optical_densities_against_the_glass(stains, second, lamp, everywhere):
+    objects = nuclei()
+    amounts = np.dstack([0.5 * (objects > 0), 0.1 * objects + everywhere])
+    picture = as_picture(stained(amounts, stains, lamp))
+    table = assay.measure_cells(picture, assay.Found(objects), stains=stains).objects
+    assert table["mean_haematoxylin"] == pytest.approx(0.5, abs=0.015)
+    assert table[f"mean_{second}"] == pytest.approx(0.1 * np.arange(1, 6) + everywhere, abs=0.015)
+
+
+def box(name, left, right):
+    ring = [[left, 0], [right, 0], [right, 96], [left, 96], [left, 0]]
+    return {
+        "type": "Feature",
+        "properties": {"classification": name},
+        "geometry": {"type": "Polygon", "coordinates": [ring]},
+    }
+
+
+@pytest.mark.parametrize("tile", ["", "--tile 48"])
+def test_nested_regions_give_counts_and_densities(tile):
+    nucleus_model(named=False).save("m")
+    tifffile.imwrite("a.tif", field()["dna"])
+    Path("a.geojson").write_text(json.dumps([box("Tumor", 0, 30), box("Tissue", 0, 60)]))
+    command("classify m a.tif -o out --regions a.geojson --spacing 2,2 --unit um", tile)
+    assert sorted(column("out/objects.csv", "region")) == ["", "", "Tissue", "Tumor", "Tumor"]
+    found = {
+        x["region"]: (int(x["count_nucleus"]), float(x["area"])) for x in rows("out/regions.csv")
+    }
+    assert found == {"Tumor": (2, 4 * 30 * 96), "Tissue": (3, 4 * 60 * 96)}
+    for row in rows("out/regions.csv"):
+        assert float(row["per_mm2_nucleus"]) == pytest.approx(
+            1e6 * int(row["count_nucleus"]) / float(row["area"])
+        )
+
+
+def test_regions_from_labels_or_a_model_and_no_density_without_a_pixel_size():
+    halves = 1 + (np.indices(SHAPE)[1] > 56)
+    image = {"dna": field()["dna"], "tissue": photo(halves - 1)}
+    nucleus_model().save("m")
+    names = {1: "stroma", 2: "tumour"}
+    classify.train([{"tissue": image["tissue"]}], [strokes(halves)], names=names).save("t.spmodel")
+    np.save("a.npy", np.stack([*image.values()]))
+    np.save("halves.npy", 5 * halves)
+    for regions, wanted in (("t.spmodel", ["stroma", "tumour"]), ("halves.npy", ["5", "10"])):
+        command(
+            "classify m a.npy --axes CYX --channels dna,tissue -o out --resume --regions", regions
+        )
+        assert column("out/regions.csv", "region") == wanted
+        assert column("out/regions.csv", "count_nucleus", int) == [3, 2]
+        assert "per_mm2_nucleus" not in rows("out/regions.csv")[0]
+
+
+def test_groups_are_over_objects_not_images():
+    objects = {
+        "well": np.array(list("aaab")),
+        "label": np.arange(4),
+        "area": np.array([1, 2, 9, 5.0]),
+    }
+    objects["positive"] = np.array([1, 0, 0, np.nan])
+    summary = {
+        "well": np.array(list("aabc")),
+        "count_x": np.array([1, 2, 1, 0]),
+        "percent_positive": np.array([100, 0, np.nan, np.nan]),
+    }
+    groups = assay.group_table(objects, summary)
+    assert groups["count_x"].tolist() == [3, 1, 0]
+    np.testing.assert_allclose(groups["percent_positive"], [100 / 3, np.nan, np.nan])
+    np.testing.assert_equal(groups["median_area"], [2, 5, np.nan])
+
+
+def test_wells_are_placed_by_their_names():
+    names = ["A1", "p-24", "r02c03", "AF48", "01", "A00", "Z99"]
+    assert list(map(well_place, names)) == [(0, 0), (15, 23), (1, 2), (31, 47), None, None, None]
