@@ -14,8 +14,8 @@ from typing import Any, TypedDict
 
 from PIL import Image
 
-from ...files import atomic_output, vectors
-from ...files.formats import LABEL_SUFFIXES, image_suffix
+from ...files import atomic_output, is_label_slot, vectors
+from ...files.formats import FORMATS, image_suffix
 from ...files.read import read_raw
 from ...files.record import KEY
 
@@ -110,9 +110,7 @@ def stored_record(labels: Path) -> dict[str, Any] | None:
 
 def is_labels(path: Path) -> bool:
     """Whether an output of this name holds labels."""
-    return image_suffix(path) in LABEL_SUFFIXES or (
-        path.parent.name == "labels" and not path.suffix
-    )
+    return is_label_slot(path) or any(image_suffix(path) in x.label_suffixes for x in FORMATS)
 
 
 def looks_like_an_output(path: Path) -> bool:
