@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import fields
 import numpy as np
 import pytest
 import roifile
@@ -243,3 +244,37 @@ def test_bad_input(flags, message):
     Image.fromarray(marks()).save("a.jpg")
     assert message in run(flags, 1)
     assert not Path("m").exists()
+
+
+def grid_of_cells():
+    return fields.discs([(y, x) for y in range(20, 160, 30) for x in range(20, 160, 30)], 9)
+
+
+@pytest.mark.parametrize("flag", ["--outlines", "--scribbles"])
+def test_numbered_objects_teach_as_outlines(flag):
+    Path("cells").mkdir()
+    tifffile.imwrite("cells/a.tif", fields.photo(grid_of_cells()))
+    Image.fromarray(grid_of_cells().astype(np.uint16)).save("cells/a_cp_masks.png")
+    given = "cells" if flag == "--outlines" else "cells/a_cp_masks.png"
+    assert "the outlines in a_cp_masks.png" in run(f"cells {flag} {given} --names cell,glass -o m")
+    model = classify.load("m")
+    assert (model.names, model.background) == ({1: "cell", 2: "glass"}, 2)
+    assert model.predict(fields.photo(fields.discs())).objects("cell").max() == 8
+
+
+def test_objects_with_no_outline_are_not_taught_as_background_unasked():
+    tifffile.imwrite("a.tif", fields.photo(truth := grid_of_cells()))
+    np.save("some.npy", truth * (truth < 9))
+    assert "--some-outlined" in run("a.tif --outlines some.npy -o m", 1)
+    run("a.tif --outlines some.npy -o m --some-outlined")
+    assert classify.load("m").predict("a.tif").objects(1).max() == 25
+
+
+def test_scribbles_that_a_model_knows_count_once():
+    np.save("s/a.npy", marks())
+    run("in --scribbles s -o first")
+    np.save("s/b.npy", marks(2))
+    run("in --scribbles s -o further --model first")
+    run("in --scribbles s -o at_once")
+    further, at_once = (classify.load(name).examples.classes for name in ("further", "at_once"))
+    assert len(further) == len(at_once)

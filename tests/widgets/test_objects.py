@@ -1,10 +1,14 @@
 import json
+from pathlib import Path
 
 import dask.array as da
 import numpy as np
+import plates
 import pytest
 import tifffile
 from dots import CENTRES, dots, marks
+from fields import discs, photo, scribbles
+from plates import column, command, nuclei, spot_model, visible, write_field
 from napari.components import ViewerModel
 from qtpy.QtCore import QPoint, Qt
 
@@ -12,6 +16,7 @@ from napari_superpixels.project import annotated_image as images
 from napari_superpixels.widgets.layers import layout
 from napari_superpixels.widgets.layers.reader import open_image, open_labels
 from napari_superpixels.widgets.objects import ObjectsWidget
+from napari_superpixels.widgets.objects import classes as class_panel
 from napari_superpixels.widgets.objects import work_layers as overlay
 
 
@@ -257,3 +262,114 @@ def test_the_mouse_and_keys_in_a_small_window(window_viewer, qtbot):
     viewer.window.remove_dock_widget(frame)
     qtbot.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=at)
     assert not user.dock.workspace.annotated.corrections
+
+
+def choose(box, text):
+    box.setCurrentText(text)
+    assert box.currentText() == text
+    box.activated.emit(box.currentIndex())
+
+
+def test_from_dropped_channels_to_wells_as_by_the_command(user, viewer, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_field("plate/A01_s1", moved=2)
+    write_field("plate/B01_s1", count=3, moved=3)
+    for number, name in enumerate(["dna", "protein", "foci"], 1):
+        [layer] = open_image(viewer, tmp_path / f"plate/A01_s1_w{number}.tif")
+        user.wait()
+        layer.name = name
+    user.wait()
+    dock, measure, drawn = user.dock, user.dock.measure, scribbles(nuclei())
+    choose(dock.channel, "dna")
+    viewer.layers["scribbles"].data_setitem(np.nonzero(drawn), drawn[drawn > 0])
+    assert user.wait() == 5
+    choose(measure.cells, "A ring of")
+    spot_model().save("spots")
+    measure.count_with(tmp_path / "spots")
+    user.wait()
+    choose(measure.column, "ratio_protein")
+    measure.histogram.dragged.emit(1.5)
+    assert not dock.job.running
+    assert "40.0% positive" in dock.totals.value
+    assert list(dock.table.rows.columns)[:3] == ["label", "class", "positive"]
+    cells = viewer.layers["cells"]
+    colours = [tuple(cells.get_color(cells.data[at])) for at in plates.CENTRES]
+    assert colours[0] == colours[1] != colours[2] == colours[4]
+    assert viewer.layers.index("scribbles") < viewer.layers.index("objects")
+
+    dock.file_actions.apply_to(Path("plate"), Path("panel"))
+    user.wait()
+    assert column("panel/groups.csv", "percent_positive") == ["40.0", "100.0"]
+    other = user.restart(tmp_path / "work.spproj")
+    assert other.dock.totals.value == dock.totals.value
+    command("classify work.spproj plate -o command")
+    assert visible("panel") == visible("command")
+
+    row = [x.item.name for x in dock.review.outcomes].index("B01_s1")
+    dock.review.itemClicked.emit(dock.review.item(row))
+    assert user.wait() == 3
+    assert user.click("Merge", *plates.CENTRES[:2]) == 2
+    edited = tifffile.imread("panel/A01_s1_objects.tif") == 1
+    tifffile.imwrite("panel/A01_s1_objects.tif", edited.astype(np.uint8))
+    dock.file_actions.apply_again.click()
+    user.wait()
+    assert column("panel/groups.csv", "count_object")[1] == "2"
+    assert "has been edited" in dock.review.item(0).text()
+    np.testing.assert_equal(tifffile.imread("panel/A01_s1_objects.tif"), edited)
+
+
+def test_adding_and_accepting_objects(user, viewer):
+    viewer.add_image(dots())
+    user.scribble()
+    user.click("Delete", CENTRES[1])
+    assert user.click("Add", CENTRES[1]) == 4
+    user.dock.tools.add([(56, 26), (56, 36), (62, 36), (62, 26)])
+    assert user.wait() == 5
+    before = viewer.layers["objects"].data.copy()
+    user.dock.accept.click()
+    assert user.wait() == 5
+    np.testing.assert_equal(viewer.layers["objects"].data, before)
+    assert user.dock.workspace.project.model().lessons[0].outlined == 5
+
+
+@pytest.mark.parametrize("are_all", [True, False])
+def test_numbered_objects_are_outlines_and_it_asks_about_the_rest(user, viewer, monkeypatch, are_all):
+    truth = discs([(y, x) for y in range(20, 160, 30) for x in range(20, 160, 30)], 9)
+    viewer.add_image(photo(truth))
+    user.wait()
+    asked = []
+    monkeypatch.setattr(class_panel, "agrees", lambda _, text: asked.append(text) or are_all)
+    user.dock.classes.take(viewer.add_labels(truth if are_all else truth * (truth <= 15)))
+    assert user.wait() == 25
+    assert len(asked) == 1
+    assert len(user.dock.workspace.project.classes) == 2
+
+
+def test_unsaved_work_is_offered_at_the_next_start(user, viewer, qtbot):
+    viewer.add_image(dots())
+    user.scribble()
+    assert user.dock.file_actions.offer.isHidden()
+    user.dock.close()
+    other = User(ViewerModel(), qtbot)
+    assert not other.dock.file_actions.offer.isHidden()
+    other.dock.file_actions.restore.click()
+    assert other.wait() == 4
+    assert not other.dock.workspace.project.is_saved
+    assert len(User(ViewerModel(), qtbot).dock.workspace.recovery.left_behind()) == 1
+
+
+def test_it_asks_about_axes_that_are_in_doubt(user, viewer):
+    viewer.add_image(np.stack([dots(seed=seed) for seed in range(3)]))
+    user.wait()
+    assert user.dock.workspace.annotated is None
+    user.dock.axes[0].value = "channel"
+    assert user.scribble() == 4
+
+
+def test_a_doubtful_image_is_said_to_be(user, viewer):
+    viewer.add_image(dots())
+    user.scribble()
+    assert not user.dock.warning.value
+    viewer.add_image(255 - dots())
+    user.wait()
+    assert "Doubt this result" in user.dock.warning.value

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..assay import Found, Regions, Tables, read_regions
-from ..assay.measuring import POSITIVE, join_tables, measure_frame
+from ..assay.measuring import PERCENT, POSITIVE, join_tables, measure_frame
 from ..core.progress import Progress, ignore, stage
 from ..files.class_colours import from_hex
 from ..pipeline import Picture
@@ -71,7 +71,8 @@ class Classifying:
         counts = {x: sum(int(row[f"count_{x}"]) for row in rows) for x in names}
         worst = max(rows, key=lambda row: float(row["doubt"]))
         specks = sum(int(row["specks"]) for row in rows)
-        return Done(written, counts, worst["warning"], float(worst["doubt"]), specks)
+        share = rows[0].get(PERCENT) if len(rows) == 1 else None
+        return Done(written, counts, worst["warning"], float(worst["doubt"]), specks, float(share) if share else None)
 
 
 class _Work:

@@ -108,5 +108,4 @@ def classify(
 
 
 def _describe(done: Any) -> str:
-    counts = ", ".join(f"{name}: {count:,}" for name, count in done.counts.items())
-    return counts + f" (specks left out: {done.specks:,})" * bool(done.specks)
+    return done.numbers() + f" (specks left out: {done.specks:,})" * bool(done.specks)

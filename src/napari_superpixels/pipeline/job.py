@@ -60,6 +60,13 @@ class Done(NamedTuple):
     warning: str = ""  # why to doubt them
     doubt: float = 0  # to order images by
     specks: int = 0  # pieces that were too small to count
+    percent_positive: float | None = None
+
+    def numbers(self) -> str:
+        """The counts, in words."""
+        counts = [f"{name}: {count:,}" for name, count in self.counts.items()]
+        share = [] if self.percent_positive is None else [f"{self.percent_positive:.1f}% positive"]
+        return ", ".join(counts + share)
 
 
 class Job(Protocol):

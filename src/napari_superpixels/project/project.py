@@ -225,7 +225,7 @@ class Project:
         first = {"file": picture.inputs["source"].name if source_paths(picture) else picture.name}
         if raw is not None and len(raw.series_names) > 1:
             first["series"] = raw.series_names[raw.series]
-        first |= pattern_values(picture)
+        first |= pattern_values(picture, self.pattern)
         return {name: np.full(len(table["unit"]), x) for name, x in first.items()} | as_written(
             table
         )

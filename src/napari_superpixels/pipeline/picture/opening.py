@@ -83,11 +83,12 @@ def with_channel_names(picture: Picture, reading: Reading, like: Precedent | Non
     return replace(picture, channel_names=names, reading=replace(reading, channels=renamed or None))
 
 
-def pattern_values(picture: Picture) -> dict[str, str]:
+def pattern_values(picture: Picture, pattern: str | None = None) -> dict[str, str]:
     """The well, the site and so on, as the names of a picture's files give them."""
-    if not (picture.reading and picture.reading.pattern and "source" in picture.inputs):
+    pattern = pattern or (picture.reading.pattern if picture.reading else None)
+    if not (pattern and "source" in picture.inputs):
         return {}
-    fields = Pattern(picture.reading.pattern).group(picture.inputs["source"].paths)
+    fields = Pattern(pattern).group(picture.inputs["source"].paths)
     first = fields[0].values if fields else {}
     return {k: value for k, value in first.items() if all(x.values[k] == value for x in fields)}
 

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 from psygnal import Signal
-from qtpy.QtWidgets import QDoubleSpinBox, QFileDialog, QFormLayout, QLabel, QLineEdit, QWidget
+from qtpy.QtWidgets import QDoubleSpinBox, QFileDialog, QFormLayout, QLabel, QLineEdit, QSizePolicy, QWidget
 
 from ... import classify
 from ...assay.rule import Rule
 from ...pipeline.measure import Table
+from ...pipeline.picture.fields import Pattern
 from ...project import SUFFIX
 from ...project.classes import is_background
 from .buttons import Chooser, row
@@ -38,17 +39,20 @@ class MeasurePanel:
         self._table: Table = {}
         self.cells = Chooser(guard(self._on_cells), "A cytoplasm round each object")
         self.width = QDoubleSpinBox()
-        self.width.setRange(0.001, 1e6)
-        self.width.setDecimals(3)
+        self.width.setRange(0.01, 1e6)
+        self.width.setDecimals(2)
         self.width.setKeyboardTracking(False)
         self.width.setToolTip("How far the ring reaches")
         self.count = Chooser(guard(self._on_count), "Objects to count in each cell")
         self.stains = Chooser(guard(self._on_stains), "Measure each stain's optical density")
         self.column = Chooser(guard(self._on_column), "The measurement that makes a cell positive")
         self.comparison = Chooser(guard(self._on_rule), "Above or below the threshold")
-        self.comparison.setFixedWidth(48)
+        self.comparison.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.threshold = QLineEdit()
         self.threshold.setFixedWidth(64)
+        self.pattern = QLineEdit()
+        self.pattern.setPlaceholderText("{well}_s{site}_w{channel}")
+        self.pattern.setToolTip("What the files' names say. With {well}, a folder gets a table of wells")
         self.histogram = Histogram()
         self.native, self._stains_label = QWidget(), QLabel("Stains")
         form = QFormLayout(self.native)
@@ -61,8 +65,10 @@ class MeasurePanel:
             "Positive", row(self.column, self.comparison, self.threshold, stretch=self.column)
         )
         form.addRow(self.histogram)
+        form.addRow("File names", self.pattern)
         self.width.valueChanged.connect(lambda: guard(self._on_cells)())
         self.threshold.editingFinished.connect(guard(self._on_rule))
+        self.pattern.editingFinished.connect(guard(self._on_pattern))
         self.histogram.dragged.connect(self.set_threshold)
 
     def show_state(self, table: Table) -> None:
@@ -100,6 +106,8 @@ class MeasurePanel:
         self.comparison.offer({">": ">", "<": "<", sign: sign}, sign)
         if not self.threshold.isModified():
             self.threshold.setText(f"{rule.value:.12g}" if rule else "")
+        if not self.pattern.isModified():
+            self.pattern.setText(project.precedent().reading.pattern or "")
         for part in (self.comparison, self.threshold, self.histogram):
             part.setEnabled(rule is not None)
         self.histogram.show_column(table.get(rule.column) if rule else None, rule)
@@ -110,7 +118,7 @@ class MeasurePanel:
 
     def count_with(self, path: Path) -> None:
         """Count the objects of the model in this file."""
-        self._set(count=(classify.load(path),))
+        self._set(count=(classify.load(path),), **self._without_rule_on("count_"))
 
     def _set(self, **changes: Any) -> None:
         project = self._workspace.project
@@ -162,6 +170,13 @@ class MeasurePanel:
             known = values[np.isfinite(values)]
             rule = Rule(column, ">", float(f"{np.median(known):.3g}") if len(known) else 0)
         self._set(positive=column and str(rule))
+
+    def _on_pattern(self) -> None:
+        if self.pattern.isModified():
+            text = self.pattern.text().strip()
+            self._workspace.project.pattern = Pattern(text).text if text else None
+            self.pattern.setModified(False)
+            self.called.emit()
 
     def _on_rule(self) -> None:
         self.threshold.setModified(False)

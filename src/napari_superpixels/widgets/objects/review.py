@@ -35,9 +35,7 @@ class ReviewList(QListWidget):
         )
         self.clear()
         for item, done, error, _ in self.outcomes:
-            counts = (
-                ", ".join(f"{name}: {n:,}" for name, n in done.counts.items()) if done else "failed"
-            )
+            counts = done.numbers() if done else "failed"
             reason = done.warning if done else error
             text = " ".join(filter(None, (item.name, item.series_name, "–", counts)))
             entry = QListWidgetItem(f"{text}\n{reason}" if reason else text)

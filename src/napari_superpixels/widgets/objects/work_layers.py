@@ -40,7 +40,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     OBJECTS: {},
     CELLS: {},
     COUNTED: {
-        "opacity": 0.9,
+        "opacity": 0.45,
         "colormap": CyclicLabelColormap(colors=["transparent", *CHILD_COLOURS]),
     },
     UNSURE: {
@@ -227,8 +227,11 @@ class WorkLayers:
         if self._marked and self._marked[0] == frame and self._marked[1] < len(places):
             colours[places[self._marked[1]]] = MARKED
         for each in filter(None, (layer, self.existing(CELLS))):
+            is_resized = len(each.colormap.colors) != len(colours)
             with quick_outlines(each):
                 each.colormap = CyclicLabelColormap(colors=colours)
+            if is_resized:  # past 255 colours napari makes a new visual, and draws it undermost
+                self.viewer.layers.events.reordered(value=self.viewer.layers)
 
     def table(self) -> Table:
         """That of the frame in view, with the calls of the project's rule if it has that column."""
