@@ -22,7 +22,10 @@ def in_a_copy(tmp_path, monkeypatch):
 
 def test_the_model_finds_the_same_objects_and_learns_more():
     model = classify.load("cells.spmodel")
-    found, stored = model.predict("images/b.tif").objects(1), tifffile.imread("results/b_objects.tif")
+    found, stored = (
+        model.predict("images/b.tif").objects(1),
+        tifffile.imread("results/b_objects.tif"),
+    )
     assert found.max() == 3
     assert (found == stored).mean() > 0.99
     further = classify.train([dots(seed=5)], [marks()], model=model)
@@ -48,8 +51,6 @@ def test_the_results_take_more_images(hidden):
     before = Path("results/a_objects.tif").read_bytes()
     assert "several models" not in command("classify cells.spmodel c.tif -o results")
     assert column("results/summary.csv", "count_noyau µ") == ["4", "3", "2"]
-    Path("results/a_objects.geojson").touch()  # as it was, before git gave all files one date
-    Path("results/b_objects.geojson").touch()
     command("classify cells.spmodel images -o results --resume")
     assert column("results/objects.csv", "touches_frame") == ["0"] * 9
     assert Path("results/a_objects.tif").read_bytes() == before

@@ -30,7 +30,10 @@ def test_images_that_taught_are_marked_and_left_out(tile):
         np.save(f"truth/{name}.npy", truth)
     output = command("classify m in -o out --truth truth", tile)
     assert column("out/summary.csv", "taught") == ["1", "0", "0", ""]
-    row, scores = rows("out/summary.csv")[1], metrics.evaluate_objects(tifffile.imread("out/b_objects.tif"), nuclei(4))
+    row, scores = (
+        rows("out/summary.csv")[1],
+        metrics.evaluate_objects(tifffile.imread("out/b_objects.tif"), nuclei(4)),
+    )
     for name in ("f1", "precision", "recall", "true_count", "overlap", "count_error"):
         assert float(row[name]) == scores[name]
     assert (row["invented"], row["recall"]) == ("1", "1.0")

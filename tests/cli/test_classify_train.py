@@ -273,7 +273,7 @@ def test_objects_with_no_outline_are_not_taught_as_background_unasked():
 def test_scribbles_that_a_model_knows_count_once():
     np.save("s/a.npy", marks())
     run("in --scribbles s -o first")
-    np.save("s/b.npy", marks(2))
+    np.save("s/b.npy", marks())
     run("in --scribbles s -o further --model first")
     run("in --scribbles s -o at_once")
     further, at_once = (classify.load(name).examples.classes for name in ("further", "at_once"))

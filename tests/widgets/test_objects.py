@@ -8,8 +8,8 @@ import pytest
 import tifffile
 from dots import CENTRES, dots, marks
 from fields import discs, photo, scribbles
-from plates import column, command, nuclei, spot_model, visible, write_field
 from napari.components import ViewerModel
+from plates import column, command, nuclei, spot_model, visible, write_field
 from qtpy.QtCore import QPoint, Qt
 
 from napari_superpixels.project import annotated_image as images
@@ -333,7 +333,9 @@ def test_adding_and_accepting_objects(user, viewer):
 
 
 @pytest.mark.parametrize("are_all", [True, False])
-def test_numbered_objects_are_outlines_and_it_asks_about_the_rest(user, viewer, monkeypatch, are_all):
+def test_numbered_objects_are_outlines_and_it_asks_about_the_rest(
+    user, viewer, monkeypatch, are_all
+):
     truth = discs([(y, x) for y in range(20, 160, 30) for x in range(20, 160, 30)], 9)
     viewer.add_image(photo(truth))
     user.wait()

@@ -72,7 +72,14 @@ class Classifying:
         worst = max(rows, key=lambda row: float(row["doubt"]))
         specks = sum(int(row["specks"]) for row in rows)
         share = rows[0].get(PERCENT) if len(rows) == 1 else None
-        return Done(written, counts, worst["warning"], float(worst["doubt"]), specks, float(share) if share else None)
+        return Done(
+            written,
+            counts,
+            worst["warning"],
+            float(worst["doubt"]),
+            specks,
+            float(share) if share else None,
+        )
 
 
 class _Work:

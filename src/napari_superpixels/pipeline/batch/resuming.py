@@ -23,6 +23,7 @@ from .receipts import (
     stored_record,
 )
 
+_COPYING = 60  # seconds, by which the dates of files that were copied together may differ
 _COSTLY_EFFORT = 4  # times that of another step, for the progress
 
 
@@ -104,7 +105,7 @@ class Outputs:
         """Whether labels with no receipt were saved well after the rows that came from them."""
         rows = [x.path for x in self._steps if x.is_cache and x.path.exists()]
         saved = step.path.stat().st_mtime
-        return bool(step.follow_edit) and any(saved > x.stat().st_mtime + 60 for x in rows)
+        return bool(step.follow_edit) and any(saved > x.stat().st_mtime + _COPYING for x in rows)
 
     def _due(self, spoilt: Sequence[Path] = ()) -> list[Step]:
         due: list[Step] = []
@@ -171,7 +172,7 @@ class Outputs:
         if step.is_costly:
             return True
         made, is_unsure = step.path.stat().st_mtime, self._states[step.path] is State.UNSURE
-        is_late = all(x.exists() and x.stat().st_mtime <= made for x in step.needs)
+        is_late = all(x.exists() and x.stat().st_mtime <= made + _COPYING for x in step.needs)
         return is_unsure and is_late and not (step.record or step.is_cache)
 
     def _was_followed(self, step: Step) -> bool:

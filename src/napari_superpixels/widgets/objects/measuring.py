@@ -8,7 +8,15 @@ from typing import Any
 
 import numpy as np
 from psygnal import Signal
-from qtpy.QtWidgets import QDoubleSpinBox, QFileDialog, QFormLayout, QLabel, QLineEdit, QSizePolicy, QWidget
+from qtpy.QtWidgets import (
+    QDoubleSpinBox,
+    QFileDialog,
+    QFormLayout,
+    QLabel,
+    QLineEdit,
+    QSizePolicy,
+    QWidget,
+)
 
 from ... import classify
 from ...assay.rule import Rule
@@ -52,7 +60,9 @@ class MeasurePanel:
         self.threshold.setFixedWidth(64)
         self.pattern = QLineEdit()
         self.pattern.setPlaceholderText("{well}_s{site}_w{channel}")
-        self.pattern.setToolTip("What the files' names say. With {well}, a folder gets a table of wells")
+        self.pattern.setToolTip(
+            "What the files' names say. With {well}, a folder gets a table of wells"
+        )
         self.histogram = Histogram()
         self.native, self._stains_label = QWidget(), QLabel("Stains")
         form = QFormLayout(self.native)
