@@ -39,7 +39,7 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize(
-    "module", ["core", "core.metrics", "core.regions", "files", "pipeline", "tiled"]
+    "module", ["assay", "core", "core.metrics", "core.regions", "files", "pipeline", "tiled"]
 )
 def test_the_api_page_lists_every_public_name(module):
     listed = re.findall(r"`(\w+)[`(]", (ROOT / "docs" / "api.md").read_text("utf-8"))
