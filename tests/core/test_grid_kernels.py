@@ -20,6 +20,8 @@ from napari_superpixels.core.image.lab import srgb_to_lab
 from napari_superpixels.core.image.scene import ONE_ISLAND
 from napari_superpixels.core.methods.adaptive.halving import enlarge
 
+pytestmark = pytest.mark.tiny
+
 
 @pytest.fixture(params=[(1, 23, 31), (7, 9, 11), (1, 260, 300)])
 def labelled(request, small_tasks):

@@ -7,6 +7,8 @@ from napari_superpixels.core.grid import lanes
 from napari_superpixels.core.grid.jit import kernel
 from napari_superpixels.core.grid.lanes import LANES, cast, load, shift, store, where
 
+pytestmark = pytest.mark.tiny
+
 
 @kernel
 def exercise(values, mask, small, count, out, listed):

@@ -4,6 +4,8 @@ from skimage import data
 
 from napari_superpixels.core.image.sample import pick, specimen
 
+pytestmark = pytest.mark.tiny
+
 
 @pytest.mark.parametrize("damage", [None, "padding", "debris"])
 @pytest.mark.parametrize("name", ["coins", "camera", "moon", "text"])

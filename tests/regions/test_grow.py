@@ -7,6 +7,8 @@ from skimage.segmentation import find_boundaries
 from napari_superpixels.core import fit_scaling, grow
 from napari_superpixels.core.grid.nearest import nearest_pixels
 
+pytestmark = pytest.mark.tiny
+
 SPACINGS = [(1, 1), (0.3, 0.7), (1, 1, 1), (2, 0.5, 0.5)]
 
 

@@ -13,6 +13,8 @@ from napari_superpixels.core.regions import (
     value_image,
 )
 
+pytestmark = pytest.mark.tiny
+
 
 def random_labels(shape, ids=(0, 1, 2, 5, 9)):
     return np.random.default_rng(0).choice(ids, shape)

@@ -1,4 +1,4 @@
-"""All that reaches into numba's private parts. Where one is gone, numba's own way is used.
+"""numba's private options, and a safer cache. Where a part is gone, numba's own way is used.
 
 numba's cache trusts its files, and a failure to write one stops the run. Here a file that is cut
 short, damaged or cannot be written only means compiling again.
@@ -14,16 +14,17 @@ from typing import Any
 _LANES = "lanes.py", "simd.py"  # compiled into kernels in other files
 
 # Without reference counts, slicing is free and threads do not fight over shared arrays' counts.
-UNCOUNTED: dict[str, bool] = {}
-with suppress(ImportError):
+PRIVATE_OPTIONS: dict[str, bool] = {}
+with suppress(Exception):
     from numba.core.cpu import CPUTargetOptions
 
-    UNCOUNTED = {"_nrt": False} if hasattr(CPUTargetOptions, "_nrt") else {}
+    _WANTED = {"_nrt": False, "no_cfunc_wrapper": True}
+    PRIVATE_OPTIONS = {name: _WANTED[name] for name in _WANTED if hasattr(CPUTargetOptions, name)}
 
 
 def harden_cache(kernel: Any) -> None:
     """Put checks around the cache of a kernel that was made with `cache=True`."""
-    with suppress(AttributeError, ImportError, OSError):
+    with suppress(Exception):
         kernel._cache = _Forgiving(kernel._cache)
 
 
@@ -39,7 +40,7 @@ class _Forgiving:
         self._cache = cache
         # The public way first imports all that numba needs to compile, which takes half a second.
         # Kernels without reference counts use none of it.
-        self._load = cache._load_overload if UNCOUNTED else cache.load_overload
+        self._load = cache._load_overload if "_nrt" in PRIVATE_OPTIONS else cache.load_overload
         cache._cache_file = _Checked(cache._cache_file)
 
     def __getattr__(self, name: str) -> Any:
