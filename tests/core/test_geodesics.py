@@ -8,13 +8,13 @@ from scipy.sparse.csgraph import dijkstra
 
 from napari_superpixels.core.grid.blur import Blur
 from napari_superpixels.core.grid.buckets import UNREACHED, search_cells, search_windows
-from napari_superpixels.core.grid.edges import WALL, Metric, add_tolls, build_graph
+from napari_superpixels.core.grid.edges import WALL, EdgeMetric, add_tolls, build_graph
 from napari_superpixels.core.grid.sweeps import sweep_cells
 from napari_superpixels.core.methods.imslic.windows import search_boxes
 
 
 def graph_of(scene, stretch=1.5):
-    return build_graph(scene.grid, scene.features, scene.usable, Metric(stretch), scene.pool)
+    return build_graph(scene.grid, scene.features, scene.usable, EdgeMetric(stretch), scene.pool)
 
 
 def distances(graph, allowed, sources):
@@ -51,7 +51,7 @@ def test_edges_have_the_length_of_the_stretching_map(shape):
 @pytest.mark.parametrize("channels", [1, 2, 3])
 def test_edges_with_a_contrast_grow_with_the_square_of_the_blurred_difference(shape, channels):
     scene, features, usable = random_scene(shape, channels=channels)
-    grid, metric = scene.grid, Metric(1.5, 2.0, Blur(2.1, 0.2))
+    grid, metric = scene.grid, EdgeMetric(1.5, 2.0, Blur(2.1, 0.2))
     sums = np.concatenate([features, usable[None]])
     for axis, taps in enumerate(metric.blur.taps(grid), 1):
         sums = ndimage.convolve1d(sums, taps, axis, mode="constant")

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from skimage import transform
 
+from ..core.grid.jit import Array
 from ..core.image.axes import ChannelAxis, resolve_channel_axis, spatial_shape
 from ..pipeline import Picture
 
@@ -29,23 +30,25 @@ class Case:
     """
 
     name: str
-    image: NDArray[Any]
-    truths: Sequence[NDArray[Any]] = ()
+    image: Array
+    truths: Sequence[Array] = ()
     channel_axis: ChannelAxis = "auto"
     spacing: Sequence[float] | None = None
-    depth: NDArray[Any] | None = None
+    depth: Array | None = None
     scored: NDArray[np.bool_] | None = None
     mask: NDArray[np.bool_] | None = None
 
     def __post_init__(self) -> None:
-        maps = [("truth", truth) for truth in self.truths]
-        maps += [(name, getattr(self, name)) for name in ("depth", "scored", "mask")]
-        for role, array in maps:
-            if array is not None and array.shape != self.shape:
+        for role, array in [*(("truth", truth) for truth in self.truths), *self._maps().items()]:
+            if array.shape != self.shape:
                 raise ValueError(
                     f"{role} has shape {array.shape}, but the image has {self.shape}; "
                     "give it one value for each pixel"
                 )
+
+    def _maps(self) -> dict[str, Any]:
+        maps = {"depth": self.depth, "scored": self.scored, "mask": self.mask}
+        return {name: array for name, array in maps.items() if array is not None}
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -53,7 +56,7 @@ class Case:
         return spatial_shape(self.image.shape, self.channel_axis)
 
     @property
-    def channels_last(self) -> NDArray[Any]:
+    def channels_last(self) -> Array:
         """A view of the image with a last axis of channels, even if there is only one."""
         axis = resolve_channel_axis(self.image.shape, self.channel_axis)
         return self.image[..., np.newaxis] if axis is None else np.moveaxis(self.image, axis, -1)
@@ -86,13 +89,11 @@ class Case:
             image=image.astype(self.image.dtype),
             channel_axis=axis,
             truths=[truth[nearest] for truth in self.truths],
-            depth=None if self.depth is None else self.depth[nearest],
-            scored=None if self.scored is None else self.scored[nearest],
-            mask=None if self.mask is None else self.mask[nearest],
+            **{name: array[nearest] for name, array in self._maps().items()},
         )
 
 
-def case_of(frame: Picture, truths: Sequence[NDArray[Any]], scored: Any = None) -> Case:
+def case_of(frame: Picture, truths: Sequence[Array], scored: Any = None) -> Case:
     """The case of one frame that is in memory."""
     arguments = frame.image_arguments()
     image, axis = arguments["image"], arguments["channel_axis"]

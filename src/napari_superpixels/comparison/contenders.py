@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from .. import core
+from ..core.grid.jit import Array
 from ..core.progress import Progress
 from . import peers
 from .cases import Case
@@ -39,7 +40,7 @@ class Contender:
 
     def segment(
         self, case: Case, n_segments: int, seed: int | None = None, progress: Progress | None = None
-    ) -> peers.Labels:
+    ) -> Array:
         """Labels that are 0 only where there is no superpixel. Peers get no depth or seed."""
         if self.method == "slic":
             return peers.slic(case, n_segments, **self.options)

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.io
-from numpy.typing import NDArray
 
+from ..core.grid.jit import Array
 from ..core.labels import colours_as_labels
 from ..core.metrics import connected_pieces
 from ..files import image_stem, list_images, read_image
@@ -19,7 +19,7 @@ from .cases import Case, case_of
 from .runs import blame
 
 
-class Entry(NamedTuple):
+class CaseFiles(NamedTuple):
     name: str
     image: Path
     truths: Sequence[Path]
@@ -30,7 +30,7 @@ class Entry(NamedTuple):
 class Dataset:
     """The cases in a folder, each read only when its turn comes. `open_dataset` makes one."""
 
-    entries: Sequence[Entry]
+    entries: Sequence[CaseFiles]
     unlabelled: bool
     semantic: bool
     axes: str | None
@@ -44,7 +44,7 @@ class Dataset:
                 case = self._read(entry)
             yield case
 
-    def _read(self, entry: Entry) -> Case:
+    def _read(self, entry: CaseFiles) -> Case:
         picture = open_picture(entry.image, Reading(self.axes), depth=entry.depth)
         if picture.frame_count > 1:
             raise ValueError("the image is a time series; save each frame to a file of its own")
@@ -103,7 +103,7 @@ def open_dataset(
     return Dataset(entries, unlabelled, semantic, axes)
 
 
-def _bsds_entries(root: Path, splits: Sequence[str]) -> Iterator[Entry]:
+def _bsds_entries(root: Path, splits: Sequence[str]) -> Iterator[CaseFiles]:
     known = [path.name for path in _subfolders(root / "images")]
     if unknown := [split for split in splits if split not in known]:
         raise ValueError(f"split {unknown[0]!r} is not in {root}; choose from {', '.join(known)}")
@@ -112,15 +112,15 @@ def _bsds_entries(root: Path, splits: Sequence[str]) -> Iterator[Entry]:
             truth = root / "groundTruth" / split / f"{image.stem}.mat"
             if not truth.is_file():
                 raise FileNotFoundError(f"{image} has no truth: {truth} is missing")
-            yield Entry(f"{split}/{image.name}", image, [truth], None)
+            yield CaseFiles(f"{split}/{image.name}", image, [truth], None)
 
 
-def _plain_entries(root: Path) -> Iterator[Entry]:
+def _plain_entries(root: Path) -> Iterator[CaseFiles]:
     truths, depths = _by_stem(root / "truth"), _by_stem(root / "depth")
     for image in list_images(root / "images"):
         truth = _partner(image, truths, root / "truth")
         several = list_images(truth) if truth and truth.is_dir() else [truth] if truth else []
-        yield Entry(image.name, image, several, _partner(image, depths, root / "depth"))
+        yield CaseFiles(image.name, image, several, _partner(image, depths, root / "depth"))
 
 
 def _subfolders(folder: Path) -> list[Path]:
@@ -150,7 +150,7 @@ def _partner(image: Path, by_stem: dict[str, list[Path]] | None, folder: Path) -
     return found[0]
 
 
-def _read_truths(path: Path, axes: str | None) -> list[NDArray[Any]]:
+def _read_truths(path: Path, axes: str | None) -> list[Array]:
     if path.suffix == ".mat":
         try:
             cells = scipy.io.loadmat(path)["groundTruth"]

@@ -7,13 +7,12 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from skimage import exposure, segmentation
 
+from ..core.grid.jit import Array
 from .cases import Case
 
-Labels = NDArray[np.integer[Any]]
-Method = Callable[..., Labels]
+Method = Callable[..., Array]
 
 # slic's default of 10 is meant for Lab, which spans 100. Other images it scales to span 1.
 SLIC_PLAIN_COMPACTNESS = 0.1
@@ -22,12 +21,13 @@ OPENCV_ITERATIONS = 10
 OPENCV_MIN_WIDTH = 4
 
 
-def slic(case: Case, n_segments: int, **options: Any) -> Labels:
+def slic(case: Case, n_segments: int, **options: Any) -> Array:
     """scikit-image's slic, with its own defaults."""
     if case.spacing is not None:  # slic reads it in absolute units
         options.setdefault("spacing", np.divide(case.spacing, min(case.spacing)))
     image, mask = case.channels_last, case.mask
-    if image.dtype.kind == "f" and not (finite := np.isfinite(image).all(axis=-1)).all():
+    if image.dtype.kind == "f" and not np.isfinite(image).all():
+        finite = np.logical_and.reduce(np.isfinite(image), axis=-1)
         mask = finite if mask is None else mask & finite
     options.setdefault("convert2lab", case.is_rgb)
     return segmentation.slic(
@@ -35,7 +35,7 @@ def slic(case: Case, n_segments: int, **options: Any) -> Labels:
     )
 
 
-def opencv_slic(variant: str, case: Case, n_segments: int, *, ruler: float = 10.0) -> Labels:
+def opencv_slic(variant: str, case: Case, n_segments: int, *, ruler: float = 10.0) -> Array:
     import cv2
 
     algorithm, width = getattr(cv2.ximgproc, variant), _width(case, n_segments)
@@ -43,7 +43,7 @@ def opencv_slic(variant: str, case: Case, n_segments: int, *, ruler: float = 10.
     return _iterate_and_connect(state)
 
 
-def opencv_lsc(case: Case, n_segments: int, *, ratio: float = 0.075) -> Labels:
+def opencv_lsc(case: Case, n_segments: int, *, ratio: float = 0.075) -> Array:
     import cv2
 
     width = _width(case, n_segments)
@@ -51,7 +51,7 @@ def opencv_lsc(case: Case, n_segments: int, *, ratio: float = 0.075) -> Labels:
     return _iterate_and_connect(state)
 
 
-def opencv_seeds(case: Case, n_segments: int, *, prior: int = 2) -> Labels:
+def opencv_seeds(case: Case, n_segments: int, *, prior: int = 2) -> Array:
     import cv2
 
     # Each level halves the blocks, and the smallest must still hold pixels.
@@ -62,7 +62,7 @@ def opencv_seeds(case: Case, n_segments: int, *, prior: int = 2) -> Labels:
     return np.asarray(state.getLabels(), np.int32) + 1
 
 
-def opencv_scan(case: Case, n_segments: int) -> Labels:
+def opencv_scan(case: Case, n_segments: int) -> Array:
     import cv2
 
     # Threads take a band each: 8 of them by default, but here none thinner than a superpixel.
@@ -112,7 +112,7 @@ def _width(case: Case, n_segments: int) -> int:
     return round(width)
 
 
-def _lab(case: Case) -> NDArray[Any]:
+def _lab(case: Case) -> Array:
     """8-bit Lab, which OpenCV's documentation asks for. Other types are stretched to 8 bits."""
     import cv2
 
@@ -125,7 +125,7 @@ def _lab(case: Case) -> NDArray[Any]:
     return cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab)
 
 
-def _iterate_and_connect(state: Any) -> Labels:
+def _iterate_and_connect(state: Any) -> Array:
     state.iterate(OPENCV_ITERATIONS)
     state.enforceLabelConnectivity()
     return state.getLabels() + 1

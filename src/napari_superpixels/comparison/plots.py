@@ -40,15 +40,13 @@ def plot_against_count(
     figure : Figure, optional
         Cleared and drawn on, in place of a new one.
     """
-    summary = summarise(_at_own_size(rows))
-    curves = {name: points for (name,), points in group(summary, "method").items()}
+    curves = _by_method(_at_own_size(rows))
     return _draw(curves, "count", keys or plotted_keys(rows), "n_segments", figure)
 
 
 def plot_against_size(rows: Sequence[Row], figure: Figure | None = None) -> Figure:
     """Time against pixels, for rows at several scales, at the first count that was asked for."""
-    summary = summarise(_at_first_count(rows))
-    curves = {name: points for (name,), points in group(summary, "method").items()}
+    curves = _by_method(_at_first_count(rows))
     return _draw(curves, "pixels", ["seconds"], "scale", figure, _count_title(rows))
 
 
@@ -93,6 +91,10 @@ def axis_title(key: str) -> str:
     return AXIS_TITLES.get(key) or METRICS[key].title
 
 
+def _by_method(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    return {name: points for (name,), points in group(summarise(rows), "method").items()}
+
+
 def _at_own_size(rows: Sequence[Row]) -> list[Row]:
     scale = min((row["scale"] for row in rows), key=lambda s: abs(math.log(s)), default=1)
     return [row for row in rows if row["scale"] == scale]
@@ -122,12 +124,9 @@ def _draw(
     columns = math.ceil(math.sqrt(len(keys))) if len(keys) > 3 else len(keys)
     lines = math.ceil(len(keys) / columns)
     width = PANEL_INCHES[0] * max(columns, 1.4)
-    if figure is None:
-        figure = Figure(figsize=(width, PANEL_INCHES[1] * lines))
-        grow_for_legend = True
-    else:
-        figure.clear()
-        grow_for_legend = False
+    grow_for_legend = figure is None
+    figure = figure or Figure(figsize=(width, PANEL_INCHES[1] * lines))
+    figure.clear()
     figure.set_layout_engine("constrained")
     curves = {name: sorted(points, key=lambda p: p[order]) for name, points in curves.items()}
     for place, key in enumerate(keys, 1):

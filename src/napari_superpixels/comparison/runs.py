@@ -8,11 +8,11 @@ from numbers import Integral
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from ..core.grid.jit import Array
 from ..core.metrics import evaluate
 from ..core.progress import Progress, reporter, stage
 from .cases import Case
 from .contenders import Contender
-from .peers import Labels
 
 MAX_SCALE = 16
 
@@ -27,7 +27,7 @@ class Run(NamedTuple):
     """
 
     row: Row
-    labels: Labels
+    labels: Array
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def blame(culprit: str) -> Iterator[None]:
         raise TypeError(f"{culprit}: {error}") from error
 
 
-def _score(labels: Labels, case: Case) -> dict[str, float]:
+def _score(labels: Array, case: Case) -> dict[str, float]:
     return evaluate(
         labels,
         list(case.truths) or None,

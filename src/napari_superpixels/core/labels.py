@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .grid.jit import Array
 from .image.axes import ChannelAxis, resolve_channel_axis
+from .image.source import check_real
 
 
 class Numbered(NamedTuple):
@@ -71,13 +72,12 @@ def number(labels: Array) -> Numbered:
     return Numbered(codes, (np.flatnonzero(present) + low).astype(dtype))
 
 
-def check_spacing(spacing: ArrayLike | None, ndim: int) -> Array:
-    if spacing is None:
-        return np.ones(ndim)
-    sizes = np.asarray(spacing, float)
-    if sizes.shape != (ndim,) or not (np.isfinite(sizes) & (sizes > 0)).all():
-        raise ValueError(f"spacing must be {ndim} positive numbers, one an axis, not {spacing!r}")
-    return sizes
+def channels_first(image: ArrayLike, shape: tuple[int, ...], channel_axis: ChannelAxis) -> Array:
+    """A view of the image under labels of `shape`, with a first axis of channels."""
+    array = np.asarray(image)
+    check_real("image", array.dtype)
+    axis = match_channel_axis(array.shape, shape, channel_axis)
+    return array[np.newaxis] if axis is None else np.moveaxis(array, axis, 0)
 
 
 def match_channel_axis(

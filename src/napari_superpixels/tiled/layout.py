@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core.grid.layout import Grid
-from ..core.labels import check_spacing
+from ..core.image.source import check_spacing
 
 Index = tuple[int, ...]
 Box = tuple[tuple[int, int], ...]  # start and stop along each axis

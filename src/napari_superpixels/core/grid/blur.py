@@ -66,8 +66,8 @@ def blurred_tile(
 ) -> tuple[Array, int]:
     """A tile's blurred features as flat rows, and the length of one of their slices.
 
-    They include a row before and after the tile and, in a volume, the slice before it. What is
-    not usable holds anything.
+    They include a row before and after the tile and, in a volume, the slice before it. Pixels
+    that are not usable hold arbitrary values.
     """
     z0, z1, y0, y1 = tile
     (along_z, along_y, along_x), plane = blur.taps(grid), (y1 - y0 + 2) * grid.row

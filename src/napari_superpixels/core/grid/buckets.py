@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .edges import Graph
+from .edges import PixelGraph
 from .jit import Array, inline, kernel
 from .pool import Pool
 
@@ -24,7 +24,7 @@ class _Buckets(NamedTuple):
 
 
 def search_windows(
-    graph: Graph, usable: Array, seeds: Array, boxes: Array, pool: Pool
+    graph: PixelGraph, usable: Array, seeds: Array, boxes: Array, pool: Pool
 ) -> tuple[Array, Array]:
     """Labels and distances like `sweep_cells`, where each seed reaches only into its own box.
 
@@ -56,7 +56,9 @@ def search_windows(
     return keys.astype(np.int32) * usable, (keys >> 32).astype(np.int32)
 
 
-def search_cells(graph: Graph, labels: Array, sizes: Array, sources: Array, pool: Pool) -> Array:
+def search_cells(
+    graph: PixelGraph, labels: Array, sizes: Array, sources: Array, pool: Pool
+) -> Array:
     """Each pixel's distance from the source in its own cell, by paths inside that cell."""
     grid = graph.grid
     distance = np.full(grid.size, UNREACHED, np.int32)

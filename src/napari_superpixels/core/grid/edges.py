@@ -15,7 +15,7 @@ WALL = 65_535  # the length of an edge that touches an unusable pixel
 _LONGEST = 60_000
 
 
-class Graph(NamedTuple):
+class PixelGraph(NamedTuple):
     """`lengths[e, p]` joins pixel p to pixel `p - grid.offsets[e]`, in whole units."""
 
     grid: Grid
@@ -23,11 +23,11 @@ class Graph(NamedTuple):
     units: float  # for each unit of the features
 
 
-class Metric(NamedTuple):
+class EdgeMetric(NamedTuple):
     """How long an edge is, where its step is `stretch` times its physical length.
 
-    With a `contrast` it is the step, plus the squared difference in the features over that
-    contrast. With none it is the root of their summed squares.
+    With a `contrast` it is step + Δ² / contrast, where Δ is the difference in the features.
+    With none it is √(step² + Δ²).
     """
 
     stretch: float
@@ -36,7 +36,9 @@ class Metric(NamedTuple):
     extras: Array | float = 0.0  # added to the length of each of the grid's moves
 
 
-def build_graph(grid: Grid, features: Array, usable: Array, metric: Metric, pool: Pool) -> Graph:
+def build_graph(
+    grid: Grid, features: Array, usable: Array, metric: EdgeMetric, pool: Pool
+) -> PixelGraph:
     """The graph of the features, which are blurred a tile at a time."""
     steps = metric.stretch * grid.move_lengths
     # Fine enough to tell a diagonal from a straight step, yet with room for a strong edge.
@@ -55,10 +57,10 @@ def build_graph(grid: Grid, features: Array, usable: Array, metric: Metric, pool
         )  # fmt: skip
 
     pool.map(measure, cached_tiles(grid, len(features)))
-    return Graph(grid, lengths, units)
+    return PixelGraph(grid, lengths, units)
 
 
-def add_tolls(graph: Graph, tolls: Array, pool: Pool) -> None:
+def add_tolls(graph: PixelGraph, tolls: Array, pool: Pool) -> None:
     """Lengthen each edge by the mean of its two ends' tolls, given in feature units."""
     grid = graph.grid
     pool.split(

@@ -7,7 +7,7 @@ row both ways. Repeated until nothing changes, this is exact.
 import numpy as np
 
 from . import scratch
-from .edges import Graph
+from .edges import PixelGraph
 from .jit import Array, Scalar, inline, kernel
 from .lanes import LANES, Lanes, cast, lane, lesser, load, shift, spread, steps, store, where
 from .layout import Grid, Tile
@@ -17,7 +17,7 @@ FAR = 1 << 30
 
 
 def sweep_cells(
-    graph: Graph, usable: Array, seeds: Array, pitch: float, pool: Pool, rounds: int = 1
+    graph: PixelGraph, usable: Array, seeds: Array, pitch: float, pool: Pool, rounds: int = 1
 ) -> tuple[Array, Array]:
     """Labels and distances after `rounds` down-and-up sweeps.
 

@@ -12,7 +12,7 @@ from .scene import ONE_ISLAND, Scene
 
 @dataclass(frozen=True)
 class Coarse:
-    """A small scene, and the ways between its pixels and those of the full one."""
+    """A small scene, which can convert its pixels' indices to and from those of the full one."""
 
     full: Scene
     scene: Scene
@@ -49,7 +49,7 @@ def block_side(pitch: float, across: float) -> float:
 
 
 def coarsen(scene: Scene, side: float, apart: Array | None = None) -> Coarse:
-    """Average over blocks of about this physical side, or less so that `apart` share none."""
+    """Average over blocks of about this physical side; smaller ones if two of `apart` share one."""
     full = scene.grid
     block = np.minimum(np.maximum((side / full.spacing + 0.5).astype(int), 1), full.shape)
     if apart is not None:

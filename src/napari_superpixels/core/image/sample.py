@@ -32,7 +32,7 @@ class Sample(NamedTuple):
         return Sample(self.places[:, kept], self.values[kept], self.rises[kept])
 
 
-class Levels(NamedTuple):
+class ValueRange(NamedTuple):
     """A robust range, and the noise's σ."""
 
     low: float
@@ -49,12 +49,12 @@ class Specimen(NamedTuple):
     """Where a channel's sample is free of padding and debris, and its levels."""
 
     places: Array
-    levels: Levels
+    levels: ValueRange
     median: float
 
 
 def pick(shape: tuple[int, ...], usable: Array | None, among: Array | None = None) -> Array:
-    """A sample's places among the usable pixels, or among some of those."""
+    """`Sample.places` for some of the usable pixels, or of those that `among` marks."""
     size, among = shape[0] * shape[1] * shape[2], usable if among is None else among
     picks = np.arange(size) if size <= _SAMPLES else (_fractions() * size).astype(int)
     if among is not None:
@@ -85,11 +85,11 @@ def read(channel: Array, places: Array) -> Sample:
     return Sample(places, values, beside - values)
 
 
-def levels(values: Array, rises: Array) -> Levels:
-    """The levels of these pixels, but for a few at each end."""
+def levels(values: Array, rises: Array) -> ValueRange:
+    """The range of `values` without a few at each end, and the noise that `rises` show."""
     if not len(values):
-        return Levels(0, 1, 0)
-    return Levels(*_ends(np.sort(values), _TAIL), sigma(rises))
+        return ValueRange(0, 1, 0)
+    return ValueRange(*_ends(np.sort(values), _TAIL), sigma(rises))
 
 
 def sigma(rises: Array) -> float:
@@ -99,12 +99,12 @@ def sigma(rises: Array) -> float:
 
 
 def specimen(channel: Array, usable: Array | None, places: Array) -> Specimen:
-    """What a sample at these places says of a channel."""
+    """A channel's range, noise and median, from a sample without its padding and debris."""
     if channel.dtype == np.uint8 and len(places[0]) == _SAMPLES:
         found = np.empty(4)
         if _counted(values_at(channel, places), np.zeros((3, 256), np.int64), found):
             low, high, noise, median = found.tolist()
-            return Specimen(places, Levels(low, high, noise), median)
+            return Specimen(places, ValueRange(low, high, noise), median)
     sample = read(channel, places)
     ordered = np.sort(sample.values)
     if len(plateaus := _plateaus(sample, ordered)):
@@ -165,18 +165,21 @@ def _without_debris(sample: Sample, ordered: Array) -> Specimen:
     if not len(values):
         return Specimen(places, levels(values, rises), 0)
     median = float(ordered[len(values) // 2])
-    whole, (low, high) = Levels(*_ends(ordered, _TAIL), sigma(rises)), _ends(ordered, _MOST_DEBRIS)
+    whole, (low, high) = (
+        ValueRange(*_ends(ordered, _TAIL), sigma(rises)),
+        _ends(ordered, _MOST_DEBRIS),
+    )
     if low == high or max(low - whole.low, whole.high - high) <= _FAR * (high - low):
         return Specimen(places, whole, median)
     lower, higher = np.minimum(values, values + rises), np.maximum(values, values + rises)
-    usual = Levels(low, high, sigma(rises[(lower >= low) & (higher <= high)]))
+    usual = ValueRange(low, high, sigma(rises[(lower >= low) & (higher <= high)]))
     low, high = low - _FAR * usual.span, high + _FAR * usual.span
     rest = sample.only((lower >= low) & (higher <= high))
     found = levels(rest.values, rest.rises)
     if found.high - found.low < _ONLY_NOISE * found.sigma:
         # What lies far off is all there is to see: sparse objects on an empty background.
         low, high = low - _FAR * usual.span, high + _FAR * usual.span
-        found = Levels(max(whole.low, low), min(whole.high, high), found.sigma)
+        found = ValueRange(max(whole.low, low), min(whole.high, high), found.sigma)
     gained = _WORTHWHILE * found.span < whole.span
     return Specimen(rest.places, found, median) if gained else Specimen(places, whole, median)
 

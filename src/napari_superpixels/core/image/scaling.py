@@ -146,7 +146,7 @@ def _ranges(samples: list[Specimen], together: bool) -> tuple[Array, Array, Arra
 
 
 def _read_together(source: Source, samples: list[Specimen]) -> tuple[Array, Array]:
-    """All channels' values and rises, at the pixels that a typical channel found to be specimen."""
+    """All channels' values and rises at the same pixels: those of the sample of median size."""
     places = sorted(samples, key=lambda sample: sample.places.size)[len(samples) // 2].places
     alike = [read(channel, places) for channel in source.values]
     return np.array([each.values for each in alike]), np.array([each.rises for each in alike])

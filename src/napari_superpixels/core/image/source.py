@@ -47,7 +47,7 @@ def open_source(
     """Check the arguments that say what to segment."""
     if not (hasattr(image, "shape") and isinstance(getattr(image, "dtype", None), np.dtype)):
         image = np.asarray(image)
-    _check_real("image", image.dtype)
+    check_real("image", image.dtype)
     if 0 in image.shape:
         raise ValueError(f"image is empty: its shape is {image.shape}")
     axis = resolve_channel_axis(tuple(image.shape), channel_axis)
@@ -82,11 +82,25 @@ def open_source(
     return Source(shape, order, grid, values, axis == len(shape), usable, depth)
 
 
+def check_spacing(spacing: Any, ndim: int) -> Array:
+    """The pixel's size along each axis; 1 if none is given."""
+    if spacing is None:
+        return np.ones(ndim)
+    sizes = np.asarray(spacing)
+    is_numbers = sizes.dtype.kind in "iuf" and sizes.shape == (ndim,)
+    if not is_numbers or not (np.isfinite(sizes) & (sizes > 0)).all():
+        raise ValueError(
+            f"spacing must be {ndim} positive numbers, one for each spatial axis, not {spacing!r}"
+        )
+    return sizes.astype(float)
+
+
 def _both(usable: Array | None, other: Array) -> Array:
     return other if usable is None else usable & other
 
 
-def _check_real(name: str, dtype: np.dtype[Any]) -> None:
+def check_real(name: str, dtype: np.dtype[Any]) -> None:
+    """Raise TypeError unless the argument `name` holds real numbers."""
     if dtype.kind == "c":
         raise TypeError(f"{name} is complex: pass its magnitude, or its two parts as channels")
     if dtype.kind not in "biuf":
@@ -99,24 +113,13 @@ def _aligned(name: str, array: Any, shape: tuple[int, ...], order: tuple[int, ..
             f"{name} has shape {np.shape(array)}, but must have the image's spatial shape {shape}"
         )
     array = array.filled(0) if np.ma.isMaskedArray(array) else np.asarray(array)
-    _check_real(name, array.dtype)
+    check_real(name, array.dtype)
     return (array[None] if len(shape) == 2 else array).transpose(order)
 
 
 def _spacing(spacing: Any, shape: tuple[int, ...], order: tuple[int, ...]) -> list[float]:
     """Pixel sizes along z, y and x, as multiples of the smallest."""
-    if spacing is None:
-        return [1, 1, 1]
-    sizes = np.asarray(spacing)
-    if (
-        sizes.dtype.kind not in "iuf"
-        or sizes.shape != (len(shape),)
-        or not (np.isfinite(sizes) & (sizes > 0)).all()
-    ):
-        raise ValueError(
-            f"spacing must be {len(shape)} positive numbers, one for each spatial axis, "
-            f"not {spacing!r}"
-        )
+    sizes = check_spacing(spacing, len(shape))
     finest = min((float(s) for s, n in zip(sizes, shape, strict=True) if n > 1), default=1)
     ratios = [float(s) / finest if n > 1 else 1 for s, n in zip(sizes, shape, strict=True)]
     ratios = [1] * (3 - len(shape)) + ratios

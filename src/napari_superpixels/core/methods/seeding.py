@@ -68,7 +68,7 @@ def grid_seeds(scene: Scene, count: int) -> Array:
 
 def random_seeds(areas: Array, count: int, rng: np.random.Generator) -> Array:
     """Distinct pixels drawn in proportion to their areas (IMSLIC §5.1)."""
-    # The first to ring of exponential clocks, as if drawing again whenever a pixel repeats.
+    # The least of exponential variates with these rates are a weighted draw without replacement.
     pixels = np.flatnonzero(areas)
     rings = rng.standard_exponential(len(pixels), np.float32) / areas[pixels]
     return np.sort(pixels[np.argpartition(rings, count - 1)[:count]])
@@ -141,6 +141,7 @@ def _add_earlier(area_table: Array, pixel_table: Array, start: int, length: int)
 
 @kernel
 def _box_sum(table: Array, strides: Array, box: Array) -> float:
+    """The sum over a box, from a summed-area table."""
     top, bottom = (box[1] - 1) * strides[1], (box[4] - 1) * strides[1]
     left, right = box[2] - 1, box[5] - 1
     total = 0.0

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..labels import as_labels
 from .inputs import Truth, as_truths
 from .overlap import Overlap
-from .partition import Options, Partition
+from .partition import Partition, ScoreOptions
 
 OVERLAP_METRICS: dict[str, Callable[[Overlap], float]] = {
     "asa": Overlap.asa,
@@ -25,7 +25,7 @@ OVERLAP_METRICS: dict[str, Callable[[Overlap], float]] = {
 }
 
 
-def asa(labels: ArrayLike, truth: Truth, **options: Unpack[Options]) -> float:
+def asa(labels: ArrayLike, truth: Truth, **options: Unpack[ScoreOptions]) -> float:
     """Achievable segmentation accuracy: ``Σ_s max_g |s ∩ g| / N``.
 
     As in the IMSLIC paper, section 6.1. `evaluate` describes the arguments.
@@ -33,7 +33,9 @@ def asa(labels: ArrayLike, truth: Truth, **options: Unpack[Options]) -> float:
     return _mean("asa", labels, truth, options)
 
 
-def undersegmentation_error(labels: ArrayLike, truth: Truth, **options: Unpack[Options]) -> float:
+def undersegmentation_error(
+    labels: ArrayLike, truth: Truth, **options: Unpack[ScoreOptions]
+) -> float:
     """Under-segmentation error by the 5% rule: the mean over g of ``(Σ_s |s| − |g|) / |g|``.
 
     The sum takes each s with ``|s ∩ g| > 0.05 |s|``, as in the IMSLIC paper, section 6.1. A
@@ -44,7 +46,7 @@ def undersegmentation_error(labels: ArrayLike, truth: Truth, **options: Unpack[O
 
 
 def corrected_undersegmentation_error(
-    labels: ArrayLike, truth: Truth, **options: Unpack[Options]
+    labels: ArrayLike, truth: Truth, **options: Unpack[ScoreOptions]
 ) -> float:
     """Corrected under-segmentation error: ``Σ_s (|s| − max_g |s ∩ g|) / N``, which is 1 − `asa`.
 
@@ -53,7 +55,9 @@ def corrected_undersegmentation_error(
     return _mean("corrected_undersegmentation_error", labels, truth, options)
 
 
-def neubert_protzel_error(labels: ArrayLike, truth: Truth, **options: Unpack[Options]) -> float:
+def neubert_protzel_error(
+    labels: ArrayLike, truth: Truth, **options: Unpack[ScoreOptions]
+) -> float:
     """Under-segmentation error as ``Σ_g Σ_s min(|s ∩ g|, |s − g|) / N``.
 
     After Neubert and Protzel, "Superpixel benchmark and comparison", 2012. `evaluate` describes
@@ -62,7 +66,7 @@ def neubert_protzel_error(labels: ArrayLike, truth: Truth, **options: Unpack[Opt
     return _mean("neubert_protzel_error", labels, truth, options)
 
 
-def best_dice(labels: ArrayLike, truth: Truth, **options: Unpack[Options]) -> float:
+def best_dice(labels: ArrayLike, truth: Truth, **options: Unpack[ScoreOptions]) -> float:
     """The mean of `best_dice_by_class` over the classes of a truth, 0 included.
 
     `evaluate` describes the arguments.
@@ -71,7 +75,7 @@ def best_dice(labels: ArrayLike, truth: Truth, **options: Unpack[Options]) -> fl
 
 
 def best_dice_by_class(
-    labels: ArrayLike, truth: Truth, **options: Unpack[Options]
+    labels: ArrayLike, truth: Truth, **options: Unpack[ScoreOptions]
 ) -> dict[int, float]:
     """For each true label g, the most that ``2 |A ∩ g| / (|A| + |g|)`` reaches over unions A of s.
 
@@ -91,7 +95,7 @@ def best_dice_by_class(
 
 
 def leaking_pixels(
-    labels: ArrayLike, truth: Truth, **options: Unpack[Options]
+    labels: ArrayLike, truth: Truth, **options: Unpack[ScoreOptions]
 ) -> NDArray[np.bool_]:
     """Mark the scored pixels outside the true segment that holds most of their superpixel.
 
@@ -133,11 +137,11 @@ def f_measure(figure: ArrayLike, truth: Truth, *, mask: ArrayLike | None = None)
     return fmean(scores)
 
 
-def _overlaps(labels: ArrayLike, truth: Truth, options: Options) -> list[Overlap]:
+def _overlaps(labels: ArrayLike, truth: Truth, options: ScoreOptions) -> list[Overlap]:
     partition = Partition(labels, **options)
     truths = as_truths(truth, partition.shape)
     return [Overlap.of_images(partition.index, one, partition.scored) for one in truths]
 
 
-def _mean(key: str, labels: ArrayLike, truth: Truth, options: Options) -> float:
+def _mean(key: str, labels: ArrayLike, truth: Truth, options: ScoreOptions) -> float:
     return fmean(map(OVERLAP_METRICS[key], _overlaps(labels, truth, options)))

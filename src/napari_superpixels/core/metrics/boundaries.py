@@ -2,20 +2,21 @@
 
 from numbers import Integral
 from statistics import fmean
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
+from ..grid.jit import Array
 from .inputs import Truth, as_truths
-from .partition import Options, Partition, boundary_pixels
+from .partition import Partition, ScoreOptions, boundary_pixels
 
 TOLERANCE = 2
 
 
 def boundary_recall(
-    labels: ArrayLike, truth: Truth, *, tolerance: int = TOLERANCE, **options: Unpack[Options]
+    labels: ArrayLike, truth: Truth, *, tolerance: int = TOLERANCE, **options: Unpack[ScoreOptions]
 ) -> float:
     """The share of true boundary pixels within `tolerance` of a superpixel boundary pixel.
 
@@ -28,7 +29,7 @@ def boundary_recall(
 
 
 def boundary_precision(
-    labels: ArrayLike, truth: Truth, *, tolerance: int = TOLERANCE, **options: Unpack[Options]
+    labels: ArrayLike, truth: Truth, *, tolerance: int = TOLERANCE, **options: Unpack[ScoreOptions]
 ) -> float:
     """The share of superpixel boundary pixels within `tolerance` of a true boundary pixel.
 
@@ -40,7 +41,7 @@ def boundary_precision(
 
 
 def missed_boundaries(
-    labels: ArrayLike, truth: Truth, *, tolerance: int = TOLERANCE, **options: Unpack[Options]
+    labels: ArrayLike, truth: Truth, *, tolerance: int = TOLERANCE, **options: Unpack[ScoreOptions]
 ) -> NDArray[np.bool_]:
     """Mark the true boundary pixels, of any truth, that `boundary_recall` counts as missed.
 
@@ -70,7 +71,7 @@ class BoundaryMatch:
         return _share(self.edge, ndimage.maximum_filter(true_edge, self.window))
 
 
-def true_edge(partition: Partition, truth: NDArray[Any]) -> NDArray[np.bool_]:
+def true_edge(partition: Partition, truth: Array) -> NDArray[np.bool_]:
     return boundary_pixels(truth) & partition.scored
 
 

@@ -15,7 +15,7 @@ from .glossary import METRICS
 from .inputs import Truth, as_truths
 from .intrinsic import compactness_of, contour_density_of, explained_variation_of
 from .overlap import Overlap
-from .partition import Options, Partition
+from .partition import Partition, ScoreOptions
 
 
 def evaluate(
@@ -26,7 +26,7 @@ def evaluate(
     tolerance: int = TOLERANCE,
     spacing: Sequence[float] | None = None,
     channel_axis: ChannelAxis = "auto",
-    **options: Unpack[Options],
+    **options: Unpack[ScoreOptions],
 ) -> dict[str, float]:
     """Score superpixels from any tool by every metric that the arguments allow.
 

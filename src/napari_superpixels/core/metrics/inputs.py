@@ -1,18 +1,18 @@
 """Truths, masks, and the pieces and background of a label image."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from skimage import measure
 
+from ..grid.jit import Array
 from ..labels import as_labels, number
 
 Truth = ArrayLike | Sequence[ArrayLike]
 
 
-def as_truths(truth: Truth, shape: tuple[int, ...]) -> list[NDArray[Any]]:
+def as_truths(truth: Truth, shape: tuple[int, ...]) -> list[Array]:
     """One label image, or a list of them, as a list."""
     if isinstance(truth, list | tuple):
         if not truth:

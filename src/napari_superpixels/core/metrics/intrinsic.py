@@ -1,23 +1,24 @@
 """The metrics that need no ground truth."""
 
 from collections.abc import Sequence
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from ..image.axes import ChannelAxis
-from ..labels import check_spacing, match_channel_axis
-from .partition import Options, Partition
+from ..image.source import check_spacing
+from ..labels import channels_first
+from .partition import Partition, ScoreOptions
 
 
-def count(labels: ArrayLike, **options: Unpack[Options]) -> int:
+def count(labels: ArrayLike, **options: Unpack[ScoreOptions]) -> int:
     """The number of superpixels. `evaluate` describes the arguments."""
     return int(np.count_nonzero(Partition(labels, **options).sizes))
 
 
 def compactness(
-    labels: ArrayLike, *, spacing: Sequence[float] | None = None, **options: Unpack[Options]
+    labels: ArrayLike, *, spacing: Sequence[float] | None = None, **options: Unpack[ScoreOptions]
 ) -> float:
     """The mean of ``4π A / L²`` over the superpixels, weighted by their area A.
 
@@ -28,7 +29,7 @@ def compactness(
     return compactness_of(Partition(labels, **options), spacing)
 
 
-def contour_density(labels: ArrayLike, **options: Unpack[Options]) -> float:
+def contour_density(labels: ArrayLike, **options: Unpack[ScoreOptions]) -> float:
     """The share of pixels that have a face neighbour in another superpixel: ``|boundary| / N``.
 
     After Machairas et al., "Waterpixels", 2015, but with both sides of each border counted and
@@ -42,7 +43,7 @@ def explained_variation(
     image: ArrayLike,
     *,
     channel_axis: ChannelAxis = "auto",
-    **options: Unpack[Options],
+    **options: Unpack[ScoreOptions],
 ) -> float:
     """The share of variance that superpixel means keep: ``Σ_s |s| ‖μ_s − μ‖² / Σ_p ‖I_p − μ‖²``.
 
@@ -76,7 +77,7 @@ def explained_variation_of(
     partition: Partition, image: ArrayLike, channel_axis: ChannelAxis
 ) -> float:
     between = total = 0.0
-    for channel in _channels(image, partition.shape, channel_axis):
+    for channel in channels_first(image, partition.shape, channel_axis):
         usable = partition.covered & np.isfinite(channel)
         values, index = channel[usable].astype(float), partition.index[usable]
         if values.size == 0 or values.min() == values.max():
@@ -85,12 +86,3 @@ def explained_variation_of(
         between += (np.bincount(index, values) ** 2 / np.maximum(np.bincount(index), 1)).sum()
         total += np.square(values).sum()
     return float(min(between / total, 1.0)) if total else 1.0
-
-
-def _channels(image: ArrayLike, shape: tuple[int, ...], channel_axis: ChannelAxis) -> NDArray[Any]:
-    """The image with its channels first. The labels' shape shows which axis holds them."""
-    array = np.asarray(image)
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"image must hold real numbers, not {array.dtype}")
-    axis = match_channel_axis(array.shape, shape, channel_axis)
-    return array[np.newaxis] if axis is None else np.moveaxis(array, axis, 0)

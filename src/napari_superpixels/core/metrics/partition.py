@@ -2,16 +2,17 @@
 
 from functools import cached_property
 from numbers import Integral
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..grid.jit import Array
 from ..labels import as_labels, number
 from .inputs import as_mask, connected_pieces
 
 
-class Options(TypedDict, total=False):
+class ScoreOptions(TypedDict, total=False):
     """The keywords that every metric of one image takes; `evaluate` describes them."""
 
     mask: ArrayLike | None
@@ -61,7 +62,7 @@ class Partition:
         return boundary_pixels(self.labels)
 
 
-def covered_pixels(labels: NDArray[Any], background: int | None) -> NDArray[np.bool_]:
+def covered_pixels(labels: Array, background: int | None) -> NDArray[np.bool_]:
     if background is None:
         return np.ones(labels.shape, bool)
     if isinstance(background, bool) or not isinstance(background, Integral):
@@ -69,7 +70,7 @@ def covered_pixels(labels: NDArray[Any], background: int | None) -> NDArray[np.b
     return labels != background
 
 
-def boundary_pixels(labels: NDArray[Any]) -> NDArray[np.bool_]:
+def boundary_pixels(labels: Array) -> NDArray[np.bool_]:
     """Pixels that share a face with another label, so both sides of each border."""
     boundary = np.zeros(labels.shape, bool)
     for axis in range(labels.ndim):

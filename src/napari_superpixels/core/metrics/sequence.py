@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import Any, TypedDict, Unpack
 
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from ..grid.jit import Array
 from ..labels import as_labels, number
 from .overlap import Overlap
 from .partition import covered_pixels
@@ -102,9 +103,7 @@ def mean_lifetime(labels: FoundFrames, *, background: int | None = None) -> floa
     return evaluate_sequence(labels, background=background)["mean_lifetime"]
 
 
-def _paired(
-    labels: FoundFrames, truth: TrueFrames | None
-) -> Iterator[tuple[NDArray[Any], NDArray[Any] | None]]:
+def _paired(labels: FoundFrames, truth: TrueFrames | None) -> Iterator[tuple[Array, Array | None]]:
     pairs: Iterable[tuple[ArrayLike, ArrayLike | None]] = (
         ((frame, None) for frame in labels)
         if truth is None

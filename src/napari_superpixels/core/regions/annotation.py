@@ -16,7 +16,7 @@ Indices = tuple[Array, ...]
 FIRST_REACH = 32
 
 
-class Piece(NamedTuple):
+class RegionPiece(NamedTuple):
     """A connected piece of a region: a box around it, and its pixels within that box."""
 
     box: tuple[slice, ...]
@@ -39,7 +39,7 @@ def check_point(point: ArrayLike, ndim: int) -> Array:
     return position
 
 
-def piece_at(labels: Any, pixel: Array, background: int | None = 0) -> Piece | None:
+def piece_at(labels: Any, pixel: Array, background: int | None = 0) -> RegionPiece | None:
     """The piece of a region that holds this pixel; None on the background or off the image.
 
     A window grows until the piece fits, so the cost is that of the piece, not of the image,
@@ -61,7 +61,7 @@ def piece_at(labels: Any, pixel: Array, background: int | None = 0) -> Piece | N
         start, stop = low + [s.start for s in tight], low + [s.stop for s in tight]
         cut_low, cut_high = (start == low) & (low > 0), (stop == high) & (high < shape)
         if not (cut_low.any() or cut_high.any()):
-            return Piece(tuple(map(slice, start.tolist(), stop.tolist())), inside[tight])
+            return RegionPiece(tuple(map(slice, start.tolist(), stop.tolist())), inside[tight])
         width = high - low
         low, high = np.maximum(low - cut_low * width, 0), np.minimum(high + cut_high * width, shape)
 
@@ -78,7 +78,7 @@ class Stroke:
         require_spatial(tuple(labels.shape))
         self._labels, self._background = labels, background
         self._last: Array | None = None
-        self._reached: list[Piece] = []
+        self._reached: list[RegionPiece] = []
 
     def extend(self, point: ArrayLike) -> list[Indices]:
         """Draw a straight line on to `point`; return the pixels of each region newly reached."""

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from ..grid.jit import Array
 from ..image.axes import ChannelAxis
-from ..labels import check_spacing, require_shape
+from ..image.source import check_spacing
+from ..labels import require_shape
 from ..progress import Progress, reporter
 from .cuts import nested_sets
 from .graph import find_faces

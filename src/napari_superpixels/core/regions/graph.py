@@ -7,7 +7,8 @@ import scipy
 from numpy.typing import ArrayLike
 
 from ..grid.jit import Array
-from ..labels import as_labels, check_spacing, number
+from ..image.source import check_spacing
+from ..labels import as_labels, number
 from .inputs import RegionRows
 from .runs import LabelRuns, find_runs, meetings
 

@@ -12,8 +12,8 @@ from ..grid.pool import Pool
 from ..image.axes import ChannelAxis
 from ..image.features import compute_features
 from ..image.scaling import Scaling, check_scaling, fit_source
-from ..image.source import Source, open_source
-from ..labels import as_labels, check_spacing
+from ..image.source import Source, check_spacing, open_source
+from ..labels import as_labels
 from ..options import DEPTH_WEIGHT, Option
 from .inputs import Image, one_array
 

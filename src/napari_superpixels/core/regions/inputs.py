@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from ..grid.jit import Array
 from ..image.axes import ChannelAxis
-from ..labels import as_labels, match_channel_axis, number, require_shape
+from ..image.source import check_real
+from ..labels import as_labels, channels_first, match_channel_axis, number, require_shape
 
 Image = ArrayLike | Mapping[str, ArrayLike]
 
@@ -49,10 +50,9 @@ def named_channels(
     elif isinstance(image, Mapping):
         names, planes = list(map(str, image)), [np.asarray(plane) for plane in image.values()]
     else:
-        array = np.asarray(image)
-        axis = match_channel_axis(array.shape, shape, channel_axis)
-        planes = [array] if axis is None else list(np.moveaxis(array, axis, 0))
-        names = ["intensity"] if axis is None else [f"c{i}" for i in range(len(planes))]
+        planes = list(channels_first(image, shape, channel_axis))
+        is_grey = np.ndim(image) == len(shape)
+        names = ["intensity"] if is_grey else [f"c{i}" for i in range(len(planes))]
     if channel_names is not None:
         names = [channel_names] if isinstance(channel_names, str) else list(map(str, channel_names))
     if len(set(names)) != len(planes) or len(names) != len(planes):
@@ -81,7 +81,6 @@ def one_array(
 
 def real_pixels(plane: Array, shape: tuple[int, ...], name: str) -> Array:
     """The same array, once it is known to hold a real number for each pixel."""
-    if plane.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold real numbers, not {plane.dtype}")
+    check_real(name, plane.dtype)
     require_shape(plane, shape, name)
     return plane

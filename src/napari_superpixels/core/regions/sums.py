@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..grid.jit import Array
-from ..labels import check_spacing, number
+from ..image.source import check_spacing
+from ..labels import number
 from ..progress import Progress, ignore
 from .geometry import ShapeSums, shape_columns, sum_shapes
 from .inputs import real_pixels

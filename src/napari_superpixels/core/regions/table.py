@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..grid.jit import Array
 from ..image.axes import ChannelAxis
-from ..labels import as_labels, match_channel_axis
+from ..labels import as_labels, channels_first
 from ..progress import Progress, reporter
 from .geometry import position_moments
 from .inputs import Image, named_channels, number_regions
@@ -87,11 +87,12 @@ def mean_image(labels: ArrayLike, image: ArrayLike, channel_axis: ChannelAxis = 
     Pixels with label 0 are 0.
     """
     regions, array = number_regions(labels), np.asarray(image)
-    axis = match_channel_axis(array.shape, regions.rows.shape, channel_axis)
-    table = region_table(labels, array, channel_axis=axis, statistics=["mean"], geometry=False)
+    table = region_table(
+        labels, array, channel_axis=channel_axis, statistics=["mean"], geometry=False
+    )
     columns = [values for name, values in table.items() if name.startswith("mean_")]
     result = np.empty(array.shape, array.dtype.newbyteorder("="))
-    planes = [result] if axis is None else list(np.moveaxis(result, axis, 0))
+    planes = channels_first(result, regions.rows.shape, channel_axis)
     for plane, column in zip(planes, columns, strict=True):
         means = np.insert(column, 0, 0)
         if array.dtype.kind != "f":

@@ -1,4 +1,4 @@
-"""What looks different from when its borders were last drawn."""
+"""Finds the regions and pixels of a frame that have changed since they were last assigned."""
 
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ _FAR = 200.0  # from the middle of the features' range
 
 
 class Change(NamedTuple):
+    """Masks of what has changed."""
+
     regions: Array  # for each label from 0
     pixels: Array  # single ones, as where the flow has missed an edge by a little
 
@@ -94,7 +96,9 @@ def _compare(
     products: Array,
     roughness: Array,
 ) -> None:
-    """Add one feature's part: of each pixel alone, and of it with the next."""
+    """For one feature, add each pixel's squared change, its change times the next pixel's, and its
+    squared difference from the next pixel.
+    """
     for i in range(len(now) - 1):
         difference = now[i] - gain * before[i] - offset
         squares[i] += difference * difference
@@ -104,7 +108,7 @@ def _compare(
 
 @kernel
 def _sum_by_label(labels: Array, products: Array, roughness: Array, sums: Array) -> None:
-    """Over the pixels whose next one has a label too."""
+    """Each label's size and sums, over the pixels whose next one has a label too."""
     size = change = rough = 0.0
     for i in range(len(labels) - 1):
         if labels[i + 1]:

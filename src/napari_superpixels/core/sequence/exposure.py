@@ -13,12 +13,14 @@ from ..image.source import Source
 _SAMPLES = 8192
 
 
-class Exposure(NamedTuple):
+class ExposureHistory(NamedTuple):
+    """The scaling in use, and the `tones` that later frames should keep."""
+
     scaling: Scaling
     first_tones: Array  # of the scene's first frame
 
     def follow(self, source: Source, pool: Pool) -> Scene:
-        """The frame with its own range, if that makes it more like the first; else as before.
+        """The frame's scene, with a refitted scaling if that brings its tones nearer the first's.
 
         A fitted range can jump while the frame stays the same, as when objects pass for debris.
         """

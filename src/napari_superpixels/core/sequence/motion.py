@@ -24,7 +24,7 @@ def thumbnail(scene: Scene, count: int) -> tuple[Array, Array]:
 
 
 def origins(scene: Scene, now: Array, before: Array, block: Array, flow: Flow | None) -> Array:
-    """For each pixel, the flat index that it came from. What is new comes from the frame's edge."""
+    """For each pixel, the flat index that it came from. Places outside the frame are clipped."""
     grid = scene.grid
     axes = [axis for axis in range(3) if now.shape[axis] > 1]
     shifts = np.zeros((3, *now.shape), np.float32)

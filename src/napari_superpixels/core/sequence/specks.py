@@ -18,7 +18,7 @@ def set_aside(scene: Scene, n_segments: int) -> tuple[Scene, int, Specks]:
 
 
 def inherit(specks: Specks, ids: Array, labels: Array, sources: Array) -> Array:
-    """For each speck from 0, the id of one that was in its place or has moved there; else 0.
+    """Each speck's id: that of an earlier speck which lay in its place or has moved there, or 0.
 
     `ids` and `labels` are those of the frame before, where specks have an id but no label.
     """

@@ -18,7 +18,7 @@ from ..methods.imslic.method import imslic
 from ..progress import Progress, reporter, stage
 from .flow import default_flow
 from .motion import Flow
-from .tracker import Frame, Tracker
+from .tracker import Tracker, TrackerInput
 
 
 def segment_sequence(
@@ -122,7 +122,7 @@ def _stream(
         report = stage(progress, *span)
         edges = check_boundaries(own["boundaries"], source) if "boundaries" in own else None
         segment = partial(method, frame, **own, **given)
-        labels = tracker.step(Frame(source, segment, edges, report), seeds)
+        labels = tracker.step(TrackerInput(source, segment, edges, report), seeds)
         report(1.0)
         yield labels
 

@@ -16,7 +16,7 @@ from ..methods.adaptive.borders import move_borders
 from ..methods.specks import Exactly
 from ..progress import Progress, stage
 from .change import find_change
-from .exposure import Exposure, tones
+from .exposure import ExposureHistory, tones
 from .motion import Flow, origins, thumbnail
 from .specks import inherit, set_aside
 from .turnover import no_turnover, plan_turnover
@@ -25,7 +25,9 @@ from .typical import fit_regions
 _PASSES = 4  # over the redrawn borders
 
 
-class Frame(NamedTuple):
+class TrackerInput(NamedTuple):
+    """One frame, with all that is needed to segment it."""
+
     source: Source
     segment: Callable[..., Array]  # runs the method on it, with any further options
     boundaries: Array | None  # flat, 0 to 1
@@ -36,7 +38,7 @@ class Frame(NamedTuple):
 class _Memory:
     """All that is kept of the frames so far."""
 
-    exposure: Exposure
+    exposure: ExposureHistory
     shown: Array  # flat: each pixel's id
     labels: Array  # flat, from 1; 0 in specks
     ids: Array  # of each label
@@ -62,7 +64,7 @@ class Tracker:
         self._memory: _Memory | None = None
         self._last_id = 0
 
-    def step(self, frame: Frame, first_seeds: Any) -> Array:
+    def step(self, frame: TrackerInput, first_seeds: Any) -> Array:
         """The ids of a frame's pixels."""
         memory = None if self._memory is None else self._follow(self._memory, frame)
         if memory is None:
@@ -71,10 +73,10 @@ class Tracker:
             self._memory = memory
         return frame.source.grid.inner(memory.shown).copy().reshape(frame.source.shape)
 
-    def _start(self, frame: Frame, seeds: Any) -> _Memory:
+    def _start(self, frame: TrackerInput, seeds: Any) -> _Memory:
         source, segment, _, report = frame
         scaling = self._fit(source)
-        # Only the second half of the progress is sure to be unspent.
+        # An attempt to follow the last frame may have reported the first half already.
         report = report if self._memory is None else stage(report, 0.5, 1)
         labels = segment(self._n_segments, scaling=scaling, seeds=seeds, progress=report)
         labels = source.grid.embed(labels, np.int32)
@@ -86,10 +88,10 @@ class Tracker:
         shown, tracked = ids.take(labels), sizes > 0
         labels = (np.cumsum(tracked) * tracked).astype(np.int32).take(labels)
         picture = thumbnail(scene, self._n_segments)
-        exposure, ids, sizes = Exposure(scaling, tones(scene)), ids[tracked], sizes[tracked]
+        exposure, ids, sizes = ExposureHistory(scaling, tones(scene)), ids[tracked], sizes[tracked]
         return _Memory(exposure, shown, labels, ids, sizes, scene.features, *picture)
 
-    def _follow(self, old: _Memory, frame: Frame) -> _Memory | None:
+    def _follow(self, old: _Memory, frame: TrackerInput) -> _Memory | None:
         """The next state, or None where the frame has to start afresh."""
         source, segment, boundaries, report = frame
         scene = old.exposure.follow(source, self._pool)

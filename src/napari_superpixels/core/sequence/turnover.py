@@ -12,7 +12,7 @@ from ..grid.jit import Array
 from ..grid.neighbours import find_contacts
 from ..image.scene import Scene
 from ..methods.seeding import islands_without
-from .typical import Fit, fit_regions
+from .typical import RegionMeans, fit_regions
 
 _COLLAPSED = 0.2  # of its size at birth
 
@@ -24,9 +24,9 @@ class Turnover(NamedTuple):
 
 
 def no_turnover(
-    scene: Scene, old: Fit, count: int, birth_sizes: Array, changed: Array
+    scene: Scene, old: RegionMeans, count: int, birth_sizes: Array, changed: Array
 ) -> Turnover | None:
-    """All carried regions, if nothing calls for a birth or a retirement. That needs no guide."""
+    """The plan that keeps every carried region, or None if one may have to start or retire."""
     if (
         changed[1:].any()
         or count != len(birth_sizes)
@@ -39,9 +39,9 @@ def no_turnover(
 
 
 def plan_turnover(
-    scene: Scene, carried: Array, old: Fit, guide: Array, birth_sizes: Array, changed: Array
+    scene: Scene, carried: Array, old: RegionMeans, guide: Array, birth_sizes: Array, changed: Array
 ) -> Turnover | None:
-    """As many seeds as the guide has regions, or None if the carried ones cannot supply them."""
+    """A plan with as many regions as the guide has, or None if too few can start or retire."""
     count = int(guide.max())
     new = fit_regions(scene, guide, scene.features, count, count)
     present = np.flatnonzero(old.sizes)
@@ -69,11 +69,11 @@ def plan_turnover(
 
 
 def _births(
-    scene: Scene, carried: Array, guide: Array, old: Fit, new: Fit
+    scene: Scene, carried: Array, guide: Array, old: RegionMeans, new: RegionMeans
 ) -> tuple[Array, Array, Array]:
-    """Seeds for new regions, best first, and the squared error that each would remove.
+    """Seeds for new regions, best first, and two measures of the squared error that each removes.
 
-    That comes twice: in all, and in the features alone.
+    The first counts position and features, and the second the features alone.
     """
     free = np.setdiff1d(np.flatnonzero(new.sizes), guide[old.seeds])
     seeds = new.seeds[free]
@@ -87,7 +87,7 @@ def _births(
 
 
 def _retirements(
-    scene: Scene, carried: Array, guide: Array, old: Fit, collapsed: Array
+    scene: Scene, carried: Array, guide: Array, old: RegionMeans, collapsed: Array
 ) -> tuple[Array, Array]:
     """Regions that a neighbour, itself not among them, could take over, and the error it adds.
 

@@ -11,16 +11,16 @@ from ..image.scene import Scene
 _STRETCH = 10.0  # a region's width counts as this much difference in the features
 
 
-class Fit(NamedTuple):
-    """Rows count from label 0."""
+class RegionMeans(NamedTuple):
+    """Each region's size, mean and seed, in the row of its label."""
 
     sizes: Array
     means: Array  # of z, y and x, weighted, and then of the features
     seeds: Array  # each one's most typical pixel
 
 
-def fit_regions(scene: Scene, labels: Array, looks: Array, last: int, count: int) -> Fit:
-    """Of labels 1 to `last`, in a frame that is to have `count` regions.
+def fit_regions(scene: Scene, labels: Array, looks: Array, last: int, count: int) -> RegionMeans:
+    """Measure labels 1 to `last`. The frame's `count` of regions sets the weight of position.
 
     A seed is near its region's centre, and like its mean of `looks`. So where the flow falls
     short, the seed still lands on what the region used to show.
@@ -28,7 +28,7 @@ def fit_regions(scene: Scene, labels: Array, looks: Array, last: int, count: int
     grid, channels = scene.grid, len(looks)
     members = find_members(grid, labels, last, scene.pool)
     sizes = np.append(0, member_sizes(members))
-    fit = Fit(sizes, np.zeros((last + 1, 3 + channels)), np.zeros(last + 1, np.int64))
+    fit = RegionMeans(sizes, np.zeros((last + 1, 3 + channels)), np.zeros(last + 1, np.int64))
     weights = grid.spacing * _STRETCH / scene.pitch(count)
 
     def find(low: int, high: int) -> None:
@@ -51,7 +51,7 @@ def _fit(
     high: int,
     look: Array,
     misfits: Array,
-    fit: Fit,
+    fit: RegionMeans,
 ) -> None:
     plane, row = layout
     for k in range(low, high):

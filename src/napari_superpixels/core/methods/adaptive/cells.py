@@ -8,7 +8,7 @@ from ...grid.layout import Grid
 from ...grid.sweeps import sweep_cells
 from ...image.coarse import block_side, coarsen
 from ..call import MethodCall
-from ..imslic.manifold import contrast_graph, paper_graph, pixel_areas, stretch
+from ..manifold import contrast_graph, paper_graph, pixel_areas, stretch
 from ..seeding import cover_islands, stratified_seeds
 
 _CELLS_A_REGION = 10

@@ -8,7 +8,7 @@ from ... import options
 from ...grid.jit import Array
 from ...image.coarse import block_side, coarsen
 from ..call import start_call
-from .manifold import COARSE_WIDTH, pixel_areas, stretch
+from ..manifold import COARSE_WIDTH, pixel_areas, stretch
 
 
 def content_density(

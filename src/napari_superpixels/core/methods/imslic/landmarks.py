@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from ...grid.buckets import UNREACHED, search_cells
-from ...grid.edges import Graph
+from ...grid.edges import PixelGraph
 from ...grid.jit import Array, kernel
 from ...grid.members import Members, member_pixels, member_sizes
 from ...grid.pool import Pool
@@ -19,7 +19,7 @@ _GENERAL_POSITION = 1.2  # the two shorter sides of the landmarks' triangle, ove
 
 
 def landmark_centroids(
-    graph: Graph, labels: Array, members: Members, areas: Array, seeds: Array, pool: Pool
+    graph: PixelGraph, labels: Array, members: Members, areas: Array, seeds: Array, pool: Pool
 ) -> tuple[Array, Array]:
     """Each cell's centroid pixel, and whether its landmarks were good enough to trust it."""
     pixels, sizes = member_pixels(members), member_sizes(members)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...grid.buckets import search_windows
 from ...grid.centres import mean_positions, move_anchors
-from ...grid.edges import Graph
+from ...grid.edges import PixelGraph
 from ...grid.jit import Array
 from ...grid.members import find_members
 from ...grid.sweeps import sweep_cells
@@ -14,9 +14,9 @@ from ...image.coarse import block_side, coarsen
 from ...image.scene import Scene
 from ...progress import Progress, stage
 from ..call import MethodCall
+from ..manifold import COARSE_WIDTH, blur_sigma, contrast_graph, paper_graph, pixel_areas, stretch
 from ..seeding import cover_islands, grid_seeds, random_seeds, stratified_seeds
 from .landmarks import landmark_centroids
-from .manifold import COARSE_WIDTH, blur_sigma, contrast_graph, paper_graph, pixel_areas, stretch
 from .windows import search_boxes
 
 _SETTLED = 0.03  # the paper's ε: the seeds' mean shift, in region widths
@@ -32,7 +32,7 @@ class Variant(NamedTuple):
         """The paper's windows and landmarks rest on its features and lengths, and so keep them."""
         return self.search == "window" or self.centroid == "lmds"
 
-    def graph(self, scene: Scene, stretch: float, sigma: float) -> Graph:
+    def graph(self, scene: Scene, stretch: float, sigma: float) -> PixelGraph:
         """The pixel graph that this variant searches."""
         if self.as_published:
             return paper_graph(scene, stretch)
@@ -113,7 +113,12 @@ def _settle(
 
 
 def _assign(
-    scene: Scene, graph: Graph, seeds: Array, pitch: float, windows: Array | None, rounds: int = 1
+    scene: Scene,
+    graph: PixelGraph,
+    seeds: Array,
+    pitch: float,
+    windows: Array | None,
+    rounds: int = 1,
 ) -> Array:
     if windows is None:
         return sweep_cells(graph, scene.usable, seeds, pitch, scene.pool, rounds)[0]

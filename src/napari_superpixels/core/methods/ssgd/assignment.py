@@ -39,7 +39,7 @@ class Centres(NamedTuple):
 
 
 class Weights(NamedTuple):
-    """Of the distance d_s in Eq. 9: alone, and multiplied by η."""
+    """The weights of the spatial distance d_s in Eq. 9: of its plain term, and of that with η."""
 
     plain: float
     gradient: float
@@ -207,7 +207,7 @@ def _exp(value: Lanes) -> Lanes:
 
 @inline
 def _copy_row(gradient: Array, width: int, line: int, work: _Work) -> None:
-    """Levels past the window's edge are so high that no path gains by going there."""
+    """Copy one row of a window, padded with levels so high that no path goes through them."""
     before = np.int32(0)
     for x in range(0, width, LANES):
         levels = where(steps() < width - x, cast(load(gradient, x), np.int32), _OUTSIDE)

@@ -1,14 +1,14 @@
-"""The stretching map Φ (Eq. 4), and the areas and edge lengths that it gives (§3, §5.3)."""
+"""IMSLIC's stretching map Φ (Eq. 4), and the areas and edge lengths that it gives (§3, §5.3)."""
 
 import math
 
 import numpy as np
 
-from ...grid.blur import Blur
-from ...grid.derivatives import area_elements
-from ...grid.edges import Graph, Metric, build_graph
-from ...grid.jit import Array
-from ...image.scene import Scene
+from ..grid.blur import Blur
+from ..grid.derivatives import area_elements
+from ..grid.edges import EdgeMetric, PixelGraph, build_graph
+from ..grid.jit import Array
+from ..image.scene import Scene
 
 _STRETCH = 12.0  # the width of an average region counts as this much difference in the features
 _LARGEST_SHARE = 0.1  # of a region's area, for one pixel
@@ -33,17 +33,17 @@ def pixel_areas(scene: Scene, stretch: float, count: int) -> Array:
     return np.minimum(areas, np.float32(cap), out=areas)
 
 
-def paper_graph(scene: Scene, stretch: float) -> Graph:
+def paper_graph(scene: Scene, stretch: float) -> PixelGraph:
     """The 8- or 26-neighbour graph, with edge lengths ‖Φ(p) − Φ(q)‖."""
-    return _graph(scene, Metric(stretch))
+    return _graph(scene, EdgeMetric(stretch))
 
 
-def contrast_graph(scene: Scene, stretch: float, sigma: float) -> Graph:
+def contrast_graph(scene: Scene, stretch: float, sigma: float) -> PixelGraph:
     """The graph in which differences count by their squares, after a blur of this σ.
 
     In the paper's, a path through faint texture soon grows as long as one across an edge.
     """
-    return _graph(scene, Metric(stretch, _CONTRAST, Blur(sigma, _SHARP)))
+    return _graph(scene, EdgeMetric(stretch, _CONTRAST, Blur(sigma, _SHARP)))
 
 
 def blur_sigma(scene: Scene, pitch: float) -> float:
@@ -51,12 +51,12 @@ def blur_sigma(scene: Scene, pitch: float) -> float:
     return min(_BLUR * pitch, _MOST_BLUR[scene.grid.ndim - 2])
 
 
-def _graph(scene: Scene, metric: Metric) -> Graph:
+def _graph(scene: Scene, metric: EdgeMetric) -> PixelGraph:
     metric = metric._replace(extras=_skipped_texture(scene, metric))
     return build_graph(scene.grid, scene.features, scene.usable, metric, scene.pool)
 
 
-def _skipped_texture(scene: Scene, metric: Metric) -> Array | float:
+def _skipped_texture(scene: Scene, metric: EdgeMetric) -> Array | float:
     """For each move, the texture that a path as long in fine steps would have had to cross.
 
     Without it, a step between thick slices is a short cut, and regions grow into ragged columns.
