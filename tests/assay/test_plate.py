@@ -24,7 +24,7 @@ from plates import (
 
 from napari_superpixels import classify
 from napari_superpixels.assay import Assay
-from napari_superpixels.classify import report
+from napari_superpixels.classify.batch import report
 from napari_superpixels.files import read_image
 
 READ = ("--pattern", PATTERN, "--channels 1=dna,2=protein,3=foci")

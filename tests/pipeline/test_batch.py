@@ -28,13 +28,17 @@ class Thresholding:
         record = picture_record(picture, {"level": self.level})
 
         def label(path, *_):
-            save_frames(path, picture, [picture.pixels[..., 0] > self.level], record, overwrite=True)
+            save_frames(
+                path, picture, [picture.pixels[..., 0] > self.level], record, overwrite=True
+            )
 
         def count(path, *_):
             pixels = self.factor * stored_labels(item.labels, picture).sum()
             write_csv(path, {"file": [pixels], "unit": ["pixel"]}, overwrite=True)
 
-        table = Step(item.output("table.csv"), self.factor and count, {"x": self.factor}, [item.labels])
+        table = Step(
+            item.output("table.csv"), self.factor and count, {"x": self.factor}, [item.labels]
+        )
         return [Step(item.labels, label, record, is_costly=True), table]
 
     def done(self, item, written):
@@ -54,9 +58,14 @@ def save(name, seed=0):
 
 def run(policy=RESUME, inputs=("in",), **options):
     """The names of what was written for each image, or its error."""
-    items = with_outputs(find_items(list(map(Path, inputs))), Path("out"), ["labels.tif", "table.csv"])
+    items = with_outputs(
+        find_items(list(map(Path, inputs))), Path("out"), ["labels.tif", "table.csv"]
+    )
     outcomes = work_through(items, Batch(Thresholding(**options), policy, Resources(1)))
-    return [x.error or [path.relative_to("out").as_posix() for path in x.result.written] for x in outcomes]
+    return [
+        x.error or [path.relative_to("out").as_posix() for path in x.result.written]
+        for x in outcomes
+    ]
 
 
 def edit_the_table():
@@ -81,7 +90,12 @@ def edit_the_table():
         (edit_the_table, BOTH, {"factor": 2}, [TABLE]),
         (edit_the_table, Policy(True, True, keep_edits=True), {"factor": 2}, "so it stays"),
         (lambda: Path("out", TABLE).write_text("mine"), OVERWRITE, {}, "no earlier result"),
-        (lambda: Path("out/.superpixels", f"{LABELS}.json").write_text("["), RESUME, {}, "may have"),
+        (
+            lambda: Path("out/.superpixels", f"{LABELS}.json").write_text("["),
+            RESUME,
+            {},
+            "may have",
+        ),
     ],
 )
 def test_what_is_due(change, policy, options, expected):
@@ -113,9 +127,13 @@ def test_in_whatever_batches_images_come_each_has_one_result(seed):
     seen = set()
     for _ in range(4):
         chosen = rng.permutation(names)[: rng.integers(1, 5)].tolist()
-        seen |= {name for name, x in zip(chosen, run(inputs=chosen), strict=True) if isinstance(x, list)}
+        seen |= {
+            name for name, x in zip(chosen, run(inputs=chosen), strict=True) if isinstance(x, list)
+        }
     results = run(inputs=names)
-    assert [name for name, result in zip(names, results, strict=True) if not result] == [x for x in names if x in seen]
+    assert [name for name, result in zip(names, results, strict=True) if not result] == [
+        x for x in names if x in seen
+    ]
     assert len(list(Path("out").rglob("*_labels.tif"))) == len(names)
 
 
@@ -124,7 +142,10 @@ def test_partners_are_matched_by_the_field_or_by_a_channels_file():
         save(name)
     items = find_items([Path("p")], Reading(pattern="{well}_{channel}"))
     assert [x.fields for x in items] == [{"well": "A"}, {"well": "B"}]
-    assert [Partners(Path("t"), "truth").of(x) for x in items] == [[Path("t/A_truth.npy")], [Path("t/B_2.npy")]]
+    assert [Partners(Path("t"), "truth").of(x) for x in items] == [
+        [Path("t/A_truth.npy")],
+        [Path("t/B_2.npy")],
+    ]
 
 
 def test_a_movie_whose_channels_are_files():

@@ -28,6 +28,8 @@ def test_pieces_are_counted_and_numbered_once(mask, monkeypatch, tmp_path):
     expected, count = ndimage.label(mask)
     assert tiles.count_pieces(da.from_array(mask)) == tiles.count_pieces(mask) == count
     frame, resources = as_picture(mask, channel_axis=None), Resources(checkpoint=tmp_path)
-    lazy, found = tiles.label_frame(lambda _, x: ndimage.label(x)[0], frame, mask, (1,), resources, bool)
+    lazy, found = tiles.label_frame(
+        lambda _, x: ndimage.label(x)[0], frame, mask, (1,), resources, bool
+    )
     assert lazy.npartitions > 1
     assert found == count == np.unique([expected[mask], lazy.compute()[mask]], axis=1).shape[1]

@@ -149,6 +149,12 @@ def with_calls(table: Table, assay: Assay) -> Table:
     return {**first, POSITIVE: assay.rule.calls(rest), **rest}
 
 
+def as_written(table: Mapping[str, Any]) -> dict[str, Any]:
+    """A table whose calls read 1 and 0, and not 1.0 and 0.0."""
+    calls = [None if math.isnan(x) else int(x) for x in table.get(POSITIVE, ())]
+    return {**table, POSITIVE: calls} if POSITIVE in table else dict(table)
+
+
 def tally(
     table: Table, rows: Array, classes: Collection[str], children: Collection[str]
 ) -> dict[str, Any]:

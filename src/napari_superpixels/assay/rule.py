@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+CALL_COLOURS = {"positive": "#ff3b4e", "negative": "#3d9bff", "unknown": "#bbbbbb"}
+
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
@@ -48,3 +50,8 @@ class Rule(NamedTuple):
         self.check([name for name, values in table.items() if values.dtype.kind in "biuf"])
         values = table[self.column].astype(float)
         return np.where(np.isnan(values), np.nan, _COMPARISONS[self.comparison](values, self.value))
+
+
+def call_names(calls: np.ndarray) -> np.ndarray:
+    """The key of `CALL_COLOURS` for each value of the column `positive`."""
+    return np.select([calls == 1, calls == 0], ["positive", "negative"], "unknown")

@@ -75,7 +75,7 @@ def classify(
     """Apply a model to image files, and write labels, tables and a report."""
     from ..classify import load
     from ..classify.batch import classify_batch
-    from ..classify.report import scores_text
+    from ..classify.batch.report import scores_text
     from .reporting import console, exit_if_any_failed
 
     reading = flags.make_reading(

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..assay import Assay
-from ..assay.measuring import with_calls
+from ..assay.measuring import as_written, with_calls
 from ..classify import Model, Prepared, train
 from ..classify.analysis import Analysis
 from ..classify.classes import MOST_CLASSES
 from ..classify.corrections import CorrectedImage, as_examples
-from ..classify.job import as_written
 from ..core.progress import Progress, ignore, stage
 from ..files.marks import Mark
 from ..pipeline import Picture

@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QFileDialog, QInputDialog, QLabel, QMessageBox, QPush
 
 from ... import classify
 from ...classify.batch import Report, classify_batch
-from ...classify.folder import REPORT
+from ...classify.batch.folder import REPORT
 from ...core.progress import Progress, stage
 from ...files import write_csv
 from ...pipeline.batch.inputs import find_items, loose_channel_pattern

@@ -9,8 +9,7 @@ from qtpy.QtCore import QRectF, Qt
 from qtpy.QtGui import QColor, QPainter
 from qtpy.QtWidgets import QWidget
 
-from ...assay.rule import Rule
-from ...classify.job import CALL_COLOURS, call_names
+from ...assay.rule import CALL_COLOURS, Rule, call_names
 
 _BARS, _HEIGHT, _FOOT = 40, 92, 16
 

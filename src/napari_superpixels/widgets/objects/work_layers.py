@@ -11,7 +11,8 @@ from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
 
 from ...assay.measuring import POSITIVE, with_calls
-from ...classify.job import CALL_COLOURS, CHILD_COLOURS, call_names
+from ...assay.rule import CALL_COLOURS, call_names
+from ...classify.batch.job import CHILD_COLOURS
 from ...core.grid.jit import Array
 from ...files.class_colours import from_hex
 from ...pipeline.measure import Table

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ..core.grid.jit import Array
-from ..files import atomic_output
-from ..files.class_colours import from_hex
-from ..files.outlines import png_mark, render
-from ..pipeline import Picture
+from ...core.grid.jit import Array
+from ...files import atomic_output
+from ...files.class_colours import from_hex
+from ...files.outlines import png_mark, render
+from ...pipeline import Picture
 
 _LEAST_SIDE, _MOST_SIDE = 768, 2048  # of a view
 _DETAIL = 1024

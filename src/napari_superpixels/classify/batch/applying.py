@@ -10,36 +10,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..assay import Assay, Found, Regions
-from ..assay.measuring import measure_frame
-from ..core.options import WORKERS
-from ..core.progress import Progress, ignore
-from ..files.atomic import StrPath
-from ..pipeline import Reading
-from ..pipeline.batch.folder_tables import OBJECTS, SUMMARY
-from ..pipeline.batch.inputs import Item, Partners, Say, find_items, pattern_advice
-from ..pipeline.batch.names import names_one_file, with_outputs
-from ..pipeline.batch.resuming import Policy
-from ..pipeline.batch.workers import Batch, Outcome, work_through
-from ..pipeline.run import Resources
-from ..pipeline.tiles import crop
-from .analysis import Analysis
+from ...assay import Assay, Found, Regions
+from ...assay.measuring import measure_frame
+from ...core.options import WORKERS
+from ...core.progress import Progress, ignore
+from ...files.atomic import StrPath
+from ...pipeline import Reading
+from ...pipeline.batch.folder_tables import OBJECTS, SUMMARY
+from ...pipeline.batch.inputs import Item, Partners, Say, find_items, pattern_advice
+from ...pipeline.batch.names import names_one_file, with_outputs
+from ...pipeline.batch.resuming import Policy
+from ...pipeline.batch.workers import Batch, Outcome, work_through
+from ...pipeline.run import Resources
+from ...pipeline.tiles import crop
+from ..analysis import Analysis
+from ..model.model import Model, load
+from ..model.storing import SUFFIX
 from .folder import GROUPS, PLATE, REPORT, write_folder
 from .job import (
     CHECK,
     CHILDREN,
     ERRORS,
     GEOJSON,
-    MOST_CHILDREN,
     REGIONS,
     ROIS,
-    SUFFIXES,
     Classifying,
     folder_tables,
-    label_kinds,
 )
-from .model.model import Model, load
-from .model.storing import SUFFIX
+from .label_files import MOST_CHILDREN, SUFFIXES, label_kinds
 
 _TRIED_IMAGES = 5  # for one on which to check the options
 

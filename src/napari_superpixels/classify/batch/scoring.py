@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..core.metrics.objects import ObjectCounts, ObjectMatch, Outcome
-from ..pipeline import Picture
-from ..pipeline.batch.folder_tables import TextRow
-from ..pipeline.picture.marks import read_objects
-from ..pipeline.tiles import blocks
+from ...core.metrics.objects import ObjectCounts, ObjectMatch, Outcome
+from ...pipeline import Picture
+from ...pipeline.batch.folder_tables import TextRow
+from ...pipeline.picture.marks import read_objects
+from ...pipeline.tiles import blocks
+from ..classes import as_objects
 from .check import Drawn, write_check
-from .classes import as_objects
 
 _COLUMNS = ("f1", "precision", "recall", "true_count", "count_error", "overlap")
 

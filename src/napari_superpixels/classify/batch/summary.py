@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..assay import Found
-from ..assay.measuring import commonest
-from ..core.grid.jit import Array
-from ..pipeline import Picture
-from ..pipeline.measure import Table, region_table
-from ..pipeline.run import fits
-from ..pipeline.tiles import blocks, count_pieces, sample_patches
-from .analysis import SCRATCH, Analysis
-from .features.prepared import Prepared
+from ...assay import Found
+from ...assay.measuring import commonest
+from ...core.grid.jit import Array
+from ...pipeline import Picture
+from ...pipeline.measure import Table, region_table
+from ...pipeline.run import fits
+from ...pipeline.tiles import blocks, count_pieces, sample_patches
+from ..analysis import SCRATCH, Analysis
+from ..features.prepared import Prepared
 from .scoring import score_columns
 
 

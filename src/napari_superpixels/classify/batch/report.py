@@ -11,11 +11,11 @@ from typing import Any
 
 from PIL import Image
 
-from ..assay.measuring import PERCENT
-from ..files.record import KEY
-from ..pipeline.batch.folder_tables import TextRow
-from ..pipeline.batch.inputs import some
-from .analysis import Analysis
+from ...assay.measuring import PERCENT
+from ...files.record import KEY
+from ...pipeline.batch.folder_tables import TextRow
+from ...pipeline.batch.inputs import some
+from ..analysis import Analysis
 from .job import CHECK, ERRORS
 
 _MOST_PICTURES, _MOST_ROWS = 36, 400

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..assay.groups import group_row
-from ..assay.plate import draw_plates
-from ..files import write_csv
-from ..pipeline.batch.folder_tables import OBJECTS, SUMMARY, FolderTables, TextRow, merge_columns
-from ..pipeline.batch.inputs import some
-from ..pipeline.measure import Table
+from ...assay.groups import group_row
+from ...assay.plate import draw_plates
+from ...files import write_csv
+from ...pipeline.batch.folder_tables import OBJECTS, SUMMARY, FolderTables, TextRow, merge_columns
+from ...pipeline.batch.inputs import some
+from ...pipeline.measure import Table
 from .job import Classifying
 from .report import write_report
 from .scoring import overall_scores
