@@ -210,3 +210,22 @@ def test_the_report_stands_alone_stays_small_and_keeps_text_as_text(monkeypatch,
     [methods] = [text for text in page.texts if "were found with" in text]
     assert name in methods
     assert "ratio_protein > 1.2" in methods
+
+
+def test_a_ratio_with_no_background_to_go_by_gets_a_warning():
+    sheet = 900 + 800 * (nuclei() > 0) + np.random.default_rng(0).normal(0, 5, nuclei().shape)
+    tifffile.imwrite("in/A01_s1_w2.tif", sheet.astype(np.uint16))
+    assert "A01_s1: ratio_protein is unreliable" in run(*ASSAY)
+    assert list(map(bool, column("out/summary.csv", "warning"))) == [True, False, False, False]
+
+
+def test_another_pattern_for_the_same_files_counts_them_once():
+    run(*READ)
+    run("--pattern", "{well}_*{site}_w{channel}", "--channels 1=dna,2=protein,3=foci --resume")
+    assert column("out/summary.csv", "site") == ["s1", "s1", "s2", "s1"]
+
+
+def test_segment_reads_fields_too():
+    command("segment in -o out -n 5 --table", *READ)
+    row = rows("out/B02_s2_table.csv")[0]
+    assert (row["well"], row["site"], "mean_protein" in row) == ("B02", "2", True)

@@ -1,12 +1,11 @@
 """What an image shows where there is nothing: a camera's background, or the white of the glass."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ..core.grid.jit import Array
-from ..pipeline.picture import Picture, sliceable
+from ..pipeline.picture import Picture
 from ..pipeline.tiles import crop, sample_boxes
 
 # The optical density of each stain in red, green and blue: Ruifrok and Johnston's, as in QuPath.
@@ -22,12 +21,12 @@ _MOST_PATCHES = 32
 _NEUTRAL = 0.85  # the least of red, green and blue over the most, on glass
 
 
-def backgrounds(frame: Picture, objects: Any = None) -> Array:
-    """For each channel, the level of the emptiest small squares outside the objects.
+def backgrounds(frame: Picture) -> Array:
+    """For each channel, the level of the emptiest small squares.
 
     They are the darkest or, in a colour image, the brightest. NaN if there are none.
     """
-    means = _squares(frame, objects)
+    means = _squares(frame)
     if not len(means):
         return np.full(len(frame.channel_names), np.nan)
     return np.quantile(means, 1 - _EMPTIEST if frame.colour else _EMPTIEST, axis=0)
@@ -60,14 +59,12 @@ def _white(frame: Picture) -> Array:
     return np.full(3, next((scale for scale in scales if scale >= top), top), float)
 
 
-def _squares(frame: Picture, objects: Any) -> Array:
-    """(n, channels): the means of squares with no object. Among noisy ones, flat is padding."""
+def _squares(frame: Picture) -> Array:
+    """(n, channels): the means of squares inside any mask. Among noisy ones, flat is padding."""
     means, varied = [], []
     for box in sample_boxes(frame)[:_MOST_PATCHES]:
         patch = crop(frame, box).loaded()
         free = np.ones(patch.shape, bool) if patch.mask is None else patch.mask
-        if objects is not None:
-            free = free & (np.asarray(sliceable(objects)[tuple(slice(*x) for x in box)]) == 0)
         values = _by_square(patch.pixels)[:, _by_square(free[..., None]).all(axis=(0, 2))]
         means.append(values.mean(axis=0, dtype=float))
         varied.append((values != values[:1]).any(axis=(0, 2)))

@@ -19,6 +19,8 @@ from .settings import Assay
 
 POSITIVE, PERCENT = "positive", "percent_positive"
 
+_WILDEST_RATIO, _FEWEST_TO_DOUBT = 10, 3
+
 
 @dataclass(frozen=True)
 class Found:
@@ -110,8 +112,7 @@ def measure_frame(
         members, areas = membership(frame, own, found.regions)
         table["region"] = innermost(members, areas, len(ids))
     if found.cells is not None or found.children or assay.stains or assay.positive:
-        cells = found.objects if found.cells is None else found.cells
-        dark = np.append(backgrounds(frame, cells), np.zeros(2 * bool(assay.stains)))
+        dark = np.append(backgrounds(frame), np.zeros(2 * bool(assay.stains)))
         levels = dict(zip(measured.channel_names, dark, strict=True))
     if found.cells is not None:
         absorbed = frame.channel_names if frame.colour else ()
@@ -165,6 +166,16 @@ def tally(
     counts = {f"count_{name}": int((table["class"][rows] == name).sum()) for name in classes}
     counts |= {f"count_{name}": int(table[f"count_{name}"][rows].sum()) for name in children}
     return counts | ({PERCENT: percent(table[POSITIVE][rows])} if POSITIVE in table else {})
+
+
+def doubt_of_rule(table: Table, assay: Assay) -> str:
+    """Why a rule on a ratio cannot be trusted for these objects; mostly nothing."""
+    column = assay.rule.column if assay.rule else ""
+    if not column.startswith("ratio_") or len(table.get(column, ())) < _FEWEST_TO_DOUBT:
+        return ""
+    if (np.abs(table[column]) < _WILDEST_RATIO).mean() > 0.5:
+        return ""
+    return f"{column} is unreliable, as most cells' cytoplasm hardly differs from the background"
 
 
 def percent(calls: Array) -> float:

@@ -69,7 +69,7 @@ def classify(
     depth: flags.Depth = None,
     fourth_channel: flags.FourthChannel = None,
     workers: flags.Workers = None,
-    tile: flags.Tile = None,
+    tile: flags.TileSize = None,
     scheduler: flags.Scheduler = None,
 ) -> None:
     """Apply a model to image files, and write labels, tables and a report."""

@@ -71,7 +71,7 @@ Mask = Annotated[
 ]
 Depth = Annotated[Path | None, Option(help="A depth map. A file, or a folder matched by name.")]
 Workers = Annotated[int | None, Option(help=f"{WORKERS.help} By default, all cores.")]
-Tile = Annotated[
+TileSize = Annotated[
     str | None,
     Option(help="Work in tiles of this size, such as 1024 or 64,512,512, even if all fits."),
 ]

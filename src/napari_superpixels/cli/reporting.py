@@ -10,7 +10,7 @@ from typing import Any
 import typer
 from tqdm import tqdm
 
-from ..pipeline.batch.workers import Outcome
+from ..pipeline.batch.workers import ImageOutcome
 from ..pipeline.job import Done
 
 
@@ -26,7 +26,7 @@ class Console:
     def warn(self, text: str) -> None:
         self._echo(f"Warning: {text}", err=True)
 
-    def tell(self, outcome: Outcome, total: int) -> None:
+    def tell(self, outcome: ImageOutcome, total: int) -> None:
         self._count += 1
         count, (item, done, error, _) = f"[{self._count}/{total}]", outcome
         if done is None:
@@ -61,7 +61,7 @@ def console(describe: Callable[[Done], str], scheduler: str | None) -> Iterator[
         yield Console(bar, describe)
 
 
-def exit_if_any_failed(outcomes: Sequence[Outcome]) -> None:
+def exit_if_any_failed(outcomes: Sequence[ImageOutcome]) -> None:
     if failed := [outcome.item.title for outcome in outcomes if outcome.error is not None]:
         if len(outcomes) > 1:
             names = ", ".join(failed)

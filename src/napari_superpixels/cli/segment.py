@@ -91,7 +91,7 @@ def segment(
     ] = None,
     flow: Annotated[bool, Option(help="Follow motion in a time series by optical flow.")] = True,
     workers: flags.Workers = None,
-    tile: flags.Tile = None,
+    tile: flags.TileSize = None,
     scheduler: flags.Scheduler = None,
     **tuning: Any,
 ) -> None:

@@ -16,6 +16,7 @@ from ..files.raw import RawImage
 from ..pipeline import Picture, Reading, open_picture
 from ..pipeline.picture import Provenance
 from ..pipeline.picture.fingerprint import fingerprints
+from ..pipeline.picture.precedent import Precedent
 
 _FACTS = ("axes", "channel_names", "colour", "spacing", "unit", "origin", "zoom", "time_step")
 _MAPS = ("depth", "mask")
@@ -40,7 +41,10 @@ def store_picture(picture: Picture) -> StoredPicture:
     paths = [path.resolve() for path in source_paths(picture)]
     record = {name: getattr(picture, name) for name in ("name", *_FACTS)}
     record |= {"shape": picture.pixels.shape, "series": picture.raw.series if picture.raw else 0}
-    record |= {"reading": asdict(reading_of(picture)), "fingerprint": fingerprint(picture)}
+    record |= {
+        "reading": asdict(Precedent.of(picture).reading),
+        "fingerprint": fingerprint(picture),
+    }
     opened = _opened(paths, record)
     inside = {} if opened else {"pixels": picture.pixels}
     for name in _MAPS:
@@ -108,12 +112,6 @@ def is_found_again(missing: StoredPicture, picture: Picture) -> bool:
     if "fingerprint" in missing.record:
         return bool(missing.record["fingerprint"] == fingerprint(picture))
     return [x.name for x in missing.paths] == [x.name for x in source_paths(picture)]
-
-
-def reading_of(picture: Picture) -> Reading:
-    """How its files are to be read to give this picture, as far as that is known."""
-    size = picture.spacing[-1] if picture.zoom and picture.spacing else None
-    return picture.reading or Reading(pixel_size=size)
 
 
 def with_new_names(picture: Picture, names: Mapping[str, str]) -> Picture:

@@ -158,7 +158,9 @@ class Project:
         """How to read a folder's images: as the first that was worked on, if that has a file."""
         precedent = self.base.precedent if self.base else Precedent()
         pictures = (x.picture for x in self.images if x.has_work and not x.missing)
-        if example := next((picture for picture in pictures if picture.reading), None):
+        if example := next(
+            (picture for picture in pictures if picture.reading or picture.zoom), None
+        ):
             precedent = Precedent.of(example)
         reading = replace(precedent.reading, pattern=self.pattern or precedent.reading.pattern)
         return replace(precedent, reading=reading)

@@ -20,7 +20,7 @@ from ...pipeline.batch.folder_tables import OBJECTS, SUMMARY
 from ...pipeline.batch.inputs import Item, Partners, Say, find_items, pattern_advice
 from ...pipeline.batch.names import names_one_file, with_outputs
 from ...pipeline.batch.resuming import Policy
-from ...pipeline.batch.workers import Batch, Outcome, work_through
+from ...pipeline.batch.workers import Batch, ImageOutcome, work_through
 from ...pipeline.run import Resources
 from ...pipeline.tiles import crop
 from ..analysis import Analysis
@@ -45,7 +45,7 @@ _TRIED_IMAGES = 5  # for one on which to check the options
 class Report(NamedTuple):
     """What came of a batch."""
 
-    outcomes: list[Outcome]  # each with an `error`, or a `result` with `written` and `counts`
+    outcomes: list[ImageOutcome]  # each with an `error`, or a `result` with `written` and `counts`
     tables: list[Path]  # objects.csv, summary.csv and any others, unless no image has a result
     warning: str | None
     pages: Sequence[Path] = ()  # report.html, and any map of the plate
@@ -77,7 +77,7 @@ def classify_batch(
     workers: int | None = None,
     progress: Progress = ignore,
     say: Say = str,
-    tell: Callable[[Outcome, int], object] = lambda outcome, count: None,
+    tell: Callable[[ImageOutcome, int], object] = lambda outcome, count: None,
     **assay: Any,
 ) -> Report:
     """Write each image's labels and picture, and the folder's tables and report.
@@ -141,6 +141,8 @@ def classify_batch(
     )  # fmt: skip
     if advice := pattern_advice(items):
         raise ValueError(advice)
+    if job.truths and job.truths.is_one_for_all and len(items) > 1:
+        raise ValueError(f"{truth} is one truth, but there are {len(items)} images: give a folder")
     if job.truths and not any(map(job.truths.of, items)):
         raise ValueError(
             f"{truth} holds no truth with the name of an image, such as {items[0].name}"

@@ -58,6 +58,8 @@ def _warnings(
             yield f"The folder holds results of several {column}s: see that column of {SUMMARY}."
     if edited := [x.name for x in tables.outdated(set(summaries) - set(checked))]:
         yield f"The tables do not show the edits in {some(sorted(edited))}: resume those images."
+    if rowless := [path.name for path in tables.uncounted(summaries)]:
+        yield f"The tables have no rows for {some(rowless)}, whose images were not finished."
 
 
 def _usual_fields(rows: Sequence[TextRow]) -> list[str]:

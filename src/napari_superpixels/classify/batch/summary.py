@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...assay import Found
-from ...assay.measuring import commonest
+from ...assay.measuring import commonest, doubt_of_rule
 from ...core.grid.jit import Array
 from ...pipeline import Picture
 from ...pipeline.measure import Table, region_table
@@ -37,6 +37,8 @@ def summary_columns(
         row |= score_columns(frame, found.objects, truth) | {"taught": int(model.taught_on(image))}
     patches = [image] if fits(frame, SCRATCH) else sample_patches(frame)
     doubt, reason = model.doubt(patches, table["pixels"])
+    if unreliable := doubt_of_rule(table, analysis.assay):
+        doubt, reason = max(doubt, 1.0), "; ".join(filter(None, (reason, unreliable)))
     row |= {"doubt": round(doubt, 3), "warning": reason}
     return {name: np.array([value]) for name, value in row.items()}
 

@@ -10,7 +10,7 @@ import codecs
 import csv
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from itertools import groupby
@@ -98,6 +98,18 @@ class FolderTables:
         results = {result: self._receipts(base) for base in bases if (result := self._result(base))}
         noted = {path: own.files.get(path.name) for path, own in results.items()}
         return [path for path, own in noted.items() if own and own["checksum"] != checksum(path)]
+
+    def uncounted(self, bases: Collection[Path]) -> list[Path]:
+        """Results that lie beside those of these images, but have no rows."""
+        folders, counted = {self.folder, *(base.parent for base in bases)}, set(bases)
+        found = (
+            (x, kind)
+            for folder in folders
+            for kind in self.results
+            for x in folder.glob(f"*_{kind}")
+        )
+        rowless = (x for x, kind in found if Path(str(x).removesuffix(f"_{kind}")) not in counted)
+        return sorted(filter(looks_like_an_output, rowless))
 
     def write(
         self, others: Mapping[str, Callable[[Path], object] | None], overwrite: bool

@@ -69,6 +69,11 @@ class Item:
         return self.whole_path.name
 
     @property
+    def first_file(self) -> str:
+        """A name in its folder that stays, whatever the pattern makes of it."""
+        return self.name if self.source.exists() or not self.files else self.files[0].name
+
+    @property
     def place(self) -> str:
         """Tells its folder from others, and gives away no name."""
         return digest(os.fspath(self.whole_path.parent.resolve()))

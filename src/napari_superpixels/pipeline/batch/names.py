@@ -13,7 +13,7 @@ from ...files import check_labels_output, image_stem, is_label_slot
 from ...files.formats import SUFFIXES, is_image
 from ..picture.fingerprint import fingerprints
 from .inputs import Item
-from .receipts import Receipts, receipts_in, stored_record
+from .receipts import receipts_in, stored_record
 
 _OTHER_SUFFIX = re.compile(r"\.(bmp|gif|webp|npz|csv|h5|hdf5|gz|geojson|zip)$")
 
@@ -88,42 +88,35 @@ def _earlier_bases(
     folders = {output, *(labels.parent for own in candidates for labels in own)}
     receipts = {labels: each for folder in folders for labels, each in noted(folder).items()}
     receipts = {x: each for x, each in receipts.items() if x.name.endswith(kind) and x.exists()}
-    owners = {(each.place, each.source, each.series): x for x, each in receipts.items()}
+    owners = {(each.place, each.file, each.series): x for x, each in receipts.items()}
     for number, item in enumerate(items):
-        if labels := owners.get((item.place, item.name, item.series_name)):
+        if labels := owners.get((item.place, item.first_file, item.series_name)):
             found[number] = labels
-    taken = set(found.values())
-    unclaimed = defaultdict(list)
-    for labels in receipts.keys() - taken:
-        unclaimed[receipts[labels].place].append(labels)
+    taken, homes = set(found.values()), {item.place: item.whole_path.parent for item in items}
+    source_of = cache(_source_fingerprint)
+    of_renamed = defaultdict(list)
+    for labels, each in receipts.items():
+        if (
+            labels not in taken
+            and each.place in homes
+            and not (homes[each.place] / each.file).exists()
+        ):
+            of_renamed[source_of(labels)].append(labels)
     for number, item in enumerate(items):
-        usual = Path(f"{wanted[number]}_{kind}")
-        renamed = (x for x in unclaimed[item.place] if _has_gone(receipts[x], item))
-        others = (
-            []
-            if number in found
-            else [x for x in (*candidates[number], *renamed) if x not in taken]
-        )
-        if others and others != [usual] and (labels := _made_from(item, [usual, *others], taken)):
-            found[number] = labels
-            taken.add(labels)
+        free = [labels for labels in candidates[number] if labels not in taken]
+        if number in found or not (of_renamed or set(free) - {Path(f"{wanted[number]}_{kind}")}):
+            continue
+        with suppress(ValueError, OSError):  # it is reported when its turn comes
+            own = fingerprints(item.open())["source"]
+            same = [*(x for x in free if source_of(x) == own), *of_renamed.get(own, ())]
+            if labels := next((x for x in same if x not in taken), None):
+                found[number] = labels
+                taken.add(labels)
     return {n: Path(str(labels).removesuffix(f"_{kind}")) for n, labels in found.items()}
 
 
-def _has_gone(receipts: Receipts, item: Item) -> bool:
-    """Whether the image of these receipts is no longer in the folder that it shared with `item`."""
-    return not item.files and not (item.source.parent / receipts.source).exists()
-
-
-def _made_from(item: Item, candidates: list[Path], taken: set[Path]) -> Path | None:
-    """The first of these labels that was made from an image's pixels."""
-    with suppress(ValueError, OSError):  # it is reported when its turn comes
-        own = fingerprints(item.open())["source"]
-        for labels in candidates:
-            options = (stored_record(labels) or {}).get("options", {})
-            if labels not in taken and options.get("fingerprints", {}).get("source") == own:
-                return labels
-    return None
+def _source_fingerprint(labels: Path) -> str | None:
+    return (stored_record(labels) or {}).get("options", {}).get("fingerprints", {}).get("source")
 
 
 def _possible_names(item: Item) -> Iterator[str]:

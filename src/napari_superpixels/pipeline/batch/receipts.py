@@ -48,8 +48,10 @@ class Receipts:
 
     Attributes
     ----------
-    source, series, place
-        The name of the image's file and series, and a digest of its folder.
+    source, series
+        The image's name, and that of its series.
+    place, file
+        A digest of its folder, and the name there of its first file.
     files : dict of Receipt
         By name.
     """
@@ -57,6 +59,7 @@ class Receipts:
     source: str = ""
     series: str = ""
     place: str = ""
+    file: str = ""
     files: dict[str, Receipt] = field(default_factory=dict)
 
     @classmethod

@@ -208,7 +208,9 @@ class Outputs:
 
     def _identified(self) -> Receipts:
         item = self._item
-        return replace(self._receipts, source=item.name, series=item.series_name, place=item.place)
+        return Receipts(
+            item.name, item.series_name, item.place, item.first_file, self._receipts.files
+        )
 
     def _save(self) -> None:
         if any(step.is_asked or step.path.exists() for step in self._steps[1:]):

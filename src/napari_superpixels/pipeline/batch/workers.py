@@ -26,7 +26,7 @@ _STARTING_SECONDS = 2.0  # about what it takes other processes to be ready
 _WATCHING_SECONDS = 0.2
 
 
-class Outcome(NamedTuple):
+class ImageOutcome(NamedTuple):
     """What came of one item: what was done, or what went wrong."""
 
     item: Item
@@ -46,7 +46,7 @@ class Batch:
 
 def work_through(
     items: Sequence[Item], batch: Batch, progress: Progress = ignore
-) -> Iterator[Outcome]:
+) -> Iterator[ImageOutcome]:
     """The outcome of each item, in order. Raising from `progress` cancels."""
     cores, started = batch.resources.workers or all_cores(), 0.0
     for done, item in enumerate(items):
@@ -64,7 +64,7 @@ def work_through(
 
 def _side_by_side(
     items: Sequence[Item], batch: Batch, cores: int, progress: Progress
-) -> Iterator[Outcome]:
+) -> Iterator[ImageOutcome]:
     """In processes, since most of the time for a small image is Python's."""
     from joblib import Parallel, delayed
 
@@ -103,7 +103,7 @@ class _Interruption(BaseException):
     """Carries what `progress` raised past the handler of an image's own errors."""
 
 
-def _attempt_if_small(item: Item, batch: Batch, folder: Path) -> Outcome | None:
+def _attempt_if_small(item: Item, batch: Batch, folder: Path) -> ImageOutcome | None:
     os.chdir(folder)  # the process may be left from a batch that ran elsewhere
     try:
         return _attempt(item, batch, ignore, _SMALL_VALUES)
@@ -113,7 +113,7 @@ def _attempt_if_small(item: Item, batch: Batch, folder: Path) -> Outcome | None:
 
 def _attempt(
     item: Item, batch: Batch, progress: Progress, most_values: float = math.inf
-) -> Outcome:
+) -> ImageOutcome:
     def report(fraction: float) -> None:
         try:
             progress(fraction)
@@ -130,11 +130,11 @@ def _attempt(
         picture = picture.loaded() if picture.is_small and not resources.on_cluster else picture
         steps = batch.job.steps(item, picture, resources)
         written = Outputs(item, steps, batch.policy).update(resources, report)
-        return Outcome(item, batch.job.done(item, written))
+        return ImageOutcome(item, batch.job.done(item, written))
     except _Interruption as interruption:
         raise interruption.args[0] from None
     except Exception as error:  # decoders raise all kinds, and the rest must go on
         expected = isinstance(error, ValueError | TypeError | OSError)
         text = str(error) if expected else f"{type(error).__name__}: {error}"
         text = text if item.title in text else f"{item.title}: {text}"
-        return Outcome(item, error=text, is_in_the_way=isinstance(error, FileExistsError))
+        return ImageOutcome(item, error=text, is_in_the_way=isinstance(error, FileExistsError))

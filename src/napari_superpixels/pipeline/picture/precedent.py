@@ -34,10 +34,11 @@ class Precedent:
 
     @classmethod
     def of(cls, picture: Picture) -> "Precedent":
-        """That of a picture, or of a part of one. An array sets none."""
-        if picture.reading is None or picture.raw is None:
-            return cls()
+        """That of a picture, or of a part of one. Of an array, only a coarser size counts."""
         zoom = (picture.zoom or (1.0,))[-1]
+        if picture.reading is None or picture.raw is None:
+            size = picture.spacing[-1] if picture.zoom and picture.spacing else None
+            return cls(Reading(pixel_size=size), unit=picture.unit, zoom=zoom) if size else cls()
         return cls(picture.reading, _axes(picture.raw), _width(picture.raw)[0], picture.unit, zoom)
 
     @classmethod

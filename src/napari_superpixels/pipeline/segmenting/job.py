@@ -52,7 +52,8 @@ class Segmenting:
 
         def extra(kind: str, path: Path, _: Resources, progress: Progress) -> None:
             if kind == TABLE:
-                files.write_csv(path, table(), overwrite=True)
+                fields = {x: [text] * len(table()["label"]) for x, text in item.fields.items()}
+                files.write_csv(path, {**fields, **table()}, overwrite=True)
             elif kind == OUTLINES:
                 write_picture(path, picture, labels())
             else:

@@ -13,9 +13,9 @@ from qtpy.QtWidgets import (
     QTabWidget,
 )
 
-from ...assay.measuring import POSITIVE, percent
+from ...assay.measuring import POSITIVE, doubt_of_rule, percent
 from ...pipeline.batch.inputs import Item
-from ...pipeline.batch.workers import Outcome
+from ...pipeline.batch.workers import ImageOutcome
 from ...pipeline.measure import unit_name
 from ...pipeline.picture import FrameIndex
 from ..common import BackgroundTask, Note, on_close, scrolling
@@ -194,7 +194,7 @@ class ObjectsWidget(Container[Widget]):
             self.workspace.overlay.colour_objects()
         self._show_state()
 
-    def _on_applied(self, outcomes: list[Outcome]) -> None:
+    def _on_applied(self, outcomes: list[ImageOutcome]) -> None:
         self.review.show_outcomes(outcomes)
         self.steps.setCurrentIndex(self.steps.count() - 1)
         self._show_state()
@@ -264,7 +264,8 @@ class ObjectsWidget(Container[Widget]):
         self.measure.show_state(answer.table if answer else {})
         self.totals.value = self._counted() if answer else ""
         notice = project.base.notice if project.base else ""
-        doubt = f"Doubt this result: {answer.warning}." if answer and answer.warning else ""
+        reasons = (answer.warning, doubt_of_rule(answer.table, project.assay)) if answer else ()
+        doubt = f"Doubt this result: {'; '.join(filter(None, reasons))}." * any(reasons)
         self.warning.value = f"{doubt} {notice}".strip()
         self.warning.native.setHidden(not self.warning.value)
         self.classes.show_state()

@@ -8,7 +8,7 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QListWidget, QListWidgetItem, QSizePolicy
 
 from ...pipeline.batch.inputs import Item
-from ...pipeline.batch.workers import Outcome
+from ...pipeline.batch.workers import ImageOutcome
 
 WARNING_COLOUR = "#f0a030"
 
@@ -20,7 +20,7 @@ class ReviewList(QListWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.outcomes: list[Outcome] = []
+        self.outcomes: list[ImageOutcome] = []
         self.setWordWrap(True)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
@@ -28,7 +28,7 @@ class ReviewList(QListWidget):
         for signal in (self.itemClicked, self.itemActivated):
             signal.connect(lambda entry: self.chosen.emit(self.outcomes[self.row(entry)].item))
 
-    def show_outcomes(self, outcomes: Sequence[Outcome]) -> None:
+    def show_outcomes(self, outcomes: Sequence[ImageOutcome]) -> None:
         """Those that failed come before all others."""
         self.outcomes = sorted(
             outcomes, key=lambda x: (x.result is not None, -x.result.doubt if x.result else 0)
