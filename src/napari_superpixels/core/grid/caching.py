@@ -11,15 +11,20 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-_LANES = "lanes.py", "simd.py"  # compiled into kernels in other files
+_SHARED = "lanes.py", "simd.py", "compiling.py"  # these shape the kernels of other files
 
 # Without reference counts, slicing is free and threads do not fight over shared arrays' counts.
-PRIVATE_OPTIONS: dict[str, bool] = {}
+PRIVATE_OPTIONS: dict[str, Any] = {}
 with suppress(Exception):
     from numba.core.cpu import CPUTargetOptions
 
     _WANTED = {"_nrt": False, "no_cfunc_wrapper": True}
     PRIVATE_OPTIONS = {name: _WANTED[name] for name in _WANTED if hasattr(CPUTargetOptions, name)}
+with suppress(Exception):
+    from .compiling import KernelCompiler
+
+    if "_nrt" in PRIVATE_OPTIONS:
+        PRIVATE_OPTIONS["pipeline_class"] = KernelCompiler
 
 
 def harden_cache(kernel: Any) -> None:
@@ -29,8 +34,8 @@ def harden_cache(kernel: Any) -> None:
 
 
 @cache
-def _lanes_stamp() -> list[int]:
-    return [zlib.crc32(Path(__file__).with_name(name).read_bytes()) for name in _LANES]
+def _shared_stamp() -> list[int]:
+    return [zlib.crc32(Path(__file__).with_name(name).read_bytes()) for name in _SHARED]
 
 
 class _Forgiving:
@@ -66,7 +71,7 @@ class _Checked:
         from numba.core.serialize import dumps
 
         self._files, self._dumps = files, dumps
-        self._source = repr((files._source_stamp, _lanes_stamp()))
+        self._source = repr((files._source_stamp, _shared_stamp()))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._files, name)

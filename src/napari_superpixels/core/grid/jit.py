@@ -19,7 +19,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import typeof_impl
+from numba.extending import models, register_model, typeof_impl
 from numpy.typing import NDArray
 
 from .caching import PRIVATE_OPTIONS, harden_cache
@@ -115,9 +115,19 @@ def _has_run(form: Any, arguments: tuple[Any, ...]) -> bool:
     return isinstance(form, FunctionType) or tuple(map(numba.typeof, arguments)) in form.signatures
 
 
+class _Called(numba.types.Dispatcher):
+    """A kernel as others see it. numba would compile it anew for each constant that it is given."""
+
+    def get_call_type(self, context: Any, arguments: Any, named: Any) -> Any:
+        return super().get_call_type(context, tuple(map(numba.types.unliteral, arguments)), named)
+
+
+register_model(_Called)(models.OpaqueModel)
+
+
 @typeof_impl.register(_Kernel)
 def _type_in_a_kernel(called: _Kernel, context: Any) -> Any:
-    return numba.typeof(called.fastest)
+    return _Called(called.fastest)
 
 
 with suppress(Exception):
