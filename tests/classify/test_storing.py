@@ -62,7 +62,7 @@ def test_every_kind_of_model_loads(tmp_path, shape, options):
 def test_the_file_is_json_and_plain_arrays(path):
     with np.load(path, allow_pickle=False) as entries:
         assert json.loads(entries["model.json"])["version"] == 2
-        assert all(entries[name].dtype.kind in "if" for name in entries if ".json" not in name)
+        assert all(entries[name].dtype.kind in "bif" for name in entries if ".json" not in name)
 
 
 def test_a_loaded_model_learns_a_new_class_and_keeps_the_old(path):

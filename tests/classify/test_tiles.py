@@ -79,7 +79,7 @@ def test_touching_objects_are_split_as_in_the_whole(flat, seed, monkeypatch):
 
 
 def test_objects_of_a_volume(deep, monkeypatch):
-    monkeypatch.setitem(tiles._MOST_HALO, 3, 0.5)
+    monkeypatch.setitem(tiles._MOST_HALO, 3, 1)  # which holds each clump
     classes = 2 - discs((70, 70, 90), 40, 7).astype(np.uint8)
     assert_same_objects(*by_tiles(deep, classes, 32**3, monkeypatch))
 
@@ -128,7 +128,7 @@ def test_an_image_that_does_not_fit_goes_in_tiles(flat, monkeypatch):
     assert max(sizes) < np.prod(SHAPE) / 2
     classes = stored("tiled", "classes")
     assert (classes == stored("whole", "classes")).mean() > 0.99
-    assert_same_objects(stored("tiled"), flat.objects(classes, 1))
+    assert_same_objects(stored("tiled"), flat.find_objects("a.npy", classes))
     assert len(Path("tiled/objects.csv").read_text().splitlines()) == stored("tiled").max() + 1
     assert not list(Path("tiled").glob(".*.tiles"))
 

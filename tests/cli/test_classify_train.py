@@ -157,6 +157,7 @@ def test_shapes_are_matched_by_name():
 
 
 def test_teaching_further():
+    tifffile.imwrite("in/b.tif", tifffile.imread("in/b.tif") + 1)
     write_features("s/a.geojson", feature(1, "nucleus"), feature(2, "stroma"))
     run("in --scribbles s -o m")
     write_features("more.geojson", feature(1, "stroma"), feature(2, "debris", GREEN))

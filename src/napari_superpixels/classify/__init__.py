@@ -6,9 +6,10 @@ from .features.prepared import Prepared, prepare
 from .model.doubt import Doubt
 from .model.lessons import Lesson
 from .model.model import Model, Result, load
+from .model.outlines import PartlyOutlined
 from .model.region_classifier import Classification, Description, classify, describe, predict
 from .model.storing import SUFFIX, is_model
-from .model.training import PartlyOutlined, train
+from .model.training import train
 
 __all__ = [
     "COLOURS",

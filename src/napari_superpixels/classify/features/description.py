@@ -1,4 +1,4 @@
-"""Describes each region by the means of filters of several widths."""
+"""Cuts a frame into regions, and describes each by the means of filters of several widths."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,16 +9,25 @@ from ...core import METHODS
 from ...core.grid.jit import Array
 from ...core.grid.pool import Pool
 from ...core.progress import Progress, stage
-from .exposure import Exposure, known_pixels
-from .filters import blur, coarser, extremes, level_of, power_of_two, region_sums, shape_table
-from .spec import REGION_SIDE, ChannelStack, filled
+from .filters import (
+    EVERY_PIXEL,
+    RegionMeans,
+    blur,
+    coarser,
+    extremes,
+    level_of,
+    power_of_two,
+    shape_table,
+)
+from .light import Levels
+from .padding import known_pixels
+from .spec import REGION_SIDE, ChannelStack, FeatureSpec, filled
 
 SCALES = (1, 2, 4, 8, 16)  # σ of the filters, in grains
 MOST_FILTERED = 8  # channels; more are filtered as this many means of neighbouring ones
 
 _WINDOWS = (4, 8, 16, 32)  # from a pixel to the side of the box whose extremes it is set against
 _SMALLEST_REGION = 4  # pixels
-_EVERY_PIXEL = np.ones(3, int)
 
 
 class Described(NamedTuple):
@@ -26,25 +35,23 @@ class Described(NamedTuple):
 
     rows: Array  # (z, y, x): each pixel's region
     features: Array  # (regions + 1, features)
-    guides: list[Array]  # the channels that were filtered, between their levels
-    sizes: Array
+    pixels: Array  # of each region
+    sizes: Array  # of a pixel, in grains
     usable: Array | None
-    blank: bool
 
 
 def describe_frame(
-    frame: ChannelStack, levels: Exposure, method: str, pool: Pool, report: Progress
+    frame: ChannelStack, levels: Levels, method: str, pool: Pool, report: Progress
 ) -> Described:
     """Cut a frame into regions, and describe them."""
     known = known_pixels(frame, levels.padding)
-    channels = scaled_channels(frame, levels, known)
-    guides = guides_of(channels, frame, levels)[0]
+    channels = scaled_channels(frame, levels)
     pixels = channels[0].size if known is None else np.count_nonzero(known)
     area = max(np.maximum(REGION_SIDE / frame.sizes, 1).prod(), _SMALLEST_REGION)
     flat = np.isinf(frame.sizes[0])
     part = 0 if flat else slice(None)
     rows = METHODS[method](
-        np.stack([_compressed(guide[part]) for guide in guides]),
+        np.stack([compressed(guide[part]) for guide in guides_of(channels, frame)]),
         max(round(pixels / area), 1),
         channel_axis=0,
         convert2lab=False,
@@ -53,110 +60,134 @@ def describe_frame(
         workers=pool.workers,
         progress=stage(report, 0.05, 0.5),
     ).reshape(channels[0].shape)
-    features = region_features(rows, frame, levels, channels, pool, stage(report, 0.5, 1))
-    return Described(rows, features, guides, frame.sizes, frame.usable, all(levels.blank))
+    means = RegionMeans(rows)
+    features = region_features(means, frame, levels, channels, pool, stage(report, 0.5, 1))
+    return Described(rows, features, means.pixels, frame.sizes, frame.usable)
 
 
-def scaled_channels(frame: ChannelStack, levels: Exposure, known: Array | None) -> list[Array]:
+def scaled_channels(frame: ChannelStack, levels: Levels) -> list[Array]:
     """Each channel between its levels."""
+    channels = filled(frame.channels, known_pixels(frame, levels.padding))
     return [
         np.clip(np.subtract(channel, low, dtype=float) / span, -1e4, 1e4).astype(np.float32)
-        for channel, low, span in zip(
-            filled(frame.channels, known), levels.low, levels.span, strict=True
-        )
+        for channel, low, span in zip(channels, levels.low, levels.span, strict=True)
     ]
 
 
-def guides_of(
-    channels: list[Array], frame: ChannelStack, levels: Exposure
-) -> tuple[list[Array], Array]:
-    """The images to filter, and the noise of each."""
-    noises = np.divide(levels.noise, levels.span)
+def guides_of(channels: list[Array], frame: ChannelStack) -> list[Array]:
+    """What is filtered: the channels or, if they are many, means of neighbours, and depth."""
     if len(channels) <= MOST_FILTERED:
-        return channels, noises
+        return channels
     depth = int(frame.holes is not None)
     groups = np.array_split(np.arange(len(channels) - depth), MOST_FILTERED - depth)
     groups += [np.array([-1])] * depth
-    means = [np.mean([channels[i] for i in group], axis=0) for group in groups]
-    return means, np.array([noises[group].mean() for group in groups])
+    return [np.mean([channels[i] for i in group], axis=0) for group in groups]
 
 
-def feature_count(channels: int, colour: bool, depth: bool, ndim: int) -> int:
-    """How many columns `region_features` gives. `channels` leaves out depth."""
-    filtered = 2 + len(SCALES) * (3 + ndim) - 3 + 3 * len(_WINDOWS)
-    extra = (channels + depth) * (channels + depth > MOST_FILTERED) + 3 * colour + depth
-    return min(channels + depth, MOST_FILTERED) * filtered + extra
+def compressed(values: Array) -> Array:
+    """Still 0 and 1 at the levels, but logarithmic beyond, so that bright is no outlier."""
+    return np.arcsinh(2 * values) / np.float32(np.arcsinh(2))
+
+
+def feature_count(spec: FeatureSpec) -> int:
+    """How many columns `region_features` gives."""
+    channels = len(spec.channels) + spec.depth
+    extra = channels * (channels > MOST_FILTERED) + 3 * spec.colour + spec.depth
+    return _guide_columns(spec).stop + extra
+
+
+def guide_means(features: Array, spec: FeatureSpec) -> Array:
+    """(regions, guides): each region's own level in each guide."""
+    return np.sinh(features[:, _guide_columns(spec)] * np.arcsinh(2)) / 2
+
+
+def own_looks(features: Array, spec: FeatureSpec) -> Array:
+    """The columns that owe nothing to a region's surroundings: its own levels, and their spread."""
+    columns = _guide_columns(spec)
+    return np.hstack([features[:, columns], features[:, 1:][:, columns]])
+
+
+def close_looks(features: Array, spec: FeatureSpec) -> Array:
+    """The columns that neither noise nor far objects have much say in: levels, hue, and shapes
+    that are 2 to 4 grains wide.
+    """
+    columns, guides = np.arange(feature_count(spec)), _guide_columns(spec)
+    wide = range(_slope_column(spec, 2) - 1, _slope_column(spec, 8))
+    is_close = np.isin(columns % guides.step, [0, 2, _slope_column(spec, 1), *wide])
+    return features[:, is_close | (columns >= guides.stop)]
+
+
+def slopes_of(features: Array, spec: FeatureSpec, scale: int) -> Array:
+    """(regions, guides): the slope at one of `SCALES`."""
+    return features[:, _slope_column(spec, scale) :][:, _guide_columns(spec)]
 
 
 def region_features(
-    rows: Array,
+    means: RegionMeans,
     frame: ChannelStack,
-    levels: Exposure,
+    levels: Levels,
     channels: list[Array],
     pool: Pool,
     report: Progress,
 ) -> Array:
-    """One row for each number up to the highest in `rows`."""
-    means = _Means(rows)
-    guides, noises = guides_of(channels, frame, levels)
+    """One row for each region of `means`. `channels` are scaled."""
+    guides = guides_of(channels, frame)
+    noises = guides_of(list(np.divide(levels.noise, levels.span)), frame)
     columns: list[Array] = []
     for start in range(0, len(guides), pool.workers):
         report(start / len(guides))
         columns += pool.map(
-            lambda i: np.stack([*_filtered(guides[i], noises[i], frame.sizes, means)], dtype="f"),
+            lambda i: np.stack(
+                [*_filtered(guides[i], float(noises[i]), frame.sizes, means)], dtype="f"
+            ),
             range(start, min(start + pool.workers, len(guides))),
         )
     if len(guides) < len(channels):
-        columns += [_compressed(means.of(channel)) for channel in channels]
+        columns += [compressed(means.of(channel)) for channel in channels]
     if frame.colour:  # hue, which the channels' own levels hide
-        light = [
-            means.of(c) * s + low
-            for c, s, low in zip(channels[:3], levels.span, levels.low, strict=False)
-        ]
-        red, green, blue = np.arcsinh(np.divide(light, 0.05 * max(levels.span[:3])))
+        gain = np.array(levels.gain)[:3, None]
+        low = np.subtract(levels.low, levels.black)[:3, None] / gain
+        span = np.array(levels.span)[:3, None] / gain
+        light = np.array([means.of(channel) for channel in channels[:3]]) * span + low
+        red, green, blue = np.arcsinh(light / (0.05 * span.max()))
         columns += [red - green, blue - green, red - blue]
     if frame.holes is not None:
         columns.append(means.of(frame.holes))
     return np.ascontiguousarray(np.vstack(columns, dtype=np.float32).T)
 
 
-class _Means:
-    """Averages over regions."""
-
-    def __init__(self, rows: Array) -> None:
-        self.rows = np.ascontiguousarray(rows, np.int32)
-        self.pixels = np.maximum(np.bincount(self.rows.ravel()), 1)
-
-    def table(self, table: Array, steps: Array = _EVERY_PIXEL) -> Array:
-        return region_sums(self.rows, len(self.pixels), table, steps).T / self.pixels
-
-    def of(self, volume: Array) -> Array:
-        return self.table(np.ascontiguousarray(volume[..., None], np.float32))[0]
+def _guide_columns(spec: FeatureSpec) -> slice:
+    """The first of the columns that `_filtered` gives for each guide."""
+    each = _slope_column(spec, SCALES[-1]) + 2 + spec.ndim + 3 * len(_WINDOWS)
+    return slice(0, min(len(spec.channels) + spec.depth, MOST_FILTERED) * each, each)
 
 
-def _compressed(values: Array) -> Array:
-    """Still 0 and 1 at the levels, but logarithmic beyond, so that bright is no outlier."""
-    return np.arcsinh(2 * values) / np.float32(np.arcsinh(2))
+def _slope_column(spec: FeatureSpec, scale: int) -> int:
+    """Its place among the columns of one guide."""
+    before = SCALES.index(scale)
+    return 2 + before * (2 + spec.ndim) + min(before + 1, 2)
 
 
-def _filtered(channel: Array, noise: float, sizes: Array, means: _Means) -> Iterator[Array]:
-    level = level_of(_compressed(channel))
+def _filtered(channel: Array, noise: float, sizes: Array, means: RegionMeans) -> Iterator[Array]:
+    level = level_of(compressed(channel))
     own = means.of(level.values)
     yield own
     yield np.sqrt(np.maximum(means.of(level.values**2) - own**2, 0))
     for scale in SCALES:
         level = coarser(level, scale / sizes)
-        shapes = means.table(shape_table(level), level.steps)
-        yield from shapes[int(scale > 2) : 4 + np.isfinite(sizes[0])]
-        yield own - shapes[0]
+        value, *shapes = means.table(shape_table(level), level.steps)
+        if scale <= 2:  # a wider mean would say more about the neighbours than about the region
+            yield value
+        yield from shapes if np.isfinite(sizes[0]) else shapes[:-1]
+        yield own - value
     # A region's place between the extremes around it is the same for a dim object and a bright one.
-    own, steps = means.of(channel), _EVERY_PIXEL
+    own, steps = means.of(channel), EVERY_PIXEL
     pooled = (blur(channel, 1.5 / sizes),) * 2
     for window in _WINDOWS:
         strides = power_of_two(window / 2 / sizes) // steps
         pooled, steps = extremes(*pooled, strides - 1, strides), steps * strides
         radii = np.rint((window / sizes + 1) / steps - 1.01).astype(int)
-        low, high = means.table(np.stack(extremes(*pooled, radii, _EVERY_PIXEL), -1), steps)
+        low, high = means.table(np.stack(extremes(*pooled, radii, EVERY_PIXEL), -1), steps)
         yield np.clip((own - low) / (high - low + 1e-3), -1, 2)
         yield np.clip((own - (low + high) / 2) / (high - low + 2 * noise + 0.05), -2, 2)
         yield np.arcsinh((own - low) / (2 * max(noise, 0.01)))

@@ -6,7 +6,10 @@ import numpy as np
 
 from ...core.grid.jit import Array, inline, kernel
 
+EVERY_PIXEL = np.ones(3, int)  # as steps or strides
+
 _REACH = 3.0  # of a Gaussian, in σ
+_SAMPLES = 2**16  # enough for a median
 
 
 class Level(NamedTuple):
@@ -19,7 +22,7 @@ class Level(NamedTuple):
 
 def level_of(volume: Array) -> Level:
     """An image as the foot of a pyramid."""
-    return Level(np.ascontiguousarray(volume, np.float32), np.ones(3, int), np.zeros(3))
+    return Level(np.ascontiguousarray(volume, np.float32), EVERY_PIXEL, np.zeros(3))
 
 
 def blur(volume: Array, sigmas: Array, strides: Array | None = None) -> Array:
@@ -52,6 +55,16 @@ def power_of_two(lengths: Array) -> Array:
     return 2 ** np.log2(np.maximum(lengths, 1)).astype(int)
 
 
+def coarse_steps(sizes: Array) -> Array:
+    """Those of a grid with two or more cells across a region."""
+    return power_of_two(2.5 / sizes)
+
+
+def on_grid(values: Array, steps: Array) -> Array:
+    """Every `steps`-th value along the last three axes."""
+    return np.ascontiguousarray(values[..., :: steps[0], :: steps[1], :: steps[2]])
+
+
 def coarser(level: Level, sigmas: Array) -> Level:
     """The level blurred on to `sigmas`, with two to four cells to a σ where it was finer."""
     steps = np.maximum(power_of_two(sigmas / 1.9), level.steps)
@@ -61,8 +74,7 @@ def coarser(level: Level, sigmas: Array) -> Level:
 
 def resampled(level: Level, steps: Array) -> Array:
     """The level's values on a grid of larger steps."""
-    z, y, x = steps // level.steps
-    return level.values[::z, ::y, ::x]
+    return on_grid(level.values, steps // level.steps)
 
 
 def cells_of(shape: tuple[int, ...], steps: Array) -> tuple[Array, ...]:
@@ -96,12 +108,34 @@ def extremes(low: Array, high: Array, radii: Array, strides: Array) -> tuple[Arr
     return low, high
 
 
-def region_sums(rows: Array, count: int, table: Array, steps: Array) -> Array:
-    """(count, columns): over each region's pixels, the sum of the table's nearest cell."""
-    z, y, x = cells_of(rows.shape, steps)
-    sums = np.zeros((count, table.shape[3]))
-    _add_cells(rows, table, z, y, x, sums)
-    return sums
+def sample(values: Array) -> Array:
+    """An even sample. Its stride is odd, so that it does not keep to a few columns."""
+    return values.reshape(-1)[:: values.size // _SAMPLES | 1]
+
+
+class RegionMeans:
+    """Averages over the regions of a label volume. Row 0 is for label 0."""
+
+    def __init__(self, rows: Array) -> None:
+        self._shape = rows.shape
+        changes = np.ones(rows.shape, bool)
+        np.not_equal(rows[..., 1:], rows[..., :-1], out=changes[..., 1:])
+        starts = np.flatnonzero(changes)
+        self._regions = rows.ravel()[starts].astype(np.int32)
+        self._lengths = np.diff(starts, append=rows.size).astype(np.int32)
+        self.pixels = np.bincount(self._regions, self._lengths)
+
+    def table(self, table: Array, steps: Array = EVERY_PIXEL) -> Array:
+        """(columns, regions): the means of a (z, y, x, columns) table on a grid of these steps."""
+        z, y, x = cells_of(self._shape, steps)
+        sums = np.zeros((len(self.pixels), table.shape[3]))
+        running = np.zeros((len(x) + 1, table.shape[3]))
+        _add_runs(self._regions, self._lengths, table, z, y, x, running, sums)
+        return sums.T / np.maximum(self.pixels, 1)
+
+    def of(self, volume: Array) -> Array:
+        """The means of a volume of the labels' shape."""
+        return self.table(np.ascontiguousarray(volume[..., None], np.float32))[0]
 
 
 @kernel
@@ -120,10 +154,13 @@ def _blur_along(
     rows: Array, weights: Array, sources: Array, stride: int, lines: Array, out: Array
 ) -> None:
     padded, total = lines[0], lines[1]
+    radius, width = len(weights) // 2, rows.shape[1]
+    inner = padded[radius:]
     for row in range(len(rows)):
-        for x in range(len(sources)):
-            padded[x] = rows[row, sources[x]]
-            total[x] = 0
+        for x in range(width):
+            inner[x], total[x] = rows[row, x], 0
+        for x in range(radius):
+            padded[x], padded[-1 - x] = inner[sources[x]], inner[sources[-1 - x]]
         for k in range(len(weights)):
             weight, values = weights[k], padded[k:]
             for x in range(rows.shape[1]):
@@ -164,11 +201,30 @@ def _derivatives(values: Array, scales: Array, table: Array) -> None:
 
 
 @kernel
-def _add_cells(rows: Array, table: Array, zs: Array, ys: Array, xs: Array, sums: Array) -> None:
-    for z in range(len(zs)):
-        for y in range(len(ys)):
-            cells, line = table[zs[z], ys[y]], rows[z, y]
-            for x in range(len(xs)):
-                cell, total = cells[xs[x]], sums[line[x]]
-                for column in range(len(total)):
-                    total[column] += cell[column]
+def _add_runs(
+    regions: Array,
+    lengths: Array,
+    table: Array,
+    zs: Array,
+    ys: Array,
+    xs: Array,
+    running: Array,
+    sums: Array,
+) -> None:
+    """A run of one region along x adds the difference of two running sums."""
+    run = 0
+    for z in zs:
+        for line in range(len(ys)):
+            if line == 0 or ys[line] != ys[line - 1]:
+                cells = table[z, ys[line]]
+                for column in range(cells.shape[1]):
+                    total = 0.0
+                    for x in range(len(xs)):
+                        total += cells[np.uint64(xs[x]), column]
+                        running[x + 1, column] = total
+            start = 0
+            while start < len(xs):
+                stop, region = start + lengths[run], regions[run]
+                for column in range(sums.shape[1]):
+                    sums[region, column] += running[stop, column] - running[start, column]
+                start, run = stop, run + 1

@@ -4,7 +4,7 @@ import numpy as np
 import scipy
 
 from ...core.grid.jit import Array
-from .filters import blur, extremes
+from .filters import EVERY_PIXEL, blur, extremes
 from .spec import ChannelStack
 
 _PLANE = np.array([0, 1, 1])
@@ -12,13 +12,21 @@ _LEAST_IMAGE = 0.2  # of the frame, in one piece
 _SQUARENESS = 0.7  # 1 for a rim of straight lines at right angles, 0 for a circle
 
 
-def padding_mask(frame: ChannelStack, values: tuple[float, ...]) -> Array:
+def known_pixels(frame: ChannelStack, padding: tuple[float, ...] | None) -> Array | None:
+    """Those that are usable and not padding; None for all."""
+    if padding is None:
+        return frame.usable
+    inside = ~_padding_mask(frame, padding)
+    return inside if frame.usable is None else inside & frame.usable
+
+
+def _padding_mask(frame: ChannelStack, values: tuple[float, ...]) -> Array:
     """Where every channel has its padding value, throughout some 3 × 3 square."""
     equal = np.ones(frame.channels[0].shape, bool)
     for channel, value in zip(frame.channels, values, strict=False):
         equal &= channel == value
-    inner = extremes(equal, equal, _PLANE, np.ones(3, int))[0]
-    return extremes(inner, inner, _PLANE, np.ones(3, int))[1]
+    inner = extremes(equal, equal, _PLANE, EVERY_PIXEL)[0]
+    return extremes(inner, inner, _PLANE, EVERY_PIXEL)[1]
 
 
 def find_padding(frame: ChannelStack) -> tuple[float, ...] | None:
@@ -36,7 +44,7 @@ def find_padding(frame: ChannelStack) -> tuple[float, ...] | None:
         return None
     candidates, counts = np.unique(runs.astype(float), axis=1, return_counts=True)
     values = tuple(map(float, candidates[:, counts.argmax()]))
-    mask = padding_mask(frame, values)
+    mask = _padding_mask(frame, values)
     if not mask.any() or mask.all() or not np.isfinite(values).all():
         return None
     pieces = scipy.ndimage.label(~mask)[0]

@@ -1,19 +1,24 @@
 """An image that remembers how it was described, so that teaching again is quick."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from ...core.grid.pool import Pool
 from ...core.image.limits import check_size
-from ...core.progress import Progress
+from ...core.progress import Progress, ignore
 from ...pipeline import Picture, as_picture
 from ...pipeline.picture import FrameIndex
 from ...pipeline.picture.fingerprint import fingerprints
 from ...pipeline.picture.precedent import Precedent
+from .appearance import Appearance, appearance_of
+from .brightness import Relief, relief_of
 from .description import Described, describe_frame
-from .exposure import Exposure, fit_levels
+from .exposure import Exposure, measure_exposure
 from .grain import find_grain
+from .guides import Guides
+from .light import Levels
 from .spec import ChannelStack, FeatureSpec
 
 Kept = TypeVar("Kept")
@@ -22,7 +27,8 @@ Kept = TypeVar("Kept")
 class Prepared:
     """What `prepare` returns. Its pixels must not change while it is in use.
 
-    For a frame that is too large to read, `patches` are samples that stand for it.
+    All but `frame` are for a lone frame. If that is too large to read, `patches` are samples that
+    stand for it, and only its `part`s are described.
     """
 
     def __init__(
@@ -30,10 +36,15 @@ class Prepared:
     ) -> None:
         self.picture = picture
         self._patches = patches
-        self._whole = self
+        self._whole: Prepared | None = None
         self._remember = remember
         self._frames: dict[FrameIndex, Prepared] = {}
-        self._kept: dict[str, tuple[Hashable, Any]] = {}
+        self._kept: dict[str, list[tuple[Hashable, Any]]] = defaultdict(list)
+
+    @property
+    def whole(self) -> "Prepared":
+        """The frame that this is a part of, or itself."""
+        return self._whole or self
 
     def frame(self, index: FrameIndex) -> "Prepared":
         """One frame of `picture.frames()`, which shares what is remembered."""
@@ -45,45 +56,71 @@ class Prepared:
         return frame
 
     def part(self, piece: Picture) -> "Prepared":
-        """A piece of a large frame. It has the levels of the whole, and teaches in its name."""
+        """A piece of a large frame. It has the exposure of the whole, and teaches in its name."""
         part = Prepared(piece)
         part._whole = self
         return part
 
     def fingerprint(self, spec: FeatureSpec) -> str:
-        """That of a lone frame, or of the whole of a part, in the channels that `spec` uses."""
-        whole = self._whole
-        names = [whole.picture.channel_names[i] for i in spec.match(whole.picture)]
-        return whole._once(
-            "fingerprint", tuple(names), lambda: fingerprints(whole.picture.select(names))["source"]
+        """That of the pixels in the channels that `spec` uses."""
+        names = tuple(self.picture.channel_names[i] for i in spec.match(self.picture))
+        return self.once(
+            "fingerprint", names, lambda: fingerprints(self.picture.select(names))["source"]
         )
 
     def grain(self, spec: FeatureSpec) -> float:
-        """The width of a lone frame's finest detail, in its own pixels."""
+        """The width of the finest detail, in the frame's own pixels."""
         spec = replace(spec, grain=1, pixel_size=None)
-        return self._once("grain", spec, lambda: find_grain(self._read(spec), self.levels(spec)))
+        return self.once("grain", spec, lambda: find_grain(self._read(spec), self.exposure(spec)))
 
-    def levels(self, spec: FeatureSpec) -> Exposure:
-        """The levels of a lone frame, or of the whole of a part."""
-        whole = self._whole
-        return whole._once("levels", self._view(spec), lambda: fit_levels(whole._samples(spec)))
+    def samples(self, spec: FeatureSpec) -> list[ChannelStack]:
+        """The frame, or the patches that stand for it."""
+        return [spec.frame(patch) for patch in self._patches] or [self._read(spec)]
 
-    def described(
-        self, spec: FeatureSpec, levels: Exposure, pool: Pool, report: Progress
-    ) -> Described:
-        """A lone frame's regions and features."""
-        return self._once(
-            "described",
-            (self._view(spec), spec.method, levels),
-            lambda: describe_frame(self._read(spec), levels, spec.method, pool, report),
+    def exposure(self, spec: FeatureSpec) -> Exposure:
+        whole = self.whole
+        return whole.once(
+            "exposure", self.view(spec), lambda: measure_exposure(whole.samples(spec))
         )
 
-    def _view(self, spec: FeatureSpec) -> Hashable:
+    def relief(self, spec: FeatureSpec) -> Relief:
+        return self.once(
+            "relief", self.view(spec), lambda: relief_of(self._read(spec), self.exposure(spec))
+        )
+
+    def guides(self, spec: FeatureSpec, levels: Levels) -> Guides:
+        key = self.view(spec), levels
+        return self.once("guides", key, lambda: Guides(self._read(spec), levels))
+
+    def described(
+        self, spec: FeatureSpec, levels: Levels, pool: Pool, report: Progress = ignore
+    ) -> Described:
+        """Two are kept: teaching may look at a frame by its own levels before the taught ones."""
+        return self.once(
+            "described",
+            (self.view(spec), spec.method, levels._replace(empty=False, shown=())),
+            lambda: describe_frame(self._read(spec), levels, spec.method, pool, report),
+            keep=2,
+        )
+
+    def appearance(self, spec: FeatureSpec, levels: Levels, pool: Pool) -> Appearance:
+        def measure() -> Appearance:
+            described, guides = self.described(spec, levels, pool), self.guides(spec, levels)
+            return appearance_of(self._read(spec), spec, levels, described, guides)
+
+        return self.once("appearance", (self.view(spec), spec.method, levels), measure)
+
+    def view(self, spec: FeatureSpec) -> Hashable:
+        """All of `spec` that bears on how this frame's pixels are read."""
         sizes = spec.sizes(self.picture.spacing, self.picture.unit)
         return spec.channels, spec.colour, spec.depth, spec.ndim, tuple(sizes)
 
-    def _samples(self, spec: FeatureSpec) -> list[ChannelStack]:
-        return [spec.frame(patch) for patch in self._patches] or [self._read(spec)]
+    def once(self, name: str, key: Hashable, make: Callable[[], Kept], keep: int = 1) -> Kept:
+        """What `make` gives, unless it is among the last `keep` things of this name."""
+        others = [entry for entry in self._kept[name] if entry[0] != key]
+        own = [entry for entry in self._kept[name] if entry[0] == key] or [(key, make())]
+        self._kept[name] = (own + others)[:keep]
+        return own[0][1]
 
     def _read(self, spec: FeatureSpec) -> ChannelStack:
         picture = self.picture
@@ -91,12 +128,6 @@ class Prepared:
         check_size(picture.shape, len(spec.channels) + 2, picture.pixels.dtype.itemsize + 20)
         self.picture = picture.loaded()
         return spec.frame(self.picture)
-
-    def _once(self, name: str, key: Hashable, make: Callable[[], Kept]) -> Kept:
-        kept = self._kept.get(name)
-        if kept is None or kept[0] != key:
-            kept = self._kept[name] = (key, make())
-        return kept[1]
 
 
 def prepare(image: Any, **options: Any) -> Prepared:

@@ -1,6 +1,30 @@
-"""Says when an image is unlike those that taught a model."""
+"""Says when an image is unlike those that taught a model.
 
+Each check gives a score that is 1 where ordinary images end. A fault of the optics shows in every
+channel, whereas a control differs in one; so most checks go by the channel that is least odd.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from ...core.grid.jit import Array
+from ..features.appearance import Appearance, Measures
+from ..features.exposure import CLEAREST, Exposure, as_columns
+from ..features.light import Levels, Light
+
+_SOFTER = 0.5  # of `Measures.sharpness`
+_MORE_CLIPPED = 0.15
+_LEAST_POLARITY = 0.1  # of the taught images, for a sign to mean something
+_NOISIER = 4.0
+_ZOOM = 1.8  # between the widths of the found and the taught objects
+_FEW_OBJECTS = 5  # fewer small ones may be debris in an empty well
+_UNFAMILIAR = 0.42  # of the regions
+_LEAST_REACH = 0.35  # σ in each measure, within which two regions are always alike
+_MOST_KNOWN = 3000  # regions that others are compared with
 
 
 class Doubt(NamedTuple):
@@ -8,3 +32,127 @@ class Doubt(NamedTuple):
 
     score: float  # orders a batch; there is a reason from 1 on
     reason: str  # the likely fault in plain words, or ""
+
+
+class TaughtMeasures(NamedTuple):
+    """A row for each taught frame."""
+
+    measures: Array  # (frames, the fields of `Measures`, guides)
+    keys: Array
+
+
+class TaughtRegions(NamedTuple):
+    """A row for each region in the samples of the taught frames."""
+
+    looks: Array
+    keys: Array  # of its frame
+
+
+def remembered(appearance: Appearance, key: int) -> tuple[TaughtMeasures, TaughtRegions]:
+    """What a model keeps of a taught frame."""
+    looks = np.vstack([appearance.typical, appearance.at_edges])
+    return (
+        TaughtMeasures(np.array([appearance.measures], float), np.array([key])),
+        TaughtRegions(looks, np.full(len(looks), key)),
+    )
+
+
+class Doubter:
+    """Compares a frame with the taught ones. `areas` are those of the taught objects, in grains."""
+
+    def __init__(
+        self,
+        light: Light,
+        measures: TaughtMeasures,
+        regions: TaughtRegions,
+        areas: Array,
+        ndim: int,
+    ) -> None:
+        self._light, self._areas, self._ndim = light, areas, ndim
+        self._taught = Measures(*np.moveaxis(measures.measures, 1, 0))
+        self._exposures = as_columns(light.taught.exposures)
+        known = regions.looks[:: math.ceil(len(regions.looks) / _MOST_KNOWN)]
+        self._centre, self._spread = known.mean(axis=0), known.std(axis=0) + 1e-3
+        self._known = (known - self._centre) / self._spread
+        apart = self._distances(known[:: len(known) // 500 + 1])
+        usual = np.quantile(np.sort(apart)[:, :2].max(axis=1), 0.9)  # the nearest is itself
+        self._reach = max(usual, _LEAST_REACH * math.sqrt(known.shape[1]))
+
+    def doubt(
+        self, parts: Sequence[Appearance], exposure: Exposure, levels: Levels, areas: Array
+    ) -> Doubt:
+        """Of a frame, or of the whole of these `parts`, in which objects of `areas` were found."""
+        checks = [*self._of_signal(parts, exposure, levels, len(areas))]
+        if not (levels.empty or levels.full):
+            checks += [*self._of_edges(parts), *self._of_sizes(areas)]
+        if not levels.full:
+            checks.append(self._of_regions(parts))
+        reasons = [check.reason for check in checks if check.score >= 1]
+        return Doubt(float(max(0, *(check.score for check in checks))), "; ".join(reasons[:2]))
+
+    def _of_signal(
+        self, parts: Sequence[Appearance], exposure: Exposure, levels: Levels, count: int
+    ) -> Iterator[Doubt]:
+        seen, taught = as_columns(exposure.channels), self._exposures
+        light = slice(len(exposure.channels) - self._light.depth)  # depth has no exposure
+        clipped = np.mean([part.measures.clipped for part in parts], axis=0)
+        more = (clipped - self._taught.clipped.max(axis=0))[: len(clipped) - self._light.depth]
+        yield Doubt(
+            more.max() / _MORE_CLIPPED, "it is saturated: many pixels have the highest value"
+        )
+        lowest, highest = (taught.low - taught.span / 2).min(axis=0), taught.top.max(axis=0)
+        is_off = ((seen.middle < lowest) | (seen.middle > highest))[light].all()
+        if is_off and all(len(x.typical) > 1 and not np.ptp(x.typical, 0).any() for x in parts):
+            yield Doubt(_NOISIER, "all its pixels have one value, as if it were not exposed right")
+        # More light raises the noise too, but no more than it raises the level.
+        rises = seen.noise / taught.noise.max(axis=0)
+        gains = np.abs(seen.middle) / np.maximum(np.abs(taught.middle), taught.noise).min(axis=0)
+        noisier = rises / np.maximum(gains, 1)
+        if not levels.empty:
+            fainter = np.minimum(self._light.clarity, CLEAREST) * seen.noise / levels.span
+            noisier = np.maximum(noisier * (count == 0), fainter * (count > 0))
+        yield Doubt(
+            math.log(max(noisier[light].min(), 1), _NOISIER),
+            "it is much noisier than the taught images, for its contrast",
+        )
+
+    def _of_edges(self, parts: Sequence[Appearance]) -> Iterator[Doubt]:
+        own = Measures(*np.median([part.measures for part in parts], axis=0))
+        softer, inverted, taught = [], [], self._taught
+        for guide in np.flatnonzero(own.shown * taught.shown.any(axis=0)):
+            rows = taught.shown[:, guide] > 0
+            softer.append(taught.sharpness[rows, guide].min() - own.sharpness[guide])
+            usual = taught.polarity[rows, guide]
+            has_sign = (usual * np.sign(usual[0])).min() > _LEAST_POLARITY
+            ratio = -own.polarity[guide] / usual.mean() if has_sign else 0
+            inverted.append(min(ratio, 1 / ratio) if ratio > 0 else 0)
+        yield Doubt(
+            min(softer, default=0) / _SOFTER,
+            "its edges are softer than in the taught images, as if it were out of focus",
+        )
+        yield Doubt(
+            2 * min(inverted, default=0),
+            "dark and bright are the other way round than in the taught images",
+        )
+
+    def _of_sizes(self, areas: Array) -> Iterator[Doubt]:
+        if not (len(areas) and len(self._areas)):
+            return
+        # Half of what was found lies in objects of at least this size, whatever specks there are.
+        usual = np.quantile(areas, 0.5, weights=areas, method="inverted_cdf")
+        smaller = np.quantile(self._areas, 0.2) / usual if len(areas) >= _FEW_OBJECTS else 1
+        ratios = usual / self._areas.max(), smaller
+        for ratio, word in zip(ratios, ("larger", "smaller"), strict=True):
+            yield Doubt(
+                math.log(ratio, _ZOOM) / self._ndim,
+                f"its objects are much {word} than the taught ones, as at another magnification",
+            )
+
+    def _of_regions(self, parts: Sequence[Appearance]) -> Doubt:
+        looks = np.vstack([part.typical[: len(part.typical) // len(parts) + 1] for part in parts])
+        share = (self._distances(looks).min(axis=1) > self._reach).mean()
+        return Doubt(share / _UNFAMILIAR, f"{share:.0%} of it looks like nothing that was taught")
+
+    def _distances(self, looks: Array) -> Array:
+        """(looks, known regions)."""
+        return scipy.spatial.distance.cdist((looks - self._centre) / self._spread, self._known)

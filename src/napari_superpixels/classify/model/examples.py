@@ -1,43 +1,78 @@
-"""Turns marked pixels into examples."""
+"""Turns marked pixels into examples: the regions under them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+import scipy
 
 from ...core.grid.jit import Array
-from .learner import Examples
 
 _MOST_EXAMPLES = 1500  # of one class in one frame
 
+Table = TypeVar("Table", bound=tuple[Array, ...])
 
-def examples_of(rows: Array, features: Array, places: Array, marks: Array) -> Examples:
-    """Each scribbled region, with the class that most of its scribbled pixels have."""
-    regions, classes, pixels = votes_of(rows, places, marks)
+
+class Examples(NamedTuple):
+    """A row for each marked region."""
+
+    features: Array
+    classes: Array
+    pixels: Array  # how many were marked
+    outlined: Array  # whether by an outline, and not by a scribble
+    keys: Array  # its frame's key, plus the flat index of a marked pixel; 0 if that is unknown
+
+
+class Marks(NamedTuple):
+    """The marked pixels of one frame."""
+
+    places: Array  # flat indices
+    classes: Array
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    """Named tuples of columns, one under the other."""
+    return type(tables[0])(*map(np.concatenate, zip(*tables, strict=True)))
+
+
+def rows_of(table: Table, which: Array) -> Table:
+    return type(table)(*(column[which] for column in table))
+
+
+def examples_of(
+    rows: Array, features: Array, marks: Marks, key: int = 0, outlined: bool = False
+) -> Examples:
+    """Each marked region, with the class that most of its marked pixels have."""
+    regions, classes, pixels = votes_of(rows, marks)
+    places = np.zeros(len(features), np.int64)
+    places[rows.ravel()[marks.places]] = marks.places
     kept = np.ones(len(regions), bool)
     for value in np.unique(classes):
         own = np.flatnonzero(classes == value)
         if len(own) > _MOST_EXAMPLES:
-            kept[own] = _thinned(rows, regions[own])
-    return Examples(features[regions[kept]], classes[kept], pixels[kept])
+            kept[own] = _thinned(rows, regions[own], outlined)
+    regions, flags = regions[kept], np.full(kept.sum(), outlined)
+    return Examples(features[regions], classes[kept], pixels[kept], flags, key + places[regions])
 
 
-def votes_of(rows: Array, places: Array, marks: Array) -> tuple[Array, Array, Array]:
-    """The scribbled regions, the commonest class in each, and how many pixels have it."""
-    values, columns = np.unique(marks, return_inverse=True)
-    base = max(len(values), 1)
-    under = rows.ravel()[places].astype(np.int64)
-    ballots, counts = np.unique((under * base + columns)[under > 0], return_counts=True)
-    order = np.argsort(-counts, kind="stable")
-    regions, first = np.unique(ballots[order] // base, return_index=True)
-    return regions, values[ballots[order][first] % base], counts[order][first]
+def votes_of(rows: Array, marks: Marks) -> tuple[Array, Array, Array]:
+    """The marked regions, the commonest class in each, and how many pixels have it."""
+    under, values = rows.ravel()[marks.places], np.unique(marks.classes)
+    regions = np.flatnonzero(np.bincount(under))
+    if not len(regions):
+        return regions, values, regions
+    ballots = regions.searchsorted(under) * len(values) + values.searchsorted(marks.classes)
+    counts = np.bincount(ballots, minlength=len(regions) * len(values)).reshape(len(regions), -1)
+    counts, regions = counts[regions > 0], regions[regions > 0]
+    return regions, values[counts.argmax(axis=1)], counts.max(axis=1)
 
 
-def _thinned(rows: Array, regions: Array) -> Array:
-    """Which regions to keep. Large filled areas give way, so that a small correction counts."""
-    import scipy
-
-    chosen = np.zeros(rows.max() + 1, bool)
-    chosen[regions] = True
-    strokes = np.zeros(len(chosen), np.int32)
-    strokes[rows] = scipy.ndimage.label(chosen.take(rows))[0]
-    stroke = strokes[regions]
-    turn = np.random.default_rng(0).random(len(regions)) * np.bincount(stroke)[stroke]
-    return turn < np.partition(turn, _MOST_EXAMPLES)[_MOST_EXAMPLES]
+def _thinned(rows: Array, regions: Array, evenly: bool) -> Array:
+    """Which regions to keep. Unless `evenly`, large filled areas give way to small corrections."""
+    turns = np.random.default_rng(0).random(len(regions))
+    if not evenly:
+        chosen, strokes = np.zeros((2, rows.max() + 1), np.int32)
+        chosen[regions] = 1
+        strokes[rows] = scipy.ndimage.label(chosen.take(rows))[0]
+        turns *= np.bincount(strokes[regions])[strokes[regions]]
+    return turns < np.partition(turns, _MOST_EXAMPLES)[_MOST_EXAMPLES]

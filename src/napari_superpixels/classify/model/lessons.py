@@ -11,6 +11,7 @@ from ...pipeline import Picture
 from ...pipeline.picture import FrameIndex
 from ..features.prepared import Prepared, in_passing
 from ..features.spec import as_volume
+from .examples import Marks
 
 _HIGHEST_CLASS = 2**31 - 1
 
@@ -29,8 +30,7 @@ class MarkedFrame(NamedTuple):
 
     frame: Prepared
     image: int  # its place in the list that was given
-    places: Array  # the flat index of each scribbled pixel
-    marks: Array  # the class at each
+    scribbles: Marks
     outlines: Array | None  # objects numbered from 1, with none missing
     complete: Array | None  # where a 0 in `outlines` is background; None if nobody said
 
@@ -57,17 +57,15 @@ def read_frames(
         picture, shape = prepared.picture, prepared.picture.frame_shape
         strokes, objects, masks = (_by_frame(picture, x[i], name) for name, x in given.items())
         for index in sorted(strokes.keys() | objects.keys()):
-            places, marks = marked(strokes.get(index, np.zeros(shape, np.uint8)), shape)
+            marks = marked(strokes.get(index, np.zeros(shape, np.uint8)), shape)
             numbered, complete = _outlines(objects.get(index), masks.get(index), shape)
-            if len(places) or numbered is not None:
-                frames.append(
-                    MarkedFrame(prepared.frame(index), i, places, marks, numbered, complete)
-                )
+            if len(marks.places) or numbered is not None:
+                frames.append(MarkedFrame(prepared.frame(index), i, marks, numbered, complete))
     return frames
 
 
-def marked(scribbles: Any, shape: tuple[int, ...]) -> tuple[Array, Array]:
-    """The flat index and the class of each scribbled pixel."""
+def marked(scribbles: Any, shape: tuple[int, ...]) -> Marks:
+    """Checks the scribbles of one frame."""
     flat = _labels(scribbles, shape, "scribbles").ravel()
     places = np.flatnonzero(flat != 0)
     marks = flat[places]
@@ -75,7 +73,7 @@ def marked(scribbles: Any, shape: tuple[int, ...]) -> tuple[Array, Array]:
         raise ValueError(
             f"scribbles must be 0 where unknown, or a class from 1 to {_HIGHEST_CLASS}"
         )
-    return places, marks.astype(np.int64)
+    return Marks(places, marks.astype(np.int64))
 
 
 def merged_lessons(lessons: Iterable[Lesson]) -> tuple[Lesson, ...]:

@@ -1,7 +1,7 @@
 """A taught classifier, and what it makes of an image."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
@@ -22,22 +22,22 @@ from ...files.record import KEY
 from ...pipeline.picture.precedent import Precedent
 from ..corrections import CorrectedImage, Correction
 from ..features.description import SCALES
-from ..features.exposure import LEAST_CLARITY, Exposure, fit_levels
+from ..features.exposure import Exposure, measure_exposure
+from ..features.guides import SIDES
 from ..features.prepared import Prepared, in_passing
-from ..features.spec import REGION_SIDE, FeatureSpec, as_volume
+from ..features.spec import REGION_SIDE, as_volume
 from ..objects.splitting import split_objects
 from . import storing
-from .doubt import Doubt
-from .learner import Examples, Learner
+from .classifier import Classifier
+from .doubt import Doubt, Doubter
 from .lessons import Lesson
-from .pixel_classes import SIDES, pixel_classes
-from .taught_objects import Coverage, Scribbled
+from .taught_objects import ALONE
 
 _HALO = 3 * SCALES[-1] + 2 * REGION_SIDE + 3 * SIDES  # in grains
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model(Classifier):
     """What `train` and `load` return. It never changes, and may be shared by threads.
 
     Attributes
@@ -54,13 +54,6 @@ class Model:
 
     names: dict[int, str]
     colours: dict[int, str]
-    background: int
-    spec: FeatureSpec
-    clarity: Array = field(repr=False)  # the lowest that each channel had where it was taught
-    examples: Examples = field(repr=False)
-    learner: Learner = field(repr=False)
-    coverage: Coverage = field(repr=False)
-    scribbled: Scribbled = field(repr=False)
     lessons: tuple[Lesson, ...] = field(default=(), repr=False)
     precedent: Precedent = field(default_factory=Precedent, repr=False)
     assay: Assay = field(default_factory=Assay)
@@ -72,11 +65,6 @@ class Model:
     def digest(self) -> str:
         """Tells models apart by what they have learnt, whatever their `assay` or file's name."""
         return storing.digest_of(self)
-
-    @property
-    def classes(self) -> tuple[int, ...]:
-        """The values that were scribbled, ascending."""
-        return tuple(sorted(self.names))
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -96,11 +84,12 @@ class Model:
     @property
     def notice(self) -> str:
         """What a user should be told whenever the model is used; mostly nothing."""
-        if self.software_version != "0.2.0" or not self.inherited_digest:
+        if len(self.light.taught.classes):
             return ""
         return (
             "This model was taught with version 0.2.0, and scales each image to its own contrast, "
-            "so that a negative control can look positive. Teach a new one from its scribbles."
+            "so that a negative control can look positive. Nor can it warn of odd images. Teach a "
+            "new one from its scribbles."
         )
 
     def predict(
@@ -132,12 +121,12 @@ class Model:
         parts = []
         for done, index in enumerate(frames):
             part = stage(report, done / len(frames), (done + 1) / len(frames))
-            parts.append(self._classify(prepared.frame(index), levels, pool, part))
+            parts.append(self.classify_frame(prepared.frame(index), levels, pool, part))
         classes, uncertainty = (
             np.stack(each).reshape(picture.shape) for each in zip(*parts, strict=True)
         )
         report(1.0)
-        return Result(classes, uncertainty, self, picture.spacing, picture.unit)
+        return Result(classes, uncertainty, self, prepared, levels, workers)
 
     def objects(
         self,
@@ -169,16 +158,14 @@ class Model:
         if array.ndim < ndim:
             raise ValueError(f"classes must have at least {ndim} axes, not shape {array.shape}")
         sizes = self.spec.sizes(None if spacing is None else tuple(spacing), unit)
-        areas = self.scribbled.object_sizes(value, ndim)
-        if min_pixels is not None:
-            areas = areas._replace(smallest=(min_pixels - 1e-6) * sizes[-ndim:].prod())
-        objects, count = np.zeros(array.shape, np.int32), 0
-        for index in np.ndindex(array.shape[:-ndim]):
+        rules = self.taught_objects.rules([value], self.coverage, ndim)._replace(contrast=0)
+
+        def find(index: tuple[int, ...]) -> Array:
             mask = as_volume(as_labels(array[index], "classes") == value)
-            found = split_objects(mask, sizes, areas, split).reshape(array.shape[-ndim:])
-            np.add(found, count, out=objects[index], where=found > 0)
-            count += int(found.max())
-        return objects
+            tone = np.zeros(mask.shape, np.float32)
+            return split_objects(mask, tone, sizes, rules, split, min_pixels)
+
+        return _numbered_on(array.shape, ndim, find)
 
     def find_objects(
         self,
@@ -191,23 +178,67 @@ class Model:
         levels: Exposure | None = None,
         workers: int | None = None,
     ) -> Array:
-        """One frame's objects of the `counted` classes, by default all but the background."""
-        picture = in_passing(image, self.precedent).picture
+        """Number the objects of one frame from 1, class after class.
+
+        Parameters
+        ----------
+        image
+            One frame, as for `predict`. One from `prepare` is not measured again.
+        classes : array of int
+            Of its shape: from `predict`, and perhaps edited since.
+        counted : list of int or str, optional
+            The classes that have objects; by default all but the background.
+        split, min_pixels
+            As for `objects`.
+        levels, workers
+            As for `predict`.
+        """
+        prepared, pool = in_passing(image, self.precedent), make_pool(workers)
+        picture = prepared.picture
+        if picture.frame_count > 1 or np.shape(classes) not in (picture.shape, picture.frame_shape):
+            raise ValueError(
+                f"give one frame and its classes: {picture.name} has shape {picture.shape}, and "
+                f"the classes {np.shape(classes)}"
+            )
+        array = as_volume(as_labels(np.reshape(classes, picture.frame_shape), "classes"))
         values = map(self.value_of, counted) if counted else set(self.names) - {self.background}
-        objects = np.zeros(np.shape(classes), np.int32)
-        for value in sorted(set(values)):
-            own = self.objects(
-                classes, value, spacing=picture.spacing, unit=picture.unit, split=split,
-                min_pixels=min_pixels,
-            )  # fmt: skip
-            np.add(own, objects.max(), out=objects, where=own > 0)
-        return objects
+        frame = prepared.frame(picture.frames()[0])
+        guides = frame.guides(self.spec, self.levels_of(frame, levels))
+
+        def find(value: int) -> Array | None:
+            if not (mask := array == value).any():
+                return None
+            tone = self.tones[value].of(guides.values)
+            return split_objects(mask, tone, guides.sizes, self.rules(value), split, min_pixels)
+
+        objects = np.zeros(array.shape, np.int32)
+        for own in pool.map(find, sorted(set(values))):
+            if own is not None:
+                objects = (
+                    np.where(own > 0, own + count, objects) if (count := objects.max()) else own
+                )
+        return objects.reshape(np.shape(classes))
 
     def doubt(self, patches: Sequence[Any], areas: ArrayLike | None = None) -> Doubt:
-        """How far one frame, or the whole that these are patches of, is from the taught images."""
-        ratios = self.clarity / self.fit_levels(patches).clarity()
-        score = float(np.max(ratios, initial=0, where=np.isfinite(ratios))) / 8
-        return Doubt(score, "much noisier than the taught images" if score >= 1 else "")
+        """How far one frame, or the whole that these are patches of, is from the taught images.
+
+        `areas` are the sizes in pixels of the objects that were found in it.
+        """
+        if self.notice:
+            return Doubt(0, "")
+        frames, spec = [in_passing(patch, self.precedent) for patch in patches], self.spec
+        exposure = frames[0].exposure(spec) if len(frames) == 1 else self.fit_levels(frames)
+        levels, picture = self.light.levels(exposure), frames[0].picture
+        parts = [frame.appearance(spec, levels, Pool(1)) for frame in frames]
+        pixel = spec.sizes(picture.spacing, picture.unit)[-spec.ndim :].prod()
+        found = np.zeros(0) if areas is None else pixel * np.asarray(areas)
+        return self._doubter.doubt(parts, exposure, levels, found)
+
+    @cached_property
+    def _doubter(self) -> Doubter:
+        objects = self.taught_objects
+        areas = objects.areas[objects.layers != ALONE]  # a tissue has no size of its own
+        return Doubter(self.light, self.taught_measures, self.taught_regions, areas, self.spec.ndim)
 
     def taught_on(self, image: Any) -> bool:
         """Whether the model was taught on these very pixels, or on one of their frames."""
@@ -232,7 +263,7 @@ class Model:
         """The levels of a large frame, from patches of it, to pass to `predict` with each tile."""
         if not len(patches):
             raise ValueError("patches must hold at least one image")
-        return fit_levels(
+        return measure_exposure(
             [self.spec.frame(in_passing(p, self.precedent, **options).picture) for p in patches]
         )
 
@@ -246,33 +277,6 @@ class Model:
     def save(self, path: StrPath, *, overwrite: bool = True) -> None:
         """Write the model to one file. Only an earlier model is ever replaced."""
         storing.save(self, path, overwrite)
-
-    def _classify(
-        self, frame: Prepared, levels: Exposure | None, pool: Pool, report: Progress
-    ) -> tuple[Array, Array]:
-        report(0.0)
-        if levels is None or all(levels.blank):  # a sample can miss rare objects
-            levels = frame.levels(self.spec)
-        described = frame.described(
-            self.spec, levels.guarded(self.clarity), pool, stage(report, 0.1, 0.7)
-        )
-        values = np.array(self.classes, self.dtype)
-        background = self.classes.index(self.background)
-        priors = self.coverage.priors(values, self.background)
-        probabilities = self.learner.probabilities(described.features, pool, priors)
-        # Where classes differ only in texture, an image with no edges need not be empty.
-        plain = np.isfinite(self.clarity) & (self.clarity > 1.01 * LEAST_CLARITY)
-        probabilities[: None if described.blank and plain.any() else 1] = values == self.background
-        report(0.8)
-        columns, uncertainty = pixel_classes(
-            described, probabilities, background, self.scribbled.smoothing(self.spec.ndim), pool
-        )
-        classes = values.take(columns)
-        outside = described.rows == 0
-        classes[outside], uncertainty[outside] = self.background, 0
-        if described.usable is not None:
-            classes[~described.usable] = 0
-        return classes, uncertainty
 
 
 @dataclass(frozen=True, eq=False)
@@ -290,21 +294,44 @@ class Result:
     classes: Array
     uncertainty: Array
     model: Model = field(repr=False)
-    spacing: tuple[float, ...] | None
-    unit: str | None
+    _image: Prepared = field(repr=False)
+    _levels: Exposure | None = field(repr=False)
+    _workers: int | None = field(repr=False)
 
     def objects(
         self, value: int | str, *, split: bool = True, min_pixels: float | None = None
     ) -> Array:
-        """The objects of one class, numbered from 1. See `Model.objects`."""
-        return self.model.objects(
-            self.classes,
-            value,
-            spacing=self.spacing,
-            unit=self.unit,
-            split=split,
-            min_pixels=min_pixels,
-        )
+        """The objects of one class, as `Model.find_objects` finds them in each frame.
+
+        They are numbered from 1, and the numbers go on from frame to frame.
+        """
+
+        def find(index: tuple[int, ...]) -> Array:
+            return self.model.find_objects(
+                self._image.frame(index),
+                self.classes[index],
+                [value],
+                split=split,
+                min_pixels=min_pixels,
+                levels=self._levels,
+                workers=self._workers,
+            )
+
+        return _numbered_on(self.classes.shape, self.model.spec.ndim, find)
+
+
+def _numbered_on(
+    shape: tuple[int, ...], ndim: int, find: Callable[[tuple[int, ...]], Array]
+) -> Array:
+    """The objects that `find` gives for each frame, with numbers that go on through the frames."""
+    if len(shape) == ndim:
+        return find(()).reshape(shape)
+    objects, count = np.zeros(shape, np.int32), 0
+    for index in np.ndindex(shape[:-ndim]):
+        found = find(index).reshape(shape[-ndim:])
+        np.add(found, count, out=objects[index], where=found > 0)
+        count += int(found.max())
+    return objects
 
 
 def load(path: StrPath) -> Model:

@@ -14,12 +14,13 @@ from ...core.labels import as_labels
 from ...core.progress import Progress, reporter
 from ...core.regions.inputs import Image, RegionRows, named_channels, number_regions
 from ..features.description import region_features, scaled_channels
-from ..features.exposure import fit_levels
+from ..features.exposure import measure_exposure
+from ..features.filters import RegionMeans
+from ..features.light import own_levels
 from ..features.spec import as_volume, make_frame
-from .examples import examples_of, votes_of
-from .learner import fit_learner
+from .examples import examples_of, joined, votes_of
+from .learner import fit_learner, probabilities_of
 from .lessons import marked
-from .training import joined
 
 
 class Classification(NamedTuple):
@@ -83,10 +84,10 @@ def describe(
     if not named:
         raise ValueError("image has no channels; pass the image that the labels divide")
     frame = make_frame(list(named.values()), sizes, regions.rows > 0, distance, colour=False)
-    levels = fit_levels([frame])
-    channels = scaled_channels(frame, levels, frame.usable)
-    rows = as_volume(regions.rows)
-    features = region_features(rows, frame, levels, channels, Pool(), reporter(progress))
+    levels = own_levels(measure_exposure([frame]))
+    channels = scaled_channels(frame, levels)
+    means = RegionMeans(as_volume(regions.rows))
+    features = region_features(means, frame, levels, channels, Pool(), reporter(progress))
     return Description(regions, features)
 
 
@@ -105,17 +106,17 @@ def predict(
         for d, marks in zip(descriptions, scribbles, strict=True)
     ]
     pairs = list(zip(descriptions, strokes, strict=True))
-    examples = joined([examples_of(d.regions.rows, d.features, *marks) for d, marks in pairs])
+    examples = joined([examples_of(d.regions.rows, d.features, marks) for d, marks in pairs])
     report(0.1)
-    learner, values = fit_learner(examples), np.unique(examples.classes)
+    learner, values = fit_learner(examples, Pool()), np.unique(examples.classes)
     values = values.astype(np.result_type(*(as_labels(marks, "scribbles") for marks in scribbles)))
     results = list[Classification]()
     for ((_, rows), features), marks in pairs:
         report(0.5 + 0.5 * len(results) / len(pairs))
-        probabilities = learner.probabilities(features, Pool())
+        probabilities = probabilities_of(learner.opinions(features, Pool())).T
         second, first = np.sort(probabilities, axis=1)[:, -2:].T
         classes, doubt = values[probabilities.argmax(axis=1)], np.clip(1 - (first - second), 0, 1)
-        scribbled, known, _ = votes_of(rows, *marks)
+        scribbled, known, _ = votes_of(rows, marks)
         classes[scribbled], doubt[scribbled] = known, 0
         classes[0] = doubt[0] = 0
         results.append(Classification(classes[rows], doubt[rows]))

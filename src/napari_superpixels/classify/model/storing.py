@@ -5,14 +5,12 @@ import json
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
-from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...assay import Assay
-from ...core.grid.jit import Array
 from ...files.archive import (
     Archive,
     Refusal,
@@ -27,11 +25,10 @@ from ...files.record import plain
 from ...pipeline.picture.precedent import Precedent
 from ..classes import MOST_CLASSES, check_looks
 from ..corrections import CorrectedImage, read_corrections, store_corrections
-from ..features.description import feature_count
+from ..features.light import Light
 from ..features.spec import METHOD, FeatureSpec
-from .learner import Examples, Learner
 from .lessons import Lesson
-from .taught_objects import Coverage, Scribbled
+from .stored_arrays import FIRST_ARRAYS, arrays_of, read_tables
 
 if TYPE_CHECKING:
     from .model import Model
@@ -40,28 +37,6 @@ VERSION = 2
 SUFFIX = ".spmodel"
 
 _USE = "use.json"
-# Each array's type and axes. Axes of one name have one length.
-_ARRAYS = {
-    "examples/features": ("<f4", "examples features"),
-    "examples/classes": ("<i8", "examples"),
-    "examples/pixels": ("<i8", "examples"),
-    "learner/roots": ("<i4", "trees"),
-    "learner/columns": ("<i4", "nodes"),
-    "learner/thresholds": ("<f4", "nodes"),
-    "learner/children": ("<i4", "nodes two"),
-    "learner/votes": ("<f4", "nodes classes"),
-    "learner/centre": ("<f4", "features"),
-    "learner/spread": ("<f4", "features"),
-    "learner/slopes": ("<f4", "features classes"),
-    "learner/offsets": ("<f4", "classes"),
-    "coverage/classes": ("<i8", "surveyed"),
-    "coverage/shares": ("<f8", "surveyed"),
-    "coverage/wholeness": ("<f8", "surveyed"),
-    "scribbled/classes": ("<i8", "objects"),
-    "scribbled/areas": ("<f8", "objects"),
-    "scribbled/bulks": ("<f8", "objects"),
-}
-_VERSION_1 = tuple(_ARRAYS)  # in the order of its file
 
 
 def save(model: "Model", path: StrPath, overwrite: bool) -> None:
@@ -139,7 +114,7 @@ def read_model(archive: Archive, make: Callable[..., "Model"]) -> "Model":
     header = archive.header("model", VERSION)
     learnt = _learnt_fields(header, archive)
     if header["version"] == 1:  # results that it made bear the digest of its file
-        digest = _digest(map(archive.read, ["model.json", *(f"{x}.npy" for x in _VERSION_1)]))
+        digest = _digest(map(archive.read, ["model.json", *(f"{x}.npy" for x in FIRST_ARRAYS)]))
         return make(**learnt, software_version="0.2.0", inherited_digest=digest)
     use = archive.json(_USE)
     ndim, corrections = learnt["spec"].ndim, {}
@@ -175,13 +150,9 @@ def _learnt_entries(model: "Model") -> dict[str, bytes]:
         ],
         "background": model.background,
         "plan": asdict(model.spec),
-        "clarity": [value if value < math.inf else None for value in model.clarity.tolist()],
+        "clarity": [value if value < math.inf else None for value in model.light.clarity.tolist()],
     }
-    arrays = {
-        name: np.asarray(attrgetter(name.replace("/", "."))(model), dtype)
-        for name, (dtype, _) in _ARRAYS.items()
-    }
-    return header_entry("model", VERSION, header) | array_entries(arrays)
+    return header_entry("model", VERSION, header) | array_entries(arrays_of(model))
 
 
 def _learnt_fields(header: dict[str, Any], archive: Archive) -> dict[str, Any]:
@@ -200,25 +171,15 @@ def _learnt_fields(header: dict[str, Any], archive: Archive) -> dict[str, Any]:
         clarity.shape == (len(spec.channels) + spec.depth,) and (clarity > 0).all(), "bad clarity"
     )
 
-    features = feature_count(len(spec.channels), spec.colour, spec.depth, spec.ndim)
-    lengths = {"two": 2, "classes": len(names), "features": features}
-    arrays = [_array(archive, name, lengths) for name in _ARRAYS]
-    examples, learner = Examples(*arrays[:3]), Learner(*arrays[3:12])
-    coverage, scribbled = Coverage(*arrays[12:15]), Scribbled(*arrays[15:])
-    _check_trees(learner, features)
-    require(set(examples.classes.tolist()) == set(names), "its examples are of other classes")
-    positive = (examples.pixels, learner.spread, coverage.shares, scribbled.areas)
-    require(all((values > 0).all() for values in positive), "a size is not positive")
-    return {
+    tables, taught = read_tables(archive, header["version"], spec, list(names))
+    background = header["background"]
+    light = Light(clarity, taught, background, spec.colour, spec.depth)
+    return tables | {
         "names": names,
         "colours": colours,
-        "background": header["background"],
+        "background": background,
         "spec": spec,
-        "clarity": clarity,
-        "examples": examples,
-        "learner": learner,
-        "coverage": coverage,
-        "scribbled": scribbled,
+        "light": light,
     }
 
 
@@ -232,24 +193,3 @@ def _plan(entries: dict[str, Any]) -> FeatureSpec:
     pixel = 1 if spec.pixel_size is None else spec.pixel_size
     require(pixel > 0 and 0.01 <= spec.grain / pixel <= 1000, "bad region size")
     return spec
-
-
-def _array(archive: Archive, name: str, lengths: dict[str, int]) -> Array:
-    (dtype, axes), array = _ARRAYS[name], archive.array(name)
-    require(array.dtype == np.dtype(dtype), f"{name} is of another type")
-    wanted = tuple(lengths.setdefault(x, n) for x, n in zip(axes.split(), array.shape, strict=True))
-    require(array.shape == wanted, f"{name} has the wrong shape")
-    require((np.abs(array) < 1e18).all(), f"{name} is not finite")
-    return array
-
-
-def _check_trees(learner: Learner, features: int) -> None:
-    """The kernel checks no index. Each child comes after its parent, so every walk ends."""
-    roots, columns, children = learner.roots, learner.columns, learner.children
-    forks = np.flatnonzero(columns >= 0)
-    ascending = len(roots) and roots[0] == 0 and (roots[1:] > roots[:-1]).all()
-    require(ascending and roots[-1] < len(columns), "a tree starts nowhere")
-    require((columns < features).all(), "a tree tests a feature that there is not")
-    onward = (children[forks] > forks[:, None]) & (children[forks] < len(columns))
-    require(onward.all(), "a branch leads nowhere")
-    require(((learner.votes >= 0) & (learner.votes <= 1)).all(), "a vote is out of range")

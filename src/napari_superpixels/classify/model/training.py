@@ -1,12 +1,12 @@
-"""From images and scribbles to a model."""
+"""From images and their marks to a model."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from dataclasses import fields, replace
+from itertools import count
+from typing import Any
 
 import numpy as np
-from scipy.ndimage import binary_dilation
 
 from ...assay import Assay
 from ...core.grid.jit import Array
@@ -15,23 +15,13 @@ from ...core.progress import Progress, reporter, stage
 from ...pipeline.picture.precedent import Precedent
 from ..classes import COLOURS, MOST_CLASSES, check_looks
 from ..features.spec import METHOD, REGION_SIDE, FeatureSpec
-from .examples import examples_of
-from .learner import Examples, fit_learner
+from .fitting import Fitting
 from .lessons import Lesson, MarkedFrame, merged_lessons, read_frames
 from .model import Model, make_pool
-from .taught_objects import Pieces
+from .outlines import Outlines, PartlyOutlined, look_alikes, object_classes
+from .taught_frame import TaughtFrame
 
 _REGION_SIZE = Option("region_size", 1.0, "The side of a region.", low=1e-30)
-
-Table = TypeVar("Table", bound=tuple[Array, ...])
-
-
-class PartlyOutlined(ValueError):
-    """Some images hold unmarked things like the outlined ones. `images` has their indices."""
-
-    def __init__(self, message: str, images: Sequence[int] = ()) -> None:
-        super().__init__(message)
-        self.images = tuple(images)
 
 
 def train(
@@ -49,16 +39,23 @@ def train(
     progress: Progress | None = None,
     **options: Any,
 ) -> Model:
-    """Teach a model from scribbles.
+    """Teach a model from scribbles, outlines or both.
 
     Parameters
     ----------
     images : list
         Arrays, dicts of channels by name, paths, `ImageFile`s, `Picture`s or results of
-        `prepare`. The first that has scribbles says which channels the model uses.
+        `prepare`. The first that is marked says which channels the model uses.
     scribbles : list
         For each image, an integer array of its shape without channels: a class of 1 or more
         where it is known, else 0. Or None; or for a movie, a dict of such arrays by frame.
+    outlines : list, optional
+        In the same form: numbered objects, and 0 elsewhere. An object has the class that is
+        scribbled on it, or else the first that is not the background.
+    outlined : bool or list, optional
+        Whether a 0 in the outlines is background; for each image, a bool or a mask of where it is.
+        By default it is, unless the image has many unmarked things like the outlined objects: that
+        raises `PartlyOutlined`.
     names, colours : dict, optional
         By class value. A colour is "#rrggbb". A class named "background" is the background.
     model : Model, optional
@@ -88,96 +85,133 @@ def train(
     pool, report = make_pool(workers), reporter(progress)
     options = {**options, "like": model and model.precedent}
     frames = read_frames(images, scribbles, outlines, outlined, options)
-    known = {**(model.names if model else {}), **(names or {})}
-    called = [value for value, name in known.items() if name.casefold() == "background"]
-    ground = next(iter(called), model.background if model else 2)
-    kind = min(set(known) - {ground}, default=1 if ground != 1 else 2)
-    lessons = [_filled(frame, kind, ground) for frame in frames]
-    taught = [lesson.marks for lesson in lessons] + ([np.array(model.classes)] if model else [])
-    if (count := len(np.unique(np.concatenate([[], *taught])))) > MOST_CLASSES:
-        raise ValueError(
-            f"scribbles have {count} classes, and the limit is {MOST_CLASSES}: give all objects "
-            "of one kind the same value"
-        )
-    if count < 2:
+    values = _scribbled_classes(frames, model)
+    has_outlines = any(frame.outlines is not None for frame in frames)
+    if len(values) < 2 and not has_outlines:
         raise ValueError(
             "scribbles must have at least two classes, such as 1 on the objects and 2 on the "
             "background"
         )
     report(0.0)
     if model is None:
-        spec = _plan(lessons, METHOD.check(method or METHOD.default), region_size)
+        spec = _choose_spec(frames, METHOD.check(method or METHOD.default), region_size)
     elif method in (None, model.spec.method) and region_size in (None, model.region_size):
         spec = model.spec
     else:
         raise ValueError("a model that is taught further keeps its method and region_size")
-    levels = [lesson.frame.levels(spec) for lesson in lessons]
-    clarity = np.min([own.clarity() for own in levels] + ([model.clarity] if model else []), axis=0)
-    described = []
-    for done, (lesson, own) in enumerate(zip(lessons, levels, strict=True)):
-        part = stage(stage(report, 0.1, 0.8), done / len(lessons), (done + 1) / len(lessons))
-        described.append(lesson.frame.described(spec, own.guarded(clarity), pool, part))
-    report(0.8)
-    found = [
-        examples_of(d.rows, d.features, lesson.places, lesson.marks)
-        for d, lesson in zip(described, lessons, strict=True)
-    ]
-    examples: Examples = joined(([model.examples] if model else []) + found)
-    learner, values = fit_learner(examples), np.unique(examples.classes)
-    report(0.9)
-    pieces = [
-        Pieces(each, values[learner.probabilities(each.features, pool).argmax(axis=1)])
-        for each in described
-    ]
-    coverage = joined(([model.coverage] if model else []) + [each.coverage() for each in pieces])
     names = {**(model.names if model else {}), **(names or {})}
+    fitting = Fitting([frame.frame for frame in frames], spec, model, pool)
+    taught = [TaughtFrame(frame.frame, spec, frame.scribbles) for frame in frames]
+
+    called = [value for value, name in names.items() if name.casefold() == "background"]
+    if called and (has_outlines or called[0] in values):
+        background = called[0]
+    elif model:
+        background = model.background
+    else:
+        possible = _possible_backgrounds(frames, values)
+        scribbled = [each for each in taught if len(each.scribbles.places)]
+        background = possible[0]
+        if len(possible) > 1:
+            background = fitting.background(scribbled, possible, stage(report, 0, 0.4))
+    if has_outlines:
+        usual = next(min(x) for each in (values, {*names}, {1, 2}) if (x := each - {background}))
+        known = _complete_parts(frames, fitting, background in values, stage(report, 0.4, 0.6))
+        for i, (given, complete) in enumerate(zip(frames, known, strict=True)):
+            if given.outlines is not None and complete is not None:
+                classes = object_classes(given.outlines, given.scribbles, usual, background)
+                own = Outlines(given.outlines, classes, complete, taught[i].key)
+                taught[i] = replace(taught[i], outlines=own)
+        if not values and not names:
+            names = {usual: "object", background: "background"}
+    classifier = fitting.classifier(taught, background, stage(report, 0.6, 1))
+
     colours = {**(model.colours if model else {}), **(colours or {})}
-    names = {v: names.get(v, f"class {v}") for v in values.tolist()}
+    names = {v: names.get(v, f"class {v}") for v in classifier.classes}
     colours = {v: colours.get(v, COLOURS[(v - 1) % len(COLOURS)]) for v in names}
     check_looks(names, colours)
-    called = [value for value, name in names.items() if name.casefold() == "background"]
-    background = called[0] if called else coverage.background(values)
-    objects = pool.map(
-        lambda i: pieces[i].scribbled(lessons[i].places, lessons[i].marks, background),
-        range(len(lessons)),
-    )
-    scribbled = joined(([model.scribbled] if model else []) + objects)
-    report(1.0)
-    precedent = Precedent.of(lessons[0].frame.picture) if lessons else Precedent()
-    precedent = model.precedent if model and precedent == Precedent() else precedent
+    precedent = Precedent.of(frames[0].frame.picture) if frames else Precedent()
     records = [
         Lesson(
             each.frame.picture.name if each.frame.picture.inputs else f"image {each.image + 1}",
-            len(each.places),
+            len(each.scribbles.places),
             0 if each.outlines is None else int(each.outlines.max()),
-            (each.frame.fingerprint(spec),),
+            (each.frame.whole.fingerprint(spec),),
         )
         for each in frames
     ]
+    report(1.0)
     return Model(
-        names, colours, background, spec, clarity, examples, learner, coverage, scribbled,
+        **{field.name: getattr(classifier, field.name) for field in fields(classifier)},
+        names=names,
+        colours=colours,
         lessons=merged_lessons([*(model.lessons if model else ()), *records]),
-        precedent=precedent, assay=model.assay if model else Assay(),
-    )  # fmt: skip
+        precedent=model.precedent if model and precedent == Precedent() else precedent,
+        assay=model.assay if model else Assay(),
+    )
 
 
-def _filled(frame: MarkedFrame, kind: int, background: int) -> MarkedFrame:
-    """The frame with its outlines as scribbles."""
-    if frame.outlines is None:
-        return frame
-    inside = frame.outlines > 0
-    outside = True if frame.complete is None else frame.complete | binary_dilation(inside, None, 2)
-    marks = np.where(inside, kind, background * outside).ravel()
-    marks[frame.places] = frame.marks
-    return frame._replace(places=np.flatnonzero(marks), marks=marks[marks > 0])
+def _scribbled_classes(frames: list[MarkedFrame], model: Model | None) -> set[int]:
+    """With those of the model that is taught further."""
+    own = (np.unique(frame.scribbles.classes).tolist() for frame in frames)
+    values = set(model.classes if model else ()).union(*own)
+    if len(values) > MOST_CLASSES:
+        raise ValueError(
+            f"scribbles have {len(values)} classes, and the limit is {MOST_CLASSES}: give all "
+            "objects of one kind the same value, or pass numbered objects as outlines"
+        )
+    return values
 
 
-def joined(tables: Sequence[Table]) -> Table:
-    """Named tuples of columns, one under the other."""
-    return type(tables[0])(*map(np.concatenate, zip(*tables, strict=True)))
+def _possible_backgrounds(frames: list[MarkedFrame], values: set[int]) -> list[int]:
+    """The scribbled classes, but for those that lie within outlines; if none is left, a new one."""
+    outside = dict.fromkeys(values, 0)  # by how many pixels
+    for frame in frames:
+        if frame.outlines is not None:
+            sides = np.where(frame.outlines.take(frame.scribbles.places) > 0, -1, 1)
+            for value in values:
+                outside[value] += sides[frame.scribbles.classes == value].sum()
+    possible = sorted(value for value in values if outside[value] >= 0)
+    if len(values) == 1:  # a lone class is the objects, unless it plainly is not
+        possible = [x for x in possible if x == 2 or (x != 1 and outside[x] > 0)]
+    return possible or [next(value for value in count(2) if value not in values)]
 
 
-def _plan(lessons: list[MarkedFrame], method: str, region_size: float | None) -> FeatureSpec:
+def _complete_parts(
+    frames: list[MarkedFrame], fitting: Fitting, has_background: bool, report: Progress
+) -> list[Array | None]:
+    """For each frame with outlines, where a 0 in them is background.
+
+    If nothing else shows the background, what is unlike the outlined objects does.
+    """
+    has_background |= any(
+        x.outlines is not None and (x.complete is None or (x.complete & (x.outlines == 0)).any())
+        for x in frames
+    )
+    settled, partly = [], {}
+    for done, given in enumerate(frames):
+        objects, complete = given.outlines, given.complete
+        if objects is not None and (complete is None or not has_background):
+            part = stage(report, done / len(frames), (done + 1) / len(frames))
+            alike, many = look_alikes(
+                fitting.described_alone(given.frame, part), fitting.spec, objects
+            )
+            if complete is None and many:
+                partly[given.image] = given.frame.picture.name
+            complete = np.ones(objects.shape, bool) if complete is None else ~alike
+        settled.append(complete)
+    if partly:
+        listed = ", ".join(f"{index} ({name})" for index, name in partly.items())
+        raise PartlyOutlined(
+            f"many things like the outlined objects are not outlined in image {listed}. If they "
+            "are background, give outlined=True; if only some objects were outlined, give "
+            "outlined=False, or a mask of the part that is complete",
+            list(partly),
+        )
+    return settled
+
+
+def _choose_spec(lessons: list[MarkedFrame], method: str, region_size: float | None) -> FeatureSpec:
     pictures = [lesson.frame.picture for lesson in lessons]
     first = pictures[0]
     sized = next((picture for picture in pictures if picture.spacing), first)

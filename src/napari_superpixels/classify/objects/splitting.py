@@ -1,194 +1,171 @@
-"""From one class's pixels to objects: split at necks, with specks left out."""
+"""From one class's pixels to objects.
 
+The mask is divided among the peaks of its distance map. In rounds, each part then joins the thicker
+neighbour that it most likely belongs to, and at last the specks are left out.
+"""
+
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import scipy
 
-from ...core.grid.jit import Array, inline, kernel
+from ...core.grid.jit import Array
 from ..features.filters import blur
 from .basins import distances, hills
+from .parts import Parts
+from .rules import ObjectRules, Odds
 
-# A neck's width is taken as a share of the thinner part's.
-_DEEP_NECK = 0.55  # under this, any two parts are two objects
-_LEAST_DIP = 0.3  # in grains, from a part's radius to its neck's: less is the raggedness of pixels
+# Given the thinner and thicker part of each pair and their odds, the log odds to go by.
+Judge = Callable[[Array, Array, Odds], Array]
+
+_LEAST_DIP = 0.05  # in grains, from a part's radius to its waist's: less is no waist at all
+_FLAT = 0.03  # the same as a share of the radius
+_CALM = (0.6, 6)  # σ that smooths the distance map, for the smallest and the largest objects
+_GAP = 0.35  # the tone under which a hole is a gap
+_CLUMP = (1.5, 12)  # from so many large objects to so many usual ones, a piece may be a clump
 _NOTCH = 0.17  # σ that shows a notch, as a share of the usual object's side
-_ENCLOSED = 0.7  # of a part's outline, against other parts
-_HOLE, _PART, _HUB, _CLUMP = 0.5, 0.55, 0.7, 2.3  # times the usual object's area
-_EVEN = 0.65  # of its neighbour's width, under which a part is a mere bump
-_ROUND, _LONG = 1.8, 2.6  # a part's area over that of the largest disc in it
-_FLATTENING = 2.0  # by which volumes may be bulkier, as cells lie flat
 
 
-class ObjectSizes(NamedTuple):
-    """What the objects of a class are like. Lengths and areas are in grains."""
+class Pieces(NamedTuple):
+    """A mask, divided. Pixels of the hill `h` belong to the part `owners[h]`."""
 
-    smallest: float = 0.0  # a smaller piece is a speck, or part of its neighbour
-    usual: float = 0.0  # the area of a scribbled object; 0 if there is none
-    calm: float = 1.0  # σ for the distance map
-    neck: float = 0.88  # under this, two round parts of like width are two objects
+    hills: Array  # (z, y, x); 0 outside the mask
+    owners: Array
+    parts: Parts
 
-
-class Parts(NamedTuple):
-    """A mask, divided."""
-
-    labels: Array  # from 1, with gaps
-    areas: Array  # by label; 0 in the gaps
-    bulks: Array  # by label: about its length over its width
+    @property
+    def labels(self) -> Array:
+        """From 1, with gaps."""
+        return self.owners.take(self.hills)
 
 
-def split_objects(mask: Array, sizes: Array, limits: ObjectSizes, split: bool = True) -> Array:
-    """Number the objects of a (z, y, x) mask from 1."""
-    pixel = sizes[np.isfinite(sizes)].prod()
-    labels = _separated(mask, sizes, limits) if split else scipy.ndimage.label(mask)[0]
-    pixels = np.bincount(labels.ravel())
-    kept = (pixels > 0) & (pixels * pixel >= limits.smallest)
-    kept[0] = False
-    return (np.cumsum(kept) * kept).astype(np.int32).take(labels)
+def split_objects(
+    mask: Array,
+    tone: Array,
+    sizes: Array,
+    rules: ObjectRules,
+    split: bool = True,
+    min_pixels: float | None = None,
+) -> Array:
+    """Number the objects of a (z, y, x) mask from 1. `tone` is the image, 1 in the objects."""
+    if min_pixels is not None:
+        least = (min_pixels - 1e-6) * sizes[np.isfinite(sizes)].prod()
+        rules = rules._replace(crumb=max(least, rules.crumb))
+    pieces = divide(mask, tone, sizes, rules)
+    pieces = join_parts(pieces, rules if split else rules._replace(crumb=np.inf))
+    areas = pieces.parts.areas
+    kept = areas > 0
+    if min_pixels is None:
+        kept[kept] = rules.real_odds(pieces.parts, np.flatnonzero(kept)).taught > 0
+    else:
+        kept &= areas >= least
+    objects = (np.cumsum(kept) * kept).astype(np.int32)[pieces.owners].take(pieces.hills)
+    if split and not rules.walled:
+        _cut_clumps(objects, areas[kept], tone, sizes, rules)
+    return objects
 
 
-def _separated(mask: Array, sizes: Array, limits: ObjectSizes) -> Array:
-    """Split at plain necks, and then look again at what may be a tight clump."""
-    if not limits.usual:
-        return split_at_necks(mask, mask, sizes, limits).labels
-    ndim = int(np.isfinite(sizes).sum())
-    solid = _without_holes(mask, _HOLE * limits.usual / sizes[-ndim:].prod())
-    whole = split_at_necks(mask, solid, sizes, limits)
-    labels = whole.labels
-
-    # A small hole is a flaw in one object, unless it lies between three or more round ones.
-    holed = np.zeros(len(whole.areas), bool)
-    holed[labels[..., 1:][(solid & ~mask)[..., :-1] & mask[..., 1:]]] = True
-    settled = np.zeros_like(holed)
-    if holed.any():
-        inside = holed.take(labels)
-        parts = split_at_necks(inside, inside, sizes, limits)
-        settled = _made_of(whole, parts, parts.bulks < _ROUND, 0.8)
-        labels = np.where(settled.take(whole.labels), parts.labels + len(holed), labels)
-
-    # Blur rounds off the cusp where two objects meet. Deepened again, notches may show a clump of
-    # usual objects, which then look thinner than they are.
-    large = (whole.areas > _CLUMP * limits.usual) & ~settled
-    if large.any():
-        inside = large.take(whole.labels)
-        reach = _NOTCH * limits.usual ** (1 / ndim) / sizes
-        notches = ~inside & (blur(inside, reach) > 0.56)
-        deepened = inside & (blur(notches, 0.7 * reach) < 0.02)
-        parts = split_at_necks(
-            inside, deepened, sizes, limits._replace(smallest=_PART * limits.usual)
-        )
-        usual = (parts.bulks < 2 * _LONG) & (parts.areas < 2 * limits.usual)
-        clumps = _made_of(whole, parts, usual, 0.9).take(whole.labels)
-        labels = np.where(clumps, parts.labels + labels.max(), labels)
-    return _without_hubs(labels, _HUB * limits.usual / sizes[-ndim:].prod())
+def divide(
+    mask: Array, tone: Array, sizes: Array, rules: ObjectRules, solid: Array | None = None
+) -> Pieces:
+    """A part for each peak of the distance map, which is that of `solid` if it is given."""
+    sides, ndim = np.where(np.isinf(sizes), 1, sizes), np.isfinite(sizes).sum()
+    calm = np.clip(rules.usual ** (1 / ndim) / 22, *_CALM) if rules.usual else 1.0
+    if solid is None:
+        largest = rules.usual / 2 / sides.prod()
+        solid = _without_flaws(mask, tone, largest) if rules.contrast else mask
+    heights = distances(solid, sides)
+    if rules.contrast:  # a dim seam deepens a waist
+        heights *= 1 + (1 - rules.walled) / 2 * (np.clip(tone, 0, 1.5) - 1)
+    heights = blur(heights, calm / sizes)
+    heights += np.float32(1e-3)
+    heights *= mask
+    labels = hills(heights, sides)
+    parts = Parts.of(labels, heights, tone, sizes)
+    return Pieces(labels, np.arange(len(parts.peaks), dtype=np.int32), parts)
 
 
-def _without_hubs(labels: Array, largest: float) -> Array:
-    """Share out each small part that is all but enclosed: the middle of a clump is a peak too."""
-    from skimage.segmentation import watershed
-
-    pixels = np.bincount(labels.ravel())
-    faces, shared = np.zeros((2, len(pixels)))
-    for axis in range(3):
-        here, there = (labels[(slice(None),) * axis + (part,)] for part in np.s_[:-1, 1:])
-        meet = here != there
-        one, other = here[meet], there[meet]
-        sides = np.append(one, other)
-        faces += np.bincount(sides, None, len(pixels))
-        shared += np.bincount(sides, np.append(other, one) > 0, len(pixels))
-    hubs = np.flatnonzero((pixels < largest) & (shared > _ENCLOSED * faces))
-    boxes = scipy.ndimage.find_objects(labels) if hubs.any() else []
-    for hub in hubs[hubs > 0]:
-        near = labels[tuple(slice(max(s.start - 1, 0), s.stop + 1) for s in boxes[hub - 1])]
-        own = near == hub
-        grown = watershed(np.zeros(near.shape), np.where(own, 0, near), mask=near > 0)
-        np.copyto(near, grown, where=own & (grown > 0))
-    return labels
-
-
-def _made_of(whole: Parts, parts: Parts, fitting: Array, share: float) -> Array:
-    """Which of the wholes have three or more fitting parts, with this share of their area."""
-    inside = parts.labels > 0
-    parents = np.zeros(len(parts.areas), np.int32)
-    parents[parts.labels[inside]] = whole.labels[inside]
-    areas = fitting * parts.areas
-    count, area = (np.bincount(parents, each, len(whole.areas)) for each in (areas > 0, areas))
-    return (count >= 3) & (area > share * whole.areas)
-
-
-def split_at_necks(mask: Array, solid: Array, sizes: Array, limits: ObjectSizes) -> Parts:
-    """Divide `mask` at the necks of `solid`."""
-    ndim, sides = int(np.isfinite(sizes).sum()), np.where(np.isinf(sizes), 1, sizes)
-    labels, peaks, pairs, passes = hills(
-        (blur(distances(solid, sides), limits.calm / sizes) + np.float32(1e-3)) * mask, sides
-    )
-    areas = np.bincount(labels.ravel()) * sides.prod()
-    areas[0] = 0
-    owners = np.arange(len(areas), dtype=np.int32)
-    ball = np.pi if ndim == 2 else 4 / 3 * np.pi * _FLATTENING
-    _join_shallow(
-        pairs, passes, peaks, areas, owners, limits.neck, _LEAST_DIP * float(max(sizes.min(), 1))
-    )
-    _join_ragged(pairs, passes, peaks, areas, owners, limits.smallest, _LONG * ball, ndim)
-    return Parts(owners.take(labels), areas, areas / (ball * np.maximum(peaks, 1e-3) ** ndim))
-
-
-def _without_holes(mask: Array, largest: float) -> Array:
+def _without_flaws(mask: Array, tone: Array, largest: float) -> Array:
+    """A small hole is a flaw in an object, unless it is as dark as a gap between objects."""
     gaps = scipy.ndimage.label(~mask)[0]
-    solid = np.bincount(gaps.ravel()) < largest
-    solid[0] = True
-    # What reaches the frame may be of any size beyond it.
-    for axis in np.flatnonzero(np.array(mask.shape) > 1):
-        rim = gaps.take([0, -1], axis)
-        solid[rim[rim > 0]] = False
-    return solid.take(gaps)
+    pixels = np.bincount(gaps.ravel())
+    small = pixels < largest
+    small[0] = False
+    places = np.flatnonzero(small.take(gaps))
+    holes = gaps.take(places)
+    flaws = np.bincount(holes, tone.take(places), len(pixels)) > _GAP * pixels
+    solid = mask.copy()
+    solid.ravel()[places] = flaws[holes]
+    return solid
 
 
-@inline
-def _owner(owners: Array, label: int) -> int:
-    while owners[label] != label:
-        owners[label] = owners[owners[label]]
-        label = owners[label]
-    return label
+def join_parts(pieces: Pieces, rules: ObjectRules, judge: Judge | None = None) -> Pieces:
+    """Join parts until no two neighbours are more likely one object than two."""
+    labels, owners, parts = pieces
+    while len(borders := np.flatnonzero(parts.pairs[0] > 0)):
+        one, other = parts.pairs[:, borders]
+        thin = np.where(parts.peaks[one] > parts.peaks[other], other, one)
+        thick, passes = one + other - thin, parts.passes[borders]
+        sure = parts.peaks[thin] - passes < np.maximum(_LEAST_DIP, _FLAT * parts.peaks[thin])
+        if sure.any():  # these go first, as half an object has no shape to judge by
+            odds = np.where(sure, passes, -1)
+        else:
+            own = rules.join_odds(parts, borders, thin, thick)
+            odds = judge(thin, thick, own) if judge else own.taught
+            # Nor has a crumb, which goes where the way is widest.
+            crumbs = np.minimum(parts.areas[thin], parts.areas[thick]) < rules.crumb
+            odds = np.where(crumbs, 1 + passes / parts.peaks[thin], odds)
+        order = np.argsort(-odds, kind="stable")
+        best = order[np.unique(thin[order], return_index=True)[1]]
+        best = best[odds[best] > 0]
+        # A part waits for those that are to join it, as they change its shape.
+        best = best[sure[best] | ~np.isin(thin[best], thick[best]) | (rules.crumb == np.inf)]
+        if not len(best):
+            break
+        into = np.arange(len(parts.peaks), dtype=np.int32)
+        into[thin[best]] = thick[best]
+        while not np.array_equal(further := into[into], into):
+            into = further
+        owners, parts = into[owners], parts.joined(into)
+    return Pieces(labels, owners, parts)
 
 
-@inline
-def _join(one: int, other: int, peaks: Array, areas: Array, owners: Array) -> None:
-    first, last = min(one, other), max(one, other)
-    owners[last] = first
-    peaks[first] = max(peaks[first], peaks[last])
-    areas[first] += areas[last]
-    areas[last] = 0
-
-
-@kernel
-def _join_shallow(
-    pairs: Array, passes: Array, peaks: Array, areas: Array, owners: Array, neck: float, dip: float
+def _cut_clumps(
+    objects: Array, areas: Array, tone: Array, sizes: Array, rules: ObjectRules
 ) -> None:
-    for i in range(len(pairs)):
-        one, other = _owner(owners, pairs[i, 0]), _owner(owners, pairs[i, 1])
-        radius = min(peaks[one], peaks[other])
-        if one != other and passes[i] > min(neck * radius, radius - dip):
-            _join(one, other, peaks, areas, owners)
-
-
-@kernel
-def _join_ragged(
-    pairs: Array,
-    passes: Array,
-    peaks: Array,
-    areas: Array,
-    owners: Array,
-    smallest: float,
-    roundest: float,
-    ndim: int,
-) -> None:
-    for i in range(len(pairs)):
-        one, other = _owner(owners, pairs[i, 0]), _owner(owners, pairs[i, 1])
-        bulk = max(areas[one] / peaks[one] ** ndim, areas[other] / peaks[other] ** ndim)
-        thin, thick = min(peaks[one], peaks[other]), max(peaks[one], peaks[other])
-        ragged = (bulk > roundest or thin < _EVEN * thick) and passes[i] > _DEEP_NECK * thin
-        if one != other and (ragged or min(areas[one], areas[other]) < smallest):
-            _join(one, other, peaks, areas, owners)
-    for label in range(len(owners)):
-        owners[label] = _owner(owners, label)
+    """Blur rounds off the notches of a tight clump. So an object of several usual sizes is tried
+    again with its notches deepened, and is cut if that gives nothing but round, usual objects.
+    """
+    large = (
+        np.flatnonzero((areas > _CLUMP[0] * rules.large) & (areas < _CLUMP[1] * rules.usual)) + 1
+    )
+    if not len(large):
+        return
+    # They are packed one under the other, to be tried at once.
+    reach = _NOTCH * rules.usual ** (1 / np.isfinite(sizes).sum()) / sizes
+    margin, found = np.ceil(reach).astype(int), scipy.ndimage.find_objects(objects)
+    boxes = [found[number - 1] for number in large]
+    # Each starts at an even place, so that its hills do not depend on which others there are.
+    sides = np.array([objects[box].shape for box in boxes])
+    shapes = sides + 2 * margin
+    shapes[:, 1] += shapes[:, 1] % 2
+    tops = np.cumsum([0, *shapes[:, 1]])
+    packed = np.zeros((shapes[:, 0].max(), tops[-1], shapes[:, 2].max()), np.int32)
+    tones, slots = np.zeros(packed.shape, np.float32), []
+    for number, box, top, side in zip(large, boxes, tops, sides, strict=False):
+        start = np.add(margin, (0, top, 0))
+        slot = tuple(map(slice, start, start + side))
+        packed[slot], tones[slot] = number * (objects[box] == number), tone[box]
+        slots.append(slot)
+    inside = packed > 0
+    notches = ~inside & (blur(inside, reach) > 0.56)
+    solid = inside & (blur(notches, 0.7 * reach) < 0.02)
+    rules = rules._replace(crumb=max(rules.crumb, rules.usual / 2))
+    cut = join_parts(divide(inside, tones, sizes, rules, solid), rules)
+    labels, everyone, count = cut.labels, np.arange(len(cut.owners)), len(areas)
+    usual = (cut.parts.areas < 2 * rules.usual) & (cut.parts.irregularity(everyone) < 0.25)
+    for box, slot in zip(boxes, slots, strict=True):
+        own = np.unique(labels[slot][inside[slot]])
+        for part in own[1:] if usual[own].all() else ():
+            objects[box][labels[slot] == part] = count = count + 1

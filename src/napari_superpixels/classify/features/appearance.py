@@ -1,0 +1,81 @@
+"""Measures what a frame looks like, whatever its exposure and however many objects it has."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...core.grid.jit import Array
+from .description import Described, close_looks, guides_of, slopes_of
+from .filters import coarser, level_of, resampled, sample
+from .guides import Guides
+from .light import Levels
+from .padding import known_pixels
+from .spec import ChannelStack, FeatureSpec
+
+_REGIONS = 300  # in each of the two samples of a frame
+
+
+class Measures(NamedTuple):
+    """Each has a value for each guide."""
+
+    sharpness: Array  # log2 of its edges' slope at 1 grain over that at 4, each times its σ
+    polarity: Array  # 1 for bright things on a dark ground, -1 for the reverse
+    clipped: Array  # the share of pixels that pile up at the highest value
+    shown: Array  # whether the guide shows enough for the first two to mean something
+
+
+class Appearance(NamedTuple):
+    """Of one frame."""
+
+    measures: Measures
+    typical: Array  # `close_looks` of some regions, drawn evenly
+    at_edges: Array  # the same, drawn where there is structure, which a sparse field has little of
+
+
+def appearance_of(
+    frame: ChannelStack,
+    spec: FeatureSpec,
+    levels: Levels,
+    described: Described,
+    guides: Guides,
+) -> Appearance:
+    """From all that classifying has made of the frame."""
+    features, known = described.features[1:], known_pixels(frame, levels.padding)
+    if not len(features):
+        features = described.features
+    fine, coarse = (slopes_of(features, spec, scale).astype(float) for scale in (1, 4))
+    # Noise has a slope too, which is all that the flattest regions have.
+    fine, coarse = (
+        np.sqrt(np.maximum(x**2 - np.quantile(x, 0.1, axis=0) ** 2, 1e-12)) for x in (fine, coarse)
+    )
+    clipped = [_clipped(x if known is None else x[known]) for x in frame.channels]
+    measures = Measures(
+        np.log2((coarse**3 * fine).sum(axis=0) / (coarse**4).sum(axis=0)),
+        np.array([_polarity(guide, guides.sizes) for guide in guides.values]),
+        np.array(guides_of(list(np.array(clipped)), frame)),
+        np.array(guides_of(list(np.array(levels.shown)), frame)) > 0.5,
+    )
+    looks, rng = close_looks(features, spec), np.random.default_rng(0)
+    turns = rng.exponential(size=len(looks))
+    at_edges = np.argsort(turns[::-1] / np.minimum(coarse.max(axis=1), 0.5) ** 2)[:_REGIONS]
+    typical = np.argsort(turns)[:_REGIONS]
+    return Appearance(measures, looks[typical], looks[np.setdiff1d(at_edges, typical)])
+
+
+def _polarity(guide: Array, sizes: Array) -> float:
+    """The skew of what is up to 6 grains wide. Inverting the image turns its sign."""
+    fine = coarser(level_of(guide), 0.7 / sizes)
+    coarse = coarser(fine, 6 / sizes)
+    band = resampled(fine, coarse.steps) - coarse.values
+    band = np.clip(sample(band), -1.5, 1.5).astype(float)
+    cubes = band * band * band
+    return float(cubes.sum() / (np.abs(cubes).sum() + 1e-30))
+
+
+def _clipped(values: Array) -> float:
+    """Between their share of the bright pixels and of all, so that dust counts little."""
+    levels, counts = np.unique(sample(values), return_counts=True)
+    if len(levels) < 2:
+        return 0
+    bright = counts[levels >= levels[0] / 2 + levels[-1] / 2].sum()
+    return max(counts[-1] - counts[-2], 0) / np.sqrt(bright * counts.sum())

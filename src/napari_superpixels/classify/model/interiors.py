@@ -1,0 +1,71 @@
+"""Gives the inside of a wide, flat object the class of its rim.
+
+With no edge near, a region looks like background to filters that were taught on small objects.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import scipy
+
+from ...core.grid.jit import Array
+from ..features.description import Described, guide_means, own_looks
+from ..features.filters import coarse_steps, on_grid
+from ..features.guides import Tone
+from ..features.spec import FeatureSpec
+from .examples import Examples
+
+_NO_EDGE = 0.25  # of the class's contrast with the background
+_NEIGHBOURS = 3  # examples that must agree
+
+
+class Interiors:
+    """Knows the classes by their own level and texture, whatever surrounds them."""
+
+    def __init__(self, examples: Examples, spec: FeatureSpec, tones: Mapping[int, Tone]) -> None:
+        looks = own_looks(examples.features, spec)
+        self._spread = looks.std(axis=0) + 1e-4
+        self._examples = scipy.spatial.KDTree(looks / self._spread)
+        self._classes, self._spec, self._tones = examples.classes, spec, tones
+
+    def filled(self, described: Described, classes: Array, background: int, rimless: bool) -> Array:
+        """The regions' classes, where a piece of background takes a class that it looks like if no
+        edge parts it from that class. With `rimless`, it need not even touch that class.
+        """
+        rows = on_grid(described.rows, coarse_steps(described.sizes))
+        open_ = classes == background
+        open_[0] = False
+        grid, count = scipy.ndimage.label(open_.take(rows))
+        piece = np.zeros(len(classes), np.intp)
+        piece[rows] = grid
+        piece[~open_] = 0
+        looks = own_looks(described.features, self._spec) / self._spread
+        sums = np.column_stack([np.bincount(piece, each, count + 1) for each in looks.T])
+        means = sums / np.maximum(np.bincount(piece, minlength=count + 1), 1)[:, None]
+        ranks = list(range(1, min(_NEIGHBOURS, len(self._classes) - 1) + 1))
+        nearest = self._classes[self._examples.query(means, ranks)[1]]
+        alike = np.where((nearest == nearest[:, :1]).all(axis=1), nearest[:, 0], background)
+        alike[0] = background
+        if (alike == background).all():
+            return classes
+        inner, outer = _facing(rows, open_.take(rows))
+        levels, filled = guide_means(described.features, self._spec).T, classes.copy()
+        for value in set(alike.tolist()) - {background}:
+            tone, own = self._tones[value].of(levels), classes[outer] == value
+            steps = (tone[outer] - tone[inner])[own]
+            rims, rises = (np.bincount(piece[inner][own], x, count + 1) for x in (None, steps))
+            taken = (alike == value) & np.where(rims > 0, rises < _NO_EDGE * rims, rimless)
+            filled[taken[piece]] = value
+        return filled
+
+
+def _facing(rows: Array, inside: Array) -> tuple[Array, Array]:
+    """The regions on the inner and the outer side of each face on the border of `inside`."""
+    pairs = []
+    for axis in range(3):
+        here, there = ((slice(None),) * axis + (part,) for part in np.s_[:-1, 1:])
+        for one, other in ((here, there), (there, here)):
+            faces = inside[one] & ~inside[other]
+            pairs.append((rows[one][faces], rows[other][faces]))
+    inner, outer = map(np.concatenate, zip(*pairs, strict=True))
+    return inner[outer > 0], outer[outer > 0]

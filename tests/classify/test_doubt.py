@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+from fields import ELSEWHERE, discs, photo
+from skimage import data
+
+from napari_superpixels import classify
+
+TRUTH = discs(ELSEWHERE)
+IMAGE = photo(TRUTH, 1)
+
+
+def doubt(model, image):
+    image = classify.prepare(image)
+    return model.doubt([image], np.bincount(model.predict(image).objects(1).ravel())[1:])
+
+
+@pytest.mark.parametrize(
+    ("image", "words"),
+    [
+        (photo(TRUTH, 1, blur=5), "out of focus"),
+        (np.minimum(IMAGE, 750), "saturated"),
+        (2000 - IMAGE, "other way round"),
+        (photo(discs(ELSEWHERE, shape=(480, 480), spacing=1 / 3)), "much larger"),
+        (photo(discs(ELSEWHERE, radius=4.5)), "much smaller"),
+        (photo(TRUTH, 1, noise=300), "noisier"),
+        (np.zeros(IMAGE.shape), "one value"),
+        (IMAGE + 300 * (np.arange(160) % 12 < 4), "nothing that was taught"),
+        (data.camera()[::2, ::2], ""),
+    ],
+)
+def test_a_fault_is_named(model, image, words):
+    score, reason = doubt(model, image)
+    assert score >= 1
+    assert reason
+    assert words in reason
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        IMAGE,
+        3 * IMAGE + 1000,
+        photo(TRUTH, 2, contrast=200),
+        photo(TRUTH * (TRUTH == 1)),
+        photo(discs(27 * np.argwhere(np.ones((6, 6))) + 13)),
+        photo(0 * TRUTH, 3),
+        5 * photo(0 * TRUTH, 3),
+        photo(1 + 0 * TRUTH, 3),
+        np.pad(IMAGE, ((0, 0), (60, 0))),
+        np.where(np.arange(160) < 100, IMAGE, np.nan),
+        IMAGE * np.nan,
+    ],
+)
+def test_an_ordinary_image_is_not_doubted(model, image):
+    score, reason = doubt(model, image)
+    assert (score < 1, reason) == (True, "")
+
+
+def test_patches_stand_for_a_large_image(model):
+    for blur, is_doubted in ((1, False), (5, True)):
+        patches = [photo(truth, 1, blur=blur) for truth in (TRUTH, discs(), 0 * TRUTH)]
+        assert bool(model.doubt(patches).reason) == is_doubted
+
+
+def test_what_was_taught_is_no_longer_doubted_also_from_the_file(model, tmp_path):
+    soft = photo(TRUTH, 1, blur=5)
+    marks = np.where(TRUTH > 0, 1, 2) * (np.arange(160) % 10 == 0)
+    classify.train([soft], [marks], model=model).save(tmp_path / "m")
+    loaded = classify.load(tmp_path / "m")
+    assert doubt(model, soft).reason
+    assert not any(doubt(loaded, image).reason for image in (soft, IMAGE))
