@@ -11,6 +11,7 @@ import zarr
 
 from ...core.progress import Progress
 from ..lazy import Slices
+from ..zarr_chunks import ChunkFiles
 
 BLOCK_PIXELS = 2**25
 TILE = 512
@@ -180,7 +181,8 @@ class _LevelWriter:
             folder, shape=shape, chunks=chunks, dtype=dtype, **layout
         )
         waits = math.prod(shape) <= _WAITING_PIXELS and not grows
-        self.target = np.zeros(shape, dtype) if waits else self.array
+        self.files: Any = ChunkFiles.of(self.array) or self.array
+        self.target = np.zeros(shape, dtype) if waits else self.files
 
     def write(self, key: Slices, block: np.ndarray) -> None:
         source, target = [], []
@@ -195,8 +197,8 @@ class _LevelWriter:
         self.target[tuple(target)] = block[tuple(source)]
 
     def finish(self) -> None:
-        if self.target is not self.array:
-            self.array[...] = self.target
+        if self.target is not self.files:
+            self.files[tuple(slice(0, n) for n in self.array.shape)] = self.target
 
 
 def _blocks(source: Any, chunks: tuple[int, ...]) -> Iterator[tuple[Slices, float]]:
