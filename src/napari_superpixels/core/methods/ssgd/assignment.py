@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...grid import scratch
 from ...grid.derivatives import gradient_magnitude
-from ...grid.jit import Array, inline, kernel, unrolled
+from ...grid.jit import Array, Scalar, inline, kernel, unrolled
 from ...grid.lanes import (
     LANES,
     Lanes,
@@ -76,7 +77,7 @@ def assign(
     """Flat labels and distances. Usable pixels in no window get one more than the last label."""
     grid, count = scene.grid, len(centres.pixels)
     windows = search_windows(grid, centres.pixels, pitch)
-    labels, best = np.empty(grid.size, np.int32), np.empty(grid.size, np.float32)
+    labels, best = scratch.empty(grid.size, np.int32), scratch.empty(grid.size, np.float32)
     scene.pool.split(
         lambda low, high: _reset(scene.usable[low:], count + 1, labels[low:high], best[low:]),
         0,
@@ -86,7 +87,7 @@ def assign(
     spacing = grid.spacing.astype(np.float32)
 
     def run(chosen: Array) -> None:
-        work = _Work(*np.empty((3, depth * height * (width + LANES)), np.int32))
+        work = _Work(*scratch.empty((3, depth * height * -(-width // LANES) * LANES), np.int32))
         _assign(
             scene.features, unrolled(len(scene.features)), gradient, grid.strides, spacing, centres,
             windows, chosen, weights, sweeps, work, best, labels,
@@ -154,47 +155,45 @@ def _assign(
     best: Array,
     labels: Array,
 ) -> None:
-    f = np.float32
+    f, (levels, _, costs) = np.float32, work
+    plane, image_row = strides[0], strides[1]
+    step_z, step_y, step_x = spacing[0], spacing[1], spacing[2]
     for k in chosen:
         z0, y0, x0 = windows[k, 0, 0], windows[k, 0, 1], windows[k, 0, 2]
         depth, height, width = windows[k, 1, 0] - z0, windows[k, 1, 1] - y0, windows[k, 1, 2] - x0
-        corner, row = z0 * strides[0] + y0 * strides[1] + x0, -(-width // LANES) * LANES
+        corner, row = z0 * plane + y0 * image_row + x0, (width + LANES - 1) & -LANES
         for z in range(depth):
             for y in range(height):
-                start = corner + z * strides[0] + y * strides[1]
-                _copy_row(gradient[start:], width, (z * height + y) * row, work)
-        source_z, rest = divmod(centres.pixels[k] - corner, strides[0])
-        source = source_z, rest // strides[1], rest % strides[1]
+                start = corner + z * plane + y * image_row
+                _copy_row(gradient, start, width, (z * height + y) * row, work)
+        source_z, rest = divmod(np.uint32(centres.pixels[k] - corner), np.uint32(plane))
+        source_y, source_x = divmod(rest, np.uint32(image_row))
+        source: Scalar = np.int64(source_z), np.int64(source_y), np.int64(source_x)
         own = np.int32(gradient[centres.pixels[k]])
-        _path_costs(work, (depth, height, row), source, sweeps)
+        most = _path_costs(work, (depth, height, row), source, sweeps)
+        per_cost, colour = f(1) / f(max(most - int(own), 1)), centres.colours[k]
+        place = centres.positions[k, 0], centres.positions[k, 1], centres.positions[k, 2]
 
-        # A path's cost counts both its ends in full; twice the sum of its edges counts them half.
-        most = spread(np.int32(1))
-        for line in range(0, depth * height * row, row):
-            for x in range(0, width, LANES):
-                cost = 2 * load(work.cost, line + x) - load(work.levels, line + x) - own
-                most = greater(most, where(steps() < width - x, cost, 0))
-                store(work.cost, line + x, cost, LANES)
-        per_cost, place, colour = f(1) / f(highest(most)), centres.positions[k], centres.colours[k]
-
-        for z in range(depth):
-            for y in range(height):
-                start, line = corner + z * strides[0] + y * strides[1], (z * height + y) * row
-                off_z, off_y = f(z0 + z - place[0]) * spacing[0], f(y0 + y - place[1]) * spacing[1]
-                for x in range(0, width, LANES):
-                    off_x = (cast(steps(), f) + f(x0 + x - place[2])) * spacing[2]
+        for x in range(0, width, LANES):
+            off_x = (cast(steps(), f) + f(x0 + x - place[2])) * step_x
+            for z in range(depth):
+                for y in range(height):
+                    p, q = corner + z * plane + y * image_row + x, (z * height + y) * row + x
+                    off_z, off_y = f(z0 + z - place[0]) * step_z, f(y0 + y - place[1]) * step_y
                     spatial = root(off_x * off_x + (off_z * off_z + off_y * off_y))
                     squares = spread(f(0))
                     for channel in range(len(channels) or len(features)):
-                        difference = load(features[channel], start + x) - colour[channel]
+                        difference = load(features[channel], p) - colour[channel]
                         squares = squares + difference * difference
-                    rise = load(work.levels, line + x) - own
+                    rise = load(levels, q) - own
                     unlike = cast(greater(rise, 0 - rise), f) * (1 / 255)
-                    eta = _exp(cast(load(work.cost, line + x), f) * per_cost + unlike)
+                    # A path's cost counts both its ends in full, and its edges count them half.
+                    twice_edges = 2 * load(costs, q) - load(levels, q) - own
+                    eta = _exp(cast(twice_edges, f) * per_cost + unlike)
                     distance = root(squares) + spatial * (weights.plain + weights.gradient * eta)
-                    old, owners = load(best, start + x), load(labels, start + x)
-                    store(labels, start + x, where(old <= distance, owners, k + 1), width - x)
-                    store(best, start + x, lesser(distance, old), width - x)
+                    old, owners = load(best, p), load(labels, p)
+                    store(labels, p, where(old <= distance, owners, k + 1), width - x)
+                    store(best, p, lesser(distance, old), width - x)
 
 
 @inline
@@ -206,57 +205,64 @@ def _exp(value: Lanes) -> Lanes:
 
 
 @inline
-def _copy_row(gradient: Array, width: int, line: int, work: _Work) -> None:
+def _copy_row(gradient: Array, start: int, width: int, line: int, work: _Work) -> None:
     """Copy one row of a window, padded with levels so high that no path goes through them."""
-    before = np.int32(0)
+    before = spread(np.int32(0))
     for x in range(0, width, LANES):
-        levels = where(steps() < width - x, cast(load(gradient, x), np.int32), _OUTSIDE)
+        levels = where(steps() < width - x, cast(load(gradient, start + x), np.int32), _OUTSIDE)
         running = levels + shift(levels, 1, 0)
         running = running + shift(running, 2, 0)
         running = running + shift(running, 4, 0)
         running = running + shift(running, 8, 0) + before
-        before = lane(running, LANES - 1)
+        before = spread(lane(running, LANES - 1))
         store(work.levels, line + x, levels, LANES)
         store(work.running, line + x, running, LANES)
         store(work.cost, line + x, spread(np.int32(_FAR)), LANES)
 
 
 @inline
-def _path_costs(work: _Work, shape: tuple[int, ...], source: tuple[int, ...], sweeps: int) -> None:
+def _path_costs(work: _Work, shape: tuple[int, ...], source: tuple[int, ...], sweeps: int) -> int:
     """The least sum of levels along a face-connected path from the source, both ends counted.
 
     Sweeps run outwards from the source's row and back in by turns. The first finds every path
     that never turns back towards that row, and each later one allows one more such turn.
+    Returns the highest of twice a pixel's cost less its level.
     """
     levels, running, cost = work
     depth, height, row = shape
     start = (source[0] * height + source[1]) * row + source[2]
     cost[start] = levels[start]
+    slices = 2 * max(source[0], depth - 1 - source[0]) + 1
+    rows = 2 * max(source[1], height - 1 - source[1]) + 1
+    far = most = spread(np.int32(_FAR))
     for sweep in range(sweeps):
-        for turn_z in range(depth):
-            z = _outwards(depth - 1 - turn_z if sweep & 1 else turn_z, source[0], depth)
+        most = spread(np.int32(0))
+        for turn_z in range(slices):
+            z = source[0] + _outwards(slices - 1 - turn_z if sweep & 1 else turn_z)
             below, above = height * row * (z > 0), height * row * (z < depth - 1)
-            for turn_y in range(height):
-                y = _outwards(height - 1 - turn_y if sweep & 1 else turn_y, source[1], height)
+            for turn_y in range(rows if 0 <= z < depth else 0):
+                y = source[1] + _outwards(rows - 1 - turn_y if sweep & 1 else turn_y)
+                if not 0 <= y < height:
+                    continue
                 line, up, down = (z * height + y) * row, row * (y > 0), row * (y < height - 1)
                 # Along a row, a path costs a difference of running sums: only a minimum is left.
-                least = np.int32(_FAR)
+                least = far
                 for p in range(line, line + row, LANES):
                     nearest = lesser(load(cost, p - up), load(cost, p + down))
-                    if depth > 1:
-                        nearest = lesser(
-                            nearest, lesser(load(cost, p - below), load(cost, p + above))
-                        )
+                    nearest = lesser(nearest, lesser(load(cost, p - below), load(cost, p + above)))
                     here, sums = lesser(load(cost, p), nearest + load(levels, p)), load(running, p)
                     lowest = lesser(_running_minimum(here - sums, 1), least)
-                    least = lane(lowest, LANES - 1)
+                    least = spread(lane(lowest, LANES - 1))
                     store(cost, p, lowest + sums, LANES)
-                least = np.int32(_FAR)
+                least = far
                 for p in range(line + row - LANES, line - 1, -LANES):
-                    sums = load(running, p) - load(levels, p)
+                    level = load(levels, p)
+                    sums = load(running, p) - level
                     lowest = lesser(_running_minimum(load(cost, p) + sums, -1), least)
-                    least = lane(lowest, 0)
-                    store(cost, p, lowest - sums, LANES)
+                    least, found = spread(lane(lowest, 0)), lowest - sums
+                    store(cost, p, found, LANES)
+                    most = greater(most, where(level < _OUTSIDE, 2 * found - level, 0))
+    return highest(most)
 
 
 @inline
@@ -268,6 +274,6 @@ def _running_minimum(values: Lanes, way: int) -> Lanes:
 
 
 @inline
-def _outwards(turn: int, middle: int, length: int) -> int:
-    """From the middle up to the end, and then from the middle down to 0."""
-    return middle + turn if middle + turn < length else length - 1 - turn
+def _outwards(turn: int) -> int:
+    """0, -1, 1, -2, 2 and so on. A row then need not wait for the one just before it."""
+    return (turn >> 1) ^ -(turn & 1)
