@@ -8,13 +8,14 @@ from scipy.sparse.csgraph import dijkstra
 
 from napari_superpixels.core.grid.blur import Blur
 from napari_superpixels.core.grid.buckets import UNREACHED, search_cells, search_windows
-from napari_superpixels.core.grid.edges import WALL, EdgeMetric, add_tolls, build_graph
+from napari_superpixels.core.grid.edges import WALL, EdgeMetric, PixelGraph, add_tolls
 from napari_superpixels.core.grid.sweeps import sweep_cells
 from napari_superpixels.core.methods.imslic.windows import search_boxes
 
 
-def graph_of(scene, stretch=1.5):
-    return build_graph(scene.grid, scene.features, scene.usable, EdgeMetric(stretch), scene.pool)
+def graph_of(scene, **metric):
+    metric = EdgeMetric(1.5, **metric)
+    return PixelGraph(scene.grid, scene.features, scene.usable, metric, scene.pool)
 
 
 def distances(graph, allowed, sources):
@@ -24,7 +25,7 @@ def distances(graph, allowed, sources):
         kept = ends[allowed[ends - offset]]
         rows += [kept]
         columns += [kept - offset]
-        lengths += [graph.lengths[edge, kept].astype(float)]
+        lengths += [graph.keep()[edge, kept].astype(float)]
     matrix = sparse.csr_matrix(
         (np.concatenate(lengths), (np.concatenate(rows), np.concatenate(columns))),
         shape=(len(allowed),) * 2,
@@ -44,7 +45,7 @@ def test_edges_have_the_length_of_the_stretching_map(shape):
             np.hstack([apart, (scene.features[:, p] - scene.features[:, q]).T]), axis=1
         )
         expected = np.where(scene.usable[q], exact * graph.units, WALL)
-        np.testing.assert_allclose(graph.lengths[edge, p], expected, atol=0.51)
+        np.testing.assert_allclose(graph.keep()[edge, p], expected, atol=0.51)
 
 
 @pytest.mark.parametrize("shape", [(1, 23, 31), (7, 9, 11), (1, 300, 400), (20, 70, 90)])
@@ -57,20 +58,20 @@ def test_edges_with_a_contrast_grow_with_the_square_of_the_blurred_difference(sh
         sums = ndimage.convolve1d(sums, taps, axis, mode="constant")
     blurred = 0.2 * features + 0.8 * sums[:-1] / np.maximum(sums[-1], 1e-9)
     blurred = np.array([grid.embed(channel, float) for channel in blurred])
-    graph = build_graph(grid, scene.features, scene.usable, metric, scene.pool)
+    graph = PixelGraph(grid, scene.features, scene.usable, metric, scene.pool)
     p = np.flatnonzero(scene.usable)
     for edge, (offset, move) in enumerate(zip(grid.offsets, grid.moves, strict=True)):
         squares = ((blurred[:, p] - blurred[:, p - offset]) ** 2).sum(axis=0)
         exact = (1.5 * np.linalg.norm(move * grid.spacing) + squares / 2) * graph.units
         expected = np.where(scene.usable[p - offset], np.minimum(exact, 60_000), WALL)
-        np.testing.assert_allclose(graph.lengths[edge, p], expected, atol=0.6)
+        np.testing.assert_allclose(graph.keep()[edge, p], expected, atol=0.6)
 
 
 def test_tolls_lengthen_edges_but_open_no_wall(shape):
     scene, _, _ = random_scene(shape)
     plain, tolled = graph_of(scene), graph_of(scene)
     add_tolls(tolled, np.full(scene.grid.size, 2, np.float32), scene.pool)
-    before, after = plain.lengths[:, scene.usable], tolled.lengths[:, scene.usable]
+    before, after = plain.keep()[:, scene.usable], tolled.keep()[:, scene.usable]
     assert np.array_equal(after, np.where(before == WALL, WALL, before + 2 * plain.units))
 
 
@@ -78,17 +79,29 @@ def test_tolls_lengthen_edges_but_open_no_wall(shape):
 def test_sweeps_converge_to_dijkstra(shape, small_tasks):
     scene, _, _ = random_scene(shape, holes=0)
     graph, seeds = graph_of(scene), pixels_of(scene, 3)
-    labels, found = sweep_cells(graph, scene.usable, seeds, 4.0, scene.pool, rounds=150)
+    labels, found = sweep_cells(graph, seeds, 4.0, rounds=150)
     exact = distances(graph, scene.usable, seeds)[:, scene.usable]
     assert np.array_equal(found[scene.usable], exact.min(axis=0))
     assert np.array_equal(exact[labels[scene.usable] - 1, range(scene.pixels)], exact.min(axis=0))
     assert not labels[~scene.usable].any()
 
 
+@pytest.mark.parametrize("shape", [(1, 23, 31), (7, 9, 11), (1, 300, 400), (24, 70, 90)])
+@pytest.mark.parametrize("sigma", [0, 1.5])
+def test_lengths_measured_tile_by_tile_give_the_same_cells(shape, sigma, small_tasks, monkeypatch):
+    scene, _, _ = random_scene(shape)
+    metric, seeds = {"contrast": 2.0, "blur": Blur(sigma)}, pixels_of(scene, 30)
+    expected = sweep_cells(graph_of(scene, **metric), seeds, 4.0)
+    monkeypatch.setattr("napari_superpixels.core.grid.edges._KEPT_BYTES", 0)
+    graph = graph_of(scene, **metric)
+    assert graph.around(scene.grid.whole) is not graph.around(scene.grid.whole)
+    assert np.array_equal(sweep_cells(graph, seeds, 4.0), expected)
+
+
 def test_one_round_of_sweeps_gives_most_pixels_their_exact_label():
     scene, _, _ = random_scene((1, 150, 200), holes=0)
     graph, seeds = graph_of(scene), pixels_of(scene, 60)
-    labels = sweep_cells(graph, scene.usable, seeds, 22.0, scene.pool)[0]
+    labels = sweep_cells(graph, seeds, 22.0)[0]
     exact = distances(graph, scene.usable, seeds).argmin(axis=0) + 1
     assert (labels == exact)[scene.usable].mean() > 0.85
 
@@ -111,7 +124,7 @@ def test_window_search_is_dijkstra_within_each_window(shape):
 def test_cell_search_is_dijkstra_within_each_cell(shape):
     scene, _, _ = random_scene(shape)
     graph, seeds = graph_of(scene), pixels_of(scene, 4)
-    labels = sweep_cells(graph, scene.usable, seeds, 9.0, scene.pool)[0]
+    labels = sweep_cells(graph, seeds, 9.0)[0]
     found = search_cells(graph, labels, np.bincount(labels)[1:], seeds, scene.pool)
     for label, seed in enumerate(seeds, 1):
         exact = np.minimum(distances(graph, labels == label, seed), UNREACHED)

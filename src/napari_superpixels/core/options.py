@@ -33,7 +33,7 @@ class Option:
             return bool(value)
         whole = isinstance(self.default, int)
         kind = "a whole number" if whole else "a number"
-        if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        if isinstance(value, bool) or not isinstance(value, (int, float, numbers.Real)):
             raise TypeError(f"{self.name} must be {kind}, not {value!r}")
         number = float(value)
         in_range = math.isfinite(number) and self.low <= number <= self.high

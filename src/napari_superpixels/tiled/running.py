@@ -16,12 +16,12 @@ import dask.threaded
 from dask.optimization import cull
 from dask.task_spec import Task, TaskRef
 
+from ..core.grid import scratch
 from ..core.grid.pool import all_cores
 from ..core.image.limits import memory_limit
 from ..core.progress import Progress
 from .checkpoint import load, save
 from .graph import Saving, TaskGraph
-from .heap import memory_reused
 
 _BYTES_PER_THREAD = 2**30
 _POLL_SECONDS = 0.2
@@ -103,7 +103,7 @@ def _run_on_threads(
     handed = [graph.add(hand_over, number, each).key for number, each in enumerate(tasks)]
     needed, finished = cull(graph.tasks, handed)[0], itertools.count(1)
     # With a pool of its own, a cancelled run waits for the tasks that have started.
-    with memory_reused(), ThreadPoolExecutor(threads) as pool:
+    with scratch.for_threads(threads), ThreadPoolExecutor(threads) as pool:
         callbacks = [(None, start_in_order, None, report, None)]
         dask.threaded.get(needed, handed, pool=pool, callbacks=callbacks)
     progress(1.0)

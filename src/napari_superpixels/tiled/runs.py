@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.grid import scratch
 from ..core.grid.jit import Array, kernel
+from ..core.grid.lanes import LANES, list_where, load, spread, store
 from .checkpoint import Entry
 from .layout import Box, extent, overlap
 
@@ -41,15 +43,17 @@ class Runs(NamedTuple):
 def pack(labels: Array, box: Box) -> Runs:
     """The runs of the labels that fill a box."""
     rows = np.require(labels, np.int32, ["C", "W"]).reshape(-1, labels.shape[-1])
-    most = _count_changes(rows) + len(rows) * (1 + rows.shape[1] // _LONGEST)
-    ids, lengths = np.empty(most, np.int32), np.empty(most, np.uint16)
-    count = _pack(rows, ids, lengths)
-    return Runs(box, ids[:count], lengths[:count])
+    if not rows.size:
+        return Runs(box, np.empty(0, np.int32), np.empty(0, np.uint16))
+    # Room for a run at each pixel costs nothing until it is written to.
+    ids, lengths = np.empty(rows.size, np.int32), np.empty(rows.size, np.uint16)
+    count = _pack(rows, np.empty(_LONGEST + 2 * LANES, np.int32), ids, lengths)
+    return Runs(box, ids[:count].copy(), lengths[:count].copy())
 
 
 def paint(box: Box, layers: Iterable[Runs]) -> Array:
     """The labels in a box, where each layer covers those before it, but for its label 0."""
-    labels = np.zeros(extent(box), np.int32)
+    labels = scratch.zeros(extent(box), np.int32)
     flat = (1,) * (3 - len(box))
     for layer in layers:
         if overlap(box, layer.box):
@@ -65,28 +69,22 @@ def paint(box: Box, layers: Iterable[Runs]) -> Array:
 
 
 @kernel
-def _count_changes(rows: Array) -> int:
-    count = 0
-    for y in range(len(rows)):
-        left, right = rows[y], rows[y, 1:]
-        for x in range(len(right)):
-            count += left[x] != right[x]
-    return count
-
-
-@kernel
-def _pack(rows: Array, ids: Array, lengths: Array) -> int:
+def _pack(rows: Array, stops: Array, ids: Array, lengths: Array) -> int:
     count = 0
     for y in range(len(rows)):
         for first in range(0, rows.shape[1], _LONGEST):
             row = rows[y, first : first + _LONGEST]
-            start, label = 0, row[0]
-            for x in range(len(row)):
-                if row[x] != label:
-                    ids[count], lengths[count] = label, x - start
-                    start, label, count = x, row[x], count + 1
-            ids[count], lengths[count] = label, len(row) - start
-            count += 1
+            runs, x = 0, 1
+            while x + LANES <= len(row):
+                runs = list_where(load(row, x) != load(row, x - 1), x, stops, runs)
+                x += LANES
+            for last in range(x, len(row)):
+                stops[runs] = last
+                runs += row[last] != row[last - 1]
+            stops[runs], start = len(row), 0
+            for run in range(runs + 1):
+                ids[count], lengths[count] = row[start], stops[run] - start
+                start, count = stops[run], count + 1
     return count
 
 
@@ -102,7 +100,6 @@ def _paint(
             while x < offsets[2] + shape[2]:
                 stop, label = x + int(lengths[run]), ids[run]
                 if seen and label and stop > 0:
-                    part = labels[z, y, max(x, 0) : min(stop, width)]
-                    for i in range(len(part)):
-                        part[i] = label
+                    for at in range(max(x, 0), min(stop, width), LANES):
+                        store(labels[z, y], at, spread(label), min(stop, width) - at)
                 x, run = stop, run + 1

@@ -94,10 +94,11 @@ def _segment_window(
 ) -> Entry:
     labels = assemble(box, layers)
     runs = pack(labels, box)
-    ids = np.setdiff1d(runs.ids, _held(labels, box, crossed, step.shape))
+    free = ~np.isin(runs.ids, _held(labels, box, crossed, step.shape))
+    ids = np.unique(runs.ids[free])
     if len(ids) < 2:
         return runs.as_entry()
-    released = np.repeat(np.isin(runs.ids, ids), runs.lengths).reshape(labels.shape)
+    released = np.repeat(free, runs.lengths).reshape(labels.shape)
     return _segment(step, window_pixels(box, margins) | {"mask": released}, box, ids)
 
 

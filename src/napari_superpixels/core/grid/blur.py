@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import scratch
 from .jit import Array, inline, kernel, unrolled
 from .lanes import LANES, Lanes, cast, load, spread, store
-from .layout import Grid, Tile
+from .layout import Grid, Patch, Tile
 from .pool import Pool
 
 _REACH = 2.0  # in σ
@@ -44,45 +43,39 @@ def _blurred(grid: Grid, features: Array, usable: Array, blur: Blur, pool: Pool)
 
     def fill(tile: Tile) -> None:
         z0, z1, y0, y1 = tile
-        values, plane = blurred_tile(grid, features, usable, blur, tile)
-        for local, z in enumerate(range(z0, z1), grid.border[0]):
+        values, plane, origin = blurred_tile(grid, features, usable, blur, tile)
+        for z in range(z0, z1):
             rows = slice(z * grid.plane + y0 * grid.row, z * grid.plane + y1 * grid.row)
-            own = values[:, local * plane + grid.row : (local + 1) * plane - grid.row]
+            own = values[:, z * plane + y0 * grid.row - origin : z * plane + y1 * grid.row - origin]
             np.copyto(result[:, rows], own, where=usable[rows])
 
     pool.map(fill, cached_tiles(grid, len(features)))
     return result
 
 
-def cached_tiles(grid: Grid, n_features: int) -> list[Tile]:
+def cached_tiles(grid: Grid, n_features: int, within: Tile | None = None) -> list[Tile]:
     """Tiles whose blurred features stay in the processor's cache."""
     rows = _VALUES_PER_TILE // (n_features * grid.row)
     depth = min(max(math.isqrt(rows), 8), grid.shape[0])
-    return [tile for tiles in grid.tiles(depth, max(rows // depth, 16)) for tile in tiles]
+    return [tile for tiles in grid.tiles(depth, max(rows // depth, 16), within) for tile in tiles]
 
 
-def blurred_tile(
-    grid: Grid, features: Array, usable: Array, blur: Blur, tile: Tile
-) -> tuple[Array, int]:
-    """A tile's blurred features as flat rows, and the length of one of their slices.
+def blurred_tile(grid: Grid, features: Array, usable: Array, blur: Blur, tile: Tile) -> Patch:
+    """The blurred features of a tile, the rows before and after it and any slice before it.
 
-    They include a row before and after the tile and, in a volume, the slice before it. Pixels
-    that are not usable hold arbitrary values.
+    Pixels that are not usable hold arbitrary values.
     """
     z0, z1, y0, y1 = tile
-    (along_z, along_y, along_x), plane = blur.taps(grid), (y1 - y0 + 2) * grid.row
-    z0 -= grid.border[0]
-    values = scratch.empty((len(features), (z1 - z0) * plane + 2 * LANES), np.float32)
+    tile = z0 - grid.border[0], z1, y0 - 1, y1 + 1
+    patch = grid.patch(tile, len(features), np.float32)
+    along_z, along_y, along_x = blur.taps(grid)
     lines = np.zeros((len(features) + 1, grid.row + len(along_x) + 2 * LANES), np.float32)
-    rows = (
-        np.empty(len(along_z) * len(along_y), np.int64),
-        np.empty(len(along_z) * len(along_y), np.float32),
-    )
+    taps = len(along_z) * len(along_y)
     _blur(
-        features, unrolled(len(features)), usable, grid.padded, (z0, z1, y0 - 1, y1 + 1),
-        along_z, along_y, along_x, blur.kept, rows, lines, values,
+        features, unrolled(len(features)), usable, grid.padded, tile, along_z, along_y, along_x,
+        blur.kept, (np.empty(taps, np.int64), np.empty(taps, np.float32)), lines, patch.values,
     )  # fmt: skip
-    return values, plane
+    return patch
 
 
 @lru_cache(64)

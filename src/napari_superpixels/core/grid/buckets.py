@@ -30,7 +30,7 @@ def search_windows(
 
     `boxes` is (n, 2, 3): the first and one past the last coordinate.
     """
-    grid = graph.grid
+    grid, lengths = graph.grid, graph.keep()
     # A key holds the distance above the label, so that one minimum settles both.
     keys = np.full(grid.size, (UNREACHED << 32) + len(seeds) + 1)
     order = np.argsort(seeds)
@@ -46,7 +46,7 @@ def search_windows(
         found = np.full(stop - start, np.iinfo(np.int64).max)
         owner, distance = np.zeros((2, stop - start), np.int32)
         _search_windows(
-            graph.lengths, grid.offsets, grid.strides, usable, seeds, boxes, chosen,
+            lengths, grid.offsets, grid.strides, usable, seeds, boxes, chosen,
             start, owner, distance, buckets, found,
         )  # fmt: skip
         with lock:
@@ -60,13 +60,13 @@ def search_cells(
     graph: PixelGraph, labels: Array, sizes: Array, sources: Array, pool: Pool
 ) -> Array:
     """Each pixel's distance from the source in its own cell, by paths inside that cell."""
-    grid = graph.grid
+    grid, lengths = graph.grid, graph.keep()
     distance = np.full(grid.size, UNREACHED, np.int32)
     waiting = grid.zeros(np.bool_)
 
     def search(low: int, high: int) -> None:
         buckets = _buckets(int(sizes[low:high].max()), 0)._replace(waiting=waiting)
-        _search_cells(graph.lengths, grid.offsets, labels, sources[low:high], distance, buckets)
+        _search_cells(lengths, grid.offsets, labels, sources[low:high], distance, buckets)
 
     pool.split(search, 0, len(sources), grid.size)
     return distance

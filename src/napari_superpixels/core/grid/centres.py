@@ -5,6 +5,8 @@ import numpy as np
 from .jit import Array, Scalar, inline, kernel
 from .layout import Grid
 
+_STRIDE = 5
+
 
 def mean_positions(grid: Grid, labels: Array, weights: Array, count: int) -> Array:
     """The weighted mean coordinates of labels 1 to `count`. One more label may occur."""
@@ -32,14 +34,16 @@ def _means(
     for z in range(depth):
         for y in range(height):
             start = (z * height + y) * row
-            these, their_weights = labels[start : start + row], weights[start:]
-            for x in range(row):
-                label, weight = np.uint32(these[x]), np.float64(their_weights[x])
-                sums[label, 0] += weight
-                sums[label, 2] += weight * y
-                sums[label, 3] += weight * x
-                if depth > 1:
-                    sums[label, 1] += weight * z
+            # In strides, since neighbours share a label, and each would wait for the other's sums.
+            for first in range(_STRIDE):
+                for x in range(first, row, _STRIDE):
+                    p = np.uint64(start + x)
+                    label, weight = np.uint32(labels[p]), np.float64(weights[p])
+                    sums[label, 0] += weight
+                    sums[label, 2] += weight * y
+                    sums[label, 3] += weight * x
+                    if depth > 1:
+                        sums[label, 1] += weight * z
     for k in range(len(means)):
         for axis in range(3):
             means[k, axis] = sums[k + 1, axis + 1] / sums[k + 1, 0]

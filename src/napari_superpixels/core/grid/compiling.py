@@ -154,6 +154,15 @@ class _ReplaceBuiltins(FunctionPass):
 class _BriefLowering(Lower):
     """Reads and writes an array's elements in a quarter of numba's instructions."""
 
+    def post_block(self, block: Any) -> None:
+        """Tell LLVM not to unroll a loop of unknown length: ours are short, and it is much code."""
+        super().post_block(block)
+        if any(self.blkmap[to].is_terminated for to in block.terminator.get_targets()):  # back
+            module = self.module
+            loop = module.add_metadata([module.add_metadata(["llvm.loop.unroll.runtime.disable"])])
+            loop.operands = (loop, loop.operands[-1])  # LLVM knows such a node by its naming itself
+            self.builder.block.terminator.set_metadata("llvm.loop", loop)
+
     def lower_getitem(self, wanted: Any, source: Any, array: Any, index: Any, call: Any) -> Any:
         if (address := self._address(array, index)) is None:
             return super().lower_getitem(wanted, source, array, index, call)

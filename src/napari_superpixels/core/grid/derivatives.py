@@ -1,5 +1,7 @@
 """Sobel derivatives of the features, and the two things that the methods make of them."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from .jit import Array, kernel, unrolled
@@ -19,11 +21,7 @@ def gradient_magnitude(grid: Grid, features: Array, usable: Array, pool: Pool) -
 
 
 def _run(grid: Grid, features: Array, usable: Array, gain: Array, area: bool, pool: Pool) -> Array:
-    # Sobel's weights are what IMSLIC's averaging at the corners of a pixel amounts to.
-    smoothing = 2.0 ** (grid.ndim - np.abs(grid.moves).sum(axis=1, keepdims=True))
-    taps = (grid.moves * smoothing * gain / (2 * 4 ** (grid.ndim - 1))).astype(np.float32)
-    out = grid.zeros(np.float32)
-
+    taps, out = (_sobel(grid) * gain).astype(np.float32), grid.zeros(np.float32)
     offsets, channels = grid.offsets, unrolled(len(features))
 
     def run(low: int, high: int) -> None:
@@ -31,6 +29,13 @@ def _run(grid: Grid, features: Array, usable: Array, gain: Array, area: bool, po
 
     pool.split(run, grid.first, grid.last)
     return out
+
+
+@lru_cache(16)
+def _sobel(grid: Grid) -> Array:
+    """Sobel's weights, which are what IMSLIC's averaging at the corners of a pixel amounts to."""
+    smoothing = 2.0 ** (grid.ndim - np.abs(grid.moves).sum(axis=1, keepdims=True))
+    return grid.moves * smoothing / (2 * 4 ** (grid.ndim - 1))
 
 
 @kernel

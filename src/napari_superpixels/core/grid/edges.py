@@ -8,19 +8,13 @@ from . import scratch
 from .blur import Blur, blurred_tile, cached_tiles
 from .jit import Array, kernel, unrolled
 from .lanes import LANES, cast, greater, lesser, load, root, spread, store, where
-from .layout import Grid, Tile
+from .layout import Grid, Patch, Tile
 from .pool import Pool
 
 WALL = 65_535  # the length of an edge that touches an unusable pixel
 _LONGEST = 60_000
-
-
-class PixelGraph(NamedTuple):
-    """`lengths[e, p]` joins pixel p to pixel `p - grid.offsets[e]`, in whole units."""
-
-    grid: Grid
-    lengths: Array
-    units: float  # for each unit of the features
+_SPAN = 512  # pixels whose features stay in the nearest cache while all their edges are measured
+_KEPT_BYTES = 2**24  # more lengths are measured again when needed, which beats fresh memory
 
 
 class EdgeMetric(NamedTuple):
@@ -36,35 +30,64 @@ class EdgeMetric(NamedTuple):
     extras: Array | float = 0.0  # added to the length of each of the grid's moves
 
 
-def build_graph(
-    grid: Grid, features: Array, usable: Array, metric: EdgeMetric, pool: Pool
-) -> PixelGraph:
-    """The graph of the features, which are blurred a tile at a time."""
-    steps = metric.stretch * grid.move_lengths
-    # Fine enough to tell a diagonal from a straight step, yet with room for a strong edge.
-    shortest = float(steps.min())
-    units = min(max(16 / shortest, 32 if metric.contrast else 128), 1024, 4096 / shortest)
-    steps = np.minimum(steps * units, _LONGEST).astype(np.float32)
-    added = np.full(len(steps), metric.extras * units + 0.5, np.float32)  # the half is for rounding
-    gain = units / metric.contrast if metric.contrast else units**2
-    lengths = scratch.empty((len(steps), grid.size), np.uint16)
+class PixelGraph:
+    """Edge `e` of pixel p joins it to `p - grid.offsets[e]`. Lengths are whole `units`."""
 
-    def measure(tile: Tile) -> None:
-        values, plane = blurred_tile(grid, features, usable, metric.blur, tile)
+    def __init__(
+        self, grid: Grid, features: Array, usable: Array, metric: EdgeMetric, pool: Pool
+    ) -> None:
+        self.grid, self.usable, self.pool = grid, usable, pool
+        self._features, self._metric = features, metric
+        steps = metric.stretch * grid.move_lengths
+        # Fine enough to tell a diagonal from a straight step, yet with room for a strong edge.
+        shortest = min(steps.tolist())
+        units = min(max(16 / shortest, 32 if metric.contrast else 128), 1024, 4096 / shortest)
+        self.units = units  # for each unit of the features
+        self._steps = np.minimum(steps * units, _LONGEST).astype(np.float32)
+        self._added = np.full(len(steps), metric.extras * units + 0.5, np.float32)  # to round
+        self._whole: Patch | None = None
+        if 2 * len(steps) * grid.size <= _KEPT_BYTES:
+            self.keep()
+
+    def keep(self) -> Array:
+        """The (edges, pixels) lengths of the whole grid, which are measured only once."""
+        if self._whole is None:
+            grid = self.grid
+            whole = Patch(scratch.empty((len(self._steps), grid.size), np.uint16), grid.plane, 0)
+            tiles = cached_tiles(grid, len(self._features))
+            self.pool.map(lambda tile: self._measure(tile, whole), tiles)
+            self._whole = whole
+        return self._whole.values
+
+    def around(self, tile: Tile) -> Patch:
+        """The lengths of all edges that touch a tile."""
+        if self._whole is not None:
+            return self._whole
+        (z0, z1, y0, y1), grid = tile, self.grid
+        deep = grid.border[0]
+        patch = grid.patch((z0, z1 + deep, y0 - 1, y1 + 1), len(self._steps), np.uint16)
+        inside = z0, min(z1, grid.shape[0]) + deep, max(y0 - deep, 1), min(y1, grid.shape[1]) + 1
+        for part in cached_tiles(grid, len(self._features), inside):
+            self._measure(part, patch)
+        return patch
+
+    def _measure(self, tile: Tile, lengths: Patch) -> None:
+        grid, metric = self.grid, self._metric
+        values = Patch(self._features, grid.plane, 0)
+        if metric.blur.sigma:
+            values = blurred_tile(grid, self._features, self.usable, metric.blur, tile)
+        gain = self.units / metric.contrast if metric.contrast else self.units**2
         _measure(
-            values, unrolled(len(values)), plane, usable, grid.moves, grid.plane, grid.row, tile,
-            steps, added, gain, metric.contrast > 0, lengths,
+            values, unrolled(len(self._features)), self.usable, grid.moves, grid.plane, grid.row,
+            tile, self._steps, self._added, gain, metric.contrast > 0, lengths,
         )  # fmt: skip
-
-    pool.map(measure, cached_tiles(grid, len(features)))
-    return PixelGraph(grid, lengths, units)
 
 
 def add_tolls(graph: PixelGraph, tolls: Array, pool: Pool) -> None:
     """Lengthen each edge by the mean of its two ends' tolls, given in feature units."""
-    grid = graph.grid
+    grid, lengths = graph.grid, graph.keep()
     pool.split(
-        lambda low, high: _add_tolls(tolls, grid.offsets, graph.units, low, high, graph.lengths),
+        lambda low, high: _add_tolls(tolls, grid.offsets, graph.units, low, high, lengths),
         grid.first,
         grid.last,
     )
@@ -72,9 +95,8 @@ def add_tolls(graph: PixelGraph, tolls: Array, pool: Pool) -> None:
 
 @kernel
 def _measure(
-    values: Array,
+    features: Patch,
     channels: tuple[int, ...],
-    tile_plane: int,
     usable: Array,
     moves: Array,
     plane: int,
@@ -84,29 +106,31 @@ def _measure(
     added: Array,
     gain: float,
     squared: bool,
-    lengths: Array,
+    lengths: Patch,
 ) -> None:
     z0, z1, y0, y1 = tile
+    values, count = features.values, (y1 - y0) * row - 2
     for z in range(z0, z1):
-        for y in range(y0, y1):
-            start = z * plane + y * row
-            local = (z - z0 + (z0 > 0)) * tile_plane + (y - y0 + 1) * row
+        for done in range(0, count, _SPAN):
+            at, left = y0 * row + 1 + done, min(count - done, _SPAN)
+            start, first = z * plane + at, z * features.plane + at - features.origin
+            target = z * lengths.plane + at - lengths.origin
             for edge in range(len(moves)):
                 in_plane = moves[edge, 1] * row + moves[edge, 2]
                 other = start - moves[edge, 0] * plane - in_plane
-                local_other = local - moves[edge, 0] * tile_plane - in_plane
-                step, extra, out = steps[edge], added[edge], lengths[edge]
-                for x in range(1, row - 1, LANES):
+                second = first - moves[edge, 0] * features.plane - in_plane
+                step, extra, out = steps[edge], added[edge], lengths.values[edge]
+                for i in range(0, left, LANES):
                     squares = spread(np.float32(0))
                     for channel in range(len(channels) or len(values)):
                         these = values[channel]
-                        rise = load(these, local + x) - load(these, local_other + x)
+                        rise = load(these, first + i) - load(these, second + i)
                         squares = squares + rise * rise
                     squares = squares * gain
                     length = (squares + step if squared else root(squares + step * step)) + extra
                     length = lesser(greater(length, 1), _LONGEST)
-                    length = where(load(usable, start + x) & load(usable, other + x), length, WALL)
-                    store(out, start + x, cast(cast(length, np.int32), np.uint16), row - 1 - x)
+                    length = where(load(usable, start + i) & load(usable, other + i), length, WALL)
+                    store(out, target + i, cast(cast(length, np.int32), np.uint16), left - i)
 
 
 @kernel

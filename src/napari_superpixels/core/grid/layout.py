@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import pairwise, product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,6 +18,14 @@ from .jit import Array, kernel
 from .lanes import LANES
 
 Tile = tuple[int, int, int, int]  # z0, z1, y0, y1: whole rows, the upper bounds past the end
+
+
+class Patch(NamedTuple):
+    """Flat arrays for a part of a grid: (z, y, x) lies at `z * plane + y * row + x - origin`."""
+
+    values: Array
+    plane: int
+    origin: int
 
 
 class Grid:
@@ -42,10 +51,27 @@ class Grid:
         self.first = int(self.offsets[-1])
         self.layout = (*self.shape, self.first, self.plane)  # for kernels that walk row by row
         self.last = self.end - self.first
+        self.whole = self.border[0], self.border[0] + self.shape[0], 1, 1 + self.shape[1]
 
     def zeros(self, dtype: DTypeLike, *leading: int) -> Array:
         """A flat array of zeros, or a stack of them."""
         return scratch.zeros((*leading, self.size), dtype)
+
+    def framed(self, dtype: DTypeLike, *leading: int) -> Array:
+        """As `zeros`, but only the border is set: the caller writes every real pixel."""
+        flat = scratch.empty((*leading, self.size), dtype)
+        flat[..., : self.first] = flat[..., self.last :] = 0
+        flat[..., :: self.row] = flat[..., self.row - 1 :: self.row] = 0
+        if self.ndim == 3:
+            flat[..., : self.end].reshape(-1, *self.padded)[:, :, :: self.padded[1] - 1] = 0
+        return flat
+
+    def patch(self, tile: Tile, count: int, dtype: DTypeLike) -> Patch:
+        """`count` unset arrays for a tile, with room for lanes at its last pixel."""
+        z0, z1, y0, y1 = tile
+        plane = (y1 - y0) * self.row
+        values = scratch.empty((count, (z1 - z0) * plane + 2 * LANES), dtype)
+        return Patch(values, plane, z0 * plane + y0 * self.row)
 
     def inner(self, flat: Array) -> Array:
         """A (..., z, y, x) view of a flat array, without the border."""
@@ -92,9 +118,9 @@ class Grid:
                 return float(max(side, low))
         return float(sides[-1])
 
-    def tiles(self, depth: int, height: int) -> list[list[Tile]]:
+    def tiles(self, depth: int, height: int, within: Tile | None = None) -> list[list[Tile]]:
         """Tiles of at least this depth and height, in groups within which no two touch."""
-        return _tiles(self.shape, depth, height)
+        return _tiles(within or self.whole, depth, height)
 
 
 @lru_cache(16)
@@ -104,12 +130,10 @@ def shared_grid(shape: tuple[int, ...], spacing: tuple[float, ...]) -> Grid:
 
 
 @lru_cache(64)
-def _tiles(shape: tuple[int, ...], depth: int, height: int) -> list[list[Tile]]:
+def _tiles(whole: Tile, depth: int, height: int) -> list[list[Tile]]:
     groups: dict[tuple[int, int], list[Tile]] = {}
-    along_z, along_y = (
-        _even_cuts(int(shape[0] > 1), shape[0], depth),
-        _even_cuts(1, shape[1], height),
-    )
+    z0, z1, y0, y1 = whole
+    along_z, along_y = _even_cuts(z0, z1 - z0, depth), _even_cuts(y0, y1 - y0, height)
     for (i, slices), (j, rows) in product(enumerate(along_z), enumerate(along_y)):
         groups.setdefault((i % 2, j % 2), []).append((*slices, *rows))
     return list(groups.values())

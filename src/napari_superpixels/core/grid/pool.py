@@ -81,4 +81,6 @@ class Pool:
     ) -> list[Result]:
         """`task(low, high)` over the parts of a range of pixels, or of things with `pixels`."""
         parts = spans(start, stop, stop - start if pixels is None else pixels)
+        if len(parts) == 1:
+            return [task(start, stop)]
         return self.map(lambda part: task(*part), parts)

@@ -1,11 +1,13 @@
 """Work arrays that reuse the memory of those before them.
 
-Between calls the system takes freed memory back, and fetching it again page by page is a third of
-the time for a photograph. Larger arrays come in huge pages, and are not kept.
+The system takes freed memory back. Fetching it again is a third of the time for a photograph, and
+in a virtual machine it can take longer than all the work on a large image.
 """
 
 import math
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,36 +15,67 @@ from numpy.typing import DTypeLike
 
 from .jit import Array
 
-_POWERS = range(17, 23)  # of two: the blocks' sizes in bytes
-_KEPT_BYTES = 2**23  # of each size
+KEPT_BYTES = 2**26  # at most, once no array uses them
+_LEAST_BYTES = 2**16  # the system's allocator reuses smaller blocks by itself
+_CACHE_LINE = 64  # lanes that start on one are read and written twice as fast
 
-_spare: dict[int, list[Array]] = {power: [] for power in _POWERS}
+# Arrays die in any thread and at any moment, so these change only in single steps, with no lock.
+_spare: list[memoryview] = []  # the latest first
+_lent: dict[int, tuple[Any, memoryview]] = {}
+_shares = [1]  # of `KEPT_BYTES`: the usual one, and those of each `for_threads`
 
 
 def empty(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
     """As `np.empty`. Its memory is used again once it and all its views have gone."""
     count = math.prod(shape) if isinstance(shape, tuple) else shape
-    power = int(count * np.dtype(dtype).itemsize - 1).bit_length()
-    if power not in _spare:
+    if (size := count * np.dtype(dtype).itemsize) < _LEAST_BYTES:
         return np.empty(shape, dtype)
-    try:
-        block = _spare[power].pop()
-    except IndexError:
-        block = np.empty(1 << power, np.uint8)
-    array: Any = np.frombuffer(block.data, dtype, count)  # views keep this alive, not the block
-    weakref.finalize(array, _keep, power, block).atexit = False
+    block = _take(size)
+    array: Any = np.frombuffer(block, dtype, count)  # views keep this alive
+    watch = weakref.ref(array, _give_back)
+    _lent[id(watch)] = watch, block
     return array.reshape(shape)
 
 
-def zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+def zeros(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
     """As `np.zeros`."""
-    if math.prod(shape) * np.dtype(dtype).itemsize > 1 << _POWERS[-1]:
-        return np.zeros(shape, dtype)
     array = empty(shape, dtype)
     array.fill(0)
     return array
 
 
-def _keep(power: int, block: Array) -> None:
-    if len(_spare[power]) << power < _KEPT_BYTES:
-        _spare[power].append(block)
+@contextmanager
+def for_threads(count: int) -> Iterator[None]:
+    """Within this block, keep as much again for each thread that works through tiles."""
+    _shares.append(count)
+    try:
+        yield
+    finally:
+        _shares.remove(count)
+        _trim()
+
+
+def _take(size: int) -> memoryview:
+    for index, block in enumerate(_spare):
+        if size <= len(block) <= 1.25 * size:
+            try:
+                block = _spare.pop(index)
+            except IndexError:
+                break
+            if len(block) >= size:  # unless another thread came between
+                return block
+    fresh = np.empty(size + _CACHE_LINE, np.uint8)
+    start = -fresh.ctypes.data % _CACHE_LINE
+    return fresh.data[start : start + size]
+
+
+def _give_back(watch: Any) -> None:
+    _, block = _lent.pop(id(watch))
+    if len(block) <= KEPT_BYTES:
+        _spare.insert(0, block)
+        _trim()
+
+
+def _trim() -> None:
+    while sum(map(len, _spare)) > sum(_shares) * KEPT_BYTES:
+        del _spare[-1:]

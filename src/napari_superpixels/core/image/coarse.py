@@ -29,17 +29,15 @@ class Coarse:
         if self.scene is self.full:
             return blocks
         full, small = self.full.grid, self.scene.grid
-        corners = (small.coordinates(blocks) - small.border) * self.block + full.border
-        limits = np.add(full.border, full.shape)
-        pixels = np.empty(len(blocks), np.int64)
+        pixels, layouts = np.empty(len(blocks), np.int64), (full.layout, small.layout)
 
         def choose(low: int, high: int) -> None:
             _most_typical(
-                self.full.features, self.full.usable, full.strides, corners[low:high], self.block,
-                limits, self.scene.features, blocks[low:high], pixels[low:high],
+                self.full.features, self.full.usable, layouts, self.block, self.scene.features,
+                blocks[low:high], pixels[low:high],
             )  # fmt: skip
 
-        self.full.pool.split(choose, 0, len(blocks), 8 * len(blocks) * int(self.block.prod()))
+        self.full.pool.split(choose, 0, len(blocks), 8 * len(blocks) * full.size // small.size)
         return pixels
 
 
@@ -51,12 +49,13 @@ def block_side(pitch: float, across: float) -> float:
 def coarsen(scene: Scene, side: float, apart: Array | None = None) -> Coarse:
     """Average over blocks of about this physical side; smaller ones if two of `apart` share one."""
     full = scene.grid
-    block = np.minimum(np.maximum((side / full.spacing + 0.5).astype(int), 1), full.shape)
+    axes = zip(full.spacing.tolist(), full.shape, strict=True)
+    block = np.array([min(max(int(side / step + 0.5), 1), length) for step, length in axes])
     if apart is not None:
         places = full.coordinates(apart) - full.border
         while block.max() > 1 and not np.diff(np.sort(places // block @ full.strides)).all():
             block = np.maximum(block * 3 // 4, 1)
-    if (block == 1).all():
+    if max(block.tolist()) == 1:
         return Coarse(scene, scene, block)
     shape = tuple(
         -(-length // each) for length, each in zip(full.shape, block.tolist(), strict=True)
@@ -136,22 +135,25 @@ def _average(
 def _most_typical(
     features: Array,
     usable: Array,
-    strides: Array,
-    corners: Array,
+    layouts: tuple[tuple[int, ...], ...],
     block: Array,
-    limits: Array,
     means: Array,
     blocks: Array,
     pixels: Array,
 ) -> None:
+    depth, height, width, first, plane = layouts[0]
+    _, _, small_width, small_first, small_plane = layouts[1]
     for k in range(len(blocks)):
+        small_z, rest = divmod(np.uint32(blocks[k] - small_first), np.uint32(small_plane))
+        small_y, small_x = divmod(rest, np.uint32(small_width + 2))
+        z0, y0, x0 = small_z * block[0], small_y * block[1], small_x * block[2]
         least, best = np.float32(np.inf), np.int64(0)
-        for z in range(min(block[0], limits[0] - corners[k, 0])):
-            for y in range(min(block[1], limits[1] - corners[k, 1])):
-                start = (corners[k, 0] + z) * strides[0] + (corners[k, 1] + y) * strides[1]
+        for z in range(min(block[0], depth - z0)):
+            for y in range(min(block[1], height - y0)):
+                start = first + (z0 + z) * plane + (y0 + y) * (width + 2) + x0
                 off_middle = abs(2 * z + 1 - block[0]) + abs(2 * y + 1 - block[1])
-                for x in range(min(block[2], limits[2] - corners[k, 2])):
-                    p = np.uint64(start + corners[k, 2] + x)
+                for x in range(min(block[2], width - x0)):
+                    p = np.uint64(start + x)
                     gap = np.float32(1e-3 * (off_middle + abs(2 * x + 1 - block[2])))  # for ties
                     for channel in range(len(features)):
                         difference = features[channel, p] - means[channel, np.uint64(blocks[k])]

@@ -24,10 +24,11 @@ def diffuse(
 
     The array passed in is used as work space.
     """
+    if not steps:
+        return features
     rates = (grid.spacing.min() / grid.spacing[::-1][: grid.ndim]) ** 2
     rates = (rates * 0.4 / max(rates.sum(), 2)).astype(np.float32)
-    smoothed = np.zeros(features.shape, np.float32) if steps else features
-
+    smoothed = grid.framed(np.float32, len(features))
     faces, channels = tuple(grid.faces.tolist()), unrolled(len(features))
 
     def step(low: int, high: int) -> None:
@@ -55,7 +56,8 @@ def _step(
 ) -> None:
     count, floor = len(channels) or len(features), np.float32(squared_edge)
     for p in range(low, high, LANES):
-        inside = load(usable, p)
+        inside, first = load(usable, p), load(features[0], p)
+        result = first  # the first feature takes each flow at once; any others take it from `flows`
         for side in range(2 * len(faces)):
             q = p + faces[side >> 1] * (1 - 2 * (side & 1))
             squares = spread(floor)
@@ -63,8 +65,11 @@ def _step(
                 rise = load(features[channel], q) - load(features[channel], p)
                 squares = squares + rise * rise
             flow = where(inside & load(usable, q), rates[side >> 1] * floor / squares, 0)
-            store(flows, side * LANES, flow, LANES)
-        for channel in range(count):
+            result = result + flow * (load(features[0], q) - first)
+            if count > 1:
+                store(flows, side * LANES, flow, LANES)
+        store(out[0], p, result, high - p)
+        for channel in range(1, count):
             result = here = load(features[channel], p)
             for side in range(2 * len(faces)):
                 q = p + faces[side >> 1] * (1 - 2 * (side & 1))

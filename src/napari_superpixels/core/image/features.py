@@ -24,7 +24,7 @@ def compute_features(
     grid = source.grid
     used = len(scaling.low)
     has_depth = source.depth is not None and scaling.depth_gain > 0
-    features = grid.zeros(np.float32, len(scaling.mixing) + has_depth)
+    features = grid.framed(np.float32, len(scaling.mixing) + has_depth)
     gain = (scaling.mixing.diagonal() if scaling.colour else 100) / scaling.span
     exact_in_float32 = source.values.dtype.kind in "biu" and source.values.itemsize <= 2
     low, scale = (scaling.low, gain) if exact_in_float32 else (np.zeros(used), np.ones(used))
@@ -87,6 +87,8 @@ def _mix(block: Array, mixing: Array, usable: Array, start: int, plane: int, out
             inside = usable[at:]
             for feature in range(len(mixing)):
                 total = out[feature, at:]
+                for x in range(width):
+                    total[x] = 0
                 for channel in range(channels):
                     weight, values = mixing[feature, channel], block[channel, z, y]
                     for x in range(width if weight else 0):

@@ -1,6 +1,6 @@
 """The pixels that set a channel's scale: a sample of the specimen, without padding or debris."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -55,18 +55,31 @@ class Specimen(NamedTuple):
 
 def pick(shape: tuple[int, ...], usable: Array | None, among: Array | None = None) -> Array:
     """`Sample.places` for some of the usable pixels, or of those that `among` marks."""
-    size, among = shape[0] * shape[1] * shape[2], usable if among is None else among
-    picks = np.arange(size) if size <= _SAMPLES else (_fractions() * size).astype(int)
+    among = usable if among is None else among
+    places = _unmasked_places(shape)
     if among is not None:
-        picks = picks[values_at(among, picks)]
-        if len(picks) < _SAMPLES // 2:
+        places = places.compress(values_at(among, places[0]), axis=1)
+        if len(places[0]) < _SAMPLES // 2:
             picks = np.flatnonzero(among)
-            if len(picks) > _SAMPLES:
-                picks = picks[(_fractions() * len(picks)).astype(int)]
-    beside = picks + (picks - picks // shape[2] * shape[2] < shape[2] - 1)
+            places = _with_neighbours(picks[_drawn(len(picks))], shape[2])
     if usable is not None:
-        beside = np.where(values_at(usable, beside), beside, picks)
-    return np.array([picks, beside])
+        places = np.where(values_at(usable, places[1]), places, places[0])
+    return places
+
+
+@lru_cache(4)
+def _unmasked_places(shape: tuple[int, ...]) -> Array:
+    places = _with_neighbours(_drawn(shape[0] * shape[1] * shape[2]), shape[2])
+    places.flags.writeable = False
+    return places
+
+
+def _drawn(size: int) -> Array:
+    return np.arange(size) if size <= _SAMPLES else (_fractions() * size).astype(int)
+
+
+def _with_neighbours(picks: Array, width: int) -> Array:
+    return np.array([picks, picks + (picks % width < width - 1)])
 
 
 def values_at(volume: Array, places: Array) -> Array:

@@ -1,5 +1,6 @@
 """Fits how raw values become features: about 0 to 100, like CIELAB, whatever their range."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -78,12 +79,12 @@ def fit_source(
     ]
 
     low, span, sigmas = _ranges(samples, together=colour)
-    for channel in np.flatnonzero(span == 0):
-        # A sample can miss the few objects on a perfectly flat background.
-        span[channel] = _rare_span(source.values[channel], source.usable, low[channel])
-    if colour:
-        span[:] = span.max()
-    span[span == 0] = 1
+    # A sample can miss the few objects on a perfectly flat background.
+    spans = [
+        each or _rare_span(channel, source.usable, lowest)
+        for channel, lowest, each in zip(source.values, low, span.tolist(), strict=False)
+    ]
+    span = np.array([(max(spans) if colour else each) or 1.0 for each in spans])
 
     mixing = np.diag(weights) if colour else _weigh(weights)
     if len(mixing) > MAX_FEATURES:
@@ -160,7 +161,7 @@ def _noise(
         mixed = np.array([sigma(rises) for rises in gains @ _read_together(source, samples)[1]])
     else:
         mixed = gains @ sigmas  # each feature is one channel
-    return 100 * float(np.sqrt((mixed**2).sum() / (3 if colour else 1)))
+    return 100 * math.hypot(*mixed.tolist()) / math.sqrt(3 if colour else 1)
 
 
 def _is_colour(source: Source, places: Array, convert2lab: bool | None) -> bool:

@@ -59,7 +59,8 @@ def open_source(
     grid = shared_grid(tuple(padded[i] for i in order), tuple(_spacing(spacing, shape, order)))
 
     def lifted(array: Array) -> Array:
-        array = array[None] if axis is None else np.moveaxis(array, axis, 0)
+        spatial = [i for i in range(array.ndim) if i != axis]
+        array = array[None] if axis is None else array.transpose(axis, *spatial)
         array = array[:, None] if len(shape) == 2 else array
         return array.transpose(0, *(i + 1 for i in order))
 
@@ -119,6 +120,8 @@ def _aligned(name: str, array: Any, shape: tuple[int, ...], order: tuple[int, ..
 
 def _spacing(spacing: Any, shape: tuple[int, ...], order: tuple[int, ...]) -> list[float]:
     """Pixel sizes along z, y and x, as multiples of the smallest."""
+    if spacing is None:
+        return [1.0] * 3
     sizes = check_spacing(spacing, len(shape))
     finest = min((float(s) for s, n in zip(sizes, shape, strict=True) if n > 1), default=1)
     ratios = [float(s) / finest if n > 1 else 1 for s, n in zip(sizes, shape, strict=True)]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import options
+from ..grid import scratch
 from ..grid.jit import Array
 from ..grid.pool import Pool
 from ..image.axes import ChannelAxis
@@ -60,7 +61,7 @@ class MethodCall:
         if self.specks.total:
             labels = self.scene.grid.zeros(np.int32) if labels is None else labels
             labels[self.specks.pixels] = self.count + self.specks.numbers
-        shaped = np.zeros(self.source.shape, np.int32)
+        shaped = (scratch.zeros if labels is None else scratch.empty)(self.source.shape, np.int32)
         if labels is not None:
             grid = self.scene.grid
             view, inner = shaped.reshape(grid.shape), grid.inner(labels)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..grid.blur import Blur
 from ..grid.derivatives import area_elements
-from ..grid.edges import EdgeMetric, PixelGraph, build_graph
+from ..grid.edges import EdgeMetric, PixelGraph
 from ..grid.jit import Array
 from ..image.scene import Scene
 
@@ -53,7 +53,7 @@ def blur_sigma(scene: Scene, pitch: float) -> float:
 
 def _graph(scene: Scene, metric: EdgeMetric) -> PixelGraph:
     metric = metric._replace(extras=_skipped_texture(scene, metric))
-    return build_graph(scene.grid, scene.features, scene.usable, metric, scene.pool)
+    return PixelGraph(scene.grid, scene.features, scene.usable, metric, scene.pool)
 
 
 def _skipped_texture(scene: Scene, metric: EdgeMetric) -> Array | float:
@@ -62,7 +62,7 @@ def _skipped_texture(scene: Scene, metric: EdgeMetric) -> Array | float:
     Without it, a step between thick slices is a short cut, and regions grow into ragged columns.
     """
     grid, stretch = scene.grid, metric.stretch
-    if grid.spacing[-grid.ndim :].min() == grid.spacing[-grid.ndim :].max():
+    if len(set(grid.spacing.tolist()[-grid.ndim :])) == 1:
         return 0
     axis = 3 - grid.ndim + int(grid.spacing[-grid.ndim :].argmin())
     fine, step = grid.spacing[axis], grid.strides[axis]

@@ -50,7 +50,7 @@ def oversegment(call: MethodCall, block: int = 1) -> tuple[Array, int]:
         graph = paper_graph(scene, scale)
     if call.boundaries is not None:
         add_tolls(graph, strengths * np.float32(_BOUNDARY_TOLL), scene.pool)
-    cells = sweep_cells(graph, scene.usable, seeds, pitch, scene.pool)[0]
+    cells = sweep_cells(graph, seeds, pitch)[0]
     del graph
     scene.connect(cells, seeds)
     return cells, len(seeds)

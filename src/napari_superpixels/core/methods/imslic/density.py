@@ -28,7 +28,7 @@ def content_density(
     coarse = coarsen(scene, block_side(pitch, COARSE_WIDTH))
     areas = pixel_areas(coarse.scene, stretch(pitch, call.roundness), call.count)
     density = coarse.scene.grid.inner(areas)
-    for axis in (2, 1, 0):  # the last first, so that the larger steps copy whole rows
+    for axis in range(2, 2 - scene.grid.ndim, -1):  # the last first, so the rest copy whole rows
         density = density.take(np.arange(scene.grid.shape[axis]) // coarse.block[axis], axis)
     density *= scene.grid.inner(scene.usable)
     call.report(1.0)

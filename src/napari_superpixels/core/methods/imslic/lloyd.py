@@ -92,6 +92,7 @@ def _settle(
     """All iterations but the last, which only assigns."""
     grid, pool = scene.grid, scene.pool
     graph = variant.graph(scene, stretch(pitch, call.roundness), blur_sigma(scene, pitch))
+    graph.keep()
     for iteration in range(1, call.max_num_iter):
         windows = search_boxes(grid, areas, seeds, pitch) if variant.search == "window" else None
         labels = _assign(scene, graph, seeds, pitch, windows)
@@ -121,5 +122,5 @@ def _assign(
     rounds: int = 1,
 ) -> Array:
     if windows is None:
-        return sweep_cells(graph, scene.usable, seeds, pitch, scene.pool, rounds)[0]
+        return sweep_cells(graph, seeds, pitch, rounds)[0]
     return search_windows(graph, scene.usable, seeds, windows, scene.pool)[0]
