@@ -21,6 +21,7 @@ from skimage import data
 from skimage.segmentation import slic
 
 from napari_superpixels import core
+from napari_superpixels.core.grid import scratch
 
 Row = tuple[str, list[str]]  # a heading, and its cells
 Work = tuple[np.ndarray, int]  # an image, and its count of regions
@@ -42,14 +43,13 @@ def volume() -> np.ndarray:
 
 
 def seconds(*calls: Callable[[], object], repeats: int = 3) -> list[float]:
-    """The least time of each call. They take turns, so that a busy spell slows them alike."""
-    best = [np.inf] * len(calls)
-    for _ in range(repeats):
-        for index, call in enumerate(calls):
-            start = time.perf_counter()
-            call()
-            best[index] = min(best[index], time.perf_counter() - start)
-    return best
+    """The median time of each call. They take turns, so that a busy spell slows them alike."""
+    times = np.empty((repeats, len(calls)))
+    for turn, index in np.ndindex(times.shape):
+        start = time.perf_counter()
+        calls[index]()
+        times[turn, index] = time.perf_counter() - start
+    return np.median(times, axis=0).tolist()
 
 
 def photograph() -> np.ndarray:
@@ -83,9 +83,9 @@ def peers() -> Iterator[Row]:
     methods = {"`slic`'s time": slic, **ours, **colour_peers()}
     cells: dict[str, list[str]] = {name: [] for name in methods}
     for image, count, options, repeats in (
-        (photograph(), 300, {}, 15),
-        (mosaic(2000, 2000), 4000, {}, 3),
-        (volume(), 2000, {"channel_axis": None}, 2),
+        (photograph(), 300, {}, 31),
+        (mosaic(2000, 2000), 4000, {}, 5),
+        (volume(), 2000, {"channel_axis": None}, 3),
     ):
         able = [name for name in methods if not options or name.startswith("`")]
         calls = [partial(methods[name], image, count, **options) for name in able]
@@ -97,7 +97,7 @@ def peers() -> Iterator[Row]:
 
 
 def nanoseconds(method: Callable[..., object], works: list[Work]) -> str:
-    times = seconds(*(partial(method, *work) for work in works), repeats=2)
+    times = seconds(*(partial(method, *work) for work in works))
     return listed((t * 1e9 / w[0][..., 0].size for t, w in zip(times, works, strict=True)), 0)
 
 
@@ -139,7 +139,7 @@ def threads() -> Iterator[Row]:
         for work in works:
             alone = partial(method, *work, workers=1)
             calls = alone, partial(method, *work), partial(side_by_side, alone)
-            times.append(seconds(*calls, repeats=2 if work[1] > 1500 else 15))
+            times.append(seconds(*calls, repeats=3 if work[1] > 1500 else 15))
         gains.append(listed((one / default for one, default, _ in times), 2))
         ceilings.append(listed((2 * one / pair for one, _, pair in times), 2))
     yield "Gain from all cores: 0.15, 1.2 and 16 megapixels, volume", gains
@@ -147,6 +147,7 @@ def threads() -> Iterator[Row]:
 
 
 def peak_bytes(method: Callable[..., np.ndarray], work: Work) -> float:
+    scratch.empty(scratch.KEPT_BYTES, np.uint8)  # pushes out what earlier calls have left for reuse
     tracemalloc.start()  # kernels allocate nothing, so numpy's arrays are all there is
     pixels = method(*work).size
     peak = tracemalloc.get_traced_memory()[1]
@@ -160,24 +161,26 @@ def memory() -> Iterator[Row]:
     yield "Peak bytes a pixel above the input: RGB, volume", cells
 
 
+def in_a_new_process(name: str, image: np.ndarray) -> tuple[float, float]:
+    """Seconds from its start to the labels: with nothing compiled yet, and from then on."""
+    program = f"import numpy; from napari_superpixels import core; core.{name}(numpy.load('a.npy'))"
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(f"{folder}/a.npy", image)
+        run = partial(
+            subprocess.run, [sys.executable, "-c", program], cwd=folder, check=True,
+            env=os.environ | {"NUMBA_CACHE_DIR": folder, "PYTHONDONTWRITEBYTECODE": ""},
+            capture_output=True,
+        )  # fmt: skip
+        return seconds(run, repeats=1)[0], seconds(run, repeats=1)[0]
+
+
 def startup() -> Iterator[Row]:
-    cold, warm = [], []
-    for name in core.METHODS:
-        with tempfile.TemporaryDirectory() as folder:
-            np.save(f"{folder}/photo.npy", data.coffee())
-            program = (
-                "import numpy; from napari_superpixels import core; "
-                f"core.{name}(numpy.load('photo.npy'))"
-            )
-            run = partial(
-                subprocess.run, [sys.executable, "-c", program], cwd=folder, check=True,
-                env=os.environ | {"NUMBA_CACHE_DIR": folder, "PYTHONDONTWRITEBYTECODE": ""},
-                capture_output=True,
-            )  # fmt: skip
-            cold.append(listed(seconds(run, repeats=1), 0))
-            warm.append(listed(seconds(run), 1))
-    yield "Seconds for a new process to segment a photograph", warm
-    yield "The same on first use, with compiling", cold
+    images = data.coffee(), data.cell() * np.uint16(200), volume()[:40]
+    turns = [[in_a_new_process(name, x) for name in core.METHODS for x in images] for _ in range(3)]
+    cold, warm = np.median(turns, axis=0).T.reshape(2, len(METHODS), len(images))
+    heading = "Seconds for a new process: photograph, 16-bit grey image, volume"
+    yield heading, [listed(times, 1) for times in warm]
+    yield "The same on first use, with compiling", [listed(times, 1) for times in cold]
 
 
 def table(headings: list[str], parts: list[Callable[[], Iterator[Row]]]) -> None:

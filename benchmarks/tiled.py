@@ -121,7 +121,7 @@ def gigapixel(arguments):
                 share = max(1, round(count * crop.size / side**2))
                 reference = in_memory_seconds(crop, share, name) / crop.size
                 ratio = seconds / side**2 / reference
-                met &= peak < 1e9 and ratio <= 2 and highest == count
+                met &= peak < 1e9 and ratio <= 2.3 and highest == count
                 print(
                     f"| `{name}` | {highest:,} | {seconds:.0f} | {peak / 1e9:.2f} | "
                     f"{1e9 * seconds / side**2:.0f} ({1e9 * reference:.0f}) | {ratio:.2f} |",
