@@ -139,7 +139,7 @@ def _add_earlier(area_table: Array, pixel_table: Array, start: int, length: int)
         pixels[i] += earlier_pixels[i]
 
 
-@kernel
+@inline
 def _box_sum(table: Array, strides: Array, box: Array) -> float:
     """The sum over a box, from a summed-area table."""
     top, bottom = (box[1] - 1) * strides[1], (box[4] - 1) * strides[1]
@@ -216,11 +216,11 @@ def _centres(areas: Array, strides: Array, boxes: Array, seeds: Array) -> None:
         total = mean_z = mean_y = mean_x = 0.0
         for z in range(z0, z1):
             for y in range(y0, y1):
-                line = areas[z * strides[0] + y * strides[1] + x0 :]
+                start = z * strides[0] + y * strides[1] + x0
                 weight = moment = 0.0
                 for i in range(x1 - x0):
-                    weight += line[i]
-                    moment += line[i] * i
+                    area = areas[np.uint64(start + i)]
+                    weight, moment = weight + area, moment + area * i
                 total += weight
                 mean_z, mean_y = mean_z + weight * z, mean_y + weight * y
                 mean_x += moment + weight * x0
