@@ -17,6 +17,8 @@ from . import scratch
 from .jit import Array, kernel
 from .lanes import LANES
 
+_SMALL = 2**18  # pixels: clearing so few is quick, and brings them into the processor's cache
+
 Tile = tuple[int, int, int, int]  # z0, z1, y0, y1: whole rows, the upper bounds past the end
 
 
@@ -58,7 +60,9 @@ class Grid:
         return scratch.zeros((*leading, self.size), dtype)
 
     def framed(self, dtype: DTypeLike, *leading: int) -> Array:
-        """As `zeros`, but only the border is set: the caller writes every real pixel."""
+        """As `zeros`, for a caller who writes every real pixel: only the border need be set."""
+        if self.size < _SMALL:
+            return self.zeros(dtype, *leading)
         flat = scratch.empty((*leading, self.size), dtype)
         flat[..., : self.first] = flat[..., self.last :] = 0
         flat[..., :: self.row] = flat[..., self.row - 1 :: self.row] = 0

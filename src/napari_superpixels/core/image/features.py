@@ -1,4 +1,4 @@
-"""Applies a fitted scaling. numpy reads the caller's dtype, so kernels compile only once."""
+"""Applies a fitted scaling. numpy reads the caller's dtype, so kernels need not know it."""
 
 import numpy as np
 
@@ -36,7 +36,8 @@ def compute_features(
         top, start = grid.border[0], z0 * grid.plane + y0 * grid.row + 1
         raw = source.values[:used, z0 - top : z1 - top, y0 - 1 : y1 - 1]
         # Colours stay side by side, as files hold them: numpy is slow to take them apart.
-        block = scratch.empty((*raw.shape[1:], 3) if scaling.colour else raw.shape, np.float32)
+        dtype = np.uint8 if scaling.colour and raw.dtype == np.uint8 else np.float32
+        block = scratch.empty((*raw.shape[1:], 3) if scaling.colour else raw.shape, dtype)
         planes = block.transpose(3, 0, 1, 2) if scaling.colour else block
         if exact_in_float32:
             planes[...] = raw

@@ -11,7 +11,7 @@ DARKEST, BRIGHTEST = -0.25, 1.5  # how far beyond black and white values still d
 def srgb_to_lab(
     colours: Array, low: Array, gain: Array, usable: Array, start: int, plane: int, out: Array
 ) -> None:
-    """Convert a (z, y, 3x) float32 block of RGB into the rows of `out`, on a grid from `start` on.
+    """Convert a (z, y, 3x) block of RGB into the rows of `out`, on a grid from `start` on.
 
     `(colour - low) * gain` is 0 for black and 1 for white. Unusable pixels become 0.
     """
@@ -23,9 +23,9 @@ def srgb_to_lab(
         pixels, inside = colours[line // height, line % height], usable[at:]
         lightness, green_red, blue_yellow = out[0, at:], out[1, at:], out[2, at:]
         for i in range(width):
-            r = _linear((pixels[3 * i] - shifts[0]) * scales[0])
-            g = _linear((pixels[3 * i + 1] - shifts[1]) * scales[1])
-            b = _linear((pixels[3 * i + 2] - shifts[2]) * scales[2])
+            r = _linear((f(pixels[3 * i]) - shifts[0]) * scales[0])
+            g = _linear((f(pixels[3 * i + 1]) - shifts[1]) * scales[1])
+            b = _linear((f(pixels[3 * i + 2]) - shifts[2]) * scales[2])
             x = _compress(f(0.433953) * r + f(0.376219) * g + f(0.189828) * b)
             y = _compress(f(0.212671) * r + f(0.715160) * g + f(0.072169) * b)
             z = _compress(f(0.017758) * r + f(0.109477) * g + f(0.872765) * b)
