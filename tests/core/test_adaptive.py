@@ -1,20 +1,14 @@
 import numpy as np
 import pytest
 from scenes import assert_guarantees, dice, discs, nuclei, random_scene, scene_of
-from scipy import ndimage
 from skimage import data, measure
 
 from napari_superpixels.core import adaptive, hierarchy, imslic, refine_borders, ssgd
-from napari_superpixels.core.grid.neighbours import find_contacts
 from napari_superpixels.core.methods.adaptive import borders, halving
-from napari_superpixels.core.methods.adaptive.gaussians import (
-    Prices,
-    fit_models,
-    merge_costs,
-    start_regions,
-)
+from napari_superpixels.core.methods.adaptive.cells import oversegment
+from napari_superpixels.core.methods.adaptive.gaussians import fit_models
 from napari_superpixels.core.methods.adaptive.moments import region_moments
-from napari_superpixels.core.methods.call import MethodCall
+from napari_superpixels.core.methods.call import MethodCall, start_call
 
 
 def blocks(shape, side):
@@ -43,24 +37,6 @@ def test_models_are_each_regions_gaussian(regions):
         inverse = np.linalg.inv(np.linalg.cholesky(covariance))[np.tril_indices(3)]
         expected = [np.linalg.slogdet(covariance)[1], *places.mean(axis=0), *mean, *inverse]
         np.testing.assert_allclose(model, expected, rtol=1e-3, atol=1e-5)
-
-
-def test_a_merge_costs_what_the_formula_says(regions):
-    scene, labels, moments = regions
-    ndim, contacts = scene.grid.ndim, find_contacts(scene.grid, labels, None, scene.pool)
-    start = start_regions(moments, 3, 4.0, np.zeros(5, bool), scene.pool)
-    costs = merge_costs(start, contacts, Prices(0.1, 3.0, ndim == 3, 0.0), scene.pool)
-
-    def energy_and_spread(*members):
-        _, covariance, places = gaussian(scene, np.flatnonzero(np.isin(labels, members)), 4)
-        return len(places) * np.array([np.linalg.slogdet(covariance)[1], places.var(axis=0).sum()])
-
-    for (a, b), (border, _), cost in zip(*contacts, costs, strict=True):
-        rise, spread = energy_and_spread(a, b) - energy_and_spread(a) - energy_and_spread(b)
-        side = (3 * min((labels == a).sum(), (labels == b).sum())) ** (1 - 1 / ndim)
-        assert cost == pytest.approx(
-            rise * (side / border) ** (1.5 / ndim) + 0.1 * spread, rel=0.02
-        )
 
 
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
@@ -113,16 +89,16 @@ def test_refining_improves_any_labels_and_keeps_ids_and_pieces(shape):
     assert dice(pieces[1], truth) > max(dice(pieces[0], truth) + 0.05, 0.9)
 
 
-@pytest.mark.parametrize("channels", [1, 2])
-def test_a_block_of_the_halved_copy_leans_to_its_first_pixel_on_an_edge(channels):
-    scene, features, usable = random_scene((1, 30, 40), channels=channels, spacing=(1, 1, 1))
-    small = halving.halve(MethodCall(None, scene, 1, None, 1.0, 1, 0, None, print)).scene
-    counts = np.maximum(measure.block_reduce(usable, (1, 2, 2)), 1)
-    means = measure.block_reduce(features, (1, 1, 2, 2)) / counts
-    towards = (features[..., ::2, ::2] - means) * usable[..., ::2, ::2]
-    gap = np.linalg.norm(towards, axis=0) ** 4
-    expected = means + towards * gap / (gap + halving._CRISP**4)
-    np.testing.assert_allclose(small.grid.inner(small.features), expected, atol=1e-3)
+@pytest.mark.parametrize("shape", [(60, 80, 3), (24, 20, 28, 1)])
+def test_enlarged_regions_keep_their_centres_and_means(shape):
+    image = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    call, coarse = halving.halve(start_call(image, 4, channel_axis=-1))
+    assert coarse.block.max() == 2
+    labels, moments = halving.enlarge(coarse, oversegment(call))
+    exact = region_moments(coarse.full, labels, len(moments) - 1)
+    columns = slice(1, 4 + shape[-1])
+    means = [each[1:, columns] / each[1:, :1] for each in (moments, exact)]
+    np.testing.assert_allclose(*means, atol=1e-3)
 
 
 def test_refining_refuses_labels_that_do_not_fit():
@@ -155,12 +131,3 @@ def test_a_hierarchy_nests_and_serves_every_count():
     assert dice(tree.cut(40), truth) > 0.98
     with pytest.raises(ValueError, match="max_segments"):
         tree.cut(201)
-
-
-@pytest.mark.parametrize("scale", [1.0, 255])
-def test_regions_keep_to_a_boundary_map_that_the_image_does_not_show(scale):
-    truth = discs(count=5, radius=20)
-    outline = truth ^ ndimage.binary_erosion(truth)
-    image = np.random.default_rng(0).normal(size=truth.shape)
-    assert dice(adaptive(image, 30), truth) < 0.8
-    assert dice(adaptive(image, 30, boundaries=outline * scale), truth) > 0.94

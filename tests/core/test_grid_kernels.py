@@ -18,7 +18,9 @@ from napari_superpixels.core.image.coarse import coarsen
 from napari_superpixels.core.image.denoise import diffuse
 from napari_superpixels.core.image.lab import srgb_to_lab
 from napari_superpixels.core.image.scene import ONE_ISLAND
+from napari_superpixels.core.methods.adaptive.cells import Partition
 from napari_superpixels.core.methods.adaptive.halving import enlarge
+from napari_superpixels.core.methods.adaptive.moments import region_moments
 
 pytestmark = pytest.mark.tiny
 
@@ -95,12 +97,16 @@ def test_contacts_are_those_of_a_walk_over_the_pixels(shape):
         for face, step in zip(grid.faces, grid.spacing[::-1], strict=False):
             if labels[p + face] not in (0, labels[p]):
                 pair = tuple(sorted(labels[[p, p + face]].tolist()))
-                sizes[pair] += grid.spacing[-grid.ndim :].prod() / step
-                sums[pair] += scene.features[0, [p, p + face]].max()
-    contacts = find_contacts(grid, labels, scene.features[0], scene.pool)
+                size, sides = (
+                    grid.spacing[-grid.ndim :].prod() / step,
+                    scene.features[:, [p, p + face]],
+                )
+                sizes[pair] += size
+                sums[pair] += size * np.array([sides[0].max(), np.linalg.norm(np.diff(sides))])
+    contacts = find_contacts(grid, labels, scene.features[0], scene.pool, scene.features)
     pairs = [tuple(pair) for pair in contacts.pairs.tolist()]
     assert sorted(pairs) == sorted(sizes)
-    np.testing.assert_allclose(contacts.amounts, [(sizes[p], sums[p]) for p in pairs], rtol=1e-5)
+    np.testing.assert_allclose(contacts.amounts, [(sizes[p], *sums[p]) for p in pairs], rtol=1e-5)
 
 
 def test_areas_match_the_closed_form_on_a_ramp(shape):
@@ -163,7 +169,8 @@ def test_enlarged_labels_are_those_of_their_blocks(shape, holes):
     coarse = coarsen(scene, 2)
     small = coarse.scene.grid
     stripes = small.embed(np.indices(small.shape)[2] // 3 + 1, np.int32) * coarse.scene.usable
-    found = scene.grid.inner(enlarge(coarse, stripes, stripes.max()))
+    regions = Partition(stripes, region_moments(coarse.scene, stripes, stripes.max()))
+    found = scene.grid.inner(enlarge(coarse, regions).labels)
     assert_guarantees(found, stripes.max(), usable)
     assert (found == (np.indices(shape)[2] // 6 + 1) * usable).mean() > (0.98 if holes else 0.9999)
 

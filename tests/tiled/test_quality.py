@@ -9,7 +9,7 @@ from scipy import ndimage
 from napari_superpixels import core, tiled
 from napari_superpixels.tiled.joining import find_pieces, island_sizes
 from napari_superpixels.tiled.layout import plan_tiling, within
-from napari_superpixels.tiled.merging import Contacts, Moments, merge
+from napari_superpixels.tiled.merging import Moments, TileContacts, merge
 from napari_superpixels.tiled.runs import pack, paint
 from napari_superpixels.tiled.shares import share_out
 
@@ -101,7 +101,7 @@ def test_shares_add_up_within_their_bounds(seed):
 
 def test_merging_joins_the_most_alike_neighbours():
     sums = np.array([[1.0, 0, value, value**2] for value in (0, 1, 50, 52, 0)])
-    chain = Contacts(np.array([[1, 2, 3, 4], [2, 3, 4, 5]]), np.ones(4), np.zeros(4))
+    chain = TileContacts(np.array([[1, 2, 3, 4], [2, 3, 4, 5]]), np.ones(4), np.zeros(4))
     new_ids = merge([Moments(np.arange(1, 6), sums)], [chain], 3, np.ones(1))
     assert new_ids.tolist() == [0, 1, 1, 2, 2, 3]
 

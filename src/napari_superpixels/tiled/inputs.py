@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core import METHODS
 from ..core.grid.jit import Array
+from ..core.image.boundaries import BoundaryScale
 from ..core.image.source import open_source
 
 ALIGNED = ("mask", "depth", "boundaries")  # options with a value for each pixel
@@ -23,12 +24,12 @@ class Call:
 
     method: Callable[..., Array]
     options: Mapping[str, Any]
-    strongest_boundary: float = 0
+    boundary_scale: BoundaryScale | None = None  # of the whole map
 
     def __call__(self, pixels: Pixels, count: int) -> Array:
         arrays = dict(pixels)
-        if self.strongest_boundary > 1:  # the method would scale each tile by its own highest
-            arrays["boundaries"] = np.divide(arrays["boundaries"], self.strongest_boundary)
+        if self.boundary_scale:  # or the method would judge each tile's map by itself
+            arrays["boundaries"] = self.boundary_scale.apply(arrays["boundaries"])
         return self.method(arrays.pop("image"), count, **arrays, **self.options)
 
     def shared(self, *names: str) -> dict[str, Any]:

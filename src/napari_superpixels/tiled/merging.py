@@ -20,7 +20,7 @@ from .layout import extent
 from .runs import Runs
 
 _RIDGE = 4.0  # added to each variance
-_BOUNDARY_TOLL = 10.0  # in the cost, for each pixel of the smaller region across a certain boundary
+_BOUNDARY_TOLL = 10.0  # in the cost, for each pixel of the smaller region across a wall
 _JOINED_PER_ROUND = 0.05  # of the regions: few enough to act like one pair at a time
 
 
@@ -60,23 +60,22 @@ def measure(runs: Runs, ids: Array, pixels: Pixels, call: Call) -> Moments:
     return Moments(ids[1:], np.column_stack(sums))
 
 
-class Contacts(NamedTuple):
+class TileContacts(NamedTuple):
     """Pairs of regions that share a border."""
 
     pairs: Array  # (2, n)
     lengths: Array
-    strengths: Array  # the sum of the boundary map along each border
+    strengths: Array  # the sum of the boundary map's strengths along each border
 
 
 def contacts(
     runs: Runs, following: list[Runs | None], pixels: Pixels | None, call: Call
-) -> Contacts:
+) -> TileContacts:
     """Within a tile and with the next along each axis. `pixels` holds any boundary map."""
     labels, found = runs.unpack(), []
     boundaries = np.broadcast_to(np.float32(0), labels.shape)
-    if pixels is not None:
-        known = np.nan_to_num(np.ma.filled(pixels["boundaries"], 0), posinf=0)
-        boundaries = known / max(call.strongest_boundary, 1)
+    if pixels is not None and call.boundary_scale:
+        boundaries = call.boundary_scale.apply(pixels["boundaries"])
     for axis, after in enumerate(following):
         along, strength = np.moveaxis(labels, axis, 0), np.moveaxis(boundaries, axis, 0)
         sides = [(along[:-1], along[1:], strength[:-1], strength[1:])]
@@ -85,17 +84,18 @@ def contacts(
         for one, other, here, there in sides:
             at = (one != other) & (one > 0) & (other > 0)
             pairs = np.stack([one[at], other[at]])
-            found.append(Contacts(pairs, np.ones(pairs.shape[1]), np.maximum(here[at], there[at])))
+            found.append(
+                TileContacts(pairs, np.ones(pairs.shape[1]), np.maximum(here[at], there[at]))
+            )
     return _distinct(found)
 
 
 def merge(
-    moments: list[Moments | None], borders: list[Contacts], count: int, position_weights: Array
+    moments: list[Moments | None], borders: list[TileContacts], count: int, position_weights: Array
 ) -> Array:
     """The new id of each old one, with `count` left, or one for each island if those are more.
 
-    As in the adaptive method, a join costs the rise in n log σ² of the features, and in the
-    squared distances from the centre.
+    A join costs the rise in n log σ² of the features, and in the squared distances from the centre.
     """
     known = [each for each in moments if each is not None]
     sums = np.zeros((max(each.ids.max() for each in known), known[0].sums.shape[1]))
@@ -114,7 +114,7 @@ def merge(
     return np.append(0, groups + 1).astype(np.int32)
 
 
-def _cheapest_joins(sums: Array, ndim: int, edges: Contacts, rng: np.random.Generator) -> Array:
+def _cheapest_joins(sums: Array, ndim: int, edges: TileContacts, rng: np.random.Generator) -> Array:
     """Each region's cheapest pair, in order of cost. They hold no cycle."""
     one, other = sums[edges.pairs]
     centres = [each[:, 1 : 1 + ndim] / each[:, :1] for each in (one, other)]
@@ -138,11 +138,11 @@ def _energies(sums: Array, ndim: int) -> Array:
     return sums[:, 0] * np.log(np.maximum(squares - means**2, 0) + _RIDGE).sum(axis=1)
 
 
-def _distinct(parts: list[Contacts]) -> Contacts:
+def _distinct(parts: list[TileContacts]) -> TileContacts:
     """Each pair of different regions once, with its totals."""
     pairs, *columns = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
     low, high = pairs.min(axis=0).astype(np.int64), pairs.max(axis=0)
     apart = low != high
     codes, which = np.unique((low << 32 | high)[apart], return_inverse=True)
     totals = (np.bincount(which, column[apart]) for column in columns)
-    return Contacts(np.stack([codes >> 32, codes & 0xFFFFFFFF]), *totals)
+    return TileContacts(np.stack([codes >> 32, codes & 0xFFFFFFFF]), *totals)

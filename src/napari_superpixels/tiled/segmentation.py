@@ -26,7 +26,7 @@ from .stitching import stitch
 
 _TILE_PIXELS = {2: 2**22, 3: 2**23}
 _TILE_BYTES = 2**29
-_POSITION_WEIGHT = 0.05  # for each unit of compactness and region width, as in the adaptive method
+_POSITION_WEIGHT = 0.05  # for each unit of compactness and region width
 
 
 def segment(
@@ -154,7 +154,7 @@ def _labels(
     borders = []
     for at in runs:
         following = [runs.get((*at[:i], at[i] + 1, *at[i + 1 :])) for i in range(len(at))]
-        with_map = tiles[at] if call.strongest_boundary else None
+        with_map = tiles[at] if call.boundary_scale else None
         borders.append(graph.add(merging.contacts, runs[at], following, with_map, call))
     moments = [graph.add(merging.Moments.of, each) for each in made]
     new_ids = graph.add(merging.merge, moments, borders, count, weight * np.array(layout.spacing))

@@ -89,8 +89,7 @@ def find_shares(
     count = region_count(n_segments, islands)
     cells = _cells(layout, usable.sum(), n_segments)
     regions = _regions([each["sizes"] for each in looks], weights, islands, n_segments, cells)
-    strongest = max(float(each["strongest_boundary"]) for each in looks)
-    call = replace(gauge.call, strongest_boundary=strongest)
+    call = replace(gauge.call, boundary_scale=survey.boundary_scale(looks))
     return Shares(call, regions.reshape(layout.counts), usable.reshape(layout.counts), count)
 
 

@@ -10,6 +10,8 @@ import numpy as np
 from ..core import content_density
 from ..core.grid.jit import Array
 from ..core.grid.pool import Pool
+from ..core.image.boundaries import BoundaryScale, fit_boundary_scale
+from ..core.image.boundary_sample import BoundarySample, known_values, sample_boundaries
 from ..core.image.scene import raw_scene
 from ..core.image.source import open_source
 from .checkpoint import Entry
@@ -20,6 +22,7 @@ MOSAIC_PATCHES = 2048
 LEAST_PATCHES = 64  # from a tile: it may be the only one inside the mask
 _PATCH = (4, 32)
 _PATCHED = ("image", "mask", "depth")
+_SAMPLED = [f"boundaries_{name}" for name in BoundarySample._fields]
 _BAND = 1.25  # regions high
 _ONE_BAND_IN = 4
 _FEWEST_BANDS = 8
@@ -36,14 +39,14 @@ class Gauge(NamedTuple):
 
 
 def look(pixels: Pixels, number: int, n_patches: int, gauge: Gauge | None) -> Entry:
-    """A tile's pieces, checksums, strongest boundary, content if there is a gauge, and patches.
+    """A tile's pieces, checksums, boundary sample, content if there is a gauge, and patches.
 
     The patches are stacked along a first axis; all but the last are placed at random.
     """
     usable = usable_pixels(pixels)
     image = np.ma.getdata(pixels["image"])
     shape = image.shape[:-1]
-    found = find_pieces(usable, shape) | {"strongest_boundary": np.zeros(())}
+    found = find_pieces(usable, shape)
     found["checksums"] = np.array(
         [zlib.crc32(np.ascontiguousarray(x).data) for x in pixels.values()]
     )
@@ -61,10 +64,18 @@ def look(pixels: Pixels, number: int, n_patches: int, gauge: Gauge | None) -> En
     if "depth" in pixels:
         found["depth"] = np.ma.filled(pixels["depth"][key], 0)
     if "boundaries" in pixels:
-        known = np.isfinite(pixels["boundaries"]) & (True if usable is None else usable)
-        strongest = np.max(np.asarray(pixels["boundaries"]), initial=0, where=known)
-        found["strongest_boundary"] = np.array(strongest, float)
+        source = open_source(pixels["image"], -1, usable, pixels.get("depth"))
+        values = known_values(source.aligned("boundaries", pixels["boundaries"]), source.usable)
+        if sample := sample_boundaries(values, source):
+            found |= dict(zip(_SAMPLED, sample, strict=True))
     return found if gauge is None else found | content(pixels, gauge, count)
+
+
+def boundary_scale(looks: Sequence[Entry]) -> BoundaryScale | None:
+    """One scale for the boundary map in all tiles, or None if they have none."""
+    seen = [each for each in looks if _SAMPLED[0] in each]
+    samples = [BoundarySample(*(each[name] for name in _SAMPLED)) for each in seen]
+    return fit_boundary_scale(samples) if samples else None
 
 
 def mosaic(looks: Sequence[Entry]) -> Pixels:

@@ -17,19 +17,28 @@ class Contacts(NamedTuple):
     """One row for each pair of touching labels."""
 
     pairs: Array  # (n, 2) int32, the lower label first
-    amounts: Array  # (n, 2) float32: the border's physical size, and a map's sum along it
+    amounts: Array  # (n, 3) float32: the border's physical size, and two integrals along it
 
 
-def find_contacts(grid: Grid, labels: Array, strengths: Array | None, pool: Pool) -> Contacts:
-    """The contacts between labels above 0, with the sum of `strengths` along each."""
+def find_contacts(
+    grid: Grid, labels: Array, strengths: Array | None, pool: Pool, features: Array | None = None
+) -> Contacts:
+    """The contacts between labels above 0.
+
+    The first integral is of `strengths`, on the side where it is higher. The second is of the
+    distance between the `features` of the two sides. Divide by the size to get their means.
+    """
     along = np.zeros(0, np.float32) if strengths is None else strengths
+    across = np.zeros((0, 0), np.float32) if features is None else features
     face_sizes = grid.spacing[-grid.ndim :].prod() / grid.spacing[::-1][: grid.ndim]
 
     def find(low: int, high: int) -> Contacts:
         most = grid.ndim * (high - low)
-        found = Contacts(scratch.empty((most, 2), np.int32), scratch.empty((most, 2), np.float32))
+        found = Contacts(scratch.empty((most, 2), np.int32), scratch.empty((most, 3), np.float32))
         recent, listed = np.full(_BLOCK, -1, np.int32), np.empty(_BLOCK + LANES, np.int32)
-        count = _scan(labels, along, grid.faces, face_sizes, low, high, recent, listed, found)
+        count = _scan(
+            labels, along, across, grid.faces, face_sizes, low, high, recent, listed, found
+        )
         return Contacts(found.pairs[:count].copy(), found.amounts[:count].copy())
 
     parts = pool.split(find, grid.first, grid.last)
@@ -54,6 +63,7 @@ def _slot(a: int, b: int, slots: int) -> Scalar:
 def _scan(
     labels: Array,
     strengths: Array,
+    features: Array,
     faces: Array,
     face_sizes: Array,
     low: int,
@@ -66,26 +76,32 @@ def _scan(
     pairs, amounts = found
     count = 0
     for start in range(low, high, _BLOCK):
-        here = labels[start : min(start + _BLOCK, high)]
+        stop = start + _BLOCK if start + _BLOCK < high else high
         for axis in range(len(faces)):
-            there, borders = labels[start + faces[axis] :], 0
-            for at in range(0, len(here), LANES):
-                differs = load(labels, start + at) != load(there, at)
-                borders = list_where(differs & (steps() < len(here) - at), at, listed, borders)
+            face, size, borders = faces[axis], np.float32(face_sizes[axis]), 0
+            for at in range(start, stop, LANES):
+                differs = load(labels, at) != load(labels, at + face)
+                borders = list_where(differs & (steps() < stop - at), at, listed, borders)
             for border in range(borders):
-                i = np.uint32(listed[border])
-                a, b = min(here[i], there[i]), max(here[i], there[i])
+                p, q = np.uint32(listed[border]), np.uint32(listed[border] + face)
+                a, b = min(labels[p], labels[q]), max(labels[p], labels[q])
                 if a == 0:
                     continue
                 slot = _slot(a, b, _BLOCK)
                 row: Scalar = np.uint32(recent[np.uint64(slot)])
                 if row >= count or pairs[row, 0] != a or pairs[row, 1] != b:
                     row, recent[slot] = np.uint32(count), count
-                    pairs[row, 0], pairs[row, 1], amounts[row, 0], amounts[row, 1] = a, b, 0, 0
+                    pairs[row, 0], pairs[row, 1] = a, b
+                    amounts[row, 0] = amounts[row, 1] = amounts[row, 2] = 0
                     count += 1
-                amounts[row, 0] += np.float32(face_sizes[axis])
+                squares = np.float32(0)
+                for channel in range(len(features)):
+                    rise = features[channel, p] - features[channel, q]
+                    squares += rise * rise
+                amounts[row, 0] += size
                 if len(strengths):
-                    amounts[row, 1] += max(strengths[start + i], strengths[start + i + faces[axis]])
+                    amounts[row, 1] += size * max(strengths[p], strengths[q])
+                amounts[row, 2] += size * np.sqrt(squares)
     return count
 
 
@@ -105,9 +121,10 @@ def _regroup(contacts: Contacts, renamed: Array, table: Array) -> int:
             slot = far = (far + 1) & (len(table) - 1)
         if table[slot] < 0:
             table[slot], pairs[count, 0], pairs[count, 1] = count, a, b
-            amounts[count, 0], amounts[count, 1] = amounts[i, 0], amounts[i, 1]
+            for column in range(3):
+                amounts[count, column] = amounts[i, column]
             count += 1
         else:
-            amounts[table[slot], 0] += amounts[i, 0]
-            amounts[table[slot], 1] += amounts[i, 1]
+            for column in range(3):
+                amounts[table[slot], column] += amounts[i, column]
     return count

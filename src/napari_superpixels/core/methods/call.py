@@ -10,6 +10,7 @@ from ..grid import scratch
 from ..grid.jit import Array
 from ..grid.pool import Pool
 from ..image.axes import ChannelAxis
+from ..image.boundaries import boundary_strengths
 from ..image.scaling import Scaling
 from ..image.scene import Scene, lift
 from ..image.source import Source, open_source
@@ -31,10 +32,11 @@ class MethodCall:
     roundness: float  # compactness, as a multiple of its default
     max_num_iter: int
     rng: Rng
-    boundaries: Array | None  # flat, 0 to 1
+    boundaries: Array | None  # flat strengths, 0 to 1
     report: Progress
     asked: int = 0  # n_segments, or the number of seeds
     specks: Specks = NO_SPECKS
+    boundary_weight: float = 0.0  # how far the map is to be believed, from 0 to 1
 
     def without_specks(self) -> "MethodCall":
         """The call for the rest of the mask, with a seed for each island that the caller's miss.
@@ -108,7 +110,7 @@ def start_call(
     report = reporter(progress)
     source = open_source(image, channel_axis, mask, depth, spacing)
     pixels = None if seeds is None else check_seeds(seeds, source)
-    strengths = None if boundaries is None else check_boundaries(boundaries, source)
+    strengths, weight = boundary_strengths(boundaries, source)
 
     report(0.0)
     scene = lift(source, pool, scaling, convert2lab, channel_weights, depth_weight, bent)
@@ -116,22 +118,12 @@ def start_call(
     count = max(min(asked, scene.pixels), scene.n_islands)
     report(0.1)
     return MethodCall(
-        source, scene, count, pixels, roundness, max_num_iter, rng, strengths, report, asked
-    )
+        source, scene, count, pixels, roundness, max_num_iter, rng, strengths, report, asked,
+        boundary_weight=weight,
+    )  # fmt: skip
 
 
 def check_roundness(compactness: float) -> float:
     """Compactness as a multiple of its default."""
     roundness = options.COMPACTNESS.check(compactness) / options.COMPACTNESS.default
     return min(max(roundness, 1e-4), 1e4)  # beyond these nothing changes but the rounding
-
-
-def check_boundaries(boundaries: Any, source: Source) -> Array:
-    """A boundary map as flat strengths from 0 to 1."""
-    values = source.aligned("boundaries", boundaries)
-    known = np.isfinite(values) if source.usable is None else np.isfinite(values) & source.usable
-    values = np.where(known, values, 0)
-    if values.min() < 0:
-        raise ValueError("boundaries has negative values: give 0 where there is no boundary")
-    # Probabilities stay as they are; 8-bit maps and the like are scaled by their highest value.
-    return source.grid.embed(values / np.float32(max(float(values.max()), 1)), np.float32)

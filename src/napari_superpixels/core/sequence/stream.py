@@ -11,9 +11,10 @@ from .. import options
 from ..grid.jit import Array
 from ..grid.pool import Pool
 from ..image.axes import spatial_shape
+from ..image.boundaries import boundary_strengths
 from ..image.scaling import Scaling, fit_source
 from ..image.source import Source, open_source
-from ..methods.call import check_boundaries, check_roundness
+from ..methods.call import check_roundness
 from ..methods.imslic.method import imslic
 from ..progress import Progress, reporter, stage
 from .flow import default_flow
@@ -120,7 +121,7 @@ def _stream(
         )
         span = (index / total, (index + 1) / total) if total else (0, 1)
         report = stage(progress, *span)
-        edges = check_boundaries(own["boundaries"], source) if "boundaries" in own else None
+        edges, _ = boundary_strengths(own.get("boundaries"), source)
         segment = partial(method, frame, **own, **given)
         labels = tracker.step(TrackerInput(source, segment, edges, report), seeds)
         report(1.0)

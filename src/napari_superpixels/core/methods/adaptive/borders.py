@@ -24,7 +24,7 @@ _MISFIT = 0.5  # the Mahalanobis term counts half: real regions have heavier tai
 _PULL = 1.4  # the weight of the squared distance to the centre, in region widths
 _EMPTY = 100.0  # that weight is this many times less in an image that is all but empty
 _PENALTY = 1.1  # for each face neighbour in another region
-_BOUNDARY_TOLL = 100.0  # for a region to spread onto or from a certain boundary
+_WALL_TOLL = 300.0  # for a region to spread down from a wall; less from fainter boundaries
 
 
 class _Terms(NamedTuple):
@@ -35,7 +35,7 @@ class _Terms(NamedTuple):
     spacing: Array
     pull: float  # towards the region's centre
     penalties: Array  # along x, y and z: for each face neighbour in another region
-    tolls: Array  # a boundary map, or empty
+    tolls: Array  # a boundary map's strengths, or empty
     free: Array  # the pixels that may move, or empty for all
 
 
@@ -61,16 +61,19 @@ def move_borders(
     tolls: Array | None,
     free: Array | None = None,
     pull: float = 1.0,
+    moments: Array | None = None,
 ) -> None:
     """One pass: fit each region's model, then move pixels until none would gain.
 
-    `pull`, from 0 to 1, lowers the weight of distances.
+    `pull`, from 0 to 1, lowers the weight of distances. The regions' `moments` are measured here
+    unless they are given.
     """
     grid = scene.grid
+    moments = region_moments(scene, labels, count) if moments is None else moments
     # A face between thick slices is small, and says less about a pixel.
     faces = 1 / grid.spacing[::-1][: grid.ndim]
     terms = _Terms(
-        fit_models(region_moments(scene, labels, count), len(scene.features), _RIDGE, scene.pool),
+        fit_models(moments, len(scene.features), _RIDGE, scene.pool),
         unrolled(len(scene.features)),
         grid.spacing.astype(np.float32),
         _PULL * roundness * centre_pull(scene, pull) / scene.pitch(count) ** 2,
@@ -188,13 +191,16 @@ def _next_neighbour(
 
 @inline
 def _toll(labels: Array, tolls: Array, faces: tuple[int, ...], p: Scalar, label: Scalar) -> Scalar:
-    """What it costs a region to spread onto a pixel, from where that is cheapest."""
+    """What it costs a region to spread onto a pixel, from where that is cheapest.
+
+    Climbing the map is free and coming down is not, so borders gather on its crests.
+    """
     least: Scalar = np.float32(1)
     for side in range(2 * len(faces)):
         q = p + faces[side >> 1] * (1 - 2 * (side & 1))
         if labels[q] == label:
             least = min(least, tolls[q])
-    return np.float32(_BOUNDARY_TOLL) * max(tolls[p], least)
+    return np.float32(_WALL_TOLL) * max(least - tolls[p], np.float32(0))
 
 
 @inline

@@ -1,28 +1,44 @@
 """The small cells that merging starts from: one assignment pass of IMSLIC."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ...grid.edges import add_tolls
+from ...grid.connectivity import label_pieces
+from ...grid.edges import PixelGraph, add_tolls
 from ...grid.jit import Array
-from ...grid.layout import Grid
+from ...grid.pool import Pool
 from ...grid.sweeps import sweep_cells
+from ...image.boundaries import WALL
 from ...image.coarse import block_side, coarsen
 from ..call import MethodCall
-from ..manifold import contrast_graph, paper_graph, pixel_areas, stretch
-from ..seeding import cover_islands, stratified_seeds
+from ..manifold import contrast_graph, pixel_areas, stretch
+from ..seeding import stratified_seeds
+from .moments import region_moments
 
-_CELLS_A_REGION = 10
+_CELLS_A_REGION, _IN_BLOCKS = 10, 8  # cells of blocks are cleaner, so fewer will do
 _LARGEST_CELL = 250  # pixels, on average
 _SMALLEST_CELL = 4
 _MANY_CELLS = 100_000
-_ROUNDNESS = 0.35  # cells need only keep to edges: merging makes the regions round
-_BLUR = 0.7  # σ in blocks, for a colour image's copy of half the size
+_ROUNDNESS = 0.4  # cells need only keep to edges: merging makes the regions round
 _COARSE_WIDTH = 5.0  # blocks across a cell, on the grid where seeds are placed
-_BOUNDARY_TOLL = 100.0  # for each step on a certain boundary
+_TOLL = 300.0  # for each step, times the boundary's strength
 
 
-def oversegment(call: MethodCall, block: int = 1) -> tuple[Array, int]:
-    """Flat labels of several cells for each region, and their count. The seeds' cells are first.
+class Partition(NamedTuple):
+    """Cells, or the regions that they were merged into."""
+
+    labels: Array  # flat
+    moments: Array  # a row for each label from 0
+
+    @property
+    def total(self) -> int:
+        """How many labels there are."""
+        return len(self.moments) - 1
+
+
+def oversegment(call: MethodCall, block: int = 1) -> Partition:
+    """Several connected cells for each region. Each of the caller's seeds has a cell of its own.
 
     `block` is how many of the image's pixels each of the scene's stands for.
     """
@@ -34,37 +50,35 @@ def oversegment(call: MethodCall, block: int = 1) -> tuple[Array, int]:
     seeds = stratified_seeds(coarse.scene, pixel_areas(coarse.scene, scale, count), count)
     seeds = coarse.to_full(seeds)
     del coarse
+    graph = contrast_graph(scene, scale, sigma=0)  # a blur would cost narrow cells their edges
     if call.boundaries is not None:
-        strengths = _thicken(scene.grid, call.boundaries)
-        # A cell that starts on a boundary would spread to both sides of it.
-        limit = max(np.sort(strengths[seeds])[call.count - 1], 0.5)
-        seeds = seeds[strengths[seeds] <= limit]
-    if call.seeds is None:
-        seeds = cover_islands(scene, seeds)
-    else:
-        seeds = np.concatenate([call.seeds, np.setdiff1d(seeds, call.seeds, assume_unique=True)])
-    if block > 1:
-        sigma = _BLUR * scene.grid.spacing.min() * scene.scaling.colour
-        graph = contrast_graph(scene, scale, sigma)
-    else:  # where cells are a few pixels wide, a blur would cost them their edges
-        graph = paper_graph(scene, scale)
-    if call.boundaries is not None:
-        add_tolls(graph, strengths * np.float32(_BOUNDARY_TOLL), scene.pool)
+        _add_boundaries(graph, call.boundaries, scene.pool)
+        clear = seeds[call.boundaries[seeds] < WALL]  # from a wall, a cell would spread both ways
+        seeds = clear if len(clear) >= call.count else seeds
+    if call.seeds is not None:
+        seeds = np.union1d(call.seeds, seeds)
     cells = sweep_cells(graph, seeds, pitch)[0]
     del graph
-    scene.connect(cells, seeds)
-    return cells, len(seeds)
+    # A stray piece becomes a cell too, as does an island with no seed. Merging finds them homes.
+    pieces = len(label_pieces(scene.grid, cells, len(seeds) + 1, scene.pool))
+    return Partition(cells, region_moments(scene, cells, pieces))
 
 
-def _thicken(grid: Grid, strengths: Array) -> Array:
-    """One pixel thicker, so that no diagonal step slips through a thin line."""
-    thick = strengths.copy()
-    for face in grid.faces:
-        np.maximum(thick[:-face], strengths[face:], out=thick[:-face])
-    return thick
+def _add_boundaries(graph: PixelGraph, strengths: Array, pool: Pool) -> None:
+    """Charge tolls, and bar diagonal steps beside a wall, which could slip through a thin one."""
+    grid, walls = graph.grid, np.flatnonzero(strengths == WALL)
+    tolls = strengths * np.float32(_TOLL)
+    tolls[walls] = np.inf  # as long as an edge can be
+    add_tolls(graph, tolls, pool)
+    lengths = graph.keep()
+    diagonals = np.flatnonzero(np.abs(grid.moves).sum(axis=1) > 1)
+    for offset in (*grid.offsets, *-grid.offsets):
+        lengths[np.ix_(diagonals, walls + offset)] = np.iinfo(lengths.dtype).max
 
 
 def _cell_count(regions: int, pixels: int, block: int) -> int:
     """More than usual where they would be too large to follow edges, fewer where very many."""
-    wanted = min(_CELLS_A_REGION * regions, max(_MANY_CELLS, 2 * regions))
+    wanted = min(
+        (_CELLS_A_REGION if block == 1 else _IN_BLOCKS) * regions, max(_MANY_CELLS, 2 * regions)
+    )
     return max(min(max(wanted, pixels * block // _LARGEST_CELL), pixels // _SMALLEST_CELL), regions)

@@ -1,35 +1,11 @@
-"""Regions as Gaussians with full covariance: their fitted form, and what merging two costs."""
-
-from typing import NamedTuple
+"""Regions as Gaussians with full covariance, fitted from their moments."""
 
 import numpy as np
 
 from ...grid.jit import Array, inline, kernel, unrolled
-from ...grid.neighbours import Contacts
 from ...grid.pool import Pool
 
 _PIXELS_FOR_A_MODEL = 16  # factoring a covariance takes about as long as this many pixels' work
-
-
-class Regions(NamedTuple):
-    """Regions while they are merged. Rows count from label 0."""
-
-    moments: Array
-    energies: Array  # n log det Σ
-    parent: Array
-    pinned: Array  # whether the region holds one of the caller's seeds
-    ridge: float
-    channels: int
-    unrolled: tuple[int, ...]
-
-
-class Prices(NamedTuple):
-    """The weights in a merge's cost."""
-
-    spread: float  # of the rise in squared distances from the centre
-    pixel_volume: float
-    is_volume: bool
-    toll: float  # for each pair of pixels across a certain boundary
 
 
 def fit_models(moments: Array, channels: int, ridge: float, pool: Pool) -> Array:
@@ -46,42 +22,23 @@ def fit_models(moments: Array, channels: int, ridge: float, pool: Pool) -> Array
     return models
 
 
-def start_regions(
-    moments: Array, channels: int, ridge: float, pinned: Array, pool: Pool
-) -> Regions:
-    """Each row of moments as a region of its own."""
-    energies = moments[:, 0] * fit_models(moments, channels, ridge, pool)[:, 0]
-    parent = np.arange(len(moments), dtype=np.int32)
-    return Regions(moments, energies, parent, pinned, ridge, channels, unrolled(channels))
-
-
-def merge_costs(regions: Regions, contacts: Contacts, prices: Prices, pool: Pool) -> Array:
-    """What merging each pair would cost; infinity where both hold a seed."""
-    costs = np.empty(len(contacts.pairs), np.float32)
-
-    def price(low: int, high: int) -> None:
-        lower = np.empty((regions.channels, regions.channels))
-        _costs(regions, contacts, prices, low, high, lower, costs)
-
-    pool.split(price, 0, len(costs), _PIXELS_FOR_A_MODEL * len(costs))
-    return costs
-
-
-def merge_pairs(
-    regions: Regions, contacts: Contacts, prices: Prices, order: Array, limit: float, most: int
+def log_determinants(
+    moments: Array, pairs: Array, channels: int, ridge: float, pool: Pool
 ) -> Array:
-    """Merge these contacts in turn, up to `most`, where that still costs at most `limit`.
+    """log det Σ of each pair of regions taken together. A region may be paired with itself."""
+    found = np.empty(len(pairs))
 
-    Returns the merges made, as (kept, absorbed), and leaves every absorbed region's parent a root.
-    """
-    merges = np.empty((min(most, len(order)), 2), np.int32)
-    lower = np.empty((regions.channels, regions.channels))
-    return merges[: _merge(regions, contacts, prices, order, limit, lower, merges)]
+    def factor(low: int, high: int) -> None:
+        lower = np.empty((channels, channels))
+        _determinants(moments, unrolled(channels), ridge, pairs[low:high], lower, found[low:high])
+
+    pool.split(factor, 0, len(pairs), _PIXELS_FOR_A_MODEL * len(pairs))
+    return np.log(found, out=found)
 
 
 @inline
 def _cholesky(one: Array, other: Array, channels: int, ridge: float, lower: Array) -> float:
-    """Factor the covariance of two rows of moments taken together as LDLᵀ; returns log det Σ.
+    """Factor the covariance of two rows of moments taken together as LDLᵀ; returns det Σ.
 
     `lower` gets L below its diagonal and D on it. A row taken with itself gives its own covariance.
     """
@@ -100,7 +57,7 @@ def _cholesky(one: Array, other: Array, channels: int, ridge: float, lower: Arra
                 entry = max(entry, 0) + ridge
                 determinant *= entry
                 lower[i, i] = entry
-    return np.log(determinant)
+    return determinant
 
 
 @kernel
@@ -116,7 +73,7 @@ def _fit(
     channels = len(unrolled) or len(lower)
     for k in range(low, high):
         sums, model = moments[k], models[k]
-        model[0] = _cholesky(sums, sums, channels, ridge, lower)
+        model[0] = np.log(_cholesky(sums, sums, channels, ridge, lower))
         for column in range(1, 4 + channels):
             model[column] = sums[column] / sums[0]
         inverse = model[4 + channels :]
@@ -128,84 +85,15 @@ def _fit(
                 inverse[i * (i + 1) // 2 + j] = entry / np.sqrt(lower[i, i])
 
 
-@inline
-def _cost(
-    regions: Regions, a: int, b: int, amounts: Array, prices: Prices, lower: Array
-) -> tuple[float, float]:
-    """The cost of a merge, and the merged region's energy."""
-    one, other = regions.moments[np.uint32(a)], regions.moments[np.uint32(b)]
-    size = one[0] + other[0]
-    energy = size * _cholesky(one, other, len(regions.unrolled) or len(lower), regions.ridge, lower)
-    apart = 0.0
-    for axis in range(1, 4):
-        apart += (one[axis] * other[0] - other[axis] * one[0]) ** 2
-    # The contact is the shared border over one side of the smaller region, were that a cube.
-    volume = min(one[0], other[0]) * prices.pixel_volume
-    side = np.cbrt(np.float32(volume * volume)) if prices.is_volume else np.sqrt(np.float32(volume))
-    rise = max(energy - regions.energies[a] - regions.energies[b], 0)
-    narrow = np.sqrt(side / amounts[0])
-    rise *= narrow if prices.is_volume else narrow * np.sqrt(narrow)
-    spread = prices.spread * apart / (one[0] * other[0] * size)
-    return rise + spread + prices.toll * amounts[1], energy
-
-
 @kernel
-def _costs(
-    regions: Regions,
-    contacts: Contacts,
-    prices: Prices,
-    low: int,
-    high: int,
+def _determinants(
+    moments: Array,
+    unrolled: tuple[int, ...],
+    ridge: float,
+    pairs: Array,
     lower: Array,
-    costs: Array,
+    found: Array,
 ) -> None:
-    for i in range(low, high):
-        a, b = contacts.pairs[i, 0], contacts.pairs[i, 1]
-        cost, _ = _cost(regions, a, b, contacts.amounts[i], prices, lower)
-        costs[i] = np.inf if regions.pinned[a] and regions.pinned[b] else cost
-
-
-@inline
-def _root(parent: Array, node: int) -> int:
-    while parent[node] != node:
-        parent[node] = parent[parent[node]]
-        node = parent[node]
-    return node
-
-
-@kernel
-def _merge(
-    regions: Regions,
-    contacts: Contacts,
-    prices: Prices,
-    order: Array,
-    limit: float,
-    lower: Array,
-    merges: Array,
-) -> int:
-    moments, energies, parent, pinned = (
-        regions.moments,
-        regions.energies,
-        regions.parent,
-        regions.pinned,
-    )
-    made = 0
-    for i in order:
-        a, b = _root(parent, contacts.pairs[i, 0]), _root(parent, contacts.pairs[i, 1])
-        if a == b or (pinned[a] and pinned[b]):
-            continue
-        cost, energy = _cost(regions, a, b, contacts.amounts[i], prices, lower)
-        if made and np.float32(cost) > limit:
-            continue
-        kept, absorbed = min(a, b), max(a, b)
-        parent[absorbed], energies[kept] = kept, energy
-        pinned[kept] |= pinned[absorbed]
-        for column in range(moments.shape[1]):
-            moments[kept, column] += moments[absorbed, column]
-        merges[made, 0], merges[made, 1] = kept, absorbed
-        made += 1
-        if made == len(merges):
-            break
-    for i in range(made - 1, -1, -1):
-        parent[merges[i, 1]] = parent[merges[i, 0]]
-    return made
+    for i in range(len(pairs)):
+        one, other = moments[np.uint32(pairs[i, 0])], moments[np.uint32(pairs[i, 1])]
+        found[i] = _cholesky(one, other, len(unrolled) or len(lower), ridge, lower)

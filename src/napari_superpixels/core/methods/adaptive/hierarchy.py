@@ -11,7 +11,7 @@ from ...progress import Progress, ignore, stage
 from ..call import MethodCall, start_call
 from ..specks import island_sizes, region_count
 from .borders import polish
-from .cells import oversegment
+from .cells import Partition, oversegment
 from .merging import merge_order, replay
 
 
@@ -26,12 +26,12 @@ class Hierarchy:
         self.max_segments = call.count
         self.min_segments = len(self._sizes)
         call = call.without_specks()
-        self._cells, self._count = call.scene.grid.zeros(np.int32), 0
+        self._cells = Partition(call.scene.grid.zeros(np.int32), np.zeros((1, 0)))
         self._merges = np.zeros((0, 2), np.int32)
         if call.count:
-            self._cells, self._count = oversegment(call)
+            self._cells = oversegment(call)
             self._merges = merge_order(
-                call, self._cells, self._count, call.scene.n_islands, stage(call.report, 0.5, 1)
+                call, self._cells, call.scene.n_islands, stage(call.report, 0.5, 1)
             )
         call.report(1.0)
         self._job = replace(call, report=ignore)
@@ -53,8 +53,8 @@ class Hierarchy:
             )
         count = region_count(n_segments, self._sizes) - call.specks.total
         call = replace(call, count=count, report=progress or call.report)
-        merges = self._merges[: self._count - count]
-        labels = replay(self._cells, self._count, merges, call.scene.pool)
+        merges = self._merges[: self._cells.total - count]
+        labels = replay(self._cells, merges, call.scene.pool).labels
         if options.REFINE.check(refine) and count:
             polish(call, labels, call.report)
         return call.finish(labels)

@@ -1,82 +1,160 @@
-"""Merges neighbouring cells, the cheapest first, in rounds."""
+"""Merges neighbouring cells, the cheapest first, in rounds.
+
+A merge costs the pixels that it is expected to mislabel, and a little for spreading a region out.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from ...grid.jit import Array, kernel
-from ...grid.neighbours import find_contacts, regroup
+from ...grid.neighbours import Contacts, find_contacts, regroup
 from ...grid.pool import Pool
+from ...image.boundaries import SUREST, WALL
 from ...progress import Progress
 from ..call import MethodCall
 from .borders import centre_pull
-from .gaussians import Prices, merge_costs, merge_pairs, start_regions
-from .moments import region_moments
+from .cells import Partition
+from .cues import Cues, Describer
+from .network import merge_risks, shipped_weights
 
-_RIDGE = 4.0  # added to each variance, with the noise's
-_SPREAD = 0.25  # the weight of squared distances, in region widths
-_ROUND = 0.25  # the cheapest share of the contacts is tried before costs are brought up to date
-_BOUNDARY_TOLL = 200.0
+_ROUND = 0.45  # the cheapest share of the contacts is tried before costs are brought up to date
+_GROWTH = 0.6  # a region that has gained this share of its pixels in a round waits for the next
+_CRUMB = 16  # pixels: a region this small is not worth keeping, even behind a wall
+
+
+class _Manner(NamedTuple):
+    spread: float  # the weight of squared distances, in region widths
+    absorbed: float  # the most regions that one round absorbs, as a share
+    confidence: float  # below 1, log risks are drawn towards the usual one
+
+
+# Small regions are merged from single pixels, whose statistics are noisier than those of blocks.
+_CAUTIOUS, _BOLD = _Manner(0.008, 0.33, 0.8), _Manner(0.001, 0.43, 1.0)
 
 
 def merge_order(
-    call: MethodCall, cells: Array, count: int, least: int, report: Progress, pull: float = 1.0
+    call: MethodCall, cells: Partition, least: int, report: Progress, block: int = 1
 ) -> Array:
-    """The merges, as (kept, absorbed), that take `count` cells down to `least` regions.
-
-    The first cells hold the caller's seeds, and never merge with each other. `pull`
-    lowers the weight of distances.
-    """
-    scene, grid = call.scene, call.scene.grid
-    pinned = np.zeros(count + 1, bool)
-    if call.seeds is not None:
-        pinned[1 : call.count + 1] = True
-    moments, ridge = region_moments(scene, cells, count), _RIDGE + scene.noise**2
-    regions = start_regions(moments, len(scene.features), ridge, pinned, scene.pool)
-    contacts = find_contacts(grid, cells, call.boundaries, scene.pool)
-    pixel_volume = float(grid.spacing[-grid.ndim :].prod())
-    pitch = scene.pitch(call.count)
-    pull = centre_pull(scene, pull)
-
-    rounds, left = [np.zeros((0, 2), np.int32)], count
-    while left > least:
-        if left < call.count:
-            pitch = scene.pitch(left)
-        spread = _SPREAD * call.roundness * pull / pitch**2
-        prices = Prices(spread, pixel_volume, grid.ndim == 3, _BOUNDARY_TOLL)
-        costs = merge_costs(regions, contacts, prices, scene.pool)
-        share = int(_ROUND * len(costs))
-        limit = float(np.partition(costs, share)[share])
-        cheap = np.flatnonzero((costs <= limit) & (costs < np.inf))
-        cheap = cheap[_ranks(costs[cheap])]
-        rounds.append(merge_pairs(regions, contacts, prices, cheap, limit, left - least))
-        left -= len(rounds[-1])
-        contacts = regroup(contacts, regions.parent)
-        report((count - left) / (count - least))
+    """The merges, as (kept, absorbed), that take the cells down to `least` regions."""
+    rounds, done = [np.zeros((0, 2), np.int32)], 0
+    for _, merges in merge_rounds(call, cells, least, block, shipped_weights()):
+        rounds.append(merges)
+        done += len(merges)
+        report(done / (cells.total - least))
     return np.concatenate(rounds)
 
 
-def _ranks(costs: Array) -> Array:
-    """A stable argsort of float32 costs that are not negative, at the speed of a plain sort."""
+def merge_rounds(
+    call: MethodCall, cells: Partition, least: int, block: int, weights: Array
+) -> Iterator[tuple[Cues, Array]]:
+    """Each round's cues, and the merges that they led to.
+
+    Cells that hold the caller's seeds never merge with each other. `block` is how many of the
+    image's pixels each of the scene's stands for.
+    """
+    scene, moments = call.scene, cells.moments.copy()
+    pinned = np.zeros(len(moments), bool)
+    if call.seeds is not None:
+        pinned[cells.labels[call.seeds]] = True
+    contacts = find_contacts(scene.grid, cells.labels, call.boundaries, scene.pool, scene.features)
+    describer = Describer(call, cells.total, block)
+    parent = np.arange(len(moments), dtype=np.int32)
+    labels = parent[1:].copy()
+    spread, absorbed, confidence = _CAUTIOUS if block == 1 else _BOLD
+    weights = np.vstack([confidence * weights[0], weights[1:]])
+    pull, pitch = spread * call.roundness**2 * centre_pull(scene, 1), scene.pitch(call.count)
+
+    while len(labels) > least:
+        if len(labels) < call.count:
+            pitch = scene.pitch(len(labels))
+        cues = describer.describe(moments, contacts, labels)
+        risks = merge_risks(cues, weights, scene.pool)
+        if call.boundaries is not None:
+            risks += _wall_risks(contacts, cues.pixels)
+        costs = cues.pixels * risks + cues.scatter * np.float32(pull / pitch**2)
+        if call.seeds is not None:
+            costs[pinned[cues.ends].all(axis=1)] = np.inf
+        most = min(len(labels) - least, int(absorbed * len(labels)) + 1)
+        merges, gains = np.empty((most, 2), np.int32), np.zeros(len(moments))
+        made = _merge(cues.ends, _cheapest(costs), moments, pinned, gains, parent, merges)
+        yield cues, merges[:made].copy()
+        labels = labels.compress(parent.take(labels) == labels)
+        if len(labels) > least:
+            contacts = regroup(contacts, parent)
+
+
+def replay(cells: Partition, merges: Array, pool: Pool, seeds: Array | None = None) -> Partition:
+    """The regions after these merges, numbered in the order of the seeds, or else of the cells."""
+    table = np.ones(len(cells.moments), np.int32)
+    table[0] = table[merges[:, 1]] = 0
+    table *= table.cumsum(dtype=np.int32)
+    moments = np.zeros((len(table) - len(merges), cells.moments.shape[1]))
+    _collect(merges, cells.moments, table, moments)
+    if seeds is not None:
+        order = np.append(0, table[cells.labels[seeds]])
+        table, moments = np.argsort(order).astype(np.int32)[table], moments[order]
+    labels = np.empty_like(cells.labels)
+    pool.split(
+        lambda low, high: _look_up(table, cells.labels[low:], labels[low:high]), 0, len(labels)
+    )
+    return Partition(labels, moments)
+
+
+def _wall_risks(contacts: Contacts, pixels: Array) -> Array:
+    """The share of each border that is wall; for a whole wall, more as the smaller region grows."""
+    strengths = contacts.amounts[:, 1] / contacts.amounts[:, 0]
+    shares = np.maximum(strengths - SUREST, 0) / (WALL - SUREST)
+    return shares * (1 + shares**4 * pixels / _CRUMB)
+
+
+def _cheapest(costs: Array) -> Array:
+    """The contacts to try in a round, in order. The bits of float32 costs sort as they do."""
     keys = costs.view(np.int32).astype(np.int64) << 32 | np.arange(len(costs))
-    return np.sort(keys) & 0xFFFFFFFF
-
-
-def replay(cells: Array, count: int, merges: Array, pool: Pool) -> Array:
-    """Labels from 1 after these merges, in the order of each region's first cell."""
-    table = np.arange(count + 1, dtype=np.int32)
-    table[merges[:, 1]] = merges[:, 0]
-    _number(table)
-    labels = np.empty_like(cells)
-    flat, out = cells.reshape(-1), labels.reshape(-1)
-    pool.split(lambda low, high: _look_up(table, flat[low:], out[low:high]), 0, len(flat))
-    return labels
+    last = int(_ROUND * len(costs))
+    keys.partition(last)
+    return np.sort(keys[: last + 1]) & 0xFFFFFFFF
 
 
 @kernel
-def _number(table: Array) -> None:
-    regions = 0
-    for cell in range(1, len(table)):
-        regions += table[cell] == cell
-        table[cell] = regions if table[cell] == cell else table[table[cell]]
+def _merge(
+    ends: Array,
+    order: Array,
+    moments: Array,
+    pinned: Array,
+    gains: Array,
+    parent: Array,
+    merges: Array,
+) -> int:
+    """Merge contacts in this order until `merges` is full, and return how many were merged.
+
+    A cost is out of date once its smaller region has changed, or its larger has grown by much.
+    """
+    made = 0
+    for i in order:
+        small, large = np.uint32(ends[i, 0]), np.uint32(ends[i, 1])
+        outdated = (gains[small] > 0) | (gains[large] > _GROWTH * moments[large, 0])
+        if outdated | (pinned[small] & pinned[large]) | (made == len(merges)):
+            continue
+        gains[large] += moments[small, 0]
+        gains[small], parent[small] = np.inf, large
+        pinned[large] |= pinned[small]
+        for column in range(moments.shape[1]):
+            moments[large, column] += moments[small, column]
+        merges[made, 0], merges[made, 1] = large, small
+        made += 1
+    return made
+
+
+@kernel
+def _collect(merges: Array, cell_moments: Array, table: Array, moments: Array) -> None:
+    """Give each absorbed cell its region's number in `table`, and add up the moments."""
+    for i in range(len(merges) - 1, -1, -1):
+        table[merges[i, 1]] = table[merges[i, 0]]
+    for cell in range(len(table)):
+        for column in range(moments.shape[1]):
+            moments[np.uint32(table[cell]), column] += cell_moments[cell, column]
 
 
 @kernel

@@ -31,7 +31,7 @@ def adaptive(
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Array:
-    """The most accurate superpixels: small cells, merged by their statistics, then refined.
+    """The most accurate superpixels: small cells, merged at a learnt cost, then refined.
 
     This is the project's own method. The parameters not listed here are those of `imslic`. It
     draws no random numbers, and `max_num_iter` caps its passes over the borders.
@@ -39,8 +39,9 @@ def adaptive(
     Parameters
     ----------
     boundaries : array of the image's spatial shape, optional
-        How sure a boundary is at each pixel, such as a membrane probability. Regions do not
-        cross it cheaply. A map with values above 1 is divided by its highest.
+        How sure a boundary is at each pixel, such as a membrane probability, on any scale. The
+        map counts as far as it fits the image and adds to it. Lines drawn in its highest value
+        are walls, which hold whatever the image shows.
 
     Returns
     -------
