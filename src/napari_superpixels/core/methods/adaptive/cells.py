@@ -20,7 +20,7 @@ _CELLS_A_REGION, _IN_BLOCKS = 10, 8  # cells of blocks are cleaner, so fewer wil
 _LARGEST_CELL = 250  # pixels, on average
 _SMALLEST_CELL = 4
 _MANY_CELLS = 100_000
-_ROUNDNESS = 0.4  # cells need only keep to edges: merging makes the regions round
+_ROUNDNESS = {2: 0.4, 3: 0.2}  # cells need only keep to edges: merging makes regions round
 _COARSE_WIDTH = 5.0  # blocks across a cell, on the grid where seeds are placed
 _TOLL = 300.0  # for each step, times the boundary's strength
 
@@ -45,7 +45,7 @@ def oversegment(call: MethodCall, block: int = 1) -> Partition:
     scene = call.scene
     count = _cell_count(call.count, scene.pixels, block)
     pitch = scene.pitch(count)
-    scale = stretch(pitch, _ROUNDNESS)
+    scale = stretch(pitch, _ROUNDNESS[scene.grid.ndim])
     coarse = coarsen(scene, block_side(pitch, _COARSE_WIDTH))
     seeds = stratified_seeds(coarse.scene, pixel_areas(coarse.scene, scale, count), count)
     seeds = coarse.to_full(seeds)

@@ -9,8 +9,8 @@ from .halving import enlarge, halve
 from .merging import merge_order, replay
 
 # Large regions have room to follow a long shape: they need smooth borders more than a pull to
-# their centres. The first is by the number of dimensions.
-_SMOOTHNESS, _PULL = {2: 1.6, 3: 0.7}, 0.2
+# their centres. Both are by the number of dimensions.
+_SMOOTHNESS, _PULL = {2: 1.6, 3: 0.35}, {2: 0.2, 3: 0.4}
 
 
 def grow(call: MethodCall) -> Array:
@@ -25,8 +25,9 @@ def grow(call: MethodCall) -> Array:
     if block == 1:
         polish(call, labels, stage(call.report, 0.6, 1))
     else:
-        roundness = _SMOOTHNESS[call.scene.grid.ndim] * call.roundness
+        ndim = call.scene.grid.ndim
+        roundness, pull = _SMOOTHNESS[ndim] * call.roundness, _PULL[ndim]
         move_borders(
-            call.scene, labels, call.count, roundness, call.boundaries, pull=_PULL, moments=moments
+            call.scene, labels, call.count, roundness, call.boundaries, pull=pull, moments=moments
         )
     return labels

@@ -31,7 +31,8 @@ class _Manner(NamedTuple):
 
 
 # Small regions are merged from single pixels, whose statistics are noisier than those of blocks.
-_CAUTIOUS, _BOLD = _Manner(0.008, 0.33, 0.8), _Manner(0.001, 0.43, 1.0)
+_CAUTIOUS = _Manner(0.008, 0.33, 0.8)
+_BOLD = {2: _Manner(0.001, 0.43, 1.0), 3: _Manner(0.004, 0.43, 1.0)}  # by dimensions
 
 
 def merge_order(
@@ -62,7 +63,7 @@ def merge_rounds(
     describer = Describer(call, cells.total, block)
     parent = np.arange(len(moments), dtype=np.int32)
     labels = parent[1:].copy()
-    spread, absorbed, confidence = _CAUTIOUS if block == 1 else _BOLD
+    spread, absorbed, confidence = _CAUTIOUS if block == 1 else _BOLD[scene.grid.ndim]
     weights = np.vstack([confidence * weights[0], weights[1:]])
     pull, pitch = spread * call.roundness**2 * centre_pull(scene, 1), scene.pitch(call.count)
 
