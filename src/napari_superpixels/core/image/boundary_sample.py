@@ -8,7 +8,6 @@ from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-from skimage import measure
 
 from ..grid.jit import Array
 from .depth import log_depth
@@ -43,6 +42,8 @@ def known_values(boundaries: Any, usable: Array | None = None) -> Array:
 
 def sample_boundaries(values: Array, source: Source) -> BoundarySample | None:
     """The sample of a (z, y, x) map from `known_values`, or None if no value is known."""
+    from skimage import measure  # slow to load
+
     known = np.flatnonzero(~np.isnan(values))
     if not len(known):
         return None

@@ -10,7 +10,7 @@ from .merging import merge_order, replay
 
 # Large regions have room to follow a long shape: they need smooth borders more than a pull to
 # their centres. Both are by the number of dimensions.
-_SMOOTHNESS, _PULL = {2: 1.6, 3: 0.35}, {2: 0.2, 3: 0.4}
+_SMOOTHNESS, _PULL = {2: 1.6, 3: 0.35}, {2: 0.2, 3: 0.8}
 
 
 def grow(call: MethodCall) -> Array:

@@ -32,7 +32,7 @@ class _Manner(NamedTuple):
 
 # Small regions are merged from single pixels, whose statistics are noisier than those of blocks.
 _CAUTIOUS = _Manner(0.008, 0.33, 0.8)
-_BOLD = {2: _Manner(0.001, 0.43, 1.0), 3: _Manner(0.004, 0.43, 1.0)}  # by dimensions
+_BOLD = {2: _Manner(0.001, 0.43, 1.0), 3: _Manner(0.008, 0.43, 1.0)}  # by dimensions
 
 
 def merge_order(
