@@ -61,3 +61,12 @@ def test_its_objects_may_be_corrected_in_any_program():
     tifffile.imwrite("results/a_objects.tif", objects * (objects > 1))
     command("classify cells.spmodel images -o results --resume --overwrite")
     assert column("results/summary.csv", "count_noyau µ") == ["3", "3"]
+
+
+def test_a_lookup_table_that_was_taken_for_colour():
+    assert classify.load("green.spmodel").predict("green.tif").objects(1).max() == 4
+    for name in ("green.spproj", "again.spproj"):
+        project, shown = load_project(name)
+        assert not shown.missing
+        assert next(project.answers(shown, ())).labels().max() == 4
+        save_project(project, "again.spproj", shown)

@@ -142,7 +142,7 @@ def test_the_table_is_the_folders_and_a_moved_image_is_recognised(user, viewer, 
     other = User(ViewerModel(), user.qtbot)
     other.dock.file_actions.open_project(tmp_path / "work.spproj")
     other.wait()
-    assert "Not found: a.ome.tif" in other.dock.file_actions.job.message
+    assert "Not found, or changed: a.ome.tif" in other.dock.file_actions.job.message
     open_image(other.viewer, moved)
     assert other.wait() == 4
 

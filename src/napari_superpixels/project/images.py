@@ -71,6 +71,8 @@ def find_picture(
         return Picture(pixels=arrays["pixels"], **facts), None
     for paths in _places(files, folder):
         if (opened := _opened(paths, record)) is not None:
+            if opened.pixels.shape != shape:  # see `_has_shape`
+                facts |= {"channel_names": opened.channel_names, "colour": False}
             return replace(opened, **facts), None
     paths = [Path(os.path.normpath(folder / own[0])) for own in files]
     blank = np.broadcast_to(np.uint8(0), shape)
@@ -107,7 +109,7 @@ def same_image(one: Picture, other: Picture) -> bool:
 
 def is_found_again(missing: StoredPicture, picture: Picture) -> bool:
     """Whether this is the picture of a record. Format 1 knew it by its name and shape alone."""
-    if tuple(missing.record["shape"]) != tuple(picture.pixels.shape):
+    if not _has_shape(picture, missing.record):
         return False
     if "fingerprint" in missing.record:
         return bool(missing.record["fingerprint"] == fingerprint(picture))
@@ -143,9 +145,16 @@ def _opened(paths: Sequence[Path], record: Mapping[str, Any]) -> Picture | None:
         with suppress(ValueError, OSError):
             picture = open_picture(source, Reading(**record["reading"]), series=record["series"])
             is_same = record.get("fingerprint", own := fingerprint(picture)) == own
-            if is_same and tuple(picture.pixels.shape) == tuple(record["shape"]):
+            if is_same and _has_shape(picture, record):
                 return picture
     return None
+
+
+def _has_shape(picture: Picture, record: Mapping[str, Any]) -> bool:
+    """Format 1 recorded a channel with a lookup table as its three colours."""
+    has_palette = picture.raw is not None and picture.raw.palette is not None
+    shapes = [picture.pixels.shape, *([(*picture.shape, 3)] if has_palette else [])]
+    return tuple(record["shape"]) in shapes
 
 
 def _alike(one: Any, other: Any, whole: bool) -> bool:

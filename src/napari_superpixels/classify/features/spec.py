@@ -75,6 +75,8 @@ class FeatureSpec:
         sizes = self.sizes(picture.spacing, picture.unit)
         picture = picture.loaded()
         channels = [picture.pixels[..., i] for i in order]
+        if (palette := self._palette(picture)) is not None:
+            channels = [colour.take(channels[0], mode="clip") for colour in palette.T[:3]]
         depth = picture.depth if self.depth else None
         return make_frame(channels, sizes, picture.mask, depth, self.colour)
 
@@ -87,6 +89,8 @@ class FeatureSpec:
             )
         if self.depth and picture.depth is None:
             raise ValueError(f"the model was taught with depth, which {picture.name} lacks")
+        if self._palette(picture) is not None:
+            return [0]
         names = picture.channel_names
         found = [_find(name, names) for name in self.channels]
         missing = [name for name, at in zip(self.channels, found, strict=True) if at is None]
@@ -99,6 +103,11 @@ class FeatureSpec:
             f"{picture.name} has no channel {', '.join(map(repr, missing))}, which the model "
             f"needs; it has {', '.join(map(repr, names))}. To rename, give channel_names"
         )
+
+    def _palette(self, picture: Picture) -> Array | None:
+        """That of a lone channel, for a model that was taught on the colours which it shows."""
+        is_lone = self.colour and len(picture.channel_names) == 1
+        return picture.raw.palette if is_lone and picture.raw else None
 
 
 def make_frame(
