@@ -133,13 +133,16 @@ def _faint_shares(frame: Marked, table: Brightness, background: int) -> Array:
     for i, seen in enumerate(relief.exposure.channels):
         contrast = max(contrasts[:, i], key=abs) / seen.span or 1.0
         side = seen.low if contrast > 0 else seen.top
-        heights = (relief.smooth[i] - (side - seen.middle) / seen.span) / contrast
-        things = relief.raised[i] == np.sign(contrast)
-        faint = things & (
-            heights < (np.quantile(heights[inside], 0.1) if len(inside) else 0) / _UNLIKE
+        base, sign = (side - seen.middle) / seen.span, np.sign(contrast)
+        things, raised = np.flatnonzero(relief.raised[i] == sign), relief.raised[i]
+        on_things, on_ground, on_objects = (
+            (relief.smooth[i].take(cells) - base) / contrast
+            for cells in (things, ground[raised[ground] == sign], inside)
         )
+        faintest = np.quantile(on_objects, 0.1) / _UNLIKE if len(inside) else 0
         # Whoever outlines the objects has not pointed at every faint thing between them.
-        rejected = (things & (heights < 1 / DIFFERENT) & ~(faint & is_filled))[ground].sum()
-        marked = rejected + things[inside].sum()
-        shares.append((rejected / max(marked, _FEW), faint.sum() / max(things.sum(), _FEW)))
+        rejected = ((on_ground < 1 / DIFFERENT) & ~(is_filled & (on_ground < faintest))).sum()
+        marked = rejected + (raised[inside] == sign).sum()
+        faint = (on_things < faintest).sum()
+        shares.append((rejected / max(marked, _FEW), faint / max(len(things), _FEW)))
     return np.transpose(shares)

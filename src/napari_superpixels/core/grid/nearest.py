@@ -34,13 +34,14 @@ def _pass(
     squares: Array, nearest: Array, weight: float, most: float, places: Array, heights: Array
 ) -> None:
     """Along the middle axis, in place: list the parabolas that are lowest somewhere, then read."""
-    at, owners = places[0], places[1]
+    at, owners, last = places[0], places[1], squares.shape[1] - 1
     for block in range(squares.shape[0]):
         for column in range(squares.shape[2]):
             line, sources, count = squares[block, :, column], nearest[block, :, column], 0
             for i in range(len(line)):
                 height = np.float64(line[i])
-                if height == np.inf:
+                # One that is marked, between two that are, is the nearest to no other.
+                if height == np.inf or (0 < i < last and line[i - 1] + height + line[i + 1] == 0):
                     continue
                 while count > 1:
                     a, b = at[count - 1] - at[count - 2], i - at[count - 1]
@@ -52,6 +53,8 @@ def _pass(
                 count += 1
             k = 0
             for i in range(len(line) if count else 0):
+                if line[i] == 0:
+                    continue
                 least = heights[k] + weight * (i - at[k]) ** 2
                 while k + 1 < count:
                     other = heights[k + 1] + weight * (i - at[k + 1]) ** 2
