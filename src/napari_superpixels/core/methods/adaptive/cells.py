@@ -20,6 +20,7 @@ _CELLS_A_REGION, _IN_BLOCKS = 10, 8  # cells of blocks are cleaner, so fewer wil
 _LARGEST_CELL = 250  # pixels, on average
 _SMALLEST_CELL = 4
 _MANY_CELLS = 100_000
+_MOST_PIECES = 4  # for each cell; a fine pattern shatters them into more than are worth merging
 _ROUNDNESS = {2: 0.4, 3: 0.2}  # cells need only keep to edges: merging makes regions round
 _COARSE_WIDTH = 5.0  # blocks across a cell, on the grid where seeds are placed
 _TOLL = 300.0  # for each step, times the boundary's strength
@@ -60,8 +61,13 @@ def oversegment(call: MethodCall, block: int = 1) -> Partition:
     cells = sweep_cells(graph, seeds, pitch)[0]
     del graph
     # A stray piece becomes a cell too, as does an island with no seed. Merging finds them homes.
-    pieces = len(label_pieces(scene.grid, cells, len(seeds) + 1, scene.pool))
-    return Partition(cells, region_moments(scene, cells, pieces))
+    origins = label_pieces(scene.grid, cells, len(seeds) + 1, scene.pool)
+    is_open = scene.n_islands == 1 and call.boundaries is None
+    if is_open and len(origins) > _MOST_PIECES * len(seeds):
+        cells = np.append(0, origins).astype(np.int32).take(cells)
+        scene.connect(cells, seeds)
+        return Partition(cells, region_moments(scene, cells, len(seeds)))
+    return Partition(cells, region_moments(scene, cells, len(origins)))
 
 
 def _add_boundaries(graph: PixelGraph, strengths: Array, pool: Pool) -> None:
