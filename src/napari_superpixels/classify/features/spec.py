@@ -101,7 +101,8 @@ class FeatureSpec:
             return list(range(len(names)))
         raise ValueError(
             f"{picture.name} has no channel {', '.join(map(repr, missing))}, which the model "
-            f"needs; it has {', '.join(map(repr, names))}. To rename, give channel_names"
+            f"needs; it has {', '.join(map(repr, names))}. To say which it is, give "
+            f'channel_names, or a flag such as --channels "{len(names)}={missing[0]}"'
         )
 
     def _palette(self, picture: Picture) -> Array | None:
