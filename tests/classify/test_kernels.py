@@ -12,9 +12,9 @@ from napari_superpixels.classify.features.exposure import measure_exposure
 from napari_superpixels.classify.features.guides import SIDES, Guides
 from napari_superpixels.classify.features.light import own_levels
 from napari_superpixels.classify.features.spec import make_frame
-from napari_superpixels.classify.model import pixel_classes
-from napari_superpixels.classify.model.forest import grow_forest
-from napari_superpixels.classify.model.learner import fit_line
+from napari_superpixels.classify.learn import pixel_classes
+from napari_superpixels.classify.learn.forest import grow_forest
+from napari_superpixels.classify.learn.learner import fit_line
 from napari_superpixels.classify.objects import basins
 from napari_superpixels.classify.objects.parts import Parts
 from napari_superpixels.core.grid.pool import Pool

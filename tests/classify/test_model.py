@@ -5,7 +5,7 @@ from fields import CENTRES, ELSEWHERE, discs, overlap, photo, scribbles, strokes
 from scipy import ndimage
 
 from napari_superpixels import classify, files
-from napari_superpixels.classify.features import prepared
+from napari_superpixels.classify import prepared
 from napari_superpixels.pipeline import as_picture
 
 TAUGHT, TRUTH = discs(), discs(ELSEWHERE)

@@ -7,9 +7,9 @@ import pytest
 import tifffile
 
 from napari_superpixels.pipeline import Reading, as_picture, open_picture
+from napari_superpixels.pipeline.picture.defaults import ReadingDefaults
 from napari_superpixels.pipeline.picture.fields import Pattern, suggest_pattern
 from napari_superpixels.pipeline.picture.opening import pattern_values
-from napari_superpixels.pipeline.picture.precedent import Precedent
 
 PLATE = "{well}_s{site}_w{channel}"
 GUIDS = ("E94C24BD-45E4-450A-9919-257C714278F7", "0A1B2C3D-45E4-450A-9919-257C714278F7")
@@ -102,8 +102,8 @@ def test_channels_are_named_by_position_or_name():
 )
 def test_a_precedent_gives_the_same_working_size(stated, spacing, unit):
     reading = Reading(spacing=(0.5, 0.5), unit="um", pixel_size=2)
-    like = Precedent.of(open_picture("A01_s1_w1.tif", reading))
-    assert Precedent.from_plain(like.as_plain()) == like
+    like = ReadingDefaults.of(open_picture("A01_s1_w1.tif", reading))
+    assert ReadingDefaults.from_plain(like.as_plain()) == like
     size, own_unit = stated or (1, None)
     described = {"resolution": (1 / size,) * 2, "metadata": {"unit": own_unit}} if stated else {}
     tifffile.imwrite("b.tif", np.zeros((32, 32), np.uint8), imagej=True, **described)

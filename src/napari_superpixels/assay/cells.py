@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import core
-from ..core.grid.jit import Array
+from ..core.typing import Array
 from ..pipeline.picture import Picture, sliceable
 from ..pipeline.run import Resources
 from ..pipeline.tiles import map_frame, sample_patches, widest_halo

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.grid.jit import Array
+from ..core.typing import Array
 from ..pipeline.picture import Picture
 from ..pipeline.tiles import crop, sample_boxes
 

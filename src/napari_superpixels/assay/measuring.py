@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.grid.jit import Array
 from ..core.progress import Progress, ignore
+from ..core.typing import Array
 from ..pipeline.measure import Table, join_frames, region_table
 from ..pipeline.picture import FrameIndex, Picture, sliceable
 from ..pipeline.run import Resources

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.grid.jit import Array
+from ..core.typing import Array
 from ..files import vectors
 from ..files.marks import read_marks
 from ..files.units import in_unit

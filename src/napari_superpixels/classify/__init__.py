@@ -2,14 +2,14 @@
 
 from .classes import COLOURS
 from .features.exposure import Exposure
-from .features.prepared import Prepared, prepare
-from .model.doubt import Doubt
-from .model.lessons import Lesson
-from .model.model import Model, Result, load
-from .model.outlines import PartlyOutlined
-from .model.region_classifier import Classification, Description, classify, describe, predict
-from .model.storing import SUFFIX, is_model
-from .model.training import train
+from .learn.doubt import Doubt
+from .learn.lessons import Lesson
+from .learn.outlines import PartlyOutlined
+from .learn.region_classifier import Classification, Description, classify, describe, predict
+from .model import Model, Result, load
+from .prepared import Prepared, prepare
+from .storing import SUFFIX, is_model
+from .training import train
 
 __all__ = [
     "COLOURS",

@@ -13,16 +13,16 @@ import numpy as np
 from .. import core
 from ..assay import Assay
 from ..assay.cells import frame_cells
-from ..core.grid.jit import Array
 from ..core.progress import Progress, ignore
+from ..core.typing import Array
 from ..pipeline import Picture, as_picture
 from ..pipeline.picture.fields import CHANNEL, Pattern
 from ..pipeline.picture.reading import GREY
 from ..pipeline.run import Resources
 from ..pipeline.tiles import label_frame, map_frame, sample_patches
 from .corrections import Objects
-from .features.prepared import Prepared
-from .model.model import Model
+from .model import Model
+from .prepared import Prepared
 
 SCRATCH = 20  # bytes for each value of a frame: filters, features and probabilities
 
@@ -102,7 +102,7 @@ class Analysis:
             if len(taught) == 1 and taught <= set(frame.channel_names):
                 frame = frame.select(list(taught))
         model.spec.match(frame)
-        return Prepared(as_picture(frame, like=model.precedent))
+        return Prepared(as_picture(frame, like=model.reading_defaults))
 
     def classes(self, image: Prepared, resources: Resources, progress: Progress = ignore) -> Any:
         """A class for each pixel."""

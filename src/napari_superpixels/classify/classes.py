@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import scipy
 
-from ..core.grid.jit import Array
 from ..core.labels import as_labels
+from ..core.typing import Array
 from ..files.class_colours import CLASS_COLOURS
 from ..files.marks import Mark
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from ..core.grid.jit import Array
+from ..core.typing import Array
 from ..files.archive import Archive, array_entries, require
 
 Point = tuple[int, ...]

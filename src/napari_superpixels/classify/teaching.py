@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.grid.jit import Array
+from ..core.typing import Array
 from ..files import image_stem
 from ..files.marks import Mark, Scribbles
 from ..pipeline import Picture, Reading
@@ -28,9 +28,9 @@ from ..pipeline.run import fits
 from ..pipeline.tiles import crop, frame_tiling, sample_patches, widest_halo
 from .analysis import SCRATCH
 from .classes import Legend, are_numbered_objects, as_objects, is_nameless
-from .features.prepared import Prepared
-from .model.model import Model
-from .model.training import train
+from .model import Model
+from .prepared import Prepared
+from .training import train
 
 SCRIBBLES, OUTLINES = "scribbles", "outlines"
 
@@ -84,7 +84,7 @@ def train_on_files(
     paths = {OUTLINES: outlines, SCRIBBLES: scribbles}
     given = {kind: Partners(Path(path), kind) for kind, path in paths.items() if path is not None}
     items = find_items(
-        list(map(Path, inputs)), reading, like=model.precedent if model else None, maps=maps,
+        list(map(Path, inputs)), reading, like=model.reading_defaults if model else None, maps=maps,
         partners=given.values(), movie=movie, series=series, say=say,
     )  # fmt: skip
     if advice := pattern_advice(items):

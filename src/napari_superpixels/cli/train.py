@@ -62,7 +62,7 @@ def train(
 ) -> None:
     """Teach a model from images and their scribbles or outlines, for classify."""
     from ..classify import PartlyOutlined, load
-    from ..classify.model.storing import check_model_output
+    from ..classify.storing import check_model_output
     from ..classify.teaching import train_on_files
 
     check_model_output(output, overwrite)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from skimage import transform
 
-from ..core.grid.jit import Array
 from ..core.image.axes import ChannelAxis, resolve_channel_axis, spatial_shape
+from ..core.typing import Array
 from ..pipeline import Picture
 
 

@@ -7,8 +7,8 @@ from itertools import product
 from typing import Any
 
 from .. import core
-from ..core.grid.jit import Array
 from ..core.progress import Progress
+from ..core.typing import Array
 from . import peers
 from .cases import Case
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.io
 
-from ..core.grid.jit import Array
 from ..core.labels import colours_as_labels
 from ..core.metrics import connected_pieces
+from ..core.typing import Array
 from ..files import image_stem, list_images, read_image
 from ..pipeline import Reading, open_picture
 from .cases import Case, case_of

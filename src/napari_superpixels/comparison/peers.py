@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from skimage import exposure, segmentation
 
-from ..core.grid.jit import Array
+from ..core.typing import Array
 from .cases import Case
 
 Method = Callable[..., Array]

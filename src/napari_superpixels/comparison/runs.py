@@ -8,9 +8,9 @@ from numbers import Integral
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from ..core.grid.jit import Array
 from ..core.metrics import evaluate
 from ..core.progress import Progress, reporter, stage
+from ..core.typing import Array
 from .cases import Case
 from .contenders import Contender
 

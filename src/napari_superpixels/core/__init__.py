@@ -4,7 +4,6 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .grid.jit import Array
 from .image.scaling import Scaling, fit_scaling
 from .methods.adaptive.hierarchy import Hierarchy, hierarchy
 from .methods.adaptive.method import adaptive
@@ -12,6 +11,7 @@ from .methods.adaptive.refinement import refine_borders
 from .methods.imslic.density import content_density
 from .methods.imslic.method import imslic
 from .methods.ssgd.method import ssgd
+from .typing import Array
 
 if TYPE_CHECKING:
     from . import metrics

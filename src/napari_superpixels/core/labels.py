@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .grid.jit import Array
 from .image.axes import ChannelAxis, resolve_channel_axis
 from .image.source import check_real
+from .typing import Array
 
 
 class Numbered(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from ..core.grid.jit import Array
+from ..core.typing import Array
 from .axes import guess_axes, is_colour
 from .class_colours import to_hex
 from .formats import PICTURE_SUFFIXES, image_suffix

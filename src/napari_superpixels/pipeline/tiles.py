@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy
 
-from ..core.grid.jit import Array
 from ..core.grid.layout import Grid
 from ..core.progress import Progress, ignore
+from ..core.typing import Array
 from .picture import Picture, sliceable
 from .run import Resources, fits
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..classify.corrections import DELETE, Correction
-from ..core.grid.jit import Array
+from ..core.typing import Array
 from ..pipeline import Picture
 from ..pipeline.picture import FrameIndex
 from .images import StoredPicture

@@ -11,8 +11,8 @@ from ..assay.measuring import measure_frame
 from ..classify import Prepared
 from ..classify.analysis import Analysis
 from ..classify.corrections import Correction, Objects, corrected
-from ..core.grid.jit import Array
 from ..core.progress import Progress, stage
+from ..core.typing import Array
 from ..pipeline import Picture
 from ..pipeline.measure import Table
 from ..pipeline.picture import FrameIndex

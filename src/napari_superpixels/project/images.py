@@ -15,8 +15,8 @@ from ..files.archive import require
 from ..files.raw import RawImage
 from ..pipeline import Picture, Reading, open_picture
 from ..pipeline.picture import Provenance
+from ..pipeline.picture.defaults import ReadingDefaults
 from ..pipeline.picture.fingerprint import fingerprints
-from ..pipeline.picture.precedent import Precedent
 
 _FACTS = ("axes", "channel_names", "colour", "spacing", "unit", "origin", "zoom", "time_step")
 _MAPS = ("depth", "mask")
@@ -42,7 +42,7 @@ def store_picture(picture: Picture) -> StoredPicture:
     record = {name: getattr(picture, name) for name in ("name", *_FACTS)}
     record |= {"shape": picture.pixels.shape, "series": picture.raw.series if picture.raw else 0}
     record |= {
-        "reading": asdict(Precedent.of(picture).reading),
+        "reading": asdict(ReadingDefaults.of(picture).reading),
         "fingerprint": fingerprint(picture),
     }
     opened = _opened(paths, record)

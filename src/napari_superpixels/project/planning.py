@@ -21,7 +21,7 @@ from ..classify.corrections import (
     cut_pieces,
     within,
 )
-from ..core.grid.jit import Array
+from ..core.typing import Array
 from ..pipeline.picture import FrameIndex, Picture
 from ..pipeline.tiles import crop
 

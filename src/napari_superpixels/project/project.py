@@ -20,8 +20,8 @@ from ..files.marks import Mark
 from ..pipeline import Picture
 from ..pipeline.measure import join_frames
 from ..pipeline.picture import FrameIndex
+from ..pipeline.picture.defaults import ReadingDefaults
 from ..pipeline.picture.opening import pattern_values
-from ..pipeline.picture.precedent import Precedent
 from .annotated_image import AnnotatedImage
 from .answers import Answer, FrameWork
 from .classes import FIRST_CLASSES, Class, looks, matched, named, with_class
@@ -100,7 +100,7 @@ class Project:
 
     def with_known_names(self, picture: Picture) -> Picture:
         """A new picture, with the names that were given to such channels of the others."""
-        readings = [self.precedent().reading, *(x.picture.reading for x in self.images)]
+        readings = [self.reading_defaults().reading, *(x.picture.reading for x in self.images)]
         names = next((x.channels for x in readings if x and x.channels), {})
         return with_new_names(picture, names)
 
@@ -151,19 +151,24 @@ class Project:
         }
         corrections = {**(self.base.corrections if self.base else {}), **own}
         return replace(
-            learnt, assay=self.assay, precedent=self.precedent(), corrections=corrections
+            learnt,
+            assay=self.assay,
+            reading_defaults=self.reading_defaults(),
+            corrections=corrections,
         )
 
-    def precedent(self) -> Precedent:
+    def reading_defaults(self) -> ReadingDefaults:
         """How to read a folder's images: as the first that was worked on, if that has a file."""
-        precedent = self.base.precedent if self.base else Precedent()
+        reading_defaults = self.base.reading_defaults if self.base else ReadingDefaults()
         pictures = (x.picture for x in self.images if x.has_work and not x.missing)
         if example := next(
             (picture for picture in pictures if picture.reading or picture.zoom), None
         ):
-            precedent = Precedent.of(example)
-        reading = replace(precedent.reading, pattern=self.pattern or precedent.reading.pattern)
-        return replace(precedent, reading=reading)
+            reading_defaults = ReadingDefaults.of(example)
+        reading = replace(
+            reading_defaults.reading, pattern=self.pattern or reading_defaults.reading.pattern
+        )
+        return replace(reading_defaults, reading=reading)
 
     def get_ready(
         self, image: AnnotatedImage, frame: FrameIndex, progress: Progress = ignore

@@ -11,7 +11,7 @@ import numpy as np
 from ..classify import Model
 from ..classify.classes import MOST_CLASSES, check_looks
 from ..classify.corrections import checked_index, read_corrections, store_corrections
-from ..classify.model.storing import entries_of, read_assay, read_model, store_assay
+from ..classify.storing import entries_of, read_assay, read_model, store_assay
 from ..files.archive import Archive, array_entries, header_entry, open_archive, require, zipped
 from ..files.atomic import StrPath, atomic_output
 from ..pipeline import Picture

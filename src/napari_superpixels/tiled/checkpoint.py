@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from dask.tokenize import tokenize
 
-from ..core.grid.jit import Array
+from ..core.typing import Array
 from ..files.atomic import StrPath
 
 FORMAT = 1

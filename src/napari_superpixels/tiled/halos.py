@@ -10,7 +10,7 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import Alias, TaskRef
 
-from ..core.grid.jit import Array
+from ..core.typing import Array
 from .checkpoint import Entry, run_folder
 from .graph import TaskGraph
 from .inputs import Pixels

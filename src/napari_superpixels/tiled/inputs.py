@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..core import METHODS
-from ..core.grid.jit import Array
 from ..core.image.boundaries import BoundaryScale
 from ..core.image.source import open_source
+from ..core.typing import Array
 
 ALIGNED = ("mask", "depth", "boundaries")  # options with a value for each pixel
 

@@ -9,8 +9,8 @@ import dask.array as da
 import numpy as np
 import scipy
 
-from ..core.grid.jit import Array
 from ..core.progress import Progress
+from ..core.typing import Array
 from .checkpoint import Entry, load, run_folder
 from .graph import TaskGraph
 from .halos import lazy_labels

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.grid.jit import Array
 from ..core.labels import number
 from ..core.regions.sums import BlockSums, pool_range
 from ..core.regions.values import RegionPixels
+from ..core.typing import Array
 
 _BINS = 2**16
 

@@ -10,10 +10,10 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ..core.grid.jit import Array
 from ..core.grid.pool import Pool
 from ..core.image.features import compute_features
 from ..core.image.source import open_source
+from ..core.typing import Array
 from .checkpoint import Entry
 from .inputs import Call, Pixels
 from .layout import extent

@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 from dask.task_spec import TaskRef
 
-from ..core.grid.jit import Array
+from ..core.typing import Array
 from ..files.lazy import as_dask
 from .graph import TaskGraph
 from .inputs import Pixels

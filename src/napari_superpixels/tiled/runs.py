@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.grid import scratch
-from ..core.grid.jit import Array, kernel
+from ..core.grid.jit import kernel
 from ..core.grid.lanes import LANES, list_where, load, spread, store
+from ..core.typing import Array
 from .checkpoint import Entry
 from .layout import Box, extent, overlap
 

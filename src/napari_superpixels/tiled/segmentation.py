@@ -8,11 +8,11 @@ import numpy as np
 from dask.task_spec import TaskRef
 
 from ..core import imslic
-from ..core.grid.jit import Array
 from ..core.image.axes import ChannelAxis, resolve_channel_axis, spatial_shape
 from ..core.image.limits import memory_needed
 from ..core.options import COMPACTNESS, N_SEGMENTS, WORKERS
 from ..core.progress import Progress, reporter
+from ..core.typing import Array
 from ..files.atomic import StrPath
 from . import inputs, merging
 from .graph import TaskGraph

@@ -8,9 +8,9 @@ import numpy as np
 from dask.task_spec import TaskRef
 
 from ..core import fit_scaling, ssgd
-from ..core.grid.jit import Array
 from ..core.methods.specks import is_speck, region_count
 from ..core.progress import Progress, stage
+from ..core.typing import Array
 from ..files.atomic import StrPath
 from . import survey
 from .checkpoint import Entry, run_folder

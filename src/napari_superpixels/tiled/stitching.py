@@ -11,8 +11,8 @@ import numpy as np
 from dask.task_spec import TaskRef
 
 from ..core import adaptive
-from ..core.grid.jit import Array
 from ..core.methods.specks import Exactly
+from ..core.typing import Array
 from .checkpoint import Entry
 from .graph import TaskGraph
 from .halos import Margin, assemble, margin, window_pixels

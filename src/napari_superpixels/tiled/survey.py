@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core import content_density
-from ..core.grid.jit import Array
 from ..core.grid.pool import Pool
 from ..core.image.boundaries import BoundaryScale, fit_boundary_scale
 from ..core.image.boundary_sample import BoundarySample, known_values, sample_boundaries
 from ..core.image.scene import raw_scene
 from ..core.image.source import open_source
+from ..core.typing import Array
 from .checkpoint import Entry
 from .inputs import Call, Pixels, usable_pixels
 from .joining import find_pieces

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ..core.grid.jit import Array
 from ..core.image.axes import ChannelAxis
 from ..core.labels import as_labels, match_channel_axis
 from ..core.progress import Progress, reporter, stage
@@ -20,6 +19,7 @@ from ..core.regions.sums import (
     table_spec,
     unusable_pixels,
 )
+from ..core.typing import Array
 from .graph import TaskGraph
 from .inputs import Pixels, as_array
 from .layout import Box, plan_tiling, widened, within

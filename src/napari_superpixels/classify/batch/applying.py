@@ -24,8 +24,8 @@ from ...pipeline.batch.workers import Batch, ImageOutcome, work_through
 from ...pipeline.run import Resources
 from ...pipeline.tiles import crop
 from ..analysis import Analysis
-from ..model.model import Model, load
-from ..model.storing import SUFFIX
+from ..model import Model, load
+from ..storing import SUFFIX
 from .folder import GROUPS, PLATE, REPORT, write_folder
 from .job import (
     CHECK,
@@ -136,7 +136,7 @@ def classify_batch(
     )
     partners = [x for x in (job.regions, job.truths) if isinstance(x, Partners)]
     items = find_items(
-        list(map(Path, inputs)), reading, like=model.precedent, maps=maps, partners=partners,
+        list(map(Path, inputs)), reading, like=model.reading_defaults, maps=maps, partners=partners,
         movie=movie, series=series, say=say,
     )  # fmt: skip
     if advice := pattern_advice(items):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ...files import atomic_output
 from ...files.class_colours import from_hex
 from ...files.outlines import png_mark, render

@@ -21,7 +21,7 @@ from ...pipeline.job import Done, Step
 from ...pipeline.outputs import write_outline_shapes
 from ...pipeline.run import Resources
 from ..analysis import Analysis
-from ..model.model import Model
+from ..model import Model
 from . import scoring
 from .check import Drawn, write_check
 from .label_files import SUFFIXES, LabelFiles, label_kinds, off_the_cluster

@@ -17,8 +17,8 @@ from ...pipeline.picture import FrameIndex
 from ...pipeline.run import Resources, save_frames, stored_labels
 from ..analysis import SCRATCH, Analysis, Child
 from ..corrections import corrected, store_corrections
-from ..features.prepared import Prepared
-from ..model.model import Model
+from ..model import Model
+from ..prepared import Prepared
 from .summary import classes_after_edit
 
 SUFFIXES = (".tif", ".ome.zarr")

@@ -8,13 +8,13 @@ import numpy as np
 
 from ...assay import Found
 from ...assay.measuring import commonest, doubt_of_rule
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ...pipeline import Picture
 from ...pipeline.measure import Table, region_table
 from ...pipeline.run import fits
 from ...pipeline.tiles import blocks, count_pieces, sample_patches
 from ..analysis import SCRATCH, Analysis
-from ..features.prepared import Prepared
+from ..prepared import Prepared
 from .scoring import score_columns
 
 

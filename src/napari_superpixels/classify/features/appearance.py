@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from .description import Described, close_looks, guides_of, slopes_of
 from .filters import coarser, level_of, resampled, sample
 from .guides import Guides

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from .exposure import ChannelExposure, Exposure, as_columns, noise_of, ripples
 from .filters import (
     EVERY_PIXEL,

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core import METHODS
-from ...core.grid.jit import Array
 from ...core.grid.pool import Pool
 from ...core.progress import Progress, stage
+from ...core.typing import Array
 from .filters import (
     EVERY_PIXEL,
     RegionMeans,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from .filters import EVERY_PIXEL, Level, coarser, extremes, level_of, resampled, sample
 from .padding import find_padding, known_pixels
 from .spec import ChannelStack, filled

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.grid.jit import Array, inline, kernel
+from ...core.grid.jit import inline, kernel
+from ...core.typing import Array
 
 EVERY_PIXEL = np.ones(3, int)  # as steps or strides
 

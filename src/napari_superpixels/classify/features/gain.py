@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from .exposure import SAME_NOISE, ChannelExposure
 
 _ALIKE = 1.2  # two ratios within this of each other agree

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.grid.jit import Array, kernel
+from ...core.grid.jit import kernel
+from ...core.typing import Array
 from .description import compressed, guides_of, scaled_channels
 from .filters import blur, power_of_two
 from .light import Levels

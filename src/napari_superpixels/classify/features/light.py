@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from .brightness import DIFFERENT, Brightness
 from .exposure import CLEAREST, LEAST_CLARITY, ChannelExposure, Exposure, as_columns
 from .gain import Stain, dark_gain, light_gain, sheet_gain

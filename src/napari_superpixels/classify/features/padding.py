@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from .filters import EVERY_PIXEL, blur, extremes
 from .spec import ChannelStack
 

@@ -9,9 +9,9 @@ import numpy as np
 import scipy
 
 from ...core import METHODS
-from ...core.grid.jit import Array
 from ...core.image.depth import log_depth
 from ...core.options import Option
+from ...core.typing import Array
 from ...files.units import in_unit
 from ...pipeline import Picture
 from ...pipeline.picture.reading import COLOURS, GREY

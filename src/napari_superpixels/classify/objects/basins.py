@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ...core.grid.jit import Array, inline, kernel
+from ...core.grid.jit import inline, kernel
 from ...core.grid.nearest import nearest_pixels
+from ...core.typing import Array
 
 _FAVOUR = 1.55  # squared, it is 1 / tan(22.5°)
 

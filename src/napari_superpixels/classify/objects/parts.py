@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.grid.jit import Array, kernel
+from ...core.grid.jit import kernel
+from ...core.typing import Array
 
 # Columns of a part's sums: its pixels, their tones, their squares, the pixels on the frame, the
 # three coordinates, and their nine products.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from .parts import Parts
 
 JOIN_MEASURES, REAL_MEASURES = 11, 11

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ..features.filters import blur
 from .basins import distances, hills
 from .parts import Parts

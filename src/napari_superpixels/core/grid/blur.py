@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import Array, inline, kernel, unrolled
+from ..typing import Array
+from .jit import inline, kernel, unrolled
 from .lanes import LANES, Lanes, cast, load, spread, store
 from .layout import Grid, Patch, Tile
 from .pool import Pool

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..typing import Array
 from .edges import PixelGraph
-from .jit import Array, inline, kernel
+from .jit import inline, kernel
 from .pool import Pool
 
 UNREACHED = 1 << 30

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .jit import Array, Scalar, inline, kernel
+from ..typing import Array, Scalar
+from .jit import inline, kernel
 from .layout import Grid
 
 _STRIDE = 5

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import Array, Scalar, inline, kernel
+from ..typing import Array, Scalar
+from .jit import inline, kernel
 from .layout import Grid
 from .members import Members, find_members
 from .pool import Pool

@@ -4,7 +4,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from .jit import Array, kernel, unrolled
+from ..typing import Array
+from .jit import kernel, unrolled
 from .lanes import LANES, greater, load, root, spread, store, where
 from .layout import Grid
 from .pool import Pool

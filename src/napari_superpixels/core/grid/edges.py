@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..typing import Array
 from . import scratch
 from .blur import Blur, blurred_tile, cached_tiles
-from .jit import Array, kernel, unrolled
+from .jit import kernel, unrolled
 from .lanes import LANES, cast, greater, lesser, load, root, spread, store, where
 from .layout import Grid, Patch, Tile
 from .pool import Pool

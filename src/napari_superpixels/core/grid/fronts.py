@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import Array, Scalar, inline, kernel
+from ..typing import Array, Scalar
+from .jit import inline, kernel
 from .layout import Grid
 from .nearest import nearest_pixels
 

@@ -20,15 +20,12 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.extending import models, register_model, typeof_impl
-from numpy.typing import NDArray
 
 from .caching import PRIVATE_OPTIONS, harden_cache
 
 with suppress(Exception):
     from . import simd  # noqa: F401 (importing it teaches numba about lanes)
 
-Array = NDArray[Any]
-Scalar = Any  # a number in a kernel, where numba treats np.float32 as float and np.int64 as int
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 logger = logging.getLogger("napari_superpixels.compile")

@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..typing import Array
 from . import scratch
-from .jit import Array, kernel
+from .jit import kernel
 from .lanes import LANES
 
 _SMALL = 2**18  # pixels: clearing so few is quick, and brings them into the processor's cache

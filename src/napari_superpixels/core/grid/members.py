@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..typing import Array
 from . import scratch
-from .jit import Array, kernel
+from .jit import kernel
 from .lanes import LANES, list_where, load, steps
 from .layout import Grid
 from .pool import PIXELS_PER_TASK, Pool, spans

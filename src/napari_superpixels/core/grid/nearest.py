@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from .jit import Array, kernel
+from ..typing import Array
+from .jit import kernel
 
 
 def nearest_pixels(marked: Array, sides: Array, reach: float = math.inf) -> tuple[Array, Array]:

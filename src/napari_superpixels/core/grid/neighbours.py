@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..typing import Array, Scalar
 from . import scratch
-from .jit import Array, Scalar, inline, kernel
+from .jit import inline, kernel
 from .lanes import LANES, list_where, load, steps
 from .layout import Grid
 from .pool import Pool

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .jit import Array
+from ..typing import Array
 
 KEPT_BYTES = 2**26  # at most, once no array uses them
 _LEAST_BYTES = 2**16  # the system's allocator reuses smaller blocks by itself

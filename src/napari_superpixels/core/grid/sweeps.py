@@ -8,9 +8,10 @@ from functools import partial
 
 import numpy as np
 
+from ..typing import Array
 from . import scratch
 from .edges import PixelGraph
-from .jit import Array, inline, kernel
+from .jit import inline, kernel
 from .lanes import LANES, Lanes, cast, lane, lesser, load, shift, spread, steps, store, where
 from .layout import Grid, Patch, Tile
 from .pool import PIXELS_PER_TASK

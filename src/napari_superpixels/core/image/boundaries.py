@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from ..grid.jit import Array
+from ..typing import Array
 from .boundary_sample import BoundarySample, known_values, sample_boundaries
 from .source import Source
 

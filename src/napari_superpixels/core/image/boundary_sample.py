@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..grid.jit import Array
+from ..typing import Array
 from .depth import log_depth
 from .source import Source
 

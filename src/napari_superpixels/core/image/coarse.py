@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..grid.jit import Array, kernel
+from ..grid.jit import kernel
 from ..grid.lanes import LANES, cast, load, spread, store
 from ..grid.layout import shared_grid
+from ..typing import Array
 from .scene import ONE_ISLAND, Scene
 
 

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from ..grid.jit import Array, kernel, unrolled
+from ..grid.jit import kernel, unrolled
 from ..grid.lanes import LANES, load, spread, store, where
 from ..grid.layout import Grid
 from ..grid.pool import Pool
+from ..typing import Array
 
 _COLOUR_NOISE = 5.0  # below this σ, what varies in a colour image is texture
 _MOST_STEPS = 16  # for one feature; several average each other's noise out

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from ..grid.jit import Array
+from ..typing import Array
 
 _FARTHEST = 400  # in feature units, so that a stray reading does not overflow anything
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from ..grid import scratch
-from ..grid.jit import Array, kernel
+from ..grid.jit import kernel
 from ..grid.layout import Tile
 from ..grid.pool import Pool
+from ..typing import Array
 from .depth import depth_feature
 from .lab import srgb_to_lab
 from .scaling import Scaling

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..grid.jit import Array, Scalar, inline, kernel
+from ..grid.jit import inline, kernel
+from ..typing import Array, Scalar
 
 DARKEST, BRIGHTEST = -0.25, 1.5  # how far beyond black and white values still differ
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grid.jit import Array, inline, kernel
+from ..grid.jit import inline, kernel
+from ..typing import Array
 
 _SAMPLES = 4096
 _TAIL = 0.005  # of the pixels, at each end, have no say in the range

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..grid.jit import Array
 from ..options import DEPTH_WEIGHT
+from ..typing import Array
 from .axes import ChannelAxis
 from .depth import log_depth
 from .sample import Specimen, levels, pick, read, sigma, specimen, values_at

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..grid.connectivity import connect, label_pieces
-from ..grid.jit import Array
 from ..grid.layout import Grid
 from ..grid.pool import Pool
+from ..typing import Array
 from .denoise import denoising_steps, diffuse
 from .features import compute_features
 from .scaling import Scaling, check_scaling, fit_source

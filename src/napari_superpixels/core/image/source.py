@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..grid.jit import Array
 from ..grid.layout import Grid, shared_grid
+from ..typing import Array
 from .axes import ChannelAxis, resolve_channel_axis
 from .limits import check_size
 

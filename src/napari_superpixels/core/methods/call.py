@@ -7,7 +7,6 @@ import numpy as np
 
 from .. import options
 from ..grid import scratch
-from ..grid.jit import Array
 from ..grid.pool import Pool
 from ..image.axes import ChannelAxis
 from ..image.boundaries import boundary_strengths
@@ -15,6 +14,7 @@ from ..image.scaling import Scaling
 from ..image.scene import Scene, lift
 from ..image.source import Source, open_source
 from ..progress import Progress, reporter
+from ..typing import Array
 from .seeding import check_seeds, island_centres, islands_without
 from .specks import NO_SPECKS, Exactly, Specks, is_speck, island_sizes, region_count, take_out
 

@@ -7,8 +7,8 @@ import numpy as np
 from ..grid.blur import Blur
 from ..grid.derivatives import area_elements
 from ..grid.edges import EdgeMetric, PixelGraph
-from ..grid.jit import Array
 from ..image.scene import Scene
+from ..typing import Array
 
 _STRETCH = 12.0  # the width of an average region counts as this much difference in the features
 _LARGEST_SHARE = 0.1  # of a region's area, for one pixel

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..grid.centres import mean_positions, move_anchors
-from ..grid.jit import Array, inline, kernel
+from ..grid.jit import inline, kernel
 from ..grid.members import find_members
 from ..grid.pool import spans
 from ..image.scene import ONE_ISLAND, Scene
 from ..image.source import Source
+from ..typing import Array
 
 _PIXELS_FOR_A_CUT = 16  # a cut takes about as long as this many pixels' work
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grid.jit import Array
 from ..image.scene import ONE_ISLAND, Scene
+from ..typing import Array
 
 _SPECKS_TO_A_REGION = 4  # an island is a speck if more than this many would fit in a region
 _REGIONS_TO_A_SPECK = 5  # specks count among the regions asked for while they are this rare

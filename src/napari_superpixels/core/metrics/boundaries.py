@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
-from ..grid.jit import Array
+from ..typing import Array
 from .inputs import Truth, as_truths
 from .partition import Partition, ScoreOptions, boundary_pixels
 

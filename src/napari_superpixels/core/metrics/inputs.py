@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from skimage import measure
 
-from ..grid.jit import Array
 from ..labels import as_labels, number
+from ..typing import Array
 
 Truth = ArrayLike | Sequence[ArrayLike]
 

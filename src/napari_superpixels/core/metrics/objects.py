@@ -14,8 +14,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..grid.jit import Array
 from ..labels import as_labels
+from ..typing import Array
 from .inputs import as_mask
 from .overlap import Overlap
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..grid.jit import Array
 from ..labels import number
+from ..typing import Array
 
 
 class Overlap:

@@ -7,8 +7,8 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..grid.jit import Array
 from ..labels import as_labels, number
+from ..typing import Array
 from .inputs import as_mask, connected_pieces
 
 

@@ -7,8 +7,8 @@ from typing import Any, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
-from ..grid.jit import Array
 from ..labels import as_labels, number
+from ..typing import Array
 from .overlap import Overlap
 from .partition import covered_pixels
 

@@ -6,9 +6,9 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ..grid.jit import Array
 from ..labels import as_labels, require_shape, require_spatial
 from ..progress import Progress, reporter
+from ..typing import Array
 from .inputs import RegionRows, number_regions
 
 Indices = tuple[Array, ...]

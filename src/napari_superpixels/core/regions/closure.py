@@ -6,11 +6,11 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..grid.jit import Array
 from ..image.axes import ChannelAxis
 from ..image.source import check_spacing
 from ..labels import require_shape
 from ..progress import Progress, reporter
+from ..typing import Array
 from .cuts import nested_sets
 from .graph import find_faces
 from .inputs import Image, number_regions

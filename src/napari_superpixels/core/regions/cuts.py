@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import scipy
 
-from ..grid.jit import Array
+from ..typing import Array
 
 # scipy's max-flow counts in int32, and an edge's residual can reach twice its capacity.
 CAPACITY = 2**29

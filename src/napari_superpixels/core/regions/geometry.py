@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grid.jit import Array, kernel
+from ..grid.jit import kernel
+from ..typing import Array
 from .graph import Adjacency, borders, joined_borders
 from .perimeter import crossing_steps, from_crossings
 from .runs import LabelRuns, meetings

@@ -6,9 +6,9 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ..grid.jit import Array
 from ..image.source import check_spacing
 from ..labels import as_labels, number
+from ..typing import Array
 from .inputs import RegionRows
 from .runs import LabelRuns, find_runs, meetings
 

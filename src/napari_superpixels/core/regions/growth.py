@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from ..grid.blur import blurred
 from ..grid.fronts import spread_labels
-from ..grid.jit import Array
 from ..grid.pool import Pool
 from ..image.axes import ChannelAxis
 from ..image.features import compute_features
@@ -15,6 +14,7 @@ from ..image.scaling import Scaling, check_scaling, fit_source
 from ..image.source import Source, check_spacing, open_source
 from ..labels import as_labels
 from ..options import DEPTH_WEIGHT, Option
+from ..typing import Array
 from .inputs import Image, one_array
 
 _DISTANCE = Option("distance", 0.0, "How far objects grow, in the unit of the spacing.")

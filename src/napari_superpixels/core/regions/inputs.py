@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..grid.jit import Array
 from ..image.axes import ChannelAxis
 from ..image.source import check_real
 from ..labels import as_labels, channels_first, match_channel_axis, number, require_shape
+from ..typing import Array
 
 Image = ArrayLike | Mapping[str, ArrayLike]
 

@@ -11,7 +11,7 @@ import math
 import numpy as np
 import scipy
 
-from ..grid.jit import Array
+from ..typing import Array
 
 
 def crossing_steps(spacing: Array) -> Array:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grid.jit import Array, kernel
+from ..grid.jit import kernel
+from ..typing import Array
 
 
 class LabelRuns(NamedTuple):

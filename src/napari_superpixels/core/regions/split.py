@@ -6,9 +6,9 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ..grid.jit import Array
 from ..image.axes import ChannelAxis
 from ..labels import require_spatial
+from ..typing import Array
 from .annotation import Indices, check_point, piece_at
 from .inputs import Image, named_channels
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..grid.jit import Array
 from ..image.source import check_spacing
 from ..labels import number
 from ..progress import Progress, ignore
+from ..typing import Array
 from .geometry import ShapeSums, shape_columns, sum_shapes
 from .inputs import real_pixels
 from .runs import LabelRuns, find_runs

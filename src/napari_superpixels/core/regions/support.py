@@ -5,12 +5,12 @@ import scipy
 from numpy.typing import ArrayLike
 
 from ..grid.derivatives import gradient_magnitude
-from ..grid.jit import Array
 from ..grid.pool import Pool
 from ..image.axes import ChannelAxis
 from ..image.scene import Scene, lift
 from ..image.source import open_source
 from ..options import DEPTH_WEIGHT
+from ..typing import Array
 from .graph import Faces, find_faces
 from .inputs import Image, RegionRows, one_array
 

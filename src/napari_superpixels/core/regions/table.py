@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..grid.jit import Array
 from ..image.axes import ChannelAxis
 from ..labels import as_labels, channels_first
 from ..progress import Progress, reporter
+from ..typing import Array
 from .geometry import position_moments
 from .inputs import Image, named_channels, number_regions
 from .sums import STATISTICS, pool_blocks, sum_block, table_spec, unusable_pixels

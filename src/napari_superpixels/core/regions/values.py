@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grid.jit import Array, Scalar, inline, kernel, summing_kernel
+from ..grid.jit import inline, kernel, summing_kernel
 from ..labels import number
+from ..typing import Array, Scalar
 from .runs import find_runs
 
 

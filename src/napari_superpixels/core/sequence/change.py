@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grid.jit import Array, Scalar, kernel, summing_kernel
+from ..grid.jit import kernel, summing_kernel
 from ..image.scene import Scene
+from ..typing import Array, Scalar
 
 _CUT = 0.3  # of the variance: a frame that differs by more shows another scene
 _ROUGH = 0.25  # of the squared difference between neighbours: less is a shift of under a pixel

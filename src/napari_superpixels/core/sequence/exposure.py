@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grid.jit import Array
 from ..grid.pool import Pool
 from ..image.scaling import Scaling, follow_exposure
 from ..image.scene import Scene, raw_scene
 from ..image.source import Source
+from ..typing import Array
 
 _SAMPLES = 8192
 

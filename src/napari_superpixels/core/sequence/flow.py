@@ -6,7 +6,8 @@ scikit-image's version took as long as all the rest of a frame, and with fewer i
 import numpy as np
 from scipy import ndimage
 
-from ..grid.jit import Array, kernel
+from ..grid.jit import kernel
+from ..typing import Array
 
 _ATTACHMENT = 15.0  # λ: the weight of the pictures against the smoothness of the flow
 _TIGHTNESS = 0.3  # θ: how far the flow that fits the pictures may stray from the smooth one

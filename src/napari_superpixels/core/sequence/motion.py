@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..grid.jit import Array, kernel
+from ..grid.jit import kernel
 from ..image.coarse import coarsen
 from ..image.scene import Scene
+from ..typing import Array
 
 Flow = Callable[[Array, Array], Array]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..grid.jit import Array
 from ..image.scene import Scene
 from ..methods.specks import NO_SPECKS, Specks, is_speck, island_sizes, region_count, take_out
+from ..typing import Array
 
 
 def set_aside(scene: Scene, n_segments: int) -> tuple[Scene, int, Specks]:

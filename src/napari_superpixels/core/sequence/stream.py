@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from .. import options
-from ..grid.jit import Array
 from ..grid.pool import Pool
 from ..image.axes import spatial_shape
 from ..image.boundaries import boundary_strengths
@@ -17,6 +16,7 @@ from ..image.source import Source, open_source
 from ..methods.call import check_roundness
 from ..methods.imslic.method import imslic
 from ..progress import Progress, reporter, stage
+from ..typing import Array
 from .flow import default_flow
 from .motion import Flow
 from .tracker import Tracker, TrackerInput

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..grid.jit import Array
 from ..grid.pool import Pool
 from ..image.scaling import Scaling
 from ..image.scene import Scene, raw_scene
@@ -15,6 +14,7 @@ from ..image.source import Source
 from ..methods.adaptive.borders import move_borders
 from ..methods.specks import Exactly
 from ..progress import Progress, stage
+from ..typing import Array
 from .change import find_change
 from .exposure import ExposureHistory, tones
 from .motion import Flow, origins, thumbnail

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grid.jit import Array
 from ..grid.neighbours import find_contacts
 from ..image.scene import Scene
 from ..methods.seeding import islands_without
+from ..typing import Array
 from .typical import RegionMeans, fit_regions
 
 _COLLAPSED = 0.2  # of its size at birth

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grid.jit import Array, summing_kernel
+from ..grid.jit import summing_kernel
 from ..grid.members import Members, find_members, member_sizes
 from ..image.scene import Scene
+from ..typing import Array
 
 _STRETCH = 10.0  # a region's width counts as this much difference in the features
 

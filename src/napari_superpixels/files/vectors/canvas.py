@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ..lazy import Slices
 from .shapes import PixelGrid, Shape
 

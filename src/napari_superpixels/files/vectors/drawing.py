@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ..atomic import StrPath
 from ..axes import check_label_axes
 from ..class_colours import Colour, class_colour

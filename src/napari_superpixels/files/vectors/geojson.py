@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ..class_colours import Colour
 from ..record import KEY
 from .shapes import Polygons, Shape

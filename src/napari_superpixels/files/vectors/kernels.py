@@ -6,7 +6,8 @@ a label's corners pair off into edges. So corners can be gathered tile by tile, 
 
 import math
 
-from ...core.grid.jit import Array, kernel
+from ...core.grid.jit import kernel
+from ...core.typing import Array
 
 # Where a corner's two edges go; and whether, with the label on the right, the level one leaves it.
 EAST, SOUTH, LEAVES_LEVEL = 1, 2, 4

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from .shapes import Shape
 
 MOVE_TO, LINE_TO, QUADRATIC_TO, CUBIC_TO, CLOSE = range(5)  # the steps of a composite ROI

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ..class_colours import Colour
 
 Polygons = Sequence[Sequence[Array]]

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.grid.jit import Array
 from ...core.progress import Progress
+from ...core.typing import Array
 from . import kernels
 
 _SIDE = 1024  # of a block, unless the stored chunks are larger

@@ -11,9 +11,9 @@ from ...files import image_stem, list_images, source_files, vectors
 from ...files.formats import PICTURE_SUFFIXES, SUFFIXES, is_image
 from ...files.read import read_raw
 from ..picture import Picture
+from ..picture.defaults import ReadingDefaults
 from ..picture.fields import CHANNEL, Pattern, check_channels, suggest_pattern, usual_channels
 from ..picture.opening import open_picture
-from ..picture.precedent import Precedent
 from ..picture.reading import Reading
 from .receipts import digest, looks_like_an_output, receipts_in
 
@@ -46,7 +46,7 @@ class Item:
 
     source: Path
     reading: Reading
-    like: Precedent | None = None
+    like: ReadingDefaults | None = None
     files: tuple[Path, ...] = ()
     fields: Mapping[str, str] = field(default_factory=dict)
     series: int = 0
@@ -137,7 +137,7 @@ def find_items(
     inputs: Sequence[Path],
     reading: Reading | None = None,
     *,
-    like: Precedent | None = None,
+    like: ReadingDefaults | None = None,
     maps: Mapping[str, Path] | None = None,
     partners: Iterable[Partners] = (),
     movie: bool = False,

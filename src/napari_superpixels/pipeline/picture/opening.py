@@ -15,11 +15,11 @@ from ...files.atomic import StrPath
 from ...files.axes import SPATIAL, settle_axes
 from ...files.lazy import LazyArray, Slices, as_dask
 from ...files.raw import RawImage
+from .defaults import ReadingDefaults
 from .fields import CHANNEL, FieldOfView, Pattern, check_channels
 from .maps import fit_map, map_values, with_map
 from .picture import Picture, Provenance, sliceable
 from .placement import file_shape, placement
-from .precedent import Precedent
 from .reading import Reading, join_channels, read_picture
 from .tissue import on_tissue
 
@@ -31,7 +31,7 @@ def open_picture(
     reading: Reading | None = None,
     *,
     series: int | str = 0,
-    like: Precedent | None = None,
+    like: ReadingDefaults | None = None,
     **maps: StrPath | None,
 ) -> Picture:
     """The picture of a file, or of several as the frames of a movie.
@@ -62,7 +62,7 @@ def open_picture(
     return on_tissue(picture) if reading.tissue else picture
 
 
-def with_channel_names(picture: Picture, reading: Reading, like: Precedent | None) -> Picture:
+def with_channel_names(picture: Picture, reading: Reading, like: ReadingDefaults | None) -> Picture:
     """The picture with the names in `reading.channels`, and with that reading as its own.
 
     A key is a channel's present name or, unless those are numbers, its position from 1.
@@ -182,7 +182,7 @@ def as_picture(
     unit: str | None = None,
     pattern: str | None = None,
     channels: Mapping[str, str] | None = None,
-    like: Precedent | None = None,
+    like: ReadingDefaults | None = None,
     **maps: Any,
 ) -> Picture:
     """A picture of an array, a dict of channels by name, an `ImageFile` or a path.

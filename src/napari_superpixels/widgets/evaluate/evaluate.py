@@ -8,7 +8,7 @@ from magicgui.widgets import ComboBox, SpinBox
 from napari.utils.colormaps import DirectLabelColormap
 
 from ...core import metrics
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ..layers.label_frames import LabelFrames, label_letters
 from ..layers.layout import blank
 from ..layers.live import LiveLayer

@@ -10,10 +10,10 @@ from napari.layers import Labels
 from napari.utils.colormaps import DirectLabelColormap
 from qtpy.QtWidgets import QLabel
 
-from ...core.grid.jit import Array
 from ...core.labels import as_labels
 from ...core.metrics import OBJECT_METRICS, ObjectCounts, ObjectMatch, Outcome
 from ...core.progress import Progress
+from ...core.typing import Array
 from ...pipeline.run import fits
 from ..common import LayerPicker
 from ..layers.geometry import full_resolution

@@ -8,8 +8,8 @@ from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
 from napari.layers import Image, Labels
 
-from ...core.grid.jit import Array
 from ...core.labels import colours_as_labels
+from ...core.typing import Array
 from ..common import LayerPicker
 from ..layers.families import is_truth, topmost_image
 from ..layers.geometry import full_resolution

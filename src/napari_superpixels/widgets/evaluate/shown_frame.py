@@ -4,7 +4,7 @@ from typing import Any
 
 from ...comparison import Case, Row
 from ...comparison.cases import case_of
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ...pipeline.run import fits
 from ..layers.families import note_origin
 from ..layers.layout import blank

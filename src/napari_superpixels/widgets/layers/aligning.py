@@ -7,7 +7,7 @@ from napari.layers import Image, Layer, Points, Shapes
 from scipy import ndimage
 from skimage.draw import polygon2mask
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ...files.lazy import LazyArray, Slices
 from ...pipeline.picture import Picture, sliceable
 from ...pipeline.picture.maps import map_values

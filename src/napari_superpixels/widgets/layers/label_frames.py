@@ -8,10 +8,10 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 
-from ...core.grid.jit import Array
 from ...core.labels import number
 from ...core.metrics import guess_background
 from ...core.regions.inputs import named_channels
+from ...core.typing import Array
 from ...files.axes import POSITION
 from ...pipeline.picture import Picture, sliceable
 from .channels import field_of

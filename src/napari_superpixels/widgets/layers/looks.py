@@ -14,7 +14,7 @@ from napari.utils.colormaps import CyclicLabelColormap
 from numba import int32, int64, uint8, uint16
 from skimage.color import hsv2rgb
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 
 _OUTLINE_OPACITY, _SOLID_OPACITY = 0.9, 0.3
 _HUES = 47

@@ -148,7 +148,7 @@ class FileActions:
     def _has_pattern_for(self, folder: Path) -> bool:
         """Offer one if the names plainly differ by channel. False if the user gives up."""
         project = self._project()
-        items = find_items([folder], like=project.precedent())
+        items = find_items([folder], like=project.reading_defaults())
         if (suggested := loose_channel_pattern(items)) is None:
             return True
         question = "These files look like the channels of fewer images. Read their names as:"

@@ -117,7 +117,7 @@ class MeasurePanel:
         if not self.threshold.isModified():
             self.threshold.setText(f"{rule.value:.12g}" if rule else "")
         if not self.pattern.isModified():
-            self.pattern.setText(project.precedent().reading.pattern or "")
+            self.pattern.setText(project.reading_defaults().reading.pattern or "")
         for part in (self.comparison, self.threshold, self.histogram):
             part.setEnabled(rule is not None)
         self.histogram.show_column(table.get(rule.column) if rule else None, rule)

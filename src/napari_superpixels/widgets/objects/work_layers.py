@@ -13,7 +13,7 @@ from napari.utils.colormaps import CyclicLabelColormap
 from ...assay.measuring import POSITIVE, with_calls
 from ...assay.rule import CALL_COLOURS, call_names
 from ...classify.batch.job import CHILD_COLOURS
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ...files.class_colours import from_hex
 from ...pipeline.measure import Table
 from ...pipeline.picture import FrameIndex

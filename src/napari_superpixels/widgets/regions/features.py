@@ -7,7 +7,7 @@ from napari.components import ViewerModel
 from napari.layers import Labels
 from psygnal import Signal
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ..layers.geometry import pixel_size
 from ..layers.label_frames import LabelFrames
 from ..layers.live import EditWatcher, content

@@ -8,8 +8,8 @@ from magicgui.widgets import ComboBox, Container, Widget
 from napari.layers import Labels
 from qtpy.QtCore import QTimer
 
-from ...core.grid.jit import Array
 from ...core.regions import value_image
+from ...core.typing import Array
 from ...files import write_csv
 from ...pipeline.measure import (
     Table,

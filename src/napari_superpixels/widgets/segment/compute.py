@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ... import core, files, pipeline
-from ...core.grid.jit import Array
 from ...core.progress import Progress
 from ...core.regions import centres, mean_image
+from ...core.typing import Array
 from ...pipeline.picture import FrameIndex
 from ...pipeline.segmenting.frames import method_arguments
 from .request import CENTRES, DENSITY, MEAN, Request

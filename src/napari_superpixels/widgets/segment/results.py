@@ -9,7 +9,7 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ..layers.families import note_origin
 from ..layers.geometry import full_resolution, transforms_of
 from ..layers.layout import LayerIndex, blank

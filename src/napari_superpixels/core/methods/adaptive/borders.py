@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...grid.jit import Array, Scalar, inline, kernel, unrolled
+from ...grid.jit import inline, kernel, unrolled
 from ...grid.lanes import LANES, list_where, load, steps
 from ...grid.layout import Tile
 from ...grid.pool import PIXELS_PER_TASK
 from ...image.scene import Scene
 from ...progress import Progress
+from ...typing import Array, Scalar
 from ..call import MethodCall
 from .gaussians import fit_models
 from .moments import region_moments

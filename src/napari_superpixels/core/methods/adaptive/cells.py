@@ -6,11 +6,11 @@ import numpy as np
 
 from ...grid.connectivity import label_pieces
 from ...grid.edges import PixelGraph, add_tolls
-from ...grid.jit import Array
 from ...grid.pool import Pool
 from ...grid.sweeps import sweep_cells
 from ...image.boundaries import WALL
 from ...image.coarse import block_side, coarsen
+from ...typing import Array
 from ..call import MethodCall
 from ..manifold import contrast_graph, pixel_areas, stretch
 from ..seeding import stratified_seeds

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...grid import scratch
-from ...grid.jit import Array, Scalar, inline, kernel
+from ...grid.jit import inline, kernel
 from ...grid.lanes import LANES, Lanes, load, spread, steps, store, total, where
 from ...grid.neighbours import Contacts
 from ...image.boundaries import SUREST
 from ...image.scene import Scene
+from ...typing import Array, Scalar
 from ..call import MethodCall
 from .gaussians import log_determinants
 

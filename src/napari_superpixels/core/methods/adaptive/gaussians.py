@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ...grid.jit import Array, inline, kernel, unrolled
+from ...grid.jit import inline, kernel, unrolled
 from ...grid.pool import Pool
+from ...typing import Array
 
 _PIXELS_FOR_A_MODEL = 16  # factoring a covariance takes about as long as this many pixels' work
 

@@ -1,7 +1,7 @@
 """The adaptive method's three steps, on a copy of half the size where regions are large."""
 
-from ...grid.jit import Array
 from ...progress import stage
+from ...typing import Array
 from ..call import MethodCall
 from .borders import move_borders, polish
 from .cells import oversegment

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...grid.jit import Array, kernel
+from ...grid.jit import kernel
 from ...image.boundaries import WALL
 from ...image.coarse import Coarse, coarsen
+from ...typing import Array
 from ..call import MethodCall
 from .cells import Partition
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ... import options
-from ...grid.jit import Array
 from ...progress import Progress, ignore, stage
+from ...typing import Array
 from ..call import MethodCall, start_call
 from ..specks import island_sizes, region_count
 from .borders import polish

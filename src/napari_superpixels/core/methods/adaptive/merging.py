@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...grid.jit import Array, kernel
+from ...grid.jit import kernel
 from ...grid.neighbours import Contacts, find_contacts, regroup
 from ...grid.pool import Pool
 from ...image.boundaries import SUREST, WALL
 from ...progress import Progress
+from ...typing import Array
 from ..call import MethodCall
 from .borders import centre_pull
 from .cells import Partition

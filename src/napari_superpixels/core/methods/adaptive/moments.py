@@ -6,10 +6,11 @@ products of features (the lower triangle, row by row).
 
 import numpy as np
 
-from ...grid.jit import Array, inline, kernel, unrolled
+from ...grid.jit import inline, kernel, unrolled
 from ...grid.lanes import LANES, load, spread, store, total
 from ...grid.members import Members, find_members
 from ...image.scene import Scene
+from ...typing import Array
 
 _BATCH = 1024
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ...grid.jit import Array, kernel
+from ...grid.jit import kernel
 from ...grid.lanes import LANES, greater, load, total
 from ...grid.pool import Pool
+from ...typing import Array
 from .cues import Cues
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.csv")

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...grid.connectivity import label_pieces
-from ...grid.jit import Array
 from ...progress import stage
+from ...typing import Array
 from ..call import start_call
 from .borders import polish
 

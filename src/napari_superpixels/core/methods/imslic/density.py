@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ... import options
-from ...grid.jit import Array
 from ...image.coarse import block_side, coarsen
+from ...typing import Array
 from ..call import start_call
 from ..manifold import COARSE_WIDTH, pixel_areas, stretch
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from ...grid.buckets import UNREACHED, search_cells
 from ...grid.edges import PixelGraph
-from ...grid.jit import Array, kernel
+from ...grid.jit import kernel
 from ...grid.members import Members, member_pixels, member_sizes
 from ...grid.pool import Pool
+from ...typing import Array
 
 _GENERAL_POSITION = 1.2  # the two shorter sides of the landmarks' triangle, over the longest
 

@@ -7,12 +7,12 @@ import numpy as np
 from ...grid.buckets import search_windows
 from ...grid.centres import mean_positions, move_anchors
 from ...grid.edges import PixelGraph
-from ...grid.jit import Array
 from ...grid.members import find_members
 from ...grid.sweeps import sweep_cells
 from ...image.coarse import block_side, coarsen
 from ...image.scene import Scene
 from ...progress import Progress, stage
+from ...typing import Array
 from ..call import MethodCall
 from ..manifold import COARSE_WIDTH, blur_sigma, contrast_graph, paper_graph, pixel_areas, stretch
 from ..seeding import cover_islands, grid_seeds, random_seeds, stratified_seeds

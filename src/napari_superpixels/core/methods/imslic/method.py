@@ -3,10 +3,10 @@
 from typing import Any
 
 from ... import options
-from ...grid.jit import Array
 from ...image.axes import ChannelAxis
 from ...image.scaling import Scaling
 from ...progress import Progress, stage
+from ...typing import Array
 from ..adaptive.borders import polish
 from ..call import Rng, start_call
 from .lloyd import Variant, tessellate

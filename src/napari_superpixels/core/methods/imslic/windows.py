@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ...grid.jit import Array, kernel
+from ...grid.jit import kernel
 from ...grid.layout import Grid
+from ...typing import Array
 
 
 def search_boxes(grid: Grid, areas: Array, seeds: Array, pitch: float) -> Array:

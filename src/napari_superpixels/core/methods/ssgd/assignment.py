@@ -6,7 +6,7 @@ import numpy as np
 
 from ...grid import scratch
 from ...grid.derivatives import gradient_magnitude
-from ...grid.jit import Array, Scalar, inline, kernel, unrolled
+from ...grid.jit import inline, kernel, unrolled
 from ...grid.lanes import (
     LANES,
     Lanes,
@@ -26,6 +26,7 @@ from ...grid.lanes import (
 from ...grid.layout import Grid
 from ...grid.pool import PIXELS_FOR_THREADS, spans
 from ...image.scene import Scene
+from ...typing import Array, Scalar
 
 _REACH = 1.15  # in region widths: a window of exactly 2S leaves gaps once centres have moved
 _FAR = 1 << 29

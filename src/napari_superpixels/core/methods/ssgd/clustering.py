@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ...grid.jit import Array
 from ...image.coarse import block_side, coarsen
 from ...image.scene import Scene
 from ...progress import Progress, stage
+from ...typing import Array
 from ..call import MethodCall
 from ..seeding import cover_islands, grid_seeds
 from .assignment import Centres, Weights, assign, gradient_map, search_windows

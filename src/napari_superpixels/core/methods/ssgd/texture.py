@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...grid.jit import Array, inline, kernel, unrolled
+from ...grid.jit import inline, kernel, unrolled
 from ...grid.lanes import LANES, Lanes, cast, highest, lesser, load, spread, steps, store, where
 from ...image.scene import Scene
+from ...typing import Array
 
 GREY_LEVELS = 2.55  # for each unit of the features
 

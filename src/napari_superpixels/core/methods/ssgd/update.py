@@ -3,10 +3,11 @@
 import numpy as np
 
 from ...grid.centres import move_anchors
-from ...grid.jit import Array, kernel, unrolled
+from ...grid.jit import kernel, unrolled
 from ...grid.lanes import LANES, cast, load, spread, steps, store, total, where
 from ...grid.members import Members, find_members
 from ...image.scene import Scene
+from ...typing import Array
 from .assignment import Centres
 
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.grid.jit import Array
 from ...core.labels import as_labels
+from ...core.typing import Array
 from ...pipeline import Picture
 from ...pipeline.picture import FrameIndex
-from ..features.prepared import Prepared, in_passing
 from ..features.spec import as_volume
+from ..prepared import Prepared, as_prepared
 from .examples import Marks
 
 _HIGHEST_CLASS = 2**31 - 1
@@ -53,7 +53,7 @@ def read_frames(
     frames = []
     for i, image in enumerate(images):
         own = {name: _option(name, value, i, len(images)) for name, value in options.items()}
-        prepared = in_passing(image, **own)
+        prepared = as_prepared(image, **own)
         picture, shape = prepared.picture, prepared.picture.frame_shape
         strokes, objects, masks = (_by_frame(picture, x[i], name) for name, x in given.items())
         for index in sorted(strokes.keys() | objects.keys()):

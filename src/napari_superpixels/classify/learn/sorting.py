@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ..features.description import Described
 from ..objects.basins import distances
 from ..objects.rules import ObjectRules

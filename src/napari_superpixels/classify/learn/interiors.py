@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 import scipy
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ..features.description import Described, guide_means, own_looks
 from ..features.filters import coarse_steps, on_grid
 from ..features.guides import Tone

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ..features.appearance import Appearance, Measures
 from ..features.exposure import CLEAREST, Exposure, as_columns
 from ..features.light import Levels, Light

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.grid.jit import Array, inline, kernel
+from ...core.grid.jit import inline, kernel
 from ...core.grid.pool import Pool
+from ...core.typing import Array
 
 TREES = 50
 

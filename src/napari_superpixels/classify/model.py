@@ -10,28 +10,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...assay import Assay
-from ...core import options as limits
-from ...core.grid.jit import Array
-from ...core.grid.pool import Pool
-from ...core.labels import as_labels
-from ...core.progress import Progress, reporter, stage
-from ...files.archive import open_archive
-from ...files.atomic import StrPath
-from ...files.record import KEY
-from ...pipeline.picture.precedent import Precedent
-from ..corrections import CorrectedImage, Correction
-from ..features.description import SCALES
-from ..features.exposure import Exposure, measure_exposure
-from ..features.guides import SIDES
-from ..features.prepared import Prepared, in_passing
-from ..features.spec import REGION_SIDE, as_volume
-from ..objects.splitting import split_objects
+from ..assay import Assay
+from ..core import options as limits
+from ..core.grid.pool import Pool
+from ..core.labels import as_labels
+from ..core.progress import Progress, reporter, stage
+from ..core.typing import Array
+from ..files.archive import open_archive
+from ..files.atomic import StrPath
+from ..files.record import KEY
+from ..pipeline.picture.defaults import ReadingDefaults
 from . import storing
-from .classifier import Classifier
-from .doubt import Doubt, Doubter
-from .lessons import Lesson
-from .taught_objects import ALONE
+from .corrections import CorrectedImage, Correction
+from .features.description import SCALES
+from .features.exposure import Exposure, as_columns, measure_exposure
+from .features.guides import SIDES
+from .features.spec import REGION_SIDE, as_volume
+from .learn.classifier import Classifier
+from .learn.doubt import Doubt, Doubter
+from .learn.lessons import Lesson
+from .learn.taught_objects import ALONE
+from .objects.splitting import split_objects
+from .prepared import Prepared, as_prepared
 
 _HALO = 3 * SCALES[-1] + 2 * REGION_SIDE + 3 * SIDES  # in grains
 
@@ -46,7 +46,7 @@ class Model(Classifier):
         Each class's name, and its colour as "#rrggbb", by its value.
     background : int
         The class that surrounds the others, and that an empty field gets.
-    precedent : Precedent
+    reading_defaults : ReadingDefaults
         How its images were read. Files are read alike.
     assay : Assay
         What a batch measures, unless it is told otherwise.
@@ -55,7 +55,7 @@ class Model(Classifier):
     names: dict[int, str]
     colours: dict[int, str]
     lessons: tuple[Lesson, ...] = field(default=(), repr=False)
-    precedent: Precedent = field(default_factory=Precedent, repr=False)
+    reading_defaults: ReadingDefaults = field(default_factory=ReadingDefaults, repr=False)
     assay: Assay = field(default_factory=Assay)
     corrections: Mapping[str, CorrectedImage] = field(default_factory=dict, repr=False)
     software_version: str = field(default_factory=lambda: version(KEY), repr=False)
@@ -80,6 +80,14 @@ class Model(Classifier):
     def region_size(self) -> float:
         """The side of a region, in `spec.unit`, or in pixels if the images had no pixel size."""
         return self.spec.grain * REGION_SIDE
+
+    @property
+    def white(self) -> tuple[float, ...] | None:
+        """The red, green and blue of the glass in the taught slides; None if there were none."""
+        if not (self.spec.colour and len(self.light.taught.classes) and self.light.is_bright[0]):
+            return None
+        tops = as_columns(self.light.taught.exposures).top
+        return tuple(np.median(tops[:, :3], axis=0).tolist())
 
     @property
     def notice(self) -> str:
@@ -111,7 +119,7 @@ class Model(Classifier):
             From `fit_levels`, where the image is a tile of a larger one.
         """
         prepared, pool, report = (
-            in_passing(image, self.precedent, **options),
+            as_prepared(image, self.reading_defaults, **options),
             make_pool(workers),
             reporter(progress),
         )
@@ -193,7 +201,7 @@ class Model(Classifier):
         levels, workers
             As for `predict`.
         """
-        prepared, pool = in_passing(image, self.precedent), make_pool(workers)
+        prepared, pool = as_prepared(image, self.reading_defaults), make_pool(workers)
         picture = prepared.picture
         if picture.frame_count > 1 or np.shape(classes) not in (picture.shape, picture.frame_shape):
             raise ValueError(
@@ -226,7 +234,7 @@ class Model(Classifier):
         """
         if self.notice:
             return Doubt(0, "")
-        frames, spec = [in_passing(patch, self.precedent) for patch in patches], self.spec
+        frames, spec = [as_prepared(patch, self.reading_defaults) for patch in patches], self.spec
         exposure = frames[0].exposure(spec) if len(frames) == 1 else self.fit_levels(frames)
         levels, picture = self.light.levels(exposure), frames[0].picture
         parts = [frame.appearance(spec, levels, Pool(1)) for frame in frames]
@@ -242,7 +250,7 @@ class Model(Classifier):
 
     def taught_on(self, image: Any) -> bool:
         """Whether the model was taught on these very pixels, or on one of their frames."""
-        prepared = in_passing(image, self.precedent)
+        prepared = as_prepared(image, self.reading_defaults)
         known = {each for lesson in self.lessons for each in lesson.fingerprints}
         frames = map(prepared.frame, prepared.picture.frames() if known else ())
         return any(frame.fingerprint(self.spec) in known for frame in frames)
@@ -264,7 +272,10 @@ class Model(Classifier):
         if not len(patches):
             raise ValueError("patches must hold at least one image")
         return measure_exposure(
-            [self.spec.frame(in_passing(p, self.precedent, **options).picture) for p in patches]
+            [
+                self.spec.frame(as_prepared(p, self.reading_defaults, **options).picture)
+                for p in patches
+            ]
         )
 
     def halo(

@@ -7,7 +7,7 @@ has let the rest stand.
 import numpy as np
 import scipy
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ..objects.rules import JOIN_MEASURES, ObjectRules, Odds
 from ..objects.splitting import Pieces, join_parts
 from .classifier import Lead

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.grid.jit import Array
 from ...core.grid.pool import Pool
 from ...core.image.axes import ChannelAxis
 from ...core.image.source import check_spacing
 from ...core.labels import as_labels
 from ...core.progress import Progress, reporter
 from ...core.regions.inputs import Image, RegionRows, named_channels, number_regions
+from ...core.typing import Array
 from ..features.description import region_features, scaled_channels
 from ..features.exposure import measure_exposure
 from ..features.filters import RegionMeans

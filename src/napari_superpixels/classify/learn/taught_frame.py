@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.grid.jit import Array
 from ...core.grid.pool import Pool
+from ...core.typing import Array
 from ..features.description import Described
-from ..features.prepared import Prepared
 from ..features.spec import FeatureSpec
+from ..prepared import Prepared
 from .classifier import Classifier
 from .examples import Examples, Marks, examples_of, joined, rows_of
 from .learner import probabilities_of

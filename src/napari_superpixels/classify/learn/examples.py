@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import scipy
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 
 _MOST_EXAMPLES = 1500  # of one class in one frame
 

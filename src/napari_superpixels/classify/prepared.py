@@ -5,21 +5,21 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from ...core.grid.pool import Pool
-from ...core.image.limits import check_size
-from ...core.progress import Progress, ignore
-from ...pipeline import Picture, as_picture
-from ...pipeline.picture import FrameIndex
-from ...pipeline.picture.fingerprint import fingerprints
-from ...pipeline.picture.precedent import Precedent
-from .appearance import Appearance, appearance_of
-from .brightness import Relief, relief_of
-from .description import Described, describe_frame
-from .exposure import Exposure, measure_exposure
-from .grain import find_grain
-from .guides import Guides
-from .light import Levels
-from .spec import ChannelStack, FeatureSpec
+from ..core.grid.pool import Pool
+from ..core.image.limits import check_size
+from ..core.progress import Progress, ignore
+from ..pipeline import Picture, as_picture
+from ..pipeline.picture import FrameIndex
+from ..pipeline.picture.defaults import ReadingDefaults
+from ..pipeline.picture.fingerprint import fingerprints
+from .features.appearance import Appearance, appearance_of
+from .features.brightness import Relief, relief_of
+from .features.description import Described, describe_frame
+from .features.exposure import Exposure, measure_exposure
+from .features.grain import find_grain
+from .features.guides import Guides
+from .features.light import Levels
+from .features.spec import ChannelStack, FeatureSpec
 
 Kept = TypeVar("Kept")
 
@@ -138,7 +138,7 @@ def prepare(image: Any, **options: Any) -> Prepared:
     return image if isinstance(image, Prepared) else Prepared(as_picture(image, **options))
 
 
-def in_passing(image: Any, like: Precedent | None = None, **options: Any) -> Prepared:
+def as_prepared(image: Any, like: ReadingDefaults | None = None, **options: Any) -> Prepared:
     """As `prepare`, but a new one forgets each frame of a movie once it is done with."""
     if isinstance(image, Prepared):
         if options:

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ...core.grid.jit import Array
 from ...core.grid.pool import Pool
 from ...core.progress import Progress, stage
+from ...core.typing import Array
 from ..features.brightness import Brightness, Marked, measure_brightness
 from ..features.description import Described
 from ..features.filters import on_grid
 from ..features.guides import Tone
 from ..features.light import Levels, Light
-from ..features.prepared import Prepared
 from ..features.spec import FeatureSpec, as_volume
 from ..objects.splitting import divide
+from ..prepared import Prepared
 from .answers import border_cases, object_cases
 from .classifier import Classifier, opinions_on, tones_of
 from .doubt import remembered

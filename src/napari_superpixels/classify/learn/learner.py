@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from ...core.grid.jit import Array
 from ...core.grid.pool import Pool
+from ...core.typing import Array
 from .examples import Examples
 from .forest import Forest, grow_forest
 

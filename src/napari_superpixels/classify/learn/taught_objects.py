@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ..features.description import Described
 from ..features.filters import cells_of, coarse_steps, on_grid
 from ..objects.parts import Parts

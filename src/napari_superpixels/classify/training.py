@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from ...assay import Assay
-from ...core.grid.jit import Array
-from ...core.options import Option
-from ...core.progress import Progress, reporter, stage
-from ...pipeline.picture.precedent import Precedent
-from ..classes import COLOURS, MOST_CLASSES, check_looks
-from ..features.spec import METHOD, REGION_SIDE, FeatureSpec
-from .fitting import Fitting
-from .lessons import Lesson, MarkedFrame, merged_lessons, read_frames
+from ..assay import Assay
+from ..core.options import Option
+from ..core.progress import Progress, reporter, stage
+from ..core.typing import Array
+from ..pipeline.picture.defaults import ReadingDefaults
+from .classes import COLOURS, MOST_CLASSES, check_looks
+from .features.spec import METHOD, REGION_SIDE, FeatureSpec
+from .learn.fitting import Fitting
+from .learn.lessons import Lesson, MarkedFrame, merged_lessons, read_frames
+from .learn.outlines import Outlines, PartlyOutlined, look_alikes, object_classes
+from .learn.taught_frame import TaughtFrame
 from .model import Model, make_pool
-from .outlines import Outlines, PartlyOutlined, look_alikes, object_classes
-from .taught_frame import TaughtFrame
 
 _REGION_SIZE = Option("region_size", 1.0, "The side of a region.", low=1e-30)
 
@@ -83,7 +83,7 @@ def train(
     (1, 2)
     """
     pool, report = make_pool(workers), reporter(progress)
-    options = {**options, "like": model and model.precedent}
+    options = {**options, "like": model and model.reading_defaults}
     frames = read_frames(images, scribbles, outlines, outlined, options)
     values = _scribbled_classes(frames, model)
     has_outlines = any(frame.outlines is not None for frame in frames)
@@ -130,7 +130,7 @@ def train(
     names = {v: names.get(v, f"class {v}") for v in classifier.classes}
     colours = {v: colours.get(v, COLOURS[(v - 1) % len(COLOURS)]) for v in names}
     check_looks(names, colours)
-    precedent = Precedent.of(frames[0].frame.picture) if frames else Precedent()
+    reading_defaults = ReadingDefaults.of(frames[0].frame.picture) if frames else ReadingDefaults()
     records = [
         Lesson(
             each.frame.picture.name if each.frame.picture.inputs else f"image {each.image + 1}",
@@ -146,7 +146,9 @@ def train(
         names=names,
         colours=colours,
         lessons=merged_lessons([*(model.lessons if model else ()), *records]),
-        precedent=model.precedent if model and precedent == Precedent() else precedent,
+        reading_defaults=model.reading_defaults
+        if model and reading_defaults == ReadingDefaults()
+        else reading_defaults,
         assay=model.assay if model else Assay(),
     )
 

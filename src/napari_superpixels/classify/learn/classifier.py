@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.grid.jit import Array
 from ...core.grid.pool import Pool
 from ...core.progress import Progress, ignore, stage
+from ...core.typing import Array
 from ..features.description import Described, guide_means
 from ..features.exposure import Exposure
 from ..features.filters import blur
 from ..features.guides import Guides, Tone
 from ..features.light import Levels, Light
-from ..features.prepared import Prepared
 from ..features.spec import FeatureSpec
 from ..objects.rules import ObjectRules
+from ..prepared import Prepared
 from .doubt import TaughtMeasures, TaughtRegions
 from .evidence import Evidence
 from .examples import Examples

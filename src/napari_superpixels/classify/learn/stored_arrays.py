@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ...files.archive import Archive, require
 from ..features.appearance import Measures
 from ..features.brightness import Brightness

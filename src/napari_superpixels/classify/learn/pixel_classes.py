@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...core.grid.jit import Array, kernel
+from ...core.grid.jit import kernel
+from ...core.typing import Array
 from ..features.filters import (
     EVERY_PIXEL,
     Level,

@@ -13,7 +13,7 @@ from .reading import Reading
 
 
 @dataclass(frozen=True)
-class Precedent:
+class ReadingDefaults:
     """What the user said of an image, beside what its file said.
 
     What was said holds for another file only where that one says the same of itself, or nothing.
@@ -33,7 +33,7 @@ class Precedent:
     zoom: float = 1
 
     @classmethod
-    def of(cls, picture: Picture) -> "Precedent":
+    def of(cls, picture: Picture) -> "ReadingDefaults":
         """That of a picture, or of a part of one. Of an array, only a coarser size counts."""
         zoom = (picture.zoom or (1.0,))[-1]
         if picture.reading is None or picture.raw is None:
@@ -42,7 +42,7 @@ class Precedent:
         return cls(picture.reading, _axes(picture.raw), _width(picture.raw)[0], picture.unit, zoom)
 
     @classmethod
-    def from_plain(cls, entries: Mapping[str, Any]) -> "Precedent":
+    def from_plain(cls, entries: Mapping[str, Any]) -> "ReadingDefaults":
         """The inverse of `as_plain`."""
         return cls(**{**entries, "reading": Reading(**entries["reading"])})
 

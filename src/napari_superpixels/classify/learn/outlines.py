@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ..features.description import Described, close_looks
 from ..features.filters import EVERY_PIXEL, extremes
 from ..features.spec import FeatureSpec

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.grid.jit import Array
+from ...core.typing import Array
 from ..objects.rules import JOIN_MEASURES, REAL_MEASURES
 from .learner import fit_line
 from .pixel_classes import BORDER_MEASURES

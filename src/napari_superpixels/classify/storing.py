@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...assay import Assay
-from ...files.archive import (
+from ..assay import Assay
+from ..files.archive import (
     Archive,
     Refusal,
     array_entries,
@@ -20,15 +20,15 @@ from ...files.archive import (
     require,
     zipped,
 )
-from ...files.atomic import StrPath, atomic_output, check_output
-from ...files.record import plain
-from ...pipeline.picture.precedent import Precedent
-from ..classes import MOST_CLASSES, check_looks
-from ..corrections import CorrectedImage, read_corrections, store_corrections
-from ..features.light import Light
-from ..features.spec import METHOD, FeatureSpec
-from .lessons import Lesson
-from .stored_arrays import FIRST_ARRAYS, arrays_of, read_tables
+from ..files.atomic import StrPath, atomic_output, check_output
+from ..files.record import plain
+from ..pipeline.picture.defaults import ReadingDefaults
+from .classes import MOST_CLASSES, check_looks
+from .corrections import CorrectedImage, read_corrections, store_corrections
+from .features.light import Light
+from .features.spec import METHOD, FeatureSpec
+from .learn.lessons import Lesson
+from .learn.stored_arrays import FIRST_ARRAYS, arrays_of, read_tables
 
 if TYPE_CHECKING:
     from .model import Model
@@ -73,7 +73,7 @@ def entries_of(model: "Model") -> dict[str, bytes]:
         "software_version": model.software_version,
         "digest": model.inherited_digest,
         "lessons": [lesson._asdict() for lesson in model.lessons],
-        "precedent": model.precedent.as_plain(),
+        "precedent": model.reading_defaults.as_plain(),
         "assay": assay,
         "corrected": corrected,
     }
@@ -127,7 +127,7 @@ def read_model(archive: Archive, make: Callable[..., "Model"]) -> "Model":
         software_version=str(use["software_version"]),
         inherited_digest=use["digest"] and str(use["digest"]),
         lessons=tuple(map(_lesson, use["lessons"])),
-        precedent=Precedent.from_plain(use["precedent"]),
+        reading_defaults=ReadingDefaults.from_plain(use["precedent"]),
         assay=read_assay(use["assay"], archive, make),
         corrections=corrections,
     )
