@@ -12,6 +12,8 @@ from importlib.util import find_spec
 import pytest
 
 REQUIRED = os.environ.get("SUPERPIXELS_REQUIRE_VIEWER") == "1"
+# With no file, napari keeps its settings in memory. It reads this as it is first imported.
+os.environ["NAPARI_CONFIG"] = ""
 
 
 def qt_runs(statements, **environment):
@@ -67,6 +69,7 @@ def window_viewer(qapp, qtbot):
     qtbot.waitUntil(viewer.window._qt_window.isVisible)
     yield viewer
     viewer.close()
+    napari.settings.get_settings().reset()  # or the next window takes this one's size
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from magicgui.widgets import Container
 from napari.layers import Image, Labels
+from napari.settings import get_settings
 
 from napari_superpixels.widgets.common import BackgroundTask, LayerPicker, LayersPicker, on_close
 from napari_superpixels.widgets.layers.geometry import full_resolution, pixel_size, transforms_of
@@ -126,3 +127,7 @@ def test_cancelling_stops_the_thread(viewer, qtbot, how):
     qtbot.waitUntil(stopped.is_set)
     assert not job.running
     assert job.message.startswith("Cancelled")
+
+
+def test_the_tests_leave_the_users_napari_settings_alone():
+    assert get_settings().config_path is None
