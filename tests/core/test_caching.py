@@ -39,7 +39,6 @@ class Opaque:
         self.load_overload, self.save_overload = cache.load_overload, cache.save_overload
 Dispatcher.enable_caching = lambda self: setattr(self, "_cache", Opaque(self.py_func))
 """,
-    "compiler": HIDDEN.format(module="codegen", name="JITCodeLibrary"),
     "events": HIDDEN.format(module="event", name="register"),
 }
 BREAKAGES = {
@@ -50,10 +49,6 @@ def refusing(self, flags, options):
     assert "no_cfunc_wrapper" not in options or options.get("_nrt", True)
     apply(self, flags, options)
 TargetOptions._apply = refusing
-""",
-    "an option of LLVM is gone": """
-from napari_superpixels.core.grid import compiling
-compiling.llvm = None
 """,
     "lanes cannot be imported": "import numba.extending as e; del e.type_callable",
     "lanes cannot be lowered": "from llvmlite import ir; ir.VectorType.as_pointer = None",

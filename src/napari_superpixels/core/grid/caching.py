@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-_SHARED = "lanes.py", "simd.py", "compiling.py"  # these shape the kernels of other files
+_SHARED = "lanes.py", "simd.py"  # these shape the kernels of other files
 
 # Without reference counts, slicing is free and threads do not fight over shared arrays' counts.
 PRIVATE_OPTIONS: dict[str, Any] = {}
@@ -20,11 +20,6 @@ with suppress(Exception):
 
     _WANTED = {"_nrt": False, "no_cfunc_wrapper": True}
     PRIVATE_OPTIONS = {name: _WANTED[name] for name in _WANTED if hasattr(CPUTargetOptions, name)}
-with suppress(Exception):
-    from .compiling import KernelCompiler
-
-    if "_nrt" in PRIVATE_OPTIONS:
-        PRIVATE_OPTIONS["pipeline_class"] = KernelCompiler
 
 
 def harden_cache(kernel: Any) -> None:
