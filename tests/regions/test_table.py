@@ -37,7 +37,23 @@ def test_table_matches_regionprops(spacing):
     }.items():
         np.testing.assert_allclose(table[ours], [region[theirs] for region in expected])
     np.testing.assert_allclose(table["centre_x"], [region.centroid[-1] for region in expected])
-    np.testing.assert_allclose(centres(labels) * spacing, [r.centroid for r in expected])
+
+
+@pytest.mark.parametrize("shape", [(9, 12), (4, 5, 6)])
+def test_a_centre_is_the_centroid_or_else_the_nearest_pixel_of_its_region(shape):
+    labels = np.random.default_rng(0).integers(-2, 30, shape)
+    labels[:2, :3] = 40
+    ids, moved = np.setdiff1d(labels, 0), 0
+    for label, point in zip(ids, centres(labels), strict=True):
+        pixels = np.argwhere(labels == label)
+        assert labels[*np.rint(point).astype(int)] == label
+        assert labels[*np.floor(point + 0.5).astype(int)] == label
+        gap = np.linalg.norm(point - pixels.mean(axis=0))
+        if gap > 1e-9:
+            moved += 1
+            assert gap == pytest.approx(np.linalg.norm(pixels - pixels.mean(axis=0), axis=1).min())
+    assert 0 < moved < len(ids)
+    assert centres(np.zeros(shape, int)).shape == (0, len(shape))
 
 
 def test_shape_of_a_rectangle_and_of_a_ball():

@@ -1,4 +1,4 @@
-"""Checks label images from any tool, and what comes with them, for the metrics and the regions."""
+"""Label images from any tool: their checks, their numbering, their runs and their overlaps."""
 
 from typing import Any, NamedTuple
 
@@ -15,6 +15,14 @@ class Numbered(NamedTuple):
 
     codes: NDArray[np.intp]
     values: Array
+
+
+class PairCounts(NamedTuple):
+    """Pairs of whole numbers, each once and in ascending order, and how often each occurs."""
+
+    groups: Array
+    values: Array
+    counts: Array
 
 
 def as_labels(values: ArrayLike, name: str, shape: tuple[int, ...] | None = None) -> Array:
@@ -70,6 +78,45 @@ def number(labels: Array) -> Numbered:
     present = np.bincount(offsets.ravel()) > 0
     codes = offsets if present.all() else (np.cumsum(present) - 1)[offsets]
     return Numbered(codes, (np.flatnonzero(present) + low).astype(dtype))
+
+
+def run_starts(*images: Array) -> NDArray[np.intp]:
+    """The flat indices at which a row begins, or any of these images of one shape changes."""
+    begins = np.zeros(images[0].shape, bool)
+    begins[..., :1] = True
+    for image in images:
+        begins[..., 1:] |= image[..., 1:] != image[..., :-1]
+    return np.flatnonzero(begins)
+
+
+def count_pairs(groups: Array, values: Array, weights: Array | None = None) -> PairCounts:
+    """How many pixels have each pair of labels, in two arrays of one shape; or their `weights`.
+
+    To pool the counts of tiles, concatenate them and count again.
+    """
+    groups, values = groups.ravel(), values.ravel()
+    if weights is None:  # runs of one pair are long in images, so they are counted as one
+        starts = run_starts(groups, values)
+        groups, values, weights = (
+            groups[starts],
+            values[starts],
+            np.diff(starts, append=len(groups)),
+        )
+    (rows, group_ids), (columns, value_ids) = number(groups), number(values)
+    pair_of_entry, keys = number(rows * len(value_ids) + columns)
+    counts = np.bincount(pair_of_entry, weights.ravel()).astype(np.result_type(weights, np.int64))
+    return PairCounts(group_ids[keys // len(value_ids)], value_ids[keys % len(value_ids)], counts)
+
+
+def majority(groups: Array, values: Array, weights: Array | None = None) -> PairCounts:
+    """Each group that occurs, its commonest value, and that value's count. The lowest wins a tie.
+
+    The arguments are those of `count_pairs`.
+    """
+    pairs = count_pairs(groups, values, weights)
+    ranked = np.lexsort((-pairs.counts, pairs.groups))
+    winners = ranked[run_starts(pairs.groups)]
+    return PairCounts(*(column[winners] for column in pairs))
 
 
 def channels_first(image: ArrayLike, shape: tuple[int, ...], channel_axis: ChannelAxis) -> Array:

@@ -107,7 +107,7 @@ def leaking_pixels(
     for one in as_truths(truth, partition.shape):
         overlap = Overlap.of_images(partition.index, one, partition.scored)
         home = np.zeros(len(partition.sizes), one.dtype)
-        home[overlap.ids] = overlap.classes[overlap.segment[overlap.majority]]
+        home[overlap.ids] = overlap.classes[overlap.majority.values]
         leaks |= home[partition.index] != one
     return leaks & partition.scored
 

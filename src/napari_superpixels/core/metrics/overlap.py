@@ -6,9 +6,8 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from ..labels import number
+from ..labels import PairCounts, count_pairs, majority, number, run_starts
 from ..typing import Array
 
 
@@ -19,12 +18,11 @@ class Overlap:
     is ``classes[segment[i]]``. There are never more entries than pixels.
     """
 
-    def __init__(self, regions: Array, truth: Array, pixels: Array) -> None:
-        """Add up `pixels` for each distinct pair of labels in two flat arrays."""
-        rows, self.ids = number(regions)
-        columns, self.classes = number(truth)
-        table = sparse.coo_array((pixels, (rows, columns))).tocsr().tocoo()
-        self.region, self.segment, self.shared = table.row, table.col, table.data
+    def __init__(self, regions: Array, truth: Array, pixels: Array | None = None) -> None:
+        """Count each distinct pair of labels in two arrays, or add up its `pixels`."""
+        ids, classes, self.shared = count_pairs(regions, truth, pixels)
+        self.region, self.ids = number(ids)
+        self.segment, self.classes = number(classes)
         self.region_size = np.bincount(self.region, self.shared)
         self.segment_size = np.bincount(self.segment, self.shared)
         self.total = int(self.shared.sum())
@@ -32,11 +30,7 @@ class Overlap:
     @classmethod
     def of_images(cls, labels: Array, truth: Array, scored: Array | None = None) -> Self:
         """Of two label images, within `scored`, which must hold a pixel."""
-        labels, truth = (x.ravel() if scored is None else x[scored] for x in (labels, truth))
-        # Runs of one pair are long in real images, so counting runs saves most of the work.
-        changes = (labels[1:] != labels[:-1]) | (truth[1:] != truth[:-1])
-        starts = np.flatnonzero(np.concatenate([[True], changes]))
-        return cls(labels[starts], truth[starts], np.diff(starts, append=labels.size))
+        return cls(labels, truth) if scored is None else cls(labels[scored], truth[scored])
 
     @classmethod
     def pooled(cls, parts: Iterable["Overlap"]) -> Self:
@@ -45,18 +39,15 @@ class Overlap:
         return cls(*map(np.concatenate, zip(*entries, strict=True)))
 
     @cached_property
-    def majority(self) -> NDArray[np.intp]:
-        """Each superpixel's largest entry; a tie goes to the lower true label."""
-        order = np.lexsort((self.segment, -self.shared, self.region))
-        return order[_group_starts(self.region[order])]
+    def majority(self) -> PairCounts:
+        """Each superpixel's largest segment, and the pixels that they share."""
+        return majority(self.region, self.segment, self.shared)
 
     def asa(self) -> float:
-        return float(self.shared[self.majority].sum() / self.total)
+        return float(self.majority.counts.sum() / self.total)
 
     def mean_segment_accuracy(self) -> float:
-        kept = np.bincount(
-            self.segment[self.majority], self.shared[self.majority], len(self.classes)
-        )
+        kept = np.bincount(self.majority.values, self.majority.counts, len(self.classes))
         return float(np.mean(kept / self.segment_size))
 
     def undersegmentation_error(self, percent: int = 5) -> float:
@@ -77,7 +68,7 @@ class Overlap:
         size = self.region_size[self.region]
         order = np.lexsort((-self.shared / size, self.segment))
         segment = self.segment[order]
-        starts = _group_starts(segment)
+        starts = run_starts(segment)
 
         def running_total(values: Array) -> Array:
             totals = np.cumsum(values)
@@ -85,7 +76,3 @@ class Overlap:
 
         hits, chosen = running_total(self.shared[order]), running_total(size[order])
         return np.maximum.reduceat(2 * hits / (chosen + self.segment_size[segment]), starts)
-
-
-def _group_starts(ascending: Array) -> NDArray[np.intp]:
-    return np.flatnonzero(np.diff(ascending, prepend=-1))

@@ -6,10 +6,10 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from ..labels import as_labels, require_shape, require_spatial
+from ..labels import as_labels, majority, require_shape, require_spatial
 from ..progress import Progress, reporter
 from ..typing import Array
-from .inputs import RegionRows, number_regions
+from .inputs import number_regions
 
 Indices = tuple[Array, ...]
 
@@ -116,20 +116,6 @@ def fill_regions(annotation: Array, labels: ArrayLike, points: ArrayLike, value:
         annotation[indices] = value
 
 
-def majority(regions: RegionRows, classes: Array, voters: Array) -> Array:
-    """For each row, the commonest class among its voting pixels: the lowest on a tie, else 0."""
-    values, columns = np.unique(classes[voters], return_inverse=True)
-    if len(values) == 0:
-        return np.zeros(len(regions.ids), classes.dtype)
-    ballots, counts = np.unique(regions.rows[voters] * len(values) + columns, return_counts=True)
-    ranked = ballots[np.argsort(-counts, kind="stable")]
-    rows, first = np.unique(ranked // len(values), return_index=True)
-    winners = np.zeros(len(regions.ids), classes.dtype)
-    winners[rows] = values[ranked[first] % len(values)]
-    winners[0] = 0
-    return winners
-
-
 def carry_annotation(
     labels: Any, annotation: ArrayLike, frame: int, *, progress: Progress | None = None
 ) -> Array:
@@ -153,16 +139,17 @@ def carry_annotation(
     if not -len(labels) <= frame < len(labels):
         raise ValueError(f"frame={frame} is not one of the {len(labels)} frames of labels")
     report = reporter(progress)
-    source, classes = number_regions(labels[frame]), as_labels(annotation, "annotation")
-    require_shape(classes, source.rows.shape, "annotation")
-    winners = majority(source, classes, source.rows != 0)
+    source, classes = as_labels(labels[frame], "labels"), as_labels(annotation, "annotation")
+    require_shape(classes, source.shape, "annotation")
+    ids, winners, _ = majority(source, classes)
     carried = np.empty((len(labels), *classes.shape), classes.dtype)
     for time in range(len(labels)):
         report(time / len(labels))
         target = number_regions(labels[time])
-        _, here, there = np.intersect1d(target.ids, source.ids, return_indices=True)
+        _, here, there = np.intersect1d(target.ids, ids, return_indices=True)
         lookup = np.zeros(len(target.ids), classes.dtype)
         lookup[here] = winners[there]
+        lookup[0] = 0
         carried[time] = lookup[target.rows]
     return carried
 

@@ -7,7 +7,7 @@ import scipy
 from numpy.typing import ArrayLike
 
 from ..image.source import check_spacing
-from ..labels import as_labels, number
+from ..labels import as_labels, count_pairs
 from ..typing import Array
 from .inputs import RegionRows
 from .runs import LabelRuns, find_runs, meetings
@@ -56,11 +56,10 @@ def borders(runs: LabelRuns, around: LabelRuns, spacing: Array) -> Adjacency:
 
 def joined_borders(parts: Adjacency) -> Adjacency:
     """Each pair once and in order, from parts of borders that name their labels either way."""
-    codes, labels = number(parts.pairs)
-    keys = np.minimum(*codes.T) * len(labels) + np.maximum(*codes.T)
-    which, keys = number(keys)
-    pairs = labels[np.column_stack(np.divmod(keys, len(labels)))]
-    return Adjacency(pairs, np.bincount(which, parts.lengths).astype(float))
+    lower, higher, lengths = count_pairs(
+        np.minimum(*parts.pairs.T), np.maximum(*parts.pairs.T), parts.lengths
+    )
+    return Adjacency(np.column_stack([lower, higher]), lengths)
 
 
 class Faces(NamedTuple):

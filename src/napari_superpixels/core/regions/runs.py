@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..grid.jit import kernel
+from ..labels import run_starts
 from ..typing import Array
 
 
@@ -27,9 +28,7 @@ class Meetings(NamedTuple):
 def find_runs(labels: Array, corner: tuple[int, ...] = ()) -> LabelRuns:
     """The runs of a 2-D or 3-D block, whose first pixel lies at `corner` of the whole image."""
     volume = labels if labels.ndim == 3 else labels[None]
-    begins = np.ones(volume.shape, bool)
-    np.not_equal(volume[..., 1:], volume[..., :-1], out=begins[..., 1:])
-    starts = np.flatnonzero(begins)
+    starts = run_starts(volume)
     places = np.unravel_index(starts, volume.shape)
     values = volume[places]
     kept = np.flatnonzero(values)

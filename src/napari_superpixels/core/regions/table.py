@@ -1,12 +1,13 @@
 """Size, shape and intensity of each region, and the same painted back onto the pixels."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..image.axes import ChannelAxis
-from ..labels import as_labels, channels_first
+from ..labels import as_labels, channels_first, run_starts
 from ..progress import Progress, reporter
 from ..typing import Array
 from .geometry import position_moments
@@ -75,9 +76,25 @@ def region_table(
 
 
 def centres(labels: ArrayLike) -> Array:
-    """The mean pixel position of each region, `(n, ndim)`, in ascending order of label."""
+    """A point in each region, `(n, ndim)` in pixels, in ascending order of label.
+
+    It is the region's centroid or, where that lies outside the region, its pixel nearest to that.
+    """
     array = as_labels(labels, "labels")
-    return position_moments(RegionPixels(array), array.ndim)[0]
+    regions = RegionPixels(array)
+    points = position_moments(regions, array.ndim)[0]
+    # Half way between two pixels, programs round either way, so both must be in the region.
+    inside = np.ones(len(points), bool)
+    for nudge in product((-1e-6, 1e-6), repeat=array.ndim):
+        inside &= array[*np.rint(points + nudge).astype(int).T] == regions.labels
+    outside = ~inside[regions.rows]
+    rows, lengths = regions.rows[outside], regions.runs.lengths[outside]
+    nearest = regions.runs.places[outside, -array.ndim :]  # of each run of those regions
+    starts = nearest[:, -1]
+    nearest[:, -1] = np.rint(points[rows, -1]).clip(starts, starts + lengths - 1)
+    by_distance = np.lexsort((((nearest - points[rows]) ** 2).sum(axis=1), rows))
+    points[~inside] = nearest[by_distance[run_starts(rows[by_distance])]]
+    return points
 
 
 def mean_image(labels: ArrayLike, image: ArrayLike, channel_axis: ChannelAxis = "auto") -> Array:
