@@ -8,11 +8,12 @@ import pytest
 import tifffile
 from fields import discs, photo, strokes
 from plates import CENTRES, SHAPE, column, command, field, nuclei, nucleus_model, rows, spots
-from skimage import measure
+from skimage import data, measure
 
 from napari_superpixels import assay, classify
 from napari_superpixels.assay.cells import frame_cells
-from napari_superpixels.assay.light import STAINS
+from napari_superpixels.assay.light import STAINS, estimate_white
+from napari_superpixels.assay.measuring import doubt_of_assay
 from napari_superpixels.assay.plate import well_place
 from napari_superpixels.files import read_image
 from napari_superpixels.pipeline import as_picture, tiles
@@ -37,6 +38,36 @@ def test_a_ratio_depends_on_no_gain_or_offset(gain, offset):
     assert table["ratio_intensity"] == pytest.approx([3, 3, 0.5, 0.5, 0.5], rel=0.02)
     assert table["positive"].tolist() == [1, 1, 0, 0, 0]
     assert table["cell_area"] == pytest.approx(np.pi * 12**2, rel=0.06)
+
+
+@pytest.mark.parametrize("offset", [0, 30_000])
+@pytest.mark.parametrize("moved", [0, 2, 5])
+def test_fluorescence_saved_in_colour_measures_as_its_grey_channels(offset, moved):
+    channels = field(moved=moved, offset=50)
+    planes = {"red": 0 * channels["dna"], "green": channels["protein"], "blue": channels["dna"]}
+    planes = {name: plane + float(offset) for name, plane in planes.items()}
+    in_colour = as_picture(np.dstack([*planes.values()]), convert2lab=True)
+    tables = [
+        measured(picture, nuclei(), positive="ratio_green > 1")
+        for picture in (in_colour, as_picture(planes))
+    ]
+    assert tables[0].summary["percent_positive"] == 20 * moved
+    np.testing.assert_equal(tables[0].objects, tables[1].objects)
+
+
+def test_a_real_slide_has_its_glass_as_background():
+    picture = as_picture(data.immunohistochemistry())
+    summary = measured(picture, discs([(99, 99)], 5, picture.shape)).summary
+    assert summary["background_green"] > 200
+
+
+def test_a_cell_has_its_own_neighbours_and_contact_with_the_frame():
+    objects = discs([(10, 30), (40, 30), (40, 50)], 4, (64, 80))
+    table = measured(as_picture(photo(objects)), objects, expand=8).objects
+    assert not table["touches_frame"].any()
+    assert not table["neighbours"].any()
+    assert table["cell_touches_frame"].tolist() == [1, 0, 0]
+    assert table["cell_neighbours"].tolist() == [0, 1, 1]
 
 
 def test_padding_is_no_background():
@@ -98,7 +129,9 @@ def test_one_model_gives_nuclei_their_bodies_and_their_spots():
 
 def stained(amounts, stains, lamp=240):
     vectors = np.array(list(STAINS[stains].values()))
-    light = lamp * 10 ** -(amounts @ (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)))
+    light = np.array(lamp) * 10 ** -(
+        amounts @ (vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    )
     return (
         (light + np.random.default_rng(0).normal(0, 1, light.shape))
         .round()
@@ -108,7 +141,9 @@ def stained(amounts, stains, lamp=240):
 
 
 @pytest.mark.parametrize(("stains", "second"), [("hdab", "dab"), ("he", "eosin")])
-@pytest.mark.parametrize(("lamp", "everywhere"), [(240, 0), (170, 0), (255, 0.4)])
+@pytest.mark.parametrize(
+    ("lamp", "everywhere"), [(240, 0), (170, 0), (255, 0.4), ((235, 215, 185), 0)]
+)
 def test_stains_are_optical_densities_against_the_glass(stains, second, lamp, everywhere):
     objects = nuclei()
     amounts = np.dstack([0.5 * (objects > 0), 0.1 * objects + everywhere])
@@ -116,6 +151,27 @@ def test_stains_are_optical_densities_against_the_glass(stains, second, lamp, ev
     table = assay.measure_cells(picture, assay.Found(objects), stains=stains).objects
     assert table["mean_haematoxylin"] == pytest.approx(0.5, abs=0.015)
     assert table[f"mean_{second}"] == pytest.approx(0.1 * np.arange(1, 6) + everywhere, abs=0.015)
+
+
+def test_one_white_keeps_a_stain_that_is_everywhere():
+    objects, lamp = nuclei(), (235, 215, 185)
+    clean, brown = (
+        as_picture(stained(np.dstack([0.5 * (objects > 0), 0 * objects + dab]), "hdab", lamp))
+        for dab in (0, 0.12)
+    )
+    white = estimate_white([brown, clean, as_picture(objects)])
+    assert white == pytest.approx(lamp, abs=1)
+    tables = assay.measure_cells(brown, assay.Found(objects), stains="hdab", white=white)
+    assert tables.objects["mean_dab"] == pytest.approx(0.12, abs=0.015)
+    assert not doubt_of_assay(tables, assay.Assay(stains="hdab", white=white))
+    for other in ((170, 170, 170), (60_000,) * 3):
+        assert "a white of" in doubt_of_assay(tables, assay.Assay(stains="hdab", white=other))
+
+
+@pytest.mark.parametrize("white", [(1, 2), (0, 1, 1), "235", 235, (1, 1, np.nan)])
+def test_a_white_is_three_positive_numbers(white):
+    with pytest.raises(ValueError, match="white must be"):
+        assay.Assay(white=white)
 
 
 def box(name, left, right):
@@ -142,6 +198,19 @@ def test_nested_regions_give_counts_and_densities(tile):
         assert float(row["per_mm2_nucleus"]) == pytest.approx(
             1e6 * int(row["count_nucleus"]) / float(row["area"])
         )
+
+
+def test_many_regions_are_painted_in_a_few_images():
+    picture, objects = as_picture(np.zeros((96, 1024))), np.zeros((96, 1024), int)
+    objects[50, 1::4] = np.arange(1, 257)
+    strips = [box(f"strip {i}", 4 * i, 4 * i + 6) for i in range(256)]
+    Path("a.geojson").write_text(json.dumps([*strips, box("all", 0, 1024)]))
+    regions = assay.read_regions(Path("a.geojson"), picture)
+    assert len(regions) <= 5
+    table = assay.measure_cells(picture, assay.Found(objects, regions=regions)).regions
+    assert table["region"].tolist() == ["all", *(f"strip {i}" for i in range(256))]
+    assert table["count_object"].tolist() == [256, *[2] * 255, 1]
+    assert table["area"].tolist() == [96 * 1024, *[6 * 96] * 255, 4 * 96]
 
 
 def test_regions_from_labels_or_a_model_and_no_density_without_a_pixel_size():

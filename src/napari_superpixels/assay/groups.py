@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..pipeline.measure import Table
-from .measuring import PERCENT, POSITIVE, percent
+from .measuring import KEPT, NOT_KEPT, PERCENT, POSITIVE, kept_rows, percent
 
-_NO_MEASURES = ("label", "frame", "centre_", POSITIVE, "touches_frame")
+_NO_MEASURES = ("label", "frame", "centre_", POSITIVE, KEPT, "touches_frame", "cell_touches_frame")
 
 
 def group_table(objects: Table, summary: Table, by: str | Sequence[str] = "well") -> Table:
@@ -33,8 +33,9 @@ def group_table(objects: Table, summary: Table, by: str | Sequence[str] = "well"
 def group_row(objects: Table, summary: Table, names: Collection[str] = ()) -> dict[str, Any]:
     """The numbers of one group. The columns `names` are no measures, though they may be numbers."""
     row: dict[str, Any] = {"images": len(next(iter(summary.values())))}
+    objects = kept_rows(objects)
     row["objects"] = len(objects.get("label", ()))
-    row |= {x: int(np.nansum(values)) for x, values in summary.items() if _is_count(x)}
+    row |= {name: int(np.nansum(values)) for name, values in summary.items() if _is_count(name)}
     if PERCENT in summary:
         row[PERCENT] = percent(objects.get(POSITIVE, np.zeros(0)))
     for name, values in objects.items():
@@ -45,4 +46,4 @@ def group_row(objects: Table, summary: Table, names: Collection[str] = ()) -> di
 
 
 def _is_count(column: str) -> bool:
-    return column.startswith("count_") and column != "count_error"
+    return column == NOT_KEPT or (column.startswith("count_") and column != "count_error")

@@ -1,11 +1,14 @@
 """What an image shows where there is nothing: a camera's background, or the white of the glass."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.typing import Array
 from ..pipeline.picture import Picture
+from ..pipeline.picture.tissue import is_bright_field
 from ..pipeline.tiles import crop, sample_boxes
 
 # The optical density of each stain in red, green and blue: Ruifrok and Johnston's, as in QuPath.
@@ -15,24 +18,64 @@ STAINS = {
     "he": {"haematoxylin": _HAEMATOXYLIN, "eosin": (0.216, 0.801, 0.558)},
 }
 
+White = tuple[float, ...]  # the red, green and blue of bare glass
+
 _SQUARE = 6  # pixels a side: their mean has little of the noise
 _EMPTIEST = 0.02  # the share of the squares that is taken to hold nothing
 _MOST_PATCHES = 32
-_NEUTRAL = 0.85  # the least of red, green and blue over the most, on glass
+_STRONGEST_TINT = 0.7  # of a lamp: its weakest colour over its strongest
+_FULL_SCALES = (1, 255, 1023, 4095, 16383, 65535)
+_USUAL_GLASS = (0.75, 1.1)  # an image's brightest level, over the white that it is measured against
 
 
-def backgrounds(frame: Picture) -> Array:
-    """For each channel, the level of the emptiest small squares.
+class Background(NamedTuple):
+    """For each channel, the level of the emptiest parts of a frame. NaN if it has no pixels."""
 
-    They are the darkest or, in a colour image, the brightest. NaN if there are none.
+    levels: Array
+    is_glass: bool  # whether those are the brightest parts, and the signal lies below them
+
+
+def find_background(frame: Picture, is_slide: bool = False) -> Background:
+    """The darkest small squares or, on a bright-field slide, the brightest.
+
+    Unless `is_slide` says so, the content decides, as fluorescence is often saved in colour too.
     """
-    means = _squares(frame)
+    means = _square_means(frame)
     if not len(means):
-        return np.full(len(frame.channel_names), np.nan)
-    return np.quantile(means, 1 - _EMPTIEST if frame.colour else _EMPTIEST, axis=0)
+        return Background(np.full(len(frame.channel_names), np.nan), is_slide)
+    is_glass = frame.colour and (is_slide or is_bright_field(means))
+    return Background(np.quantile(means, 1 - _EMPTIEST if is_glass else _EMPTIEST, 0), is_glass)
 
 
-def with_stains(frame: Picture, stains: str) -> Picture:
+def estimate_white(frames: Iterable[Picture]) -> White | None:
+    """One white for frames from one scanner: the brightest glass in any. None if none is in colour.
+
+    Where tissue hides all the glass, the top of the images' scale stands in for it.
+    """
+    brightest = []
+    scales: tuple[int, ...] = _FULL_SCALES
+    for frame in frames:
+        if frame.colour:
+            brightest.append(np.nan_to_num(find_background(frame, is_slide=True).levels))
+            scales = (255,) if frame.pixels.dtype == np.uint8 else _FULL_SCALES
+    if not brightest:
+        return None
+    if glass := [levels for levels in brightest if _could_be_glass(levels)]:
+        return tuple(max(glass, key=np.sum).tolist())
+    top = float(np.max(brightest))
+    return (float(next((scale for scale in scales if scale >= top), top)),) * 3
+
+
+def doubt_of_white(brightest: Array, white: White) -> str:
+    """Why a white does not suit an image with these brightest levels; mostly nothing."""
+    shares, (least, most) = brightest / np.array(white), _USUAL_GLASS
+    if not (shares.max() < least or shares.max() > most):
+        return ""
+    found, wanted = (",".join(f"{level:.3g}" for level in colour) for colour in (brightest, white))
+    return f"the stains are measured against a white of {wanted}, but the brightest part is {found}"
+
+
+def with_stains(frame: Picture, stains: str, white: White | None = None) -> Picture:
     """A colour frame with two more channels: each stain's optical density, to base 10."""
     if not frame.colour:
         raise ValueError(
@@ -41,37 +84,34 @@ def with_stains(frame: Picture, stains: str) -> Picture:
     vectors = np.array(list(STAINS[stains].values()))
     vectors = np.vstack([vectors, np.cross(*vectors)])
     unmixing = np.linalg.inv(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))[:, :2]
-    white = _white(frame).astype(np.float32)
-    densities = -np.log10(np.maximum(frame.pixels / white, np.float32(1 / 255)))
+    glass = np.array(white or estimate_white([frame]), np.float32)
+    densities = -np.log10(np.maximum(frame.pixels / glass, np.float32(1 / 255)))
     amounts = sum(densities[..., i, None] * unmixing[i].astype(np.float32) for i in range(3))
     pixels = np.concatenate([frame.pixels, amounts], axis=-1)
     names = (*frame.channel_names, *STAINS[stains])
     return replace(frame, pixels=pixels, channel_names=names, colour=False)
 
 
-def _white(frame: Picture) -> Array:
-    """The glass. Where tissue hides it all, the brightest is stained, and full scale stands in."""
-    brightest = backgrounds(frame)
-    if brightest.min() >= _NEUTRAL * brightest.max() > 0:
-        return brightest
-    top = np.nan_to_num(brightest.max())
-    scales = (255,) if frame.pixels.dtype == np.uint8 else (1, 255, 1023, 4095, 16383, 65535)
-    return np.full(3, next((scale for scale in scales if scale >= top), top), float)
+def _could_be_glass(levels: Array) -> bool:
+    """A lamp is warm or cold, but never pink: green that is weaker than both others is eosin."""
+    red, green, blue = levels
+    is_pale = levels.min() >= _STRONGEST_TINT * levels.max() > 0
+    return bool(is_pale and green >= 0.95 * min(red, blue))
 
 
-def _squares(frame: Picture) -> Array:
+def _square_means(frame: Picture) -> Array:
     """(n, channels): the means of squares inside any mask. Among noisy ones, flat is padding."""
-    means, varied = [], []
+    patch_means, patch_varies = [], []
     for box in sample_boxes(frame)[:_MOST_PATCHES]:
         patch = crop(frame, box).loaded()
-        free = np.ones(patch.shape, bool) if patch.mask is None else patch.mask
-        values = _by_square(patch.pixels)[:, _by_square(free[..., None]).all(axis=(0, 2))]
-        means.append(values.mean(axis=0, dtype=float))
-        varied.append((values != values[:1]).any(axis=(0, 2)))
-    every, varies = np.concatenate(means), np.concatenate(varied)
-    known = np.isfinite(every).all(axis=1)
+        usable = np.ones(patch.shape, bool) if patch.mask is None else patch.mask
+        values = _by_square(patch.pixels)[:, _by_square(usable[..., None]).all(axis=(0, 2))]
+        patch_means.append(values.mean(axis=0, dtype=float))
+        patch_varies.append((values != values[:1]).any(axis=(0, 2)))
+    means, varies = np.concatenate(patch_means), np.concatenate(patch_varies)
+    is_known = np.isfinite(means).all(axis=1)
     is_noisy = varies.sum() > 0.2 * len(varies)
-    return every[known & (varies | ~is_noisy)]
+    return means[is_known & varies] if is_noisy else means[is_known]
 
 
 def _by_square(array: Array) -> Array:

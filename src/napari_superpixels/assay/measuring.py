@@ -13,11 +13,12 @@ from ..pipeline.measure import Table, join_frames, region_table
 from ..pipeline.picture import FrameIndex, Picture, sliceable
 from ..pipeline.run import Resources
 from ..pipeline.tiles import blocks
-from .light import backgrounds, with_stains
+from .light import Background, White, doubt_of_white, find_background, with_stains
 from .regions import Regions, in_millimetres, innermost, membership
 from .settings import Assay
 
 POSITIVE, PERCENT = "positive", "percent_positive"
+KEPT, NOT_KEPT = "kept", "not_kept"
 
 _WILDEST_RATIO, _FEWEST_TO_DOUBT = 10, 3
 
@@ -53,7 +54,7 @@ class Found:
             return None if array is None else sliceable(array).reshape(picture.shape)[index]
 
         children = {name: part(labels) for name, labels in self.children.items()}
-        regions = [each._replace(labels=part(each.labels)) for each in self.regions]
+        regions = [Regions(part(labels), names) for labels, names in self.regions]
         arrays = {name: part(getattr(self, name)) for name in ("objects", "classes", "cells")}
         return replace(self, **arrays, children=children, regions=regions)
 
@@ -73,14 +74,16 @@ def measure_cells(
     *,
     stains: str | None = None,
     positive: str | None = None,
+    keep: str | None = None,
+    white: White | None = None,
     resources: Resources | None = None,
     progress: Progress = ignore,
 ) -> Tables:
-    """Measure what was found. `stains` and `positive` are as in an `Assay`."""
-    assay, resources = Assay(stains=stains, positive=positive), resources or Resources()
+    """Measure what was found. `stains`, `positive`, `keep` and `white` are as in an `Assay`."""
+    assay = Assay(stains=stains, positive=positive, keep=keep, white=white)
     frames = [
-        measure_frame(picture.frame(index), found.frame(picture, index), assay, own, report)
-        for index, own, report in resources.each_frame(picture, progress)
+        measure_frame(picture.frame(index), found.frame(picture, index), assay, share, report)
+        for index, share, report in (resources or Resources()).each_frame(picture, progress)
     ]
     return join_tables(picture, frames)
 
@@ -88,8 +91,8 @@ def measure_cells(
 def join_tables(picture: Picture, frames: Sequence[Tables]) -> Tables:
     """The tables of all frames as one, with the frame of each row and the unit of length."""
     joined: Any = (
-        None if each[0] is None else join_frames(picture, each)
-        for each in zip(*frames, strict=True)
+        None if of_one_kind[0] is None else join_frames(picture, of_one_kind)
+        for of_one_kind in zip(*frames, strict=True)
     )
     return Tables(*joined)
 
@@ -100,82 +103,106 @@ def measure_frame(
     """The tables of one frame, with no columns for the frame and the unit."""
     options: dict[str, Any] = {"in_tiles": resources.in_tiles(frame), "workers": resources.workers}
     frame = frame if options["in_tiles"] else frame.loaded()
-    measured = frame if assay.stains is None else with_stains(frame, assay.stains)
-    own = region_table(measured, found.objects, progress, **options)
-    ids, names = own["label"], list(found.names.values())
-    values = np.full(len(ids), next(iter(found.names)))
-    if found.classes is not None and len(names) > 1:
-        values = commonest(found.classes, found.objects)
-    table = {"class": np.array([found.names.get(x, names[0]) for x in values.tolist()], str)}
-    table["label"], levels = ids, {}
+    measured = frame if assay.stains is None else with_stains(frame, assay.stains, assay.white)
+    measures = region_table(measured, found.objects, progress, **options)
+    ids = measures["label"]
+    table = {"class": _class_names(found, len(ids)), "label": ids}
     if found.regions:
-        members, areas = membership(frame, own, found.regions)
+        members, areas = membership(frame, measures, found.regions)
         table["region"] = innermost(members, areas, len(ids))
+    backgrounds = {}
     if found.cells is not None or found.children or assay.stains or assay.positive:
-        dark = np.append(backgrounds(frame), np.zeros(2 * bool(assay.stains)))
-        levels = dict(zip(measured.channel_names, dark, strict=True))
-    if found.cells is not None:
-        absorbed = frame.channel_names if frame.colour else ()
-        table |= _cytoplasm(measured, found, own, levels, absorbed, options)
+        background = find_background(frame, is_slide=bool(assay.stains))
+        columns = [f"background_{name}" for name in frame.channel_names]
+        backgrounds = dict(zip(columns, background.levels, strict=True))
+        if found.cells is not None:
+            table |= _cell_columns(measured, found, measures, background, options)
     children = [_children(measured, found, name, options) for name in found.children]
-    for name, each in zip(found.children, children, strict=True):
-        parents = each["cell"][np.isin(each["cell"], ids)]
+    for name, child_table in zip(found.children, children, strict=True):
+        parents = child_table["cell"][np.isin(child_table["cell"], ids)]
         table[f"count_{name}"] = np.bincount(ids.searchsorted(parents), minlength=len(ids))
-    table = with_calls(table | own, assay)
+    table = with_calls(table | measures, assay)
 
-    everything = np.ones(len(ids), bool)
-    summary = tally(table, everything, names, found.children)
-    summary |= {f"background_{name}": levels[name] for name in frame.channel_names if levels}
-    regions = None
-    if found.regions:
-        rows = [_region_row(frame, found, table, x, members[x], areas[x]) for x in members]
-        blank = _region_row(frame, found, table, "", everything, 1)
-        regions = {name: np.array([row[name] for row in rows], type(blank[name])) for name in blank}
+    summary = tally(table, np.arange(len(ids)), found.names.values(), found.children) | backgrounds
     return Tables(
         table,
         {name: np.array([value]) for name, value in summary.items()},
-        {x: np.concatenate([each[x] for each in children]) for x in children[0]}
-        if children
-        else None,
-        regions,
+        _one_under_the_other(children) if children else None,
+        _region_table(frame, found, table, members, areas) if found.regions else None,
     )
 
 
 def with_calls(table: Table, assay: Assay) -> Table:
-    """A table of objects with the column `positive` that this assay's rule gives, if it has one."""
-    rest = {name: values for name, values in table.items() if name != POSITIVE}
-    if assay.rule is None:
-        return rest
-    first = {name: rest[name] for name in ("class", "label", "region") if name in rest}
-    return {**first, POSITIVE: assay.rule.calls(rest), **rest}
+    """A table of objects with the columns `kept` and `positive`, for the rules that the assay has.
+
+    An object whose value is unknown is not kept. One that is not kept is not called.
+    """
+    measures = {name: values for name, values in table.items() if name not in (KEPT, POSITIVE)}
+    calls = {}
+    if assay.keep_rule is not None:
+        calls[KEPT] = (assay.keep_rule.calls(measures) == 1).astype(int)
+    if assay.rule is not None:
+        calls[POSITIVE] = np.where(calls.get(KEPT, 1), assay.rule.calls(measures), np.nan)
+    first = {name: measures[name] for name in ("class", "label", "region") if name in measures}
+    return first | calls | measures if calls else measures
+
+
+def kept_rows(table: Table) -> Table:
+    """A table of objects without those that `keep` left out."""
+    if KEPT not in table:
+        return table
+    is_kept = table[KEPT] != 0
+    return {name: values[is_kept] for name, values in table.items()}
 
 
 def as_written(table: Mapping[str, Any]) -> dict[str, Any]:
     """A table whose calls read 1 and 0, and not 1.0 and 0.0."""
-    calls = [None if math.isnan(x) else int(x) for x in table.get(POSITIVE, ())]
+    calls = [None if math.isnan(call) else int(call) for call in table.get(POSITIVE, ())]
     return {**table, POSITIVE: calls} if POSITIVE in table else dict(table)
 
 
 def tally(
     table: Table, rows: Array, classes: Collection[str], children: Collection[str]
 ) -> dict[str, Any]:
-    """Of some rows of a table of objects: the count of each class, and the percentage positive.
+    """Of the objects with these row numbers: the count of each class, and the percentage positive.
 
     An object whose value is unknown is neither positive nor negative.
     """
-    counts = {f"count_{name}": int((table["class"][rows] == name).sum()) for name in classes}
-    counts |= {f"count_{name}": int(table[f"count_{name}"][rows].sum()) for name in children}
-    return counts | ({PERCENT: percent(table[POSITIVE][rows])} if POSITIVE in table else {})
+    kept = rows[table[KEPT][rows] != 0] if KEPT in table else rows
+    numbers: dict[str, Any] = {}
+    for name in classes:
+        numbers[f"count_{name}"] = int((table["class"][kept] == name).sum())
+    for name in children:
+        numbers[f"count_{name}"] = int(table[f"count_{name}"][kept].sum())
+    if KEPT in table:
+        numbers[NOT_KEPT] = len(rows) - len(kept)
+    if POSITIVE in table:
+        numbers[PERCENT] = percent(table[POSITIVE][kept])
+    return numbers
 
 
 def doubt_of_rule(table: Table, assay: Assay) -> str:
     """Why a rule on a ratio cannot be trusted for these objects; mostly nothing."""
-    column = assay.rule.column if assay.rule else ""
-    if not column.startswith("ratio_") or len(table.get(column, ())) < _FEWEST_TO_DOUBT:
-        return ""
-    if (np.abs(table[column]) < _WILDEST_RATIO).mean() > 0.5:
-        return ""
-    return f"{column} is unreliable, as most cells' cytoplasm hardly differs from the background"
+    for column in assay.rule.columns if assay.rule else ():
+        ratios = kept_rows(table).get(column, np.zeros(0))
+        if not column.startswith("ratio_") or len(ratios) < _FEWEST_TO_DOUBT:
+            continue
+        if (np.abs(ratios) < _WILDEST_RATIO).mean() <= 0.5:
+            return (
+                f"{column} is unreliable, as most cells' cytoplasm hardly differs from the "
+                "background"
+            )
+    return ""
+
+
+def doubt_of_assay(tables: Tables, assay: Assay) -> str:
+    """Why one frame's tables cannot be trusted: for a ratio or for the white. Mostly nothing."""
+    reasons = [doubt_of_rule(tables.objects, assay)]
+    if assay.stains and assay.white:
+        columns = [name for name in tables.summary if name.startswith("background_")]
+        brightest = np.concatenate([tables.summary[name] for name in columns[:3]])
+        reasons.append(doubt_of_white(brightest, assay.white))
+    return "; ".join(filter(None, reasons))
 
 
 def percent(calls: Array) -> float:
@@ -200,32 +227,46 @@ def commonest(values: Any, labels: Any) -> Array:
     return kinds[np.unique(kinds >> 32, return_index=True)[1]] & 0xFFFFFFFF
 
 
-def _cytoplasm(
-    frame: Picture,
-    found: Found,
-    own: Table,
-    levels: Mapping[str, float],
-    absorbed: Collection[str],
-    options: Mapping[str, Any],
-) -> Table:
-    """In the channels `absorbed` the signal lies below the background. Without any, no ratio."""
-    rings = sliceable(found.cells) * (sliceable(found.objects) == 0)
-    ring = region_table(frame, rings, statistics=["mean"], geometry=False, **options)
-    _, rows, theirs = np.intersect1d(own["label"], ring["label"], return_indices=True)
+def _class_names(found: Found, count: int) -> Array:
+    """For each of a frame's objects, in the order of their ids."""
+    first = next(iter(found.names.values()))
+    if found.classes is None or len(found.names) == 1:
+        return np.full(count, first)
+    values = commonest(found.classes, found.objects).tolist()
+    return np.array([found.names.get(value, first) for value in values], str)
 
-    def aligned(column: str, fill: float) -> Array:
-        values = np.full(len(own["label"]), fill)
-        values[rows] = ring[column][theirs]
+
+def _cell_columns(
+    frame: Picture, found: Found, objects: Table, background: Background, options: Mapping[str, Any]
+) -> Table:
+    """Of each object's cell. A cytoplasm that shows no signal gives no ratio."""
+
+    def by_object(table: Table, column: str, missing: float) -> Array:
+        _, rows, entries = np.intersect1d(objects["label"], table["label"], return_indices=True)
+        values = np.full(len(objects["label"]), missing)
+        values[rows] = table[column][entries]
         return values
 
-    size = (own["pixels"] + aligned("pixels", 0.0)) * math.prod(frame.spacing or ())
+    is_outside = sliceable(found.objects) == 0
+    rings = sliceable(found.cells) * is_outside
+    cytoplasm = region_table(frame, rings, statistics=["mean"], geometry=False, **options)
     ratios, means = {}, {}
-    for name, level in levels.items():
-        around = means[f"cytoplasm_mean_{name}"] = aligned(f"mean_{name}", np.nan)
-        sign = -1 if name in absorbed else 1
-        below = np.where(sign * (around - level) > 0, around - level, np.nan)
-        ratios[f"ratio_{name}"] = (own[f"mean_{name}"] - level) / below
-    return {**ratios, **means, "cell_area" if len(frame.shape) == 2 else "cell_volume": size}
+    for number, name in enumerate(frame.channel_names):
+        is_stain = number >= len(background.levels)  # an optical density, which is 0 on glass
+        level = 0 if is_stain else background.levels[number]
+        around = means[f"cytoplasm_mean_{name}"] = by_object(cytoplasm, f"mean_{name}", np.nan)
+        has_signal = around < level if background.is_glass and not is_stain else around > level
+        signal_around = np.where(has_signal, around - level, np.nan)
+        ratios[f"ratio_{name}"] = (objects[f"mean_{name}"] - level) / signal_around
+
+    whole_cells = np.where(is_outside, rings, sliceable(found.objects))
+    cells = region_table(frame, whole_cells, statistics=[], **options)
+    size = "area" if len(frame.shape) == 2 else "volume"
+    shapes = {f"cell_{size}": by_object(cells, size, 0.0)}
+    shapes |= {
+        f"cell_{name}": by_object(cells, name, 0) for name in ("neighbours", "touches_frame")
+    }
+    return ratios | means | shapes
 
 
 def _children(frame: Picture, found: Found, name: str, options: Mapping[str, Any]) -> Table:
@@ -240,13 +281,28 @@ def _children(frame: Picture, found: Found, name: str, options: Mapping[str, Any
     } | table
 
 
-def _region_row(
-    frame: Picture, found: Found, table: Table, name: str, rows: Array, area: float
-) -> dict[str, Any]:
-    counts, ndim = tally(table, rows, found.names.values(), found.children), len(frame.shape)
-    row = {"region": name, "area" if ndim == 2 else "volume": float(area), **counts}
-    if (size := in_millimetres(frame, area)) is not None:
-        for column in [x for x in counts if x != PERCENT]:
-            density = column.replace("count", f"per_mm{ndim}", 1)
-            row[density] = counts[column] / size if size else math.nan
-    return row
+def _one_under_the_other(tables: Sequence[Table]) -> Table:
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+
+def _region_table(
+    frame: Picture,
+    found: Found,
+    objects: Table,
+    members: Mapping[str, Array],
+    areas: Mapping[str, float],
+) -> Table:
+    ndim = len(frame.shape)
+
+    def region_row(name: str, rows: Array, area: float) -> dict[str, Any]:
+        numbers = tally(objects, rows, found.names.values(), found.children)
+        row = {"region": name, "area" if ndim == 2 else "volume": float(area), **numbers}
+        if (size := in_millimetres(frame, area)) is not None:
+            for counted in (*found.names.values(), *found.children):
+                count = numbers[f"count_{counted}"]
+                row[f"per_mm{ndim}_{counted}"] = count / size if size else math.nan
+        return row
+
+    rows = [region_row(name, members[name], areas[name]) for name in members]
+    blank = region_row("", np.zeros(0, int), 1)  # gives the columns of a table with no rows
+    return {name: np.array([row[name] for row in rows], type(blank[name])) for name in blank}

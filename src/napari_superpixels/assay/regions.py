@@ -12,6 +12,7 @@ from ..core.typing import Array
 from ..files import vectors
 from ..files.marks import read_marks
 from ..files.units import in_unit
+from ..files.vectors.drawing import alphabetical
 from ..pipeline.measure import Table
 from ..pipeline.picture import Picture, sliceable
 from ..pipeline.picture.maps import fit_map
@@ -29,35 +30,36 @@ class Regions(NamedTuple):
 def read_regions(path: Path, picture: Picture) -> list[Regions]:
     """Those in shapes from QuPath or Fiji, or in a label image."""
     if vectors.is_drawing(path):
-        masks = open_drawing(path, picture).regions
+        layers = open_drawing(path, picture).region_layers
         return [
-            Regions(sliceable(x).reshape(picture.shape), {1: name}) for name, x in masks.items()
+            Regions(sliceable(labels).reshape(picture.shape), names) for labels, names in layers
         ]
     title = f"the file of regions {path}"
     marks, legend = read_marks(open_raw(path), title, picture.pixels)
-    names = {value: x.name or str(x.number or x.colour) for value, x in legend.items()}
+    names = {value: mark.name or str(mark.number or mark.colour) for value, mark in legend.items()}
     return [Regions(np.broadcast_to(fit_map(picture, title, marks), picture.shape), names or None)]
 
 
 def membership(
     frame: Picture, table: Table, regions: Sequence[Regions]
 ) -> tuple[dict[str, Array], dict[str, float]]:
-    """By a region's name: which rows of a frame's table have their centre in it; and its area."""
+    """By a region's name: the numbers of the rows whose centre lies in it; and its area."""
     members: dict[str, Array] = {}
     pixels, centres = Counter[str](), _centre_pixels(frame, table)
-    for labels, given in regions:
-        names = given and {x: name for x, name in given.items() if name.casefold() != "background"}
-        counts = Counter(dict.fromkeys(names or (), 0))
-        for block, *mask in blocks(labels, *[frame.mask] * (frame.mask is not None)):
-            values, sizes = np.unique(
-                block[(block != 0) & (mask[0] if mask else True)], return_counts=True
-            )
-            counts.update(dict(zip(values.tolist(), sizes.tolist(), strict=True)))
+    for labels, names in regions:
+        sizes = _pixel_counts(labels, frame.mask)
+        if names is None:
+            names = {value: str(int(value)) for value in sizes}
         under = _values_at(labels, centres)
-        for value in sorted(counts if names is None else names):
-            name = str(int(value)) if names is None else names[value]
-            members[name] = members.get(name, False) | (under == value)
-            pixels[name] += counts[value]
+        order = np.argsort(under, kind="stable")
+        ascending = under[order]
+        for value, name in sorted(names.items()):
+            if name.casefold() != "background":
+                start, stop = (ascending.searchsorted(value, side) for side in ("left", "right"))
+                members[name] = np.union1d(members.get(name, order[:0]), order[start:stop])
+                pixels[name] += sizes[value]
+    if len(regions) > 1:
+        members = {name: members[name] for name in sorted(members, key=alphabetical)}
     return members, {name: pixels[name] * math.prod(frame.spacing or ()) for name in members}
 
 
@@ -75,6 +77,15 @@ def in_millimetres(frame: Picture, area: float) -> float | None:
     return area * length ** len(frame.shape) if length else None
 
 
+def _pixel_counts(labels: Any, mask: Any) -> Counter[int]:
+    """How many pixels inside any mask each label has."""
+    counts = Counter[int]()
+    for [block] in blocks(labels if mask is None else sliceable(labels) * sliceable(mask)):
+        values, sizes = np.unique(block[block != 0], return_counts=True)
+        counts.update(dict(zip(values.tolist(), sizes.tolist(), strict=True)))
+    return counts
+
+
 def _centre_pixels(frame: Picture, table: Table) -> tuple[Array, ...]:
     ones = (1.0,) * len(frame.shape)
     sides = zip(
@@ -88,6 +99,8 @@ def _centre_pixels(frame: Picture, table: Table) -> tuple[Array, ...]:
 
 def _values_at(labels: Any, points: tuple[Array, ...]) -> Array:
     labels = sliceable(labels)
-    if isinstance(labels, np.ndarray) or not len(points[0]):
-        return labels[points] if len(points[0]) else np.zeros(0, int)
+    if not len(points[0]):
+        return np.zeros(0, int)
+    if isinstance(labels, np.ndarray):
+        return labels[points]
     return labels.vindex[points].compute(scheduler="threads")

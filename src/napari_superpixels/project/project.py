@@ -86,17 +86,14 @@ class Project:
         if not name or named(self.classes, name) not in (None, value):
             raise ValueError("Each class needs a name of its own.")
         self.classes = {**self.classes, value: Class(name, colour or old.colour)}
-        self._rename_in_assay(old.name, name)
+        self.assay = self.assay.with_class_name(old.name, name)
 
     def rename_channels(self, names: Mapping[str, str]) -> None:
         """Give channels new names in every image, and in the rule."""
         for image in self.images:
             image.picture = with_new_names(image.picture, names)
         self.channels = self.channels and tuple(names.get(name, name) for name in self.channels)
-        for old, new in names.items():
-            if (rule := self.assay.rule) and rule.column.endswith(f"_{old}"):
-                rule = rule._replace(column=rule.column.removesuffix(old) + new)
-                self.assay = replace(self.assay, positive=str(rule))
+        self.assay = self.assay.with_channel_names(names)
 
     def with_known_names(self, picture: Picture) -> Picture:
         """A new picture, with the names that were given to such channels of the others."""
@@ -112,7 +109,7 @@ class Project:
             raise ValueError("This class came with the model that was opened, so it stays.")
         for annotated in self.images:
             annotated.erase(value)
-        self._rename_in_assay(self.classes[value].name, None)
+        self.assay = self.assay.with_class_name(self.classes[value].name, None)
         self.classes = {x: own for x, own in self.classes.items() if x != value}
 
     def taught_values(self) -> set[int]:
@@ -235,16 +232,6 @@ class Project:
         return {name: np.full(len(table["unit"]), x) for name, x in first.items()} | as_written(
             table
         )
-
-    def _rename_in_assay(self, old: str, new: str | None) -> None:
-        assay, rule = self.assay, self.assay.rule
-        if old == new or old not in (assay.body, *assay.count):
-            return
-        if rule and rule.column == f"count_{old}":
-            rule = rule._replace(column=f"count_{new}") if new else None
-        count = tuple(filter(None, (new if each == old else each for each in assay.count)))
-        body = new if assay.body == old else assay.body
-        self.assay = replace(assay, body=body, count=count, positive=rule and str(rule))
 
     def _lessons(self, with_missing: bool = False) -> list[Any]:
         images = [x for x in self.images if x.has_work and (with_missing or not x.missing)]

@@ -1,6 +1,7 @@
 """Shapes as one table of edges, from which any box of pixels can be painted."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ _ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 _DISC = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) / 2
 
 _CELL = 512  # polygons up to this size are filed under the square in which they start
+_FOOTPRINT_SIDE = 128
 
 Shelf = tuple[int, ...]  # frame, slice, and the square's row and column; -1 is every one
 
@@ -35,6 +37,15 @@ class Canvas(NamedTuple):
     def reaches(self, shape: Sequence[int]) -> bool:
         """Whether any polygon's box has a pixel of an image of this height and width."""
         return bool((self.boxes[:, :2].clip(0) < np.minimum(self.boxes[:, 2:], shape)).all(1).any())
+
+    def footprint(self, is_chosen: Array, shape: Sequence[int]) -> Array:
+        """On a coarse grid over an image, the squares that the chosen shapes might reach."""
+        side = math.ceil(max(shape) / _FOOTPRINT_SIDE)
+        reached = np.zeros((_FOOTPRINT_SIDE, _FOOTPRINT_SIDE), bool)
+        for top, left, bottom, right in self.boxes[is_chosen[self.spans[:, 2]]].clip(0).tolist():
+            rows = slice(top // side, math.ceil(bottom / side))
+            reached[rows, left // side : math.ceil(right / side)] = True
+        return reached
 
     def paint(self, values: Array, box: Slices) -> Array:
         """The pixels of a box, with each shape's value. Shapes whose value is 0 are left out."""
@@ -57,10 +68,12 @@ class Canvas(NamedTuple):
                 continue
             rows = np.sort(np.concatenate(found), kind="stable")
             boxes = (self.boxes[rows] - [top, left] * 2).clip(0, [height, width] * 2)
-            seen = (boxes[:, :2] < boxes[:, 2:]).all(axis=1) & (values[self.spans[rows, 2]] != 0)
-            spans = self.spans[rows[seen]]
+            is_shown = (boxes[:, :2] < boxes[:, 2:]).all(axis=1) & (
+                values[self.spans[rows, 2]] != 0
+            )
+            spans = self.spans[rows[is_shown]]
             spans[:, 2] = values[spans[:, 2]]
-            fill_edges(self.edges, spans, boxes[seen], top, left, flips, out[index])
+            fill_edges(self.edges, spans, boxes[is_shown], top, left, flips, out[index])
         return out
 
 

@@ -73,10 +73,36 @@ class Drawing:
         A closed shape is named by its class, else by its own name, else "region". Regions may nest
         and overlap. Where something is drawn, the cells that QuPath found in it are no regions.
         """
-        names = sorted(set(self._regions.tolist()) - {""}, key=_alphabetical)
+        return {name: self._painted(self._regions == name) for name in self._region_names()}
+
+    @property
+    def region_layers(self) -> list[tuple[LazyArray, dict[int, str]]]:
+        """The same regions as a few label images, each with the names of its values.
+
+        Regions that lie apart share an image, so that many of them cost little more than one.
+        """
+        names = self._region_names()
+        numbers = {name: number for number, name in enumerate(names, 1)}
+        values = np.array([numbers.get(name, 0) for name in self._regions], np.int32)
+        taken: list[Array] = []
+        layers: list[dict[int, str]] = []
+        for name, number in numbers.items():
+            footprint = self._canvas.footprint(values == number, self.shape[-2:])
+            overlaps = [(footprint & covered).any() for covered in taken]
+            if all(overlaps):
+                taken.append(footprint)
+                layers.append({number: name})
+            else:
+                free = overlaps.index(False)
+                taken[free] |= footprint
+                layers[free][number] = name
+        return [(self._painted(values * np.isin(values, list(layer))), layer) for layer in layers]
+
+    def _region_names(self) -> list[str]:
+        names = sorted(set(self._regions.tolist()) - {""}, key=alphabetical)
         if not names:
             raise ValueError(f"{self.path} encloses nothing; a region needs a closed shape")
-        return {name: self._painted(self._regions == name) for name in names}
+        return names
 
     def _painted(self, values: Array) -> LazyArray:
         chunks = (1,) * (len(self.shape) - 2) + tuple(min(n, _CHUNK) for n in self.shape[-2:])
@@ -128,7 +154,7 @@ def read_vectors(
         raise ValueError(f"cannot use {path}: {error}") from None
 
     colours = {each.class_name: each.colour for each in reversed(shapes) if each.colour}
-    names = sorted({each.class_name for each in shapes if each.class_name}, key=_alphabetical)
+    names = sorted({each.class_name for each in shapes if each.class_name}, key=alphabetical)
     numbers: dict[str | None, int] = {name: number for number, name in enumerate(names, 1)}
     return Drawing(
         path,
@@ -179,6 +205,6 @@ def _regions(shapes: list[Shape]) -> Array:
     return np.where(drawn if drawn.any() else closed, names, "")
 
 
-def _alphabetical(name: str) -> tuple[str, str]:
+def alphabetical(name: str) -> tuple[str, str]:
     """A key that sorts names without regard to case, and "class 2" before "class 10"."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name

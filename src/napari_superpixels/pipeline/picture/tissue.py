@@ -19,7 +19,8 @@ _SPECK = 40  # pixels of the thumbnail
 def on_tissue(picture: Picture) -> Picture:
     """The picture masked to its tissue: what is stained on glass, or bright on a dark field."""
     small = _thumbnail(picture)
-    found = _stained(small) if picture.colour and _is_light(small) else _bright(small)
+    scanned = small[small.any(axis=-1)]  # scanners fill what they skip with black, or with white
+    found = _stained(small) if picture.colour and is_bright_field(scanned) else _bright(small)
     found = scipy.ndimage.binary_closing(np.pad(found, 3, "edge"), iterations=3)[3:-3, 3:-3]
     found = ~_without_specks(~_without_specks(found))
     if not found.any():
@@ -28,6 +29,20 @@ def on_tissue(picture: Picture) -> Picture:
     read = partial(_enlarged, scipy.ndimage.binary_dilation(found), plane)
     mask = np.broadcast_to(as_dask(LazyArray(read, plane, np.dtype(bool))), picture.shape)
     return replace(picture, mask=mask if picture.mask is None else mask & picture.mask)
+
+
+def is_bright_field(colours: np.ndarray) -> bool:
+    """Whether (n, 3) colours are those of stains on glass, and not those of fluorescence.
+
+    Fluorescence is mostly black in some channel or, on a camera's offset, rises far above its
+    usual level. Stains only take light away.
+    """
+    if not len(colours):
+        return False
+    darkest, usual, brightest = np.quantile(colours, [0.001, 0.5, 0.999], axis=0)
+    is_black = np.median(colours.min(axis=-1)) <= 0.25 * np.quantile(colours, 0.99)
+    glows = (brightest - usual > 3 * (usual - darkest)).any()
+    return not (is_black or glows)
 
 
 def _thumbnail(picture: Picture) -> np.ndarray:
@@ -44,20 +59,15 @@ def _thumbnail(picture: Picture) -> np.ndarray:
     return np.nan_to_num(small, posinf=0, neginf=0)
 
 
-def _is_light(small: np.ndarray) -> bool:
-    seen = small[small.any(axis=-1)]  # scanners fill what they skip with black, or with white
-    return bool(seen.size and np.median(seen.min(axis=-1)) > 0.25 * np.quantile(seen, 0.99))
-
-
 def _stained(small: np.ndarray) -> np.ndarray:
-    seen = small.any(axis=-1)
+    is_scanned = small.any(axis=-1)
     smooth = scipy.ndimage.median_filter(small, (3, 3, 1))
-    scanned = smooth[seen & (smooth != smooth.max()).any(axis=-1)]
+    scanned = smooth[is_scanned & (smooth != smooth.max()).any(axis=-1)]
     top = float(smooth.max())
     white = np.quantile(scanned, 0.98, axis=0) if len(scanned) else np.full(3, top)
     if white.min() < 0.85 * top or white.min() < 0.85 * white.max():  # no glass, but tissue
         white = np.full(3, top)
-    return seen & (smooth < _GLASS * white).any(axis=-1)
+    return is_scanned & (smooth < _GLASS * white).any(axis=-1)
 
 
 def _bright(small: np.ndarray) -> np.ndarray:

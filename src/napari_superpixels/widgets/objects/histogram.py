@@ -9,7 +9,7 @@ from qtpy.QtCore import QRectF, Qt
 from qtpy.QtGui import QColor, QPainter
 from qtpy.QtWidgets import QWidget
 
-from ...assay.rule import CALL_COLOURS, Rule, call_names
+from ...assay.rule import CALL_COLOURS, Comparison, call_names
 
 _BARS, _HEIGHT, _FOOT = 40, 92, 16
 
@@ -23,12 +23,12 @@ class Histogram(QWidget):
         super().__init__()
         self._counts, self._edges = np.zeros(0), np.array([0.0, 1.0])
         self._values: Any = None
-        self._rule: Rule | None = None
+        self._rule: Comparison | None = None
         self.setFixedHeight(_HEIGHT)
         self.setCursor(Qt.CursorShape.SplitHCursor)
         self.setToolTip("Drag to set the threshold. The outermost bars hold all that lies beyond")
 
-    def show_column(self, values: Any, rule: Rule | None) -> None:
+    def show_column(self, values: Any, rule: Comparison | None) -> None:
         """The range stays while the values do, so that the threshold follows the mouse."""
         if values is not self._values:
             self._values = values
@@ -51,7 +51,7 @@ class Histogram(QWidget):
         if not len(self._counts) or rule is None:
             return
         width, height = self.width() / _BARS, self.height() - _FOOT
-        calls = call_names(rule.calls({rule.column: (self._edges[:-1] + self._edges[1:]) / 2}))
+        calls = call_names(rule.calls((self._edges[:-1] + self._edges[1:]) / 2))
         for i, (count, call) in enumerate(zip(self._counts, calls, strict=True)):
             tall = height * math.sqrt(count / self._counts.max())  # so that a few cells show
             pen.fillRect(

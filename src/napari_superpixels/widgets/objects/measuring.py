@@ -19,7 +19,7 @@ from qtpy.QtWidgets import (
 )
 
 from ... import classify
-from ...assay.rule import Rule
+from ...assay.rule import Comparison
 from ...pipeline.measure import Table
 from ...pipeline.picture.fields import Pattern
 from ...project import SUFFIX
@@ -84,7 +84,7 @@ class MeasurePanel:
     def show_state(self, table: Table) -> None:
         """`table` is that of the frame in view, with no calls."""
         project, annotated = self._workspace.project, self._workspace.annotated
-        assay, rule, self._table = project.assay, project.assay.rule, table
+        assay, rule, self._table = project.assay, self._comparison(), table
         names = [x.name for x in project.classes.values() if not is_background(x.name)]
         parts = names if len(names) > 1 else []
         cells: dict[Any, str] = {
@@ -112,7 +112,7 @@ class MeasurePanel:
         self.column.offer(
             {None: "No rule", **{name: name for name in columns}}, rule and rule.column
         )
-        sign = rule.comparison if rule else ">"
+        sign = rule.sign if rule else ">"
         self.comparison.offer({">": ">", "<": "<", sign: sign}, sign)
         if not self.threshold.isModified():
             self.threshold.setText(f"{rule.value:.12g}" if rule else "")
@@ -124,7 +124,7 @@ class MeasurePanel:
 
     def set_threshold(self, value: float) -> None:
         if (rule := self._workspace.project.assay.rule) is not None:
-            self._set(positive=str(rule._replace(value=value)))
+            self._set(positive=str(rule.with_first(rule.first._replace(value=value))))
 
     def count_with(self, path: Path) -> None:
         """Count the objects of the model in this file."""
@@ -138,8 +138,12 @@ class MeasurePanel:
 
     def _without_rule_on(self, *starts: str) -> dict[str, None]:
         """The change that drops a rule whose column is about to go."""
-        rule = self._workspace.project.assay.rule
+        rule = self._comparison()
         return {"positive": None} if rule and rule.column.startswith(starts) else {}
+
+    def _comparison(self) -> Comparison | None:
+        rule = self._workspace.project.assay.rule
+        return rule.first if rule else None
 
     def _on_cells(self) -> None:
         choice, annotated = self.cells.value, self._workspace.annotated
@@ -165,7 +169,7 @@ class MeasurePanel:
         self.count_with(Path(path)) if path else self.called.emit()
 
     def _on_stains(self) -> None:
-        rule, stains = self._workspace.project.assay.rule, self.stains.value
+        rule, stains = self._comparison(), self.stains.value
         gone = {"hdab": ("_eosin",), "he": ("_dab",), None: ("_dab", "_eosin", "_haematoxylin")}
         self._set(
             stains=stains,
@@ -174,11 +178,11 @@ class MeasurePanel:
 
     def _on_column(self) -> None:
         """A new rule starts midway through the values."""
-        column, rule = self.column.value, self._workspace.project.assay.rule
+        column, rule = self.column.value, self._comparison()
         if column is not None and not (rule and rule.column == column):
             values = self._table[column].astype(float)
             known = values[np.isfinite(values)]
-            rule = Rule(column, ">", float(f"{np.median(known):.3g}") if len(known) else 0)
+            rule = Comparison(column, ">", float(f"{np.median(known):.3g}") if len(known) else 0)
         self._set(positive=column and str(rule))
 
     def _on_pattern(self) -> None:
@@ -191,10 +195,11 @@ class MeasurePanel:
     def _on_rule(self) -> None:
         self.threshold.setModified(False)
         if (rule := self._workspace.project.assay.rule) is not None:
-            value = rule.value
+            value = rule.first.value
             with suppress(ValueError):
                 value = float(self.threshold.text().replace(",", "."))
-            self._set(positive=str(Rule(rule.column, self.comparison.value, value)))
+            first = Comparison(rule.first.column, self.comparison.value, value)
+            self._set(positive=str(rule.with_first(first)))
 
 
 def _title(counted: Any) -> str:

@@ -237,7 +237,7 @@ class WorkLayers:
     def table(self) -> Table:
         """That of the frame in view, with the calls of the project's rule if it has that column."""
         answer, assay = self.answers.get(self.locate()[0]), self.project.assay
-        if answer is None or (assay.rule and assay.rule.column not in answer.table):
+        if answer is None or not assay.rule_columns <= set(answer.table):
             return answer.table if answer else {}
         return with_calls(answer.table, assay)
 
