@@ -59,12 +59,13 @@ def viewer(qapp):
 
 
 @pytest.fixture
-def window_viewer(qapp, qtbot):
+def window_viewer(qapp, qtbot, monkeypatch):
     """A real napari window, on screen."""
     if qapp.platformName() == "offscreen":
         (pytest.fail if REQUIRED else pytest.skip)("needs a display or Xvfb")
     import napari
 
+    monkeypatch.setattr("napari_superpixels.widgets.common.jobs.start_compiling", lambda: None)
     viewer = napari.Viewer()
     qtbot.waitUntil(viewer.window._qt_window.isVisible)
     yield viewer

@@ -114,5 +114,5 @@ def test_the_dock_opens_on_layers_that_are_already_there(viewer, qtbot):
     truth = viewer.add_labels(TRUTH, name="truth")
     dock = EvaluateWidget(viewer)
     qtbot.addWidget(dock.native)
-    assert (dock.reference.images.value, dock.reference.truth.value) == ([image], truth)
+    assert (dock.reference.image.layers, dock.reference.truth.value) == ([image], truth)
     assert dock.evaluate.superpixels.value is labels

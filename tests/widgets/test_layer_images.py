@@ -12,8 +12,9 @@ from scanner_files import noise
 
 from napari_superpixels import add_superpixels, files, open_image
 from napari_superpixels.pipeline import Reading, Recipe, open_picture, segment_to_file
+from napari_superpixels.widgets.common.compiling import prepare_drawing
 from napari_superpixels.widgets.evaluate import EvaluateWidget
-from napari_superpixels.widgets.layers import looks, writer_order
+from napari_superpixels.widgets.layers import looks, writer
 from napari_superpixels.widgets.layers.families import open_images
 from napari_superpixels.widgets.layers.pictures import read_layers
 from napari_superpixels.widgets.regions import RegionsWidget
@@ -129,7 +130,7 @@ def test_an_image_with_its_depth_and_truth(viewer, dock, tmp_path, docks_first, 
         viewer.open(path, plugin="napari")
     segment, regions, evaluate = docks or map(dock, kinds)
     image, depth, truth = viewer.layers
-    taken = [segment.request().image, regions.source.image(), evaluate.reference.image()]
+    taken = [segment.request().image, regions.source.image, evaluate.reference.image]
     for each in (*taken, *open_images(viewer)):
         assert (each.layers, each.depth) == ([image], depth)
     assert evaluate.reference.truth.value is truth
@@ -137,16 +138,17 @@ def test_an_image_with_its_depth_and_truth(viewer, dock, tmp_path, docks_first, 
 
 def test_axes_in_doubt_are_asked_for_once(viewer, dock, finish):
     layer = viewer.add_image(noise(3, 24, 30))
-    segment, compare = dock(SegmentWidget), dock(EvaluateWidget).compare
+    segment, evaluate = dock(SegmentWidget), dock(EvaluateWidget)
+    compare, rows = evaluate.compare, evaluate.reference.axes
     with pytest.raises(ValueError, match=r"axes=\('channel', 'space', 'space'\)"):
         add_superpixels(viewer, layer)
     for button, job in ((segment.run_button, segment.job), (compare.run, compare.job)):
         button.native.click()
         assert "Say which" in finish(job)
-    assert [box.value for box in compare.axes] == ["", "space", "space"]
+    assert [box.value for box in rows] == ["", "space", "space"]
     assert len(viewer.layers) == 1
     for answer, axes in (("channel", "YX"), ("time", "TYX")):
-        compare.axes[0].value = answer
+        rows[0].value = answer
         assert segment.request().picture.axes == read_layers(open_images(viewer)[0])[0].axes == axes
 
 
@@ -179,6 +181,6 @@ def test_naparis_private_parts_may_change(viewer, monkeypatch, change):
     monkeypatch.delattr(
         "napari.utils.colormaps._accelerated_cmap._zero_preserving_modulo_inner_loop"
     )
-    monkeypatch.setattr(writer_order, "PluginManager", None)
-    looks.warm_up()
-    writer_order.prefer_our_writer()
+    monkeypatch.setattr(writer, "PluginManager", None)
+    prepare_drawing()
+    writer.prefer_our_writer()

@@ -94,7 +94,7 @@ def test_colour_by_a_column(viewer, dock, finish):
     dock.measure.colour_by.value = "mean_intensity"
     finish(dock.measure.job)
     np.testing.assert_equal(viewer.layers["mean_intensity"].data > 60, BRIGHT)
-    assert dock.source.images.value == [viewer.layers["=dapi"]]
+    assert dock.source.image.layers == [viewer.layers["=dapi"]]
 
 
 def test_closure_emits_the_chosen_mask(viewer, dock, finish):
@@ -111,7 +111,7 @@ def test_lazy_multiscale_and_rgbd_layers(viewer, finish):
     image = viewer.add_image([rgbd, rgbd[::2, ::2]], rgb=True, name="scene")
     layer = viewer.add_labels([da.from_array(LABELS), da.from_array(LABELS[::2, ::2])])
     dock = RegionsWidget(viewer)
-    dock.source.depth_layer.value = image
+    dock.source.depth_map.value = image
     press(dock.measure.run)
     finish(dock.measure.job)
     row = layer.features.iloc[8]
@@ -143,7 +143,7 @@ def test_a_time_lapse_is_handled_frame_by_frame(viewer, finish, tmp_path):
 
 
 def test_an_image_of_another_shape_is_named(viewer, dock):
-    dock.source.images.value = [viewer.add_image(np.zeros((7, 7)), name="other", units="um")]
+    dock.source.layer.value = viewer.add_image(np.zeros((7, 7)), name="other", units="um")
     press(dock.measure.run)
     assert "other has shape (7, 7)" in dock.measure.job.message
 
@@ -152,12 +152,12 @@ def test_a_second_image_is_neither_a_channel_nor_taught_by_the_first(viewer, doc
     first, place = viewer.layers["=dapi"], {"scale": (2, 2), "translate": (5, 9), "units": "um"}
     scribbles = dock.source.annotation_layer()
     second = viewer.add_image(IMAGE.T, name="other", **place)
-    assert dock.source.images.value == [first]
+    assert dock.source.image.layers == [first]
     add_superpixels(viewer, second, n_segments=9)
-    assert (dock.source.images.value, dock.source.annotations.value) == ([second], None)
+    assert (dock.source.image.layers, dock.source.annotations.value) == ([second], None)
     assert dock.source.annotation_layer() is not scribbles
     dock.source.superpixels.value = viewer.layers["superpixels"]
-    assert (dock.source.images.value, dock.source.annotations.value) == ([first], scribbles)
+    assert (dock.source.image.layers, dock.source.annotations.value) == ([first], scribbles)
 
 
 def test_split_channels_are_all_measured(viewer, finish):

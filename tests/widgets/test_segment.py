@@ -278,7 +278,7 @@ def test_in_a_real_window_running_again_replaces_every_layer(window_viewer, fini
         gc.collect()
         finish(widget.job)
     assert names(window_viewer) == ["a", "a mean", "a superpixels", "a centres"]
-    assert not widget.source.channels.choices
+    assert widget.source.channels.choices == (window_viewer.layers["a"],)
 
 
 def test_a_quick_redraw_looks_like_naparis_own(window_viewer):

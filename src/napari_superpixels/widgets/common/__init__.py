@@ -1,9 +1,8 @@
 """What every dock needs: forms, choosing layers, and background work."""
 
-from .forms import Fold, Form, Note, scrolling, side_by_side
+from .forms import Fold, Form, Note, ask_path, scrolling, side_by_side
 from .jobs import BackgroundTask, on_close
 from .pickers import LayerPicker, LayersPicker
-from .saving import ask_path
 
 __all__ = [
     "BackgroundTask",

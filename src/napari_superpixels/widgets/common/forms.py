@@ -1,11 +1,12 @@
 """Small parts that the docks' forms share."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from magicgui.widgets import Container, Label, Widget
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QPalette
-from qtpy.QtWidgets import QFrame, QLayout, QScrollArea, QSizePolicy, QWidget
+from qtpy.QtWidgets import QFileDialog, QFrame, QLayout, QScrollArea, QSizePolicy, QWidget
 from superqt import QCollapsible
 
 
@@ -59,3 +60,20 @@ def scrolling(content: QWidget) -> QScrollArea:
     area.setWidget(content)
     area.setMinimumSize(320, 200)
     return area
+
+
+def ask_path(parent: QWidget, name: str, *other_suffixes: str) -> Path | None:
+    """A path to save to, which the user agrees to overwrite; or None.
+
+    The file is of the same kind as `name`, or has one of `other_suffixes`, such as "svg".
+    """
+    suffixes = [Path(name).suffix[1:], *other_suffixes]
+    kinds = {f"{suffix.upper()} (*.{suffix})": suffix for suffix in suffixes}
+    dialog = QFileDialog(parent, "Save as", "", ";;".join(kinds))
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(suffixes[0])  # added before the dialog asks about overwriting
+    dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kinds[kind]))
+    if Path(name).is_absolute():
+        dialog.setDirectory(str(Path(name).parent))
+    dialog.selectFile(Path(name).name)
+    return Path(dialog.selectedFiles()[0]) if dialog.exec() else None

@@ -21,6 +21,7 @@ from qtpy.QtCore import QEvent, QObject, QTimer
 
 from ...core.grid.jit import logger as compile_logger
 from ...core.progress import Progress
+from .compiling import JOB_THREAD, start_compiling
 from .forms import Form, Note, side_by_side
 
 BackgroundWork = Callable[[Progress], Any]
@@ -148,7 +149,7 @@ class BackgroundTask(Form):
         self._row.show()
         self._timer.start(_POLL_MS)
         self.running_changed.emit(True)
-        threading.Thread(target=self._run, name="superpixels-job", daemon=True).start()
+        threading.Thread(target=self._run, name=JOB_THREAD, daemon=True).start()
 
     def cancel(self, message: str = "Cancelled.") -> None:
         """Stop at once. The thread ends at its next report of progress, and is not heard again."""
@@ -193,7 +194,7 @@ class BackgroundTask(Form):
             self.cancel(f"Cancelled: the layer {event.value.name} was deleted.")
 
 
-class _CloseFilter(QObject):
+class _DockFilter(QObject):
     def __init__(self, parent: QObject, callback: Callable[[], object]) -> None:
         super().__init__(parent)
         self._callback = callback
@@ -203,9 +204,14 @@ class _CloseFilter(QObject):
         orphaned = event.type() == QEvent.Type.ParentChange and watched.parent() is None
         if orphaned or event.type() == QEvent.Type.Close:
             self._callback()
+        elif event.type() == QEvent.Type.Show:
+            start_compiling()
         return False
 
 
 def on_close(widget: Widget, callback: Callable[[], object]) -> None:
-    """Call back when a dock's top widget is closed: `on_close(self, self.job.cancel)`."""
-    widget.native.installEventFilter(_CloseFilter(widget.native, callback))
+    """Call back when a dock's top widget is closed: `on_close(self, self.job.cancel)`.
+
+    Showing such a widget starts to compile the core.
+    """
+    widget.native.installEventFilter(_DockFilter(widget.native, callback))

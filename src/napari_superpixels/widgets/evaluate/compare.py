@@ -16,7 +16,6 @@ from ...files.atomic import atomic_output
 from ..common import BackgroundTask, Form, ask_path, side_by_side
 from ..layers.live import LiveLayer
 from ..layers.metadata import role
-from ..layers.pickers import AxesForm
 from .plot import Plot
 from .reference import Reference
 from .shown_frame import ShownFrame
@@ -33,7 +32,6 @@ class Compare(Container[Widget]):
         self._packed: list[bytes] = []
         self._chosen: Row | None = None
         self._result = LiveLayer(self._viewer)
-        self.axes = AxesForm(only_doubts=True)
         self.counts = LineEdit(
             value=COUNTS, label="Counts", tooltip="The numbers of superpixels to ask for"
         )
@@ -48,17 +46,12 @@ class Compare(Container[Widget]):
             side_by_side(*self.methods.values()),
             side_by_side(self.export, self.export_plots),
         )
-        widgets = [self.axes, Form([self.counts]), methods, self.run, job, self.metric]
+        widgets = [Form([self.counts]), methods, self.run, job, self.metric]
         super().__init__(widgets=[*widgets, exports], labels=False)
         self.native.layout().insertWidget(len(widgets), self.plot, stretch=1)
 
         self.metric.changed.connect(self._draw)
-        reference.images.changed.connect(self._ask_for_axes)
-        self._ask_for_axes()
         self._draw()
-
-    def _ask_for_axes(self) -> None:
-        self.axes.show_image(self._reference.image())
 
     def _metrics(self, _: Any = None) -> list[tuple[str, str]]:
         keys = comparison.plotted_keys(self.rows) if self.rows else []
@@ -100,7 +93,7 @@ class Compare(Container[Widget]):
             add,
             on_end=lambda: self.job.say(f"{frame}Click a point to see that result."),
             message="Comparing…",
-            layers=[*reference.image().inputs(), reference.truth.value],
+            layers=[*reference.image.inputs(), reference.truth.value],
         )
 
     def _draw(self) -> None:

@@ -29,13 +29,9 @@ class EvaluateWidget(Container[Widget]):
         }
         for title, tool in self._tools.items():
             self.tabs.addTab(scrolling(tool.native), title)
-        self.tabs.currentChanged.connect(self._on_tab)
         self.native.layout().addWidget(self.tabs, stretch=1)
         on_close(self, self._cancel)
 
     def _cancel(self) -> None:
         for tool in self._tools.values():
             tool.job.cancel()
-
-    def _on_tab(self, index: int) -> None:
-        self.reference.images.enabled = list(self._tools.values())[index] is not self.objects

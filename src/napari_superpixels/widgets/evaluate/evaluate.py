@@ -9,11 +9,11 @@ from napari.utils.colormaps import DirectLabelColormap
 
 from ...core import metrics
 from ...core.typing import Array
+from ..layers.chooser import superpixels_picker
 from ..layers.label_frames import LabelFrames, label_letters
 from ..layers.layout import blank
 from ..layers.live import LiveLayer
 from ..layers.metadata import inherited, role
-from ..layers.pickers import superpixels_picker
 from .reference import Reference
 from .scoring_tab import ScoringTab
 
@@ -39,7 +39,7 @@ class Evaluate(ScoringTab):
         options = [self.zero, self.tolerance]
         layers = list(self.errors.values())
         super().__init__(reference, self.superpixels, options, metrics.METRICS, layers)
-        reference.images.changed.connect(self._outdate)
+        reference.choice.changed.connect(self._outdate)
 
     def _on_layers(self) -> None:
         super()._on_layers()
@@ -51,7 +51,7 @@ class Evaluate(ScoringTab):
             raise ValueError("There are no superpixels yet. Segment an image, or open labels.")
         if layer is reference.truth.value:
             raise ValueError("The ground truth must be another layer than the superpixels.")
-        image = replace(reference.image(), depth=None)
+        image = replace(reference.image, depth=None)
         frames = LabelFrames(layer, label_letters(layer, next(iter(image.layers), None)), image)
         frame = frames.at(layer.world_to_data(self._viewer.dims.point))
         read_truth = reference.truth_reader(frames.shape, frame)
@@ -103,7 +103,7 @@ class Evaluate(ScoringTab):
                     live.layer.visible = name in errors
             self._show(scores, notes)
 
-        layers = [layer, reference.truth.value, *reference.images.value]
+        layers = [layer, reference.truth.value, *image.layers]
         self.job.start(work, show, message="Scoring…", layers=layers)
 
 

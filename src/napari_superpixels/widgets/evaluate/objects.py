@@ -77,7 +77,7 @@ class ScoreObjects(ScoringTab):
         self.legend.hide()
 
     def _letters(self) -> str:
-        return label_letters(self.objects.value, next(iter(self._reference.images.value), None))
+        return label_letters(self.objects.value, self._reference.choice.layer)
 
     def _evaluate(self) -> None:
         layer, truth, extent = self.objects.value, self._reference.truth.value, self.extent.value

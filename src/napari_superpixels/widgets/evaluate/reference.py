@@ -1,7 +1,6 @@
 """What superpixels are judged against: the images, and a ground truth if there is one."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from magicgui.widgets import CheckBox
@@ -10,14 +9,13 @@ from napari.layers import Image, Labels
 
 from ...core.labels import colours_as_labels
 from ...core.typing import Array
-from ..common import LayerPicker
-from ..layers.families import is_truth, topmost_image
+from ..common import Fold, LayerPicker
+from ..layers.chooser import ImageChooser
+from ..layers.families import is_truth
 from ..layers.geometry import full_resolution
 from ..layers.label_frames import image_under
-from ..layers.layer_image import LayerImage
 from ..layers.layout import LayerIndex
 from ..layers.metadata import role
-from ..layers.pickers import ImagePicker
 
 TruthReader = Callable[[], tuple[list[Array], Array | None]]
 """Returns the truths, none or one, and the pixels to score. Any thread may call it."""
@@ -25,11 +23,11 @@ TruthReader = Callable[[], tuple[list[Array], Array | None]]
 _USERS_ROLES = (None, "annotation", "carried", "classes", "objects", "figure")
 
 
-class Reference(ImagePicker):
+class Reference(ImageChooser):
     """Pickers for the image and the ground truth."""
 
     def __init__(self, viewer: ViewerModel) -> None:
-        self._followed: Labels | None = None
+        super().__init__(viewer)
         self.truth = LayerPicker(
             viewer,
             (Labels, Image),  # napari opens most files of labels as images
@@ -43,28 +41,22 @@ class Reference(ImagePicker):
             text="Its 0 means unlabelled",
             tooltip="Leave those pixels out. Otherwise 0 is a segment, such as the background",
         )
-        super().__init__(viewer)
-        self.extend([self.truth, self.unlabelled])
+        self.rows.extend([self.truth, self.unlabelled])
+        self.append(Fold("Channels and depth", self.more))
         self.truth.changed.connect(self._on_truth)
         self._on_truth()
 
     def follow(self, labels: Labels | None) -> None:
-        """Suggest the image that goes with these superpixels."""
-        self._followed = labels
-        self.suggest()
-
-    def suggestion(self) -> LayerImage:
-        labels, truth = self._followed, self.truth.value
-        image = LayerImage() if labels is None else image_under(self.viewer, labels)
-        if not image.layers or truth in image.layers:
-            image = topmost_image(self.viewer, besides=truth)
-        return replace(image, layers=[layer for layer in image.layers if layer is not truth])
+        """Choose the image that goes with these superpixels."""
+        if labels is not None and (image := image_under(self.viewer, labels)).layers:
+            self.choice.choose(image)
+            self.choice.leave_out(self.truth.value)
 
     def _on_truth(self) -> None:
         truth = self.truth.value
         self.unlabelled.enabled = truth is not None
         self.unlabelled.value = truth is not None and role(truth) in ("annotation", "carried")
-        self.suggest()
+        self.choice.leave_out(truth)
 
     def truth_reader(self, shape: tuple[int, ...], frame: LayerIndex) -> TruthReader:
         """A reader of the truth for one frame of labels that have this shape."""

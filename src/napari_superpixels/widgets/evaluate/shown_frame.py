@@ -18,9 +18,9 @@ class ShownFrame:
     """The frame on show and its truth. A worker thread may call `read`."""
 
     def __init__(self, reference: Reference) -> None:
-        self._image = reference.image().with_depth_apart()
+        self._image = reference.image.with_depth_apart()
         if not self._image.layers:
-            raise ValueError("Select the image to compare the methods on, under Images.")
+            raise ValueError("Select the image to compare the methods on, under Image.")
         self.picture, layout = read_layers(self._image)
         if not fits(self.picture):
             raise ValueError(f"{self.picture.name} is too large for memory. Compare on a crop.")

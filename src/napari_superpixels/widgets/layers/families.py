@@ -79,6 +79,11 @@ def in_reading_order(viewer: ViewerModel, layers: Sequence[Image]) -> list[Image
     return family + [layer for layer in layers if layer not in family]
 
 
+def is_users(layer: Layer) -> bool:
+    """Whether a layer is no result of this plugin."""
+    return role(layer) is None
+
+
 def is_accessory(layer: Layer) -> bool:
     """Whether its name or folder says that it belongs to an image: a depth map, truth or mask."""
     return _is_depth_map(layer) or _is_called(layer, _ANNOTATION)

@@ -12,7 +12,7 @@ from napari.layers import Labels, Layer
 from .geometry import Transforms, follow, transforms_of
 from .looks import outline_style, show_as_outlines
 from .metadata import ROLE
-from .writer_order import prefer_our_writer
+from .writer import prefer_our_writer
 
 _MOST_BYTES_CHECKED = 2**28  # beyond this a checksum would stall the window
 

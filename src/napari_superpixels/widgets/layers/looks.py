@@ -3,7 +3,6 @@
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from inspect import signature
 from typing import Any
 
@@ -11,24 +10,12 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
-from numba import int32, int64, uint8, uint16
 from skimage.color import hsv2rgb
 
 from ...core.typing import Array
 
 _OUTLINE_OPACITY, _SOLID_OPACITY = 0.9, 0.3
 _HUES = 47
-
-
-def warm_up() -> None:
-    """Do on a worker thread what would stall the window as napari draws its first labels."""
-    import_module("pandas")
-    # Only compiled, never run: napari's parallel kernel may not run on two threads at once.
-    with suppress(Exception):  # it is private; without it, the first drawing is merely slower
-        kernel = import_module("napari.utils.colormaps._accelerated_cmap")
-        planes = [(int32[:, ::1], kind[:, ::1]) for kind in (uint8, uint16)]
-        for values, colours in (*planes, (int32[::1], uint8[::1])):
-            kernel._zero_preserving_modulo_inner_loop.compile((values, int64, int64, colours))
 
 
 def outline_style() -> dict[str, Any]:

@@ -25,7 +25,7 @@ from .layer_image import LayerImage
 from .metadata import FILE, unwrapped
 from .pictures import read_layers
 from .sources import open_stack
-from .writer_order import prefer_our_writer
+from .writer import prefer_our_writer
 
 _MOST_LAYERS = 64
 _MOST_OF_A_PLATE = 18  # napari is slow to add a layer, and a few images are enough to teach on

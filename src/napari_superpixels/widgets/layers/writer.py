@@ -1,6 +1,7 @@
 """Any Labels layer as a file, with its pixel size, axes and record: napari's writer."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import tifffile
 from napari.components import ViewerModel
 from napari.layers import Labels
+from npe2 import PluginManager
 
 from ... import files
 from ...core.progress import Progress, ignore
@@ -22,6 +24,16 @@ from .geometry import full_resolution
 from .label_frames import LabelFrames, image_under, label_letters
 from .layer_image import LayerImage
 from .metadata import RECORD, role
+
+
+def prefer_our_writer() -> None:
+    """Put our writers first: napari's own drops the pixel size, and their order is by chance.
+
+    No public call orders the writers. If the private list changes, ours must be chosen by name.
+    """
+    with suppress(Exception):
+        writers = PluginManager.instance()._contrib._writers
+        writers.sort(key=lambda entry: not entry[-1].command.startswith("napari-superpixels."))
 
 
 def write(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:

@@ -19,9 +19,9 @@ from ...pipeline.batch.workers import ImageOutcome
 from ...pipeline.measure import unit_name
 from ...pipeline.picture import FrameIndex
 from ..common import BackgroundTask, Note, on_close, scrolling
+from ..layers.chooser import AxesForm
 from ..layers.layer_image import LayerImage
 from ..layers.metadata import unwrapped
-from ..layers.pickers import AxesForm
 from .buttons import Chooser, button, column, row
 from .classes import ClassPanel
 from .file_actions import FileActions

@@ -100,7 +100,7 @@ class Measure(Container[Widget]):
             show,
             on_end=self._colour,
             message="Measuring…",
-            layers=[layer, *self._source.images.value],
+            layers=[layer, *self._source.image.layers],
         )
 
     def _on_withdrawn(self, measurement: Measurement) -> None:

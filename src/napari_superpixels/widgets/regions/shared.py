@@ -8,22 +8,21 @@ from napari.components import ViewerModel
 from napari.layers import Labels
 
 from ...files.axes import POSITION
-from ..common import LayerPicker
-from ..layers.families import note_origin, origin_of, topmost_image
+from ..common import Fold, LayerPicker
+from ..layers.chooser import ImageChooser, superpixels_picker
+from ..layers.families import note_origin, origin_of
 from ..layers.geometry import full_resolution
 from ..layers.label_frames import LabelFrames, image_under, label_letters
-from ..layers.layer_image import LayerImage
 from ..layers.live import add_result
 from ..layers.metadata import AXES, inherited, role
-from ..layers.pickers import ImagePicker, superpixels_picker
 
 
-class SharedLayers(ImagePicker):
+class SharedLayers(ImageChooser):
     """Pickers for the superpixels, their image and the annotation."""
 
     def __init__(self, viewer: ViewerModel) -> None:
-        self.superpixels = superpixels_picker(viewer)
         super().__init__(viewer)
+        self.superpixels = superpixels_picker(viewer)
         self.annotations = LayerPicker(
             viewer,
             Labels,
@@ -36,25 +35,21 @@ class SharedLayers(ImagePicker):
             text="First axis is time",
             tooltip="Treat each index of the first axis as a 2-D image of its own",
         )
-        self.insert(0, self.superpixels)
-        self.extend([self.annotations, self.is_stack])
+        self.rows.extend([self.superpixels, self.annotations])
+        self.extend([self.is_stack, Fold("Channels and depth", self.more)])
         self.superpixels.changed.connect(self._on_superpixels)
         self._on_superpixels()
 
-    def suggestion(self) -> LayerImage:
-        layer = self.superpixels.value
-        return topmost_image(self.viewer) if layer is None else image_under(self.viewer, layer)
-
     def _on_superpixels(self) -> None:
-        layer, before = self.superpixels.value, self.images.value
-        self.suggest(overrule=True)
+        layer, before = self.superpixels.value, self.image.layers
+        self.choice.follows_new_images = layer is None
+        if layer is not None and (image := image_under(self.viewer, layer)).layers:
+            self.choice.choose(image)
         self.is_stack.visible = layer is not None and layer.ndim == 3
         self.is_stack.value = layer is not None and self._own_letters(layer)[0] in "TP"
-        if before and self.images.value != before:  # what was drawn belongs to the other image
+        if before and self.image.layers != before:  # what was drawn belongs to the other image
             drawn = [x for x in self.annotations.choices if x and role(x) == "annotation"]
-            own = [
-                x for x in drawn if set(origin_of(self.viewer, x).layers) == set(self.images.value)
-            ]
+            own = [x for x in drawn if origin_of(self.viewer, x).layers == self.image.layers]
             self.annotations.value = own[-1] if own else None
 
     def superpixel_layer(self) -> Any:
@@ -65,10 +60,10 @@ class SharedLayers(ImagePicker):
 
     def inputs(self) -> list[Any]:
         """The layers that a job must not outlive."""
-        return [self.superpixels.value, *self.images.value, self.depth_layer.value]
+        return [self.superpixels.value, *self.image.inputs()]
 
     def _own_letters(self, layer: Labels) -> str:
-        return label_letters(layer, next(iter(self.images.value), None))
+        return label_letters(layer, self.choice.layer)
 
     def letters(self, layer: Labels) -> str:
         """A letter for each axis of a Labels layer."""
@@ -86,10 +81,12 @@ class SharedLayers(ImagePicker):
     def frames(self, layer: Labels | None = None, *, needs_image: bool = True) -> LabelFrames:
         """The frames of the superpixels, or of another Labels layer, with their image."""
         layer = self.superpixel_layer() if layer is None else layer
-        image = image_under(self.viewer, layer)
-        image = image if self.is_as_suggested else self.image(image)
+        image = self.image
+        under = image_under(self.viewer, layer)
+        if layer is not self.superpixels.value and set(under.layers).isdisjoint(image.layers):
+            image = under
         if needs_image and not image.inputs():
-            raise ValueError("Select the image that the superpixels divide, under Images.")
+            raise ValueError("Select the image that the superpixels divide, under Image.")
         return LabelFrames(layer, self.letters(layer), image)
 
     def add_labels(self, data: Any, like: Labels, role: str, **style: Any) -> Any:

@@ -12,13 +12,12 @@ from ... import core
 from ...core.progress import Progress
 from ...pipeline import Recipe
 from ..common import BackgroundTask, Fold, Form, Note, on_close, scrolling
+from ..common.compiling import prepare_drawing
 from ..common.jobs import USER_ERRORS
-from ..layers.looks import warm_up
 from ..layers.metadata import unwrapped
-from ..layers.writer_order import prefer_our_writer
 from .compute import FinishedFrame, compute
 from .export_form import ExportForm
-from .image_form import ImageForm
+from .inputs_form import InputsForm
 from .method_form import COUNT, MethodForm
 from .request import Request, make_request
 from .results import Output, Results
@@ -29,13 +28,12 @@ class SegmentWidget(Container[Widget]):
     """Superpixels of image layers."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
-        prefer_our_writer()
         self._viewer = viewer = unwrapped(napari_viewer)
         self.results = Results(viewer)
         self._output: Output | None = None
         self._is_stale = False  # whether the settings have changed since Run
         self.job = BackgroundTask(viewer)
-        self.source, self.how = ImageForm(viewer), MethodForm()
+        self.source, self.how = InputsForm(viewer), MethodForm()
         self.live = CountSlider(viewer, self.results)
         self.export = ExportForm(viewer, self.job, self.request)
         self.summary = Note()
@@ -99,7 +97,7 @@ class SegmentWidget(Container[Widget]):
                 self.live.prepare(prepared[0])
 
         def work(progress: Progress) -> Any:
-            warm_up()
+            prepare_drawing()
             return compute(request, progress)
 
         layers = request.image.inputs()

@@ -1,4 +1,4 @@
-"""The classes, by name and colour. The chosen one is what the brush draws."""
+"""The classes, by name and colour. The chosen one is what the mouse draws."""
 
 from collections.abc import Mapping
 
@@ -17,11 +17,11 @@ class ClassList(QListWidget):
 
     renamed = Signal(int, str)
 
-    def __init__(self) -> None:
+    def __init__(self, tooltip: str = "Click a class to scribble with it") -> None:
         super().__init__()
         self._classes: Mapping[int, Class] = {}
         self.setFixedHeight(_HEIGHT)
-        self.setToolTip("Click a class to scribble with it. Double-click to rename it")
+        self.setToolTip(f"{tooltip}. Double-click to rename it")
         self.itemChanged.connect(self._on_changed, Qt.ConnectionType.QueuedConnection)
 
     @property
@@ -56,8 +56,8 @@ class ClassList(QListWidget):
         self.editItem(self.currentItem())
 
     def _on_changed(self) -> None:
-        for row, (value, own) in enumerate(self._classes.items()):
-            if (item := self.item(row)) is not None and (typed := item.text()) != own.name:
-                item.setText(own.name)  # until the project has accepted it
+        for row, (value, shown) in enumerate(self._classes.items()):
+            if (item := self.item(row)) is not None and (typed := item.text()) != shown.name:
+                item.setText(shown.name)  # until the project has accepted it
                 self.renamed.emit(value, typed)
                 return

@@ -1,0 +1,204 @@
+"""The rows with which a dock asks for an image, for its axes, and for superpixels."""
+
+import html
+import weakref
+from contextlib import suppress
+from dataclasses import replace
+
+from magicgui.widgets import ComboBox
+from napari.components import ViewerModel
+from napari.layers import Image, Labels, Layer
+from psygnal import Signal
+
+from ...files.raw import UNKNOWN
+from ...pipeline.picture.reading import FOURTH_CHANNELS, guess_last_channel
+from ..common import Form, LayerPicker, LayersPicker
+from .channels import all_channels
+from .choice import ImageChoice
+from .families import is_users
+from .layer_image import EACH, ROLES, LayerImage, roles_of
+from .layout import name_space
+from .metadata import role
+from .sources import raw_image
+from .writer import prefer_our_writer
+
+_ROLES_HELP = (
+    "space: superpixels extend along this axis\n"
+    "channel: its values are one pixel's channels\n"
+    "time: superpixels keep their ids along it\n"
+    "one result each: every index is segmented alone"
+)
+_FOURTH_HELP = (
+    "alpha: transparent pixels are left out\n"
+    "depth: the distance of each pixel of a colour image\n"
+    "channel: one of four alike, which are not colour"
+)
+_asked = weakref.WeakSet[Layer]()  # the layers whose axes were in doubt
+
+
+def superpixels_picker(viewer: ViewerModel) -> LayerPicker:
+    return LayerPicker(
+        viewer,
+        Labels,
+        accept=lambda layer: role(layer) in (None, "superpixels"),
+        prefer=lambda layer: role(layer) == "superpixels",
+        label="Superpixels",
+        tooltip="Labels from this plugin or any other tool",
+    )
+
+
+class ImageChooser(Form):
+    """The rows of an `ImageChoice`. Only those that the image needs are shown.
+
+    A dock adds rows of its own to `rows`, and to `more`, which it folds away. With `only_doubts`,
+    the axes get rows only where they are in doubt.
+    """
+
+    def __init__(self, viewer: ViewerModel, *, only_doubts: bool = True) -> None:
+        prefer_our_writer()
+        self.viewer = viewer
+        self._fourth_guess: str | None = None
+        # The pickers hear of a new layer first, so that they offer it when the choice turns to it.
+        self.layer = LayerPicker(viewer, Image, accept=is_users, label="Image")
+        self.channels = LayersPicker(
+            viewer,
+            Image,
+            accept=is_users,
+            label="Channels",
+            tooltip="The layers that are the image's channels. Ctrl+click selects several",
+        )
+        self.depth_map = LayerPicker(
+            viewer,
+            (Image, Labels),
+            accept=is_users,
+            optional=True,
+            label="Depth",
+            tooltip="A depth map, in any unit. 0 and NaN are holes",
+        )
+        self.choice = ImageChoice(viewer)
+        self.fourth = ComboBox(choices=FOURTH_CHANNELS, label="4th channel", tooltip=_FOURTH_HELP)
+        self.axes = AxesForm(only_doubts=only_doubts)
+        self.rows, self.more = (
+            Form([self.layer, self.fourth]),
+            Form([self.channels, self.depth_map]),
+        )
+        super().__init__([self.rows, self.axes], labels=False)
+
+        self.layer.chosen.connect(self.choice.choose_layer)
+        self.channels.chosen.connect(lambda layers: self.choice.change(layers=layers))
+        self.depth_map.chosen.connect(lambda layer: self.choice.change(depth=layer))
+        self.fourth.changed.connect(self._on_fourth)
+        self.axes.edited.connect(lambda: self.choice.change(axes=self.axes.roles))
+        self.choice.changed.connect(self._show_choice)
+        self._show_choice()
+
+    @property
+    def image(self) -> LayerImage:
+        return self.choice.image
+
+    def _on_fourth(self, meaning: str) -> None:
+        self.choice.change(fourth_channel=None if meaning == self._fourth_guess else meaning)
+
+    def _show_choice(self) -> None:
+        image = self.image
+        if image.layers and self.layer.value not in image.layers:
+            self.layer.show_choice(image.layers[0])
+        self.channels.show_choice(image.layers)
+        self.depth_map.show_choice(image.depth)
+        self.axes.show_image(image)
+        self._fourth_guess = _guess_fourth(image)
+        self.fourth.visible = self._fourth_guess is not None
+        if self._fourth_guess is not None:
+            with self.fourth.changed.blocked():
+                self.fourth.value = image.fourth_channel or self._fourth_guess
+        elif image.fourth_channel is not None:
+            self.choice.change(fourth_channel=None)
+
+
+def _guess_fourth(image: LayerImage) -> str | None:
+    """What the last of four channels seems to hold; None if there are not four."""
+    if image.layers:
+        raw = all_channels(image.layers) or raw_image(image.layers[0])
+        with suppress(ValueError):  # reading the image says what is wrong with the roles
+            letters = image.letters().ljust(raw.data.ndim, "C")
+            if "C" in letters and raw.data.shape[letters.index("C")] == 4:
+                return guess_last_channel(raw, name_space(letters))
+    return None
+
+
+class AxesForm(Form):
+    """A row for each axis of an image with more than two. Where they are in doubt, it is blank.
+
+    The answer goes into the layers' axis labels, so that no other dock asks again. With
+    `only_doubts`, an image that never was in doubt gets no rows.
+    """
+
+    edited = Signal()
+
+    def __init__(self, *, only_doubts: bool = False) -> None:
+        super().__init__()
+        self._only_doubts, self._image = only_doubts, LayerImage()
+        self._suggested: tuple[str, ...] = ()
+        self.visible = False
+
+    @property
+    def roles(self) -> tuple[str, ...] | None:
+        """The chosen roles; None if there are no rows, or one is blank."""
+        roles = self._values()
+        return roles if roles and all(roles) else None
+
+    def show_image(self, image: LayerImage) -> None:
+        """Fill in the rows. Answers that the user has begun to give stay."""
+        suggested = self._suggestion(image)
+        is_same_layer = list(image.layers[:1]) == list(self._image.layers[:1])
+        is_shown = is_same_layer and suggested in (self._suggested, self._values())
+        self._image, self._suggested = image, suggested
+        if is_shown:
+            return
+        self.clear()
+        for axis, axis_role in enumerate(suggested):
+            self.append(self._row(image.layers[0], axis, axis_role))
+        self.visible = bool(suggested)
+
+    def _row(self, layer: Layer, axis: int, axis_role: str) -> ComboBox:
+        name = str(layer.axis_labels[axis])
+        if name.lstrip("-").isdigit():
+            name = str(axis + 1)
+        choices = [("one result each" if value == EACH else value, value) for value in ROLES]
+        box = ComboBox(
+            choices=choices if axis_role else [("choose…", ""), *choices],
+            value=axis_role,
+            label=f"Axis {html.escape(name[:12])} ({layer.data.shape[axis]})",
+            tooltip=_ROLES_HELP,
+        )
+        box.changed.connect(self._on_role)
+        return box
+
+    def _values(self) -> tuple[str, ...]:
+        return tuple(box.value for box in self if isinstance(box, ComboBox))
+
+    def _suggestion(self, image: LayerImage) -> tuple[str, ...]:
+        """A role for each axis, and "" for one in doubt."""
+        if not image.layers or image.layers[0].ndim <= 2:
+            return ()
+        first, guess = image.layers[0], image.guess()
+        if not guess.sure:
+            _asked.add(first)
+        if self._only_doubts and first not in _asked:
+            return ()
+        if image.axes or guess.sure:
+            return tuple(image.axes or roles_of(guess.axes))
+        roles, stated = list(roles_of(guess.axes)), raw_image(first).axes
+        for axis, letter in enumerate(guess.axes):
+            if stated[axis] == UNKNOWN and letter not in "YX" and first.data.shape[axis] > 1:
+                roles[axis] = ""
+        return tuple(roles)
+
+    def _on_role(self) -> None:
+        if self.roles and self._image.layers[0] in _asked:
+            with suppress(ValueError):  # reading the image says what is wrong with the roles
+                letters = name_space(replace(self._image, axes=self.roles).letters())
+                for layer in self._image.layers:
+                    if layer.ndim == len(letters):
+                        layer.axis_labels = tuple(letters.lower())
+        self.edited.emit()
