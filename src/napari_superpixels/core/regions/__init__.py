@@ -9,10 +9,12 @@ from .closure import closures
 from .graph import Adjacency, adjacency
 from .growth import grow
 from .split import plan_split, split_region
+from .spreading import SimilarityGraph, similarity_graph, spread_classes
 from .table import centres, mean_image, region_table, value_image
 
 __all__ = [
     "Adjacency",
+    "SimilarityGraph",
     "Stroke",
     "adjacency",
     "carry_annotation",
@@ -24,6 +26,8 @@ __all__ = [
     "objects",
     "plan_split",
     "region_table",
+    "similarity_graph",
     "split_region",
+    "spread_classes",
     "value_image",
 ]

@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..grid.pool import Pool
 from ..image.axes import ChannelAxis
-from ..image.source import check_real
+from ..image.scene import Scene, lift
+from ..image.source import check_real, open_source
 from ..labels import as_labels, channels_first, match_channel_axis, number, require_shape
+from ..options import DEPTH_WEIGHT
 from ..typing import Array
 
 Image = ArrayLike | Mapping[str, ArrayLike]
@@ -77,6 +80,20 @@ def one_array(
             raise ValueError("image is an empty dict; give it an array for each channel")
         return np.stack(list(named_channels(image, shape).values())), 0
     return image, match_channel_axis(np.shape(image), shape, channel_axis)
+
+
+def scene_under(
+    regions: RegionRows,
+    image: Image,
+    channel_axis: ChannelAxis,
+    convert2lab: bool | None,
+    depth: ArrayLike | None,
+    spacing: ArrayLike | None,
+) -> Scene:
+    """The image inside the regions, as the methods see it."""
+    pixels, axis = one_array(image, regions.rows.shape, channel_axis)
+    source = open_source(pixels, axis, regions.rows != 0, depth, spacing)
+    return lift(source, Pool(), None, convert2lab, None, DEPTH_WEIGHT.default)
 
 
 def real_pixels(plane: Array, shape: tuple[int, ...], name: str) -> Array:

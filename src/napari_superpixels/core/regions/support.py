@@ -5,14 +5,11 @@ import scipy
 from numpy.typing import ArrayLike
 
 from ..grid.derivatives import gradient_magnitude
-from ..grid.pool import Pool
 from ..image.axes import ChannelAxis
-from ..image.scene import Scene, lift
-from ..image.source import open_source
-from ..options import DEPTH_WEIGHT
+from ..image.scene import Scene
 from ..typing import Array
 from .graph import Faces, find_faces
-from .inputs import Image, RegionRows, one_array
+from .inputs import Image, RegionRows, scene_under
 
 SMOOTHING = 1.5  # in pixels along the finest axis
 # Support is a half where gradient × contrast, each as a multiple of its mean, is this.
@@ -34,8 +31,7 @@ def edge_support(
     Texture has a strong gradient, and shading makes neighbours differ. Only an edge does both.
     """
     shape = regions.rows.shape
-    source = open_source(*one_array(image, shape, channel_axis), regions.rows != 0, depth, spacing)
-    scene = lift(source, Pool(), None, convert2lab, None, DEPTH_WEIGHT.default)
+    scene = scene_under(regions, image, channel_axis, convert2lab, depth, spacing)
 
     def pixels(flat: Array) -> Array:
         return scene.grid.inner(flat).reshape(shape)
