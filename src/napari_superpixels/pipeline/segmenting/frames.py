@@ -1,5 +1,6 @@
 """Superpixels of a picture's frames: one by one, as a sequence, or in tiles."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -7,11 +8,14 @@ from typing import Any
 import numpy as np
 
 from ... import core, files
+from ...core.grid.pool import PIXELS_FOR_THREADS, Pool
 from ...core.progress import Progress, ignore, stage
 from ...files.atomic import StrPath
 from ..picture import FrameIndex, Picture
 from ..run import Resources, fits, save_frames
 from .recipe import Recipe
+
+_FRAMES_A_THREAD = 2  # between two reports of progress
 
 
 def needs_tiles(picture: Picture, recipe: Recipe, on_cluster: bool = False) -> bool:
@@ -37,18 +41,14 @@ def segment(
 ) -> Iterator[tuple[FrameIndex, np.ndarray]]:
     """Each frame's index and labels, in turn, for frames that fit in memory."""
     indices = picture.frames()
-    length = picture.shape[picture.axes.index("T")] if picture.is_movie else 1
+    if not picture.is_movie:
+        yield from zip(indices, _each_alone(picture, recipe, progress), strict=True)
+        return
+    length = picture.shape[picture.axes.index("T")]
     for start in range(0, len(indices), length):
         report = stage(progress, start / len(indices), (start + length) / len(indices))
-        run = indices[start : start + length]
-        if picture.is_movie:
-            yield from zip(run, _in_sequence(picture, run, recipe, report), strict=True)
-            continue
-        frame = picture.frame(run[0]).loaded()
-        labels = recipe.function(**method_arguments(frame, recipe), progress=report)
-        if len(indices) == 1 and not labels.any():
-            raise ValueError("there is nothing to segment: all is masked out, transparent or NaN")
-        yield run[0], labels
+        movie = indices[start : start + length]
+        yield from zip(movie, _in_sequence(picture, movie, recipe, report), strict=True)
 
 
 def segment_to_file(
@@ -91,6 +91,30 @@ def method_arguments(frame: Picture, recipe: Recipe) -> dict[str, Any]:
     return arguments
 
 
+def _each_alone(picture: Picture, recipe: Recipe, progress: Progress) -> Iterator[np.ndarray]:
+    """Frames that are too small for a method to share among the cores run side by side."""
+    indices, pool = picture.frames(), Pool(recipe.options.get("workers"))
+
+    def segment_frame(index: FrameIndex, report: Progress = ignore) -> np.ndarray:
+        frame = picture.frame(index).loaded()
+        return recipe.function(**method_arguments(frame, recipe), progress=report)
+
+    if len(indices) > 1 and math.prod(picture.frame_shape) < PIXELS_FOR_THREADS:
+        at_once = _FRAMES_A_THREAD * pool.workers
+        for start in range(0, len(indices), at_once):
+            progress(start / len(indices))
+            yield from pool.map(segment_frame, indices[start : start + at_once])
+        progress(1.0)
+        return
+    for done, index in enumerate(indices):
+        labels = segment_frame(
+            index, stage(progress, done / len(indices), (done + 1) / len(indices))
+        )
+        if len(indices) == 1 and not labels.any():
+            raise ValueError("there is nothing to segment: all is masked out, transparent or NaN")
+        yield labels
+
+
 def _in_sequence(
     picture: Picture, indices: list[FrameIndex], recipe: Recipe, progress: Progress
 ) -> Iterator[np.ndarray]:
@@ -116,7 +140,9 @@ def _in_tiles(
 ) -> Iterator[Any]:
     from ... import tiled
 
-    for index, own, report in resources.each_frame(picture, progress):
+    for index, frame_resources, report in resources.each_frame(picture, progress):
         arguments = method_arguments(picture.frame(index), recipe)
-        arguments |= {"tile": own.tile, "checkpoint": own.checkpoint, "progress": report}
-        yield tiled.segment(arguments.pop("image"), method=recipe.function, **arguments)
+        arguments |= {"tile": frame_resources.tile, "checkpoint": frame_resources.checkpoint}
+        yield tiled.segment(
+            arguments.pop("image"), method=recipe.function, progress=report, **arguments
+        )
