@@ -14,7 +14,6 @@ from napari_superpixels import assay, classify
 from napari_superpixels.assay.cells import frame_cells
 from napari_superpixels.assay.light import STAINS, estimate_white
 from napari_superpixels.assay.measuring import doubt_of_assay
-from napari_superpixels.assay.plate import well_place
 from napari_superpixels.files import read_image
 from napari_superpixels.pipeline import as_picture, tiles
 from napari_superpixels.pipeline.run import Resources
@@ -246,8 +245,3 @@ def test_groups_are_over_objects_not_images():
     assert groups["count_x"].tolist() == [3, 1, 0]
     np.testing.assert_allclose(groups["percent_positive"], [100 / 3, np.nan, np.nan])
     np.testing.assert_equal(groups["median_area"], [2, 5, np.nan])
-
-
-def test_wells_are_placed_by_their_names():
-    names = ["A1", "p-24", "r02c03", "AF48", "01", "A00", "Z99"]
-    assert list(map(well_place, names)) == [(0, 0), (15, 23), (1, 2), (31, 47), None, None, None]

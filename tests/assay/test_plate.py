@@ -221,8 +221,8 @@ def test_a_ratio_with_no_background_to_go_by_gets_a_warning():
 
 def test_another_pattern_for_the_same_files_counts_them_once():
     run(*READ)
-    run("--pattern", "{well}_*{site}_w{channel}", "--channels 1=dna,2=protein,3=foci --resume")
-    assert column("out/summary.csv", "site") == ["s1", "s1", "s2", "s1"]
+    run("--pattern", "{well}_*{place}_w{channel}", "--channels 1=dna,2=protein,3=foci --resume")
+    assert column("out/summary.csv", "place") == ["s1", "s1", "s2", "s1"]
 
 
 def test_segment_reads_fields_too():

@@ -72,3 +72,24 @@ def test_file_systems_without_hard_links(tmp_path, monkeypatch):
     with atomic_output(tmp_path / "out") as draft:
         draft.write_text("new")
     assert (tmp_path / "out").read_text() == "new"
+
+
+def test_a_draft_has_ordinary_permissions(tmp_path):
+    (tmp_path / "usual").mkdir()
+    with atomic_output(tmp_path / "out") as draft:
+        draft.touch()
+        assert draft.parent.stat().st_mode == (tmp_path / "usual").stat().st_mode
+
+
+def test_a_file_that_is_open_elsewhere_is_named_and_kept(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(13, "Access is denied")
+
+    (table := tmp_path / "summary.csv").write_text("old")
+    monkeypatch.setattr(Path, "replace", refuse)
+    with (
+        pytest.raises(PermissionError, match=r"summary\.csv: close it"),
+        atomic_output(table, True) as draft,
+    ):
+        draft.write_text("new")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -1,10 +1,12 @@
 import codecs
 import csv
+import itertools
 
 import numpy as np
 import pytest
 
 from napari_superpixels.files import write_csv
+from napari_superpixels.files.table import cell_text
 
 
 def written(tmp_path, columns, delimiter=","):
@@ -52,3 +54,9 @@ def test_an_existing_table_is_kept(tmp_path):
     with pytest.raises(FileExistsError):
         write_csv(tmp_path / "a.csv", {"a": [1]})
     assert (tmp_path / "a.csv").read_text() == "old"
+
+
+def test_any_text_comes_back_from_its_cell(tmp_path):
+    texts = ["".join(x) for n in range(1, 5) for x in itertools.product("a'-; \t\"", repeat=n)]
+    _, *cells = written(tmp_path, {"text": texts})
+    assert [cell_text(cell) for [cell] in cells] == texts

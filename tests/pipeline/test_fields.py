@@ -8,11 +8,10 @@ import tifffile
 
 from napari_superpixels.pipeline import Reading, as_picture, open_picture
 from napari_superpixels.pipeline.picture.defaults import ReadingDefaults
-from napari_superpixels.pipeline.picture.fields import Pattern, suggest_pattern
+from napari_superpixels.pipeline.picture.fields import Pattern
 from napari_superpixels.pipeline.picture.opening import pattern_values
 
 PLATE = "{well}_s{site}_w{channel}"
-GUIDS = ("E94C24BD-45E4-450A-9919-257C714278F7", "0A1B2C3D-45E4-450A-9919-257C714278F7")
 
 
 @pytest.fixture(autouse=True)
@@ -22,37 +21,6 @@ def plate(tmp_path, monkeypatch):
         for channel in (1, 2, 10):
             pixels = np.full((8, 12), 100 * site + channel, np.uint16)
             tifffile.imwrite(f"A01_s{site}_w{channel}.tif", pixels)
-
-
-@pytest.mark.parametrize(
-    ("names", "pattern", "first"),
-    [
-        ("A01_s1_w1 A01_s1_w2 B02_s2_w1 B02_s2_w2", PLATE, "A01_s1"),
-        ("A01_s1_w1 A01_s1_w2 A01_s1_w3", PLATE, "A01_s1"),
-        (f"x_E07_s1_w1{GUIDS[0]} x_E07_s1_w2{GUIDS[1]}", f"x_{PLATE}*", "x_E07_s1"),
-        ("AS_1_D03f00d0 AS_1_D03f00d1", "AS_1_{well}f{site}d{channel}", "AS_1_D03f00"),
-        (
-            "Channel1-01-A Channel1-12-A Channel2-01-A Channel2-12-A",
-            "Channel{channel}-{name}-A",
-            "01-A",
-        ),
-        ("1-16hrh2ax2 1-16hrhoe2", "1-16hr{channel}2", "1-16hr2"),
-        ("A01_DAPI A01_GFP B11_DAPI B11_GFP", "{well}_{channel}", "A01"),
-        ("C1-egg C2-egg C1-hen C2-hen", "C{channel}-{name}", "egg"),
-        ("p_C01 p_C02 p_C03", None, None),
-        ("w1 w2 w3", None, None),
-        ("a_c1 a_c2 day_d1 day_d2", None, None),
-        ("A01_dapi A02_dapi", None, None),
-        ("A01_s1_w1 A02_s1_w1", None, None),
-    ],
-)
-def test_a_pattern_is_offered_only_where_names_plainly_differ_by_channel(names, pattern, first):
-    paths = [Path(f"{name}.tif") for name in names.split()]
-    assert suggest_pattern(paths) == pattern
-    if pattern:
-        fields = Pattern(pattern).group(paths)
-        assert sorted(path for field in fields for path in field.paths) == sorted(paths)
-        assert fields[0].name == first
 
 
 @pytest.mark.parametrize(

@@ -133,3 +133,8 @@ def test_a_run_on_a_cluster_goes_on(tmp_path, monkeypatch, calls, shared):
         stored = tiled.store(segment(tmp_path), tmp_path / "labels.zarr")
     np.testing.assert_array_equal(stored[:], expected)
     assert len(calls) == CALLS - done
+
+
+def test_its_paths_are_short(tmp_path):
+    segment(tmp_path).compute()
+    assert 0 < max(len(str(path.relative_to(tmp_path))) for path in tmp_path.rglob("*")) < 45

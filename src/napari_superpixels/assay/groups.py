@@ -35,7 +35,10 @@ def group_row(objects: Table, summary: Table, names: Collection[str] = ()) -> di
     row: dict[str, Any] = {"images": len(next(iter(summary.values())))}
     objects = kept_rows(objects)
     row["objects"] = len(objects.get("label", ()))
-    row |= {name: int(np.nansum(values)) for name, values in summary.items() if _is_count(name)}
+    counts = {name for name in summary if name.startswith("count_") or name == NOT_KEPT}
+    if "true_count" in summary:
+        counts.discard("count_error")  # a score, and not the count of a class called "error"
+    row |= {name: int(np.nansum(values)) for name, values in summary.items() if name in counts}
     if PERCENT in summary:
         row[PERCENT] = percent(objects.get(POSITIVE, np.zeros(0)))
     for name, values in objects.items():
@@ -43,7 +46,3 @@ def group_row(objects: Table, summary: Table, names: Collection[str] = ()) -> di
             known = values[~np.isnan(values)]
             row[f"median_{name}"] = np.median(known) if len(known) else np.nan
     return row
-
-
-def _is_count(column: str) -> bool:
-    return column == NOT_KEPT or (column.startswith("count_") and column != "count_error")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.labels import count_pairs, majority
 from ..core.progress import Progress, ignore
 from ..core.typing import Array
 from ..pipeline.measure import Table, join_frames, region_table
@@ -213,18 +214,9 @@ def percent(calls: Array) -> float:
 
 def commonest(values: Any, labels: Any) -> Array:
     """For each id of `labels`, in ascending order, the value on most of its pixels."""
-    ballots, weights = [], []
-    for block in blocks(values, labels):
-        own, ids = (array.ravel() for array in block)
-        starts = np.flatnonzero(np.r_[True, (ids[1:] != ids[:-1]) | (own[1:] != own[:-1])])
-        lengths, inside = np.diff(starts, append=len(ids)), ids[starts] != 0
-        high, low = (x[starts[inside]].astype(np.int64) for x in (ids, own))
-        kinds, which = np.unique(high << 32 | low, return_inverse=True)
-        ballots.append(kinds)
-        weights.append(np.bincount(which, lengths[inside]))
-    kinds, which = np.unique(np.concatenate(ballots), return_inverse=True)
-    kinds = kinds[np.argsort(-np.bincount(which, np.concatenate(weights)), kind="stable")]
-    return kinds[np.unique(kinds >> 32, return_index=True)[1]] & 0xFFFFFFFF
+    pairs = [count_pairs(*block) for block in blocks(labels, values)]
+    winners = majority(*map(np.concatenate, zip(*pairs, strict=True)))
+    return winners.values[winners.groups != 0]
 
 
 def _class_names(found: Found, count: int) -> Array:

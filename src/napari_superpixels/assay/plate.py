@@ -1,7 +1,6 @@
 """A picture of a plate, with a number in each well."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,65 +8,69 @@ from typing import Any
 import numpy as np
 
 from ..files.record import KEY
+from ..pipeline.picture.fields import row_letters, well_place
 from .measuring import PERCENT
+
+Row = Mapping[str, Any]
 
 _PLATES = ((2, 3), (3, 4), (4, 6), (8, 12), (16, 24), (32, 48))  # rows and columns
 _MOST_PANELS, _MOST_PLATES, _MOST_WRITTEN = 4, 12, 96
+_DOUBT_COLOUR = "#ff3b4e"
 
 
-def draw_plates(path: Path, plates: Mapping[str, Sequence[Mapping[str, Any]]]) -> None:
-    """Write a PNG of each plate's counts and percentage positive, from its rows of groups."""
+def draw_plates(path: Path, plates: Mapping[str, Sequence[Row]]) -> None:
+    """Write a PNG of each plate's counts and percentage positive, from its rows of groups.
+
+    A well whose row has a "warning" gets a red frame.
+    """
     from matplotlib.figure import Figure
 
     plates = dict(list(plates.items())[:_MOST_PLATES])
-    rows = [row for own in plates.values() for row in own]
+    rows = [row for wells in plates.values() for row in wells]
     counts = list(dict.fromkeys(name for row in rows for name in row if name.startswith("count_")))
-    columns = counts[: _MOST_PANELS - 1] + [PERCENT] * any(PERCENT in row for row in rows)
+    columns = counts[: _MOST_PANELS - 1]
+    if any(PERCENT in row for row in rows):
+        columns.append(PERCENT)
     figure = Figure((5.5 * len(columns), 3.9 * len(plates)), 100, layout="constrained")
     panels = figure.subplots(len(plates), len(columns), squeeze=False)
-    for line, (title, own) in zip(panels, plates.items(), strict=True):
+    for line, (title, wells) in zip(panels, plates.items(), strict=True):
         for axes, column in zip(line, columns, strict=True):
             top = 100 if column == PERCENT else max(row.get(column, 0) for row in rows) or 1
-            _draw(axes, {str(row["well"]): row.get(column, math.nan) for row in own}, top)
+            _draw(axes, wells, column, top)
             axes.set_title(f"{title}: {column}" if title else column, parse_math=False)
+    if any(row.get("warning") for row in rows):
+        figure.supxlabel("Wells in a red frame have a warning.", color=_DOUBT_COLOUR, size=10)
     figure.savefig(path, format="png", metadata={"Software": KEY})
 
 
-def well_place(name: str) -> tuple[int, int] | None:
-    """The row and column from 0 of a well such as "B03", "b-3" or "r02c03"; else None."""
-    if found := re.fullmatch(r"r(\d+)c(\d+)", name, re.IGNORECASE):
-        place = int(found[1]) - 1, int(found[2]) - 1
-    elif found := re.fullmatch(r"(A?)([A-Z])[\W_]?(\d+)", name.upper()):
-        place = 26 * len(found[1]) + ord(found[2]) - ord("A"), int(found[3]) - 1
-    else:
-        return None
-    return place if all(0 <= at < n for at, n in zip(place, _PLATES[-1], strict=True)) else None
-
-
-def _draw(axes: Any, values: Mapping[str, float], top: float) -> None:
+def _draw(axes: Any, wells: Sequence[Row], column: str, top: float) -> None:
     """Wells whose names tell no place stand in order, under their names."""
-    places = {name: place for name in values if (place := well_place(name))}
-    is_plate = len(set(places.values())) == len(values)
+    from matplotlib.patches import Rectangle
+
+    places = [place for row in wells if (place := well_place(str(row["well"])))]
+    is_plate = len(set(places)) == len(wells)
     if is_plate:
-        farthest = np.max(list(places.values()), axis=0)
+        farthest = np.max(places, axis=0)
         shape = next(shape for shape in _PLATES if (farthest < shape).all())
+        axes.set_yticks(range(shape[0]), map(row_letters, range(shape[0])))
+        axes.set_xticks(range(shape[1]), range(1, shape[1] + 1))
     else:
-        width = math.ceil(math.sqrt(1.5 * len(values)))
-        places = {name: divmod(number, width) for number, name in enumerate(values)}
-        shape = math.ceil(len(values) / width), min(width, len(values))
+        width = math.ceil(math.sqrt(1.5 * len(wells)))
+        places = [divmod(number, width) for number in range(len(wells))]
+        shape = math.ceil(len(wells) / width), min(width, len(wells))
+        axes.set(xticks=[], yticks=[])
     grid = np.full(shape, np.nan)
-    for name, (y, x) in places.items():
-        grid[y, x] = value = values[name]
+    for row, (y, x) in zip(wells, places, strict=True):
+        grid[y, x] = value = row.get(column, math.nan)
+        if row.get("warning"):
+            corner = x - 0.44, y - 0.44
+            axes.add_patch(Rectangle(corner, 0.88, 0.88, fill=False, color=_DOUBT_COLOUR, lw=2))
         if grid.size <= _MOST_WRITTEN:
-            text = f"{name[:12]}\n" * (not is_plate) + (
-                "–" if math.isnan(value) else f"{value:.0f}"
-            )
+            number = "–" if math.isnan(value) else f"{value:.0f}"
+            text = number if is_plate else f"{str(row['well'])[:12]}\n{number}"
             ink = "white" if value < 0.6 * top else "black"
             size = 7 if shape[1] > 6 else 11
             axes.text(x, y, text, ha="center", va="center", color=ink, size=size, parse_math=False)
     axes.figure.colorbar(axes.imshow(grid, vmin=0, vmax=top), shrink=0.8)
-    letters = ["A" * (row // 26) + chr(ord("A") + row % 26) for row in range(shape[0])]
-    axes.set_yticks(range(shape[0] * is_plate), letters * is_plate)
-    axes.set_xticks(range(shape[1] * is_plate), range(1, shape[1] * is_plate + 1))
     axes.set_facecolor("#eeeeee")
     axes.tick_params(length=0, labelsize=8 if shape[1] <= 24 else 5)

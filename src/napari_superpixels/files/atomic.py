@@ -2,8 +2,8 @@
 
 import errno
 import os
+import secrets
 import shutil
-import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,7 +38,9 @@ def atomic_output(path: StrPath, overwrite: bool = False) -> Iterator[Path]:
     target = Path(path).resolve()
     with _naming(path):
         target.parent.mkdir(parents=True, exist_ok=True)
-        scratch = Path(tempfile.mkdtemp(".partial", _prefix(target), target.parent))
+        # Not mkdtemp: on Windows an output would keep that folder's owner-only permissions.
+        scratch = target.with_name(f"{_prefix(target)}{secrets.token_hex(4)}.partial")
+        scratch.mkdir()
     try:
         draft = scratch / Path(path).name
         with _naming(path):
@@ -90,7 +92,13 @@ def _publish_file(draft: Path, target: Path, overwrite: bool) -> None:
             check_output(target)
         else:
             return
-    draft.replace(target)
+    try:
+        draft.replace(target)
+    except PermissionError as error:  # Windows does not replace a file that is open
+        raise PermissionError(
+            f"cannot replace {target}: close it in any program that has it open, such as Excel, "
+            "check that it is not read-only, and try again"
+        ) from error
 
 
 def _publish_folder(draft: Path, target: Path, overwrite: bool) -> None:

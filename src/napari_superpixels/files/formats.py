@@ -88,6 +88,11 @@ def image_stem(path: StrPath) -> str:
     return name[: len(name) - len(image_suffix(path))]
 
 
+def is_system_file(name: str) -> bool:
+    """Whether macOS or Windows leaves a file of this name in folders by itself."""
+    return name in (".DS_Store", "Thumbs.db") or name.startswith("._")
+
+
 def is_zarr(path: Path) -> bool:
     """Whether this is the folder of a zarr array or group."""
     return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))

@@ -13,7 +13,7 @@ import zarr
 from ..core.progress import Progress, reporter
 from .atomic import StrPath, atomic_output, check_output
 from .axes import check_label_axes
-from .formats import FORMATS, ZARR, image_suffix
+from .formats import FORMATS, ZARR, image_suffix, is_system_file
 from .raw import RawImage
 from .read import read_raw
 from .record import KEY, make_record
@@ -22,7 +22,7 @@ from .writers.label_group import is_label_slot, listed
 from .writers.metadata import Metadata
 from .writers.stream import FrameStream
 
-_NOT_DATA = {"zarr.json", ".zgroup", ".zattrs", ".DS_Store", "Thumbs.db"}
+_ZARR_METADATA = {"zarr.json", ".zgroup", ".zattrs"}
 
 
 def check_labels_output(path: StrPath, overwrite: bool = False) -> None:
@@ -56,8 +56,8 @@ def _holds_only_labels(folder: Path) -> bool:
         levels = {level["path"] for level in ome["multiscales"][0]["datasets"]}
     except (ValueError, OSError, LookupError, TypeError):
         return False
-    entries = {entry.name for entry in folder.iterdir()} - _NOT_DATA
-    return KEY in attributes and entries <= levels
+    entries = {entry.name for entry in folder.iterdir() if not is_system_file(entry.name)}
+    return KEY in attributes and entries <= levels | _ZARR_METADATA
 
 
 def write_labels(

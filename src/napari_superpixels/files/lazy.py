@@ -10,8 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from .zarr_chunks import ChunkFiles
-
 Slices = tuple[slice, ...]
 
 _CHUNK_BYTES = 2**24
@@ -110,4 +108,4 @@ def _read(array: Any, box: Slices) -> Any:
     folder = getattr(getattr(array, "store", None), "root", None)
     if isinstance(folder, Path) and not folder.exists():
         raise FileNotFoundError(f"{folder} is not there: use a path that all workers can see")
-    return (ChunkFiles.of(array) or array)[box]
+    return array[box]

@@ -13,7 +13,11 @@ from .atomic import StrPath, atomic_output
 
 # Where a formula could begin: at the start of the cell, or after a character at which
 # spreadsheets in some locales split cells.
-_FORMULA_START = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[ "]*[=+\-@＝＋－＠])|^(?=\s+[=+\-@])""")
+_CELL_START = r"(?:^|(?<=[;\t\r\n]))"
+_FORMULA, _PADDED_FORMULA = r"""[ "]*[=+\-@＝＋－＠]""", r"\s[\s']*[=+\-@]"
+_FORMULA_START = re.compile(rf"{_CELL_START}(?='*{_FORMULA})|^(?='*{_PADDED_FORMULA})")
+# The apostrophe that is put there. One that the text had there itself is doubled.
+_GUARD = re.compile(rf"{_CELL_START}'(?='*{_FORMULA})|^'(?='*{_PADDED_FORMULA})")
 
 
 def write_csv(
@@ -48,6 +52,11 @@ def write_csv(
         writer = csv.writer(file)
         writer.writerow(map(_cell, columns))
         writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+
+
+def cell_text(cell: str) -> str:
+    """The text that `write_csv` was given for a cell, without the apostrophes that it added."""
+    return _GUARD.sub("", cell)
 
 
 def _is_ascii(values: Collection[Any]) -> bool:

@@ -7,7 +7,7 @@ power cut left short.
 """
 
 import os
-import uuid
+import secrets
 import zipfile
 from importlib.metadata import version
 from pathlib import Path
@@ -20,6 +20,7 @@ from ..core.typing import Array
 from ..files.atomic import StrPath
 
 FORMAT = 1
+_DIGEST_LENGTH = 16  # names are short, as a path on Windows ends at 260 characters
 
 Entry = dict[str, Array]
 
@@ -30,7 +31,7 @@ def run_folder(checkpoint: StrPath | None, *identity: Any) -> Path | None:
         return None
     if not isinstance(checkpoint, str | os.PathLike):
         raise TypeError(f"checkpoint must be the path of a folder, not {checkpoint!r}")
-    digest = tokenize(version("napari-superpixels"), *identity)
+    digest = tokenize(version("napari-superpixels"), *identity)[:_DIGEST_LENGTH]
     folder = Path(checkpoint).resolve() / f"v{FORMAT}-{digest}"
     folder.mkdir(parents=True, exist_ok=True)
     return folder
@@ -38,7 +39,7 @@ def run_folder(checkpoint: StrPath | None, *identity: Any) -> Path | None:
 
 def save(path: Path, entry: Entry) -> None:
     """Write an entry, whole or not at all."""
-    draft = path.with_suffix(f".{uuid.uuid4().hex}.partial")
+    draft = path.with_suffix(f".{secrets.token_hex(4)}")
     arrays: dict[str, Any] = {name: np.asarray(value) for name, value in entry.items()}
     if any(array.dtype.hasobject for array in arrays.values()):
         raise TypeError("a kept task must return a dict of plain arrays")

@@ -10,7 +10,7 @@ import numpy as np
 import zarr
 
 from ..axes import LETTER_OF_NAME
-from ..formats import is_zarr
+from ..formats import image_stem, is_system_file, is_zarr
 from ..raw import UNKNOWN, RawImage
 from ..record import find_record
 from . import ome_xml
@@ -42,13 +42,24 @@ def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     return raw
 
 
+def plate_positions(path: Path) -> list[tuple[str, str, str]]:
+    """For each image of a plate, a well or a well's field: its plate, well and field. Else none."""
+    positions = []
+    for image in ((path / inner).resolve() for inner in _images(path)):
+        well, row = image.parent, image.parent.parent
+        if "well" not in ome_attributes(well):
+            return []
+        positions.append((image_stem(row.parent), row.name + well.name, image.name))
+    return positions
+
+
 def source_files(path: Path) -> list[Path]:
     """Every file of the store but those in its images' groups of labels, which are results."""
     found = []
     for folder, subfolders, files in os.walk(path):
         if "labels" in subfolders and "multiscales" in ome_attributes(Path(folder)):
             subfolders.remove("labels")
-        found += [Path(folder, name) for name in files if name not in (".DS_Store", "Thumbs.db")]
+        found += [Path(folder, name) for name in files if not is_system_file(name)]
     return found
 
 

@@ -11,7 +11,6 @@ import zarr
 
 from ...core.progress import Progress
 from ..lazy import Slices
-from ..zarr_chunks import ChunkFiles
 
 BLOCK_PIXELS = 2**25
 TILE = 512
@@ -181,8 +180,7 @@ class _LevelWriter:
             folder, shape=shape, chunks=chunks, dtype=dtype, **layout
         )
         waits = math.prod(shape) <= _WAITING_PIXELS and not grows
-        self.files: Any = ChunkFiles.of(self.array) or self.array
-        self.target = np.zeros(shape, dtype) if waits else self.files
+        self.target = np.zeros(shape, dtype) if waits else self.array
 
     def write(self, key: Slices, block: np.ndarray) -> None:
         source, target = [], []
@@ -197,8 +195,8 @@ class _LevelWriter:
         self.target[tuple(target)] = block[tuple(source)]
 
     def finish(self) -> None:
-        if self.target is not self.files:
-            self.files[tuple(slice(0, n) for n in self.array.shape)] = self.target
+        if self.target is not self.array:
+            self.array[...] = self.target
 
 
 def _blocks(source: Any, chunks: tuple[int, ...]) -> Iterator[tuple[Slices, float]]:

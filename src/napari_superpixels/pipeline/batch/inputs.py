@@ -1,5 +1,6 @@
 """Which images a batch means, and which files go with each."""
 
+import itertools
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,12 +9,24 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...files import image_stem, list_images, source_files, vectors
-from ...files.formats import PICTURE_SUFFIXES, SUFFIXES, is_image
+from ...files.formats import PICTURE_SUFFIXES, SUFFIXES, ZARR, is_image, is_zarr
 from ...files.read import read_raw
 from ..picture import Picture
 from ..picture.defaults import ReadingDefaults
-from ..picture.fields import CHANNEL, Pattern, check_channels, suggest_pattern, usual_channels
-from ..picture.opening import open_picture
+from ..picture.fields import (
+    PLATE,
+    SITE,
+    TIME,
+    WELL,
+    Pattern,
+    fault_of,
+    shared_values,
+    usual_channels,
+    well_name,
+    without_thumbnails,
+)
+from ..picture.instruments import known_pattern, suggest_pattern
+from ..picture.opening import channel_key, open_picture
 from ..picture.reading import Reading
 from .receipts import digest, looks_like_an_output, receipts_in
 
@@ -59,6 +72,11 @@ class Item:
     @property
     def title(self) -> str:
         return f"{self.source} ({self.series_name})" if self.series_name else str(self.source)
+
+    @property
+    def paths(self) -> tuple[Path, ...]:
+        """All that is read for its pixels."""
+        return self.files or (self.source,)
 
     @property
     def whole_path(self) -> Path:
@@ -110,10 +128,11 @@ class Partners:
         if not path.exists():
             raise FileNotFoundError(f"{path} does not exist")
         self.kind, self.files = kind, _images(path)
-        self.endings = (f"_{kind}", *_OF_OBJECTS * (kind in ("outlines", "truth")))
+        holds_objects = kind in ("outlines", "truth", "labels")
+        self.endings = tuple(dict.fromkeys([f"_{kind}", *(_OF_OBJECTS if holds_objects else ())]))
         self.is_one_for_all = self.files == [path]
         if not self.is_one_for_all and kind not in ("depth", "boundaries"):
-            self.files += [x for x in sorted(path.glob("[!.]*")) if vectors.is_drawing(x)]
+            self.files += filter(vectors.is_drawing, sorted(path.glob("[!.]*")))
         self._by_stem = defaultdict(list)
         for file in self.files:
             self._by_stem[partner_stem(file)].append(file)
@@ -124,11 +143,16 @@ class Partners:
 
     def named_after(self, item: Item) -> list[Path]:
         """Those that bear the name of an image's series, of the image, or of a channel's file."""
-        stem, own = image_stem(item.whole_path), {x.resolve() for x in item.files or [item.source]}
-        channels = map(image_stem, item.files) if item.reading.pattern else ()
-        for name in [f"{stem}_{item.series_name}"] * bool(item.series_name) + [stem, *channels]:
-            found = [x for end in ("", *self.endings) for x in self._by_stem.get(name + end, [])]
-            if found := [path for path in found if path.resolve() not in own]:
+        stem = image_stem(item.whole_path)
+        names = [f"{stem}_{item.series_name}", stem] if item.series_name else [stem]
+        if item.reading.pattern:
+            names += map(image_stem, item.files)
+        itself = {path.resolve() for path in item.paths}
+        for name in names:
+            found = [
+                path for end in ("", *self.endings) for path in self._by_stem.get(name + end, [])
+            ]
+            if found := [path for path in found if path.resolve() not in itself]:
                 return found
         return []
 
@@ -146,38 +170,36 @@ def find_items(
 ) -> list[Item]:
     """Each image once, with no outputs yet. No pixel is read.
 
-    In a folder, earlier outputs, scribbles, and the files of `maps` and `partners` are no images.
-    With `movie`, a folder holds the frames of one image. `say` is told of files that are left out.
+    Thumbnails are skipped. So are, in a folder, result files, scribble files, and the files of
+    `maps` and `partners`. With `movie`, a folder holds the frames of one image, or of one for each
+    well. `say` is told of files that do not match the pattern.
     """
     reading, maps = reading or Reading(), maps or {}
     of_maps = [Partners(path, name) for name, path in maps.items()]
-    found = _listed(inputs, [*of_maps, *partners])
-    known: dict[Path, Path] = {}
-    for path in (path for own in found.values() for path in own):
-        known.setdefault(_identity(path), path)
-    paths = list(known.values())
-    usual = like and like.reading.pattern
-    if reading.pattern is None and usual and any(map(Pattern(usual).match, paths)):
-        reading = replace(reading, pattern=usual)
+    listed = _listed(inputs, [*of_maps, *partners])
+    distinct: dict[Path, Path] = {}
+    for path in itertools.chain.from_iterable(listed.values()):
+        distinct.setdefault(_identity(path), path)
+    paths = without_thumbnails(distinct.values())
+    if reading.pattern is None:
+        reading = replace(reading, pattern=_implied_pattern(paths, like, movie))
     blank = Item(Path(), reading, like)
-    items = [replace(blank, source=path) for path in paths]
-    if reading.pattern is not None:
-        items = _by_pattern(blank, Pattern(reading.pattern), paths, say)
-    if movie:
-        items = _movies(items, found)
+    if reading.pattern is None:
+        items = _file_by_file(blank, paths)
     else:
-        items = [
-            replace(item, series=number, series_name=name)
-            for item in items
-            for number, name in _series((item.files or [item.source])[0], series).items()
-        ]
-    return [replace(x, maps={each.kind: each.of(x) for each in of_maps}) for x in items]
+        items = _by_pattern(blank, Pattern(reading.pattern), paths, say)
+    if not movie:
+        items = [one for item in items for one in _each_series(item, series)]
+    elif reading.pattern is None or TIME not in Pattern(reading.pattern).fields:
+        items = _movies(items, listed)
+    return [replace(item, maps={files.kind: files.of(item) for files in of_maps}) for item in items]
 
 
 def loose_channel_pattern(items: Sequence[Item]) -> str | None:
-    """A pattern for images that have none, and plainly are the channels of fewer."""
-    loose = [item for item in items if not item.reading.pattern]
-    return suggest_pattern([path for item in loose for path in item.files or [item.source]])
+    """A pattern for images that have none, and plainly are the parts of fewer."""
+    return suggest_pattern(
+        [path for item in items if not item.reading.pattern for path in item.paths]
+    )
 
 
 def pattern_advice(items: Sequence[Item]) -> str | None:
@@ -185,9 +207,9 @@ def pattern_advice(items: Sequence[Item]) -> str | None:
     if (pattern := loose_channel_pattern(items)) is None:
         return None
     return (
-        f"{some([item.name for item in items])} look like the channels of fewer images. To "
-        f'read them so, pass --pattern "{pattern}". If each is an image of its own, pass '
-        '--pattern "{name}"'
+        f"{some([item.name for item in items])} look like the channels, slices or frames of fewer "
+        f'images. To read them so, pass --pattern "{pattern}". If each is an image of its own, '
+        'pass --pattern "{name}"'
     )
 
 
@@ -218,9 +240,9 @@ def _listed(inputs: Sequence[Path], partners: Sequence[Partners]) -> dict[Path, 
     listed = {}
     left_out = {
         path.resolve()
-        for each in partners
-        for path in each.files
-        if each.is_one_for_all or partner_stem(path).endswith(each.endings)
+        for partner in partners
+        for path in partner.files
+        if partner.is_one_for_all or partner_stem(path).endswith(partner.endings)
     }
     for given in inputs:
         found = _images(given)
@@ -252,6 +274,23 @@ def _without_outputs(folder: Path, found: list[Path]) -> list[Path]:
     return [path for path in found if path not in ours]
 
 
+def _implied_pattern(paths: list[Path], like: ReadingDefaults | None, movie: bool) -> str | None:
+    """That of the taught images if it fits; or, for movies, the one that numbers the frames."""
+    taught = like.reading.pattern if like else None
+    if taught and any(map(Pattern(taught).match, paths)):
+        return taught
+    known = known_pattern(paths) if movie else None
+    return known.text if known and TIME in known.fields else None
+
+
+def _file_by_file(blank: Item, paths: list[Path]) -> list[Item]:
+    """An image for each file. Names from a known instrument still tell the well and the site."""
+    known = known_pattern(paths)
+    fields = known.group(paths) if known and WELL in known.fields else []
+    values = {path: field.values for field in fields for path in field.paths}
+    return [replace(blank, source=path, fields=values.get(path, {})) for path in paths]
+
+
 def _by_pattern(blank: Item, pattern: Pattern, paths: list[Path], say: Say) -> list[Item]:
     if not (fields := pattern.group(paths)):
         raise ValueError(
@@ -259,43 +298,70 @@ def _by_pattern(blank: Item, pattern: Pattern, paths: list[Path], say: Say) -> l
         )
     if skipped := [path for path in paths if pattern.match(path) is None]:
         say(f"Skipped, as the pattern {pattern.text} does not match: {some(skipped)}")
-    if CHANNEL not in pattern.fields:
-        return [replace(blank, source=x.paths[0], fields=x.values) for x in fields]
-    known = list(dict.fromkeys(channel for each in fields for channel in each.files))
-    named = [x for x in known if x.casefold() in map(str.casefold, blank.reading.channels or ())]
-    if len(named) < len(blank.reading.channels or ()) and all(map(str.isdigit, known)):
+    if not pattern.joins_files:
+        return [replace(blank, source=field.paths[0], fields=field.values) for field in fields]
+    channels = list(dict.fromkeys(channel for field in fields for channel in field.files))
+    keys = set(map(channel_key, blank.reading.channels or ()))
+    named = [channel for channel in channels if channel_key(channel) in keys]
+    if len(named) < len(keys) and all(map(str.isdigit, channels)):
         raise ValueError(
-            f"--channels names a channel that no file has; they have {', '.join(known)}"
+            f"--channels names a channel that no file has; they have {', '.join(channels)}"
         )
-    needed, items = list(dict.fromkeys([*usual_channels(fields), *named])), []
-    for each in fields:
-        item = replace(blank, source=each.paths[0].parent / each.name, files=each.paths)
-        try:
-            check_channels(each, needed)
-        except ValueError as error:
-            item = replace(item, fault=str(error))
-        items.append(replace(item, fields=each.values))
-    return items
+    needed = list(dict.fromkeys([*usual_channels(fields), *named]))
+    return [
+        replace(
+            blank,
+            source=field.paths[0].parent / field.name,
+            files=field.paths,
+            fields=field.values,
+            fault=fault_of(field, needed),
+        )
+        for field in fields
+    ]
 
 
 def _movies(frames: list[Item], listed: Mapping[Path, list[Path]]) -> list[Item]:
-    """Each folder is one movie, and files that are named one by one are one."""
+    """Each folder is one movie, and files that are named one by one are one. Wells stay apart."""
     loose = [given for given, found in listed.items() if found == [given]]
     homes = {path: given for given, found in listed.items() for path in found}
     homes |= dict.fromkeys(loose, loose[0].resolve().parent) if loose else {}
-    movies = defaultdict(list)
+    by_home = defaultdict(list)
     for frame in frames:
-        movies[homes[(frame.files or [frame.source])[0]]].append(frame)
+        by_home[homes[frame.paths[0]]].append(frame)
+    movies = defaultdict(list)
+    for home, items in by_home.items():
+        shared = shared_values(item.fields for item in items)
+        varying = [name for name in items[0].fields if name not in shared]
+        places = [name for name in varying if name in (PLATE, WELL, SITE)]
+        if places == varying:  # nothing else numbers the frames, so the last of these does
+            places = places[:-1]
+        for item in items:
+            movies[home / "_".join(item.fields[name] for name in places)].append(item)
     return [
         replace(
-            own[0],
-            source=home,
-            files=tuple(path for frame in own for path in frame.files or [frame.source]),
-            fields={k: v for k, v in own[0].fields.items() if all(x.fields[k] == v for x in own)},
-            fault=next((frame.fault for frame in own if frame.fault), ""),
+            items[0],
+            source=source,
+            files=tuple(path for item in items for path in item.paths),
+            fields=shared_values(item.fields for item in items),
+            fault=next((item.fault for item in items if item.fault), ""),
         )
-        for home, own in movies.items()
+        for source, items in movies.items()
     ]
+
+
+def _each_series(item: Item, wanted: str | None) -> list[Item]:
+    """The images in an item's file. Those of an OME-Zarr plate know their wells."""
+    path, positions = item.paths[0], []
+    with suppress(ValueError, OSError, LookupError):  # it is reported when its turn comes
+        positions = ZARR.reader().plate_positions(path) if is_zarr(path) else []
+    items = []
+    for number, name in _series(path, wanted).items():
+        fields = item.fields
+        if positions:
+            plate, well, site = positions[number]
+            fields = {PLATE: plate, WELL: well_name(well), SITE: site, **item.fields}
+        items.append(replace(item, series=number, series_name=name, fields=fields))
+    return items
 
 
 def _series(source: Path, wanted: str | None) -> dict[int, str]:

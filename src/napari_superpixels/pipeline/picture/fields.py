@@ -1,35 +1,42 @@
-"""What the names of files say: the well and the site, and which files are one image's channels."""
+"""What the names of files say: the well and the site, and which files make one image."""
 
+import itertools
+import math
 import re
 import string
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ...files.formats import image_stem, natural_order
 
-CHANNEL = "channel"
+CHANNEL, TIME, Z = WITHIN_IMAGE = ("channel", "time", "z")  # files that differ in these are joined
+PLATE, WELL, SITE = "plate", "well", "site"
 
-_OWN_COLUMNS = ("file", "series", "frame", "class", "label", "region", "area", "unit", "model")
-_BEFORE_CHANNEL = re.compile(r"[\W_]*((?<![a-z])(channel[\W_]*|ch|[wcd]))?$", re.IGNORECASE)
-_WELL, _SITE = r"(?<![A-Za-z0-9])[A-P]\d{1,2}(?!\d)", r"(?<=[\W_\d][sf])\d+"
-# Each has the channel as its first group, and any text that differs with it as its second.
-_CHANNEL_MARKS = (
-    r"(?i:(?<![a-z])ch(?:annel)?[ _-]?)(\d{1,2})(?!\d)()",
-    r"(?:[A-P]\d{1,2}|s\d+)_w(\d{1,2}?)([0-9A-F-]{36}|(?!\d))",  # MetaXpress may add a GUID
-    r"f\d\dd(\d)()$",  # Cellomics
-    r"^C(\d)()-",  # Fiji's Split Channels
-)
-_DNA_STAIN = r"(?i:dapi|hoechst|hoe|dna)"
+# What a field usually looks like. A name is read so if it can be, and else a field is any text.
+USUAL_FORMS = {
+    WELL: r"(?<![A-Za-z])(?i:r\d+c\d+|A?[A-Z][ _-]{0,3}\d{1,2})(?!\d)",
+    SITE: r"\d+",
+    TIME: r"\d+",
+    Z: r"\d+",
+}
+
+_LARGEST_PLATE = (32, 48)
+_TABLE_COLUMNS = ("file", "series", "frame", "class", "label", "region", "area", "unit", "model")
+_BEFORE_CHANNEL = re.compile(r"[\W_]*((?<![a-z])(channel[\W_]*|ch|[wcd]|wv\W*))?$", re.IGNORECASE)
+_GUID = re.compile(r"[0-9A-F]{8}(-[0-9A-F]{4}){3}-[0-9A-F]{12}$", re.IGNORECASE)
+_THUMBNAIL = re.compile(r"[_-]thumb(nail)?(?![a-z])", re.IGNORECASE)
 
 
 class FieldOfView(NamedTuple):
     """The files of one image."""
 
-    name: str  # theirs, without the channel
-    files: dict[str, list[Path]]  # by channel; several are a movie's frames, or a mistake
+    name: str  # theirs, without the channel, the time and the slice
+    files: dict[str, list[Path]]  # by channel, or under ""; in order of time, and then of slice
     values: dict[str, str]  # of the pattern's other fields
+    stack: dict[str, int]  # how many files of a channel lie along "T" and "Z", where several do
+    fault: str = ""  # why these files make no image
 
     @property
     def paths(self) -> tuple[Path, ...]:
@@ -47,47 +54,139 @@ class Pattern:
             raise ValueError(f"the pattern {text!r} is malformed: {error}") from None
         self._parts = [(literal, name) for literal, name, _, _ in parts]
         self.fields = [name for _, name in self._parts if name is not None]
-        plain = all(map(str.isidentifier, self.fields)) and not any(x[2] or x[3] for x in parts)
-        if not (plain and self.fields) or len(set(self.fields)) < len(self.fields) or "/" in text:
+        has_formats = any(spec or conversion for _, _, spec, conversion in parts)
+        are_words = self.fields and all(map(str.isidentifier, self.fields))
+        if not are_words or has_formats or len(set(self.fields)) < len(self.fields) or "/" in text:
             raise ValueError(
                 "the pattern must be a file's name, with different words in braces for the parts "
                 f'that vary, as in "{{well}}_s{{site}}_w{{channel}}", not {text!r}'
             )
-        if taken := [name for name in self.fields if name in _OWN_COLUMNS]:
+        if taken := [name for name in self.fields if name in _TABLE_COLUMNS]:
             raise ValueError(f"the tables have a column {taken[0]}: call that field otherwise")
-        self._regex = re.compile(
-            "".join(
-                ".*?".join(map(re.escape, literal.split("*"))) + f"(?P<{name}>.+?)" * bool(name)
-                for literal, name in self._parts
-            )
-        )
+        self._usual, self._loose = self.regex(USUAL_FORMS), self.regex({})
+
+    @property
+    def joins_files(self) -> bool:
+        """Whether it has {channel}, {time} or {z}."""
+        return any(name in WITHIN_IMAGE for name in self.fields)
+
+    def regex(self, forms: Mapping[str, str]) -> re.Pattern[str]:
+        """Its regular expression, in which these fields have a form, and the others any."""
+        source = ""
+        for literal, name in self._parts:
+            source += ".*?".join(map(re.escape, literal.split("*")))
+            if name:
+                source += f"(?P<{name}>{forms.get(name, '.+?')})"
+        return re.compile(source)
 
     def match(self, path: str | Path) -> dict[str, str] | None:
-        """The value of each field; None if the name does not fit."""
-        found = self._regex.fullmatch(image_stem(path))
+        """The text of each field; None if the name does not fit."""
+        return self.match_stem(image_stem(path))
+
+    def match_stem(self, stem: str) -> dict[str, str] | None:
+        """`match` for a name that has no suffix."""
+        found = self._usual.fullmatch(_GUID.sub("", stem)) or self._loose.fullmatch(stem)
         return found.groupdict() if found else None
 
     def group(self, paths: Iterable[Path]) -> list[FieldOfView]:
-        """The images that these files make. Those that do not fit are left out."""
-        fields: dict[object, FieldOfView] = {}
-        for path in sorted(paths, key=natural_order):
-            if (values := self.match(path)) is None:
-                continue
-            channel = values.pop(CHANNEL, "")
-            key = (path.parent, *values.values()) if channel else path
-            name = (self._name(values) or path.resolve().parent.name) if channel else path.name
-            field = fields.setdefault(key, FieldOfView(name, {}, values))
-            field.files.setdefault(channel, []).append(path)
-        return list(fields.values())
+        """The images that these files make. Thumbnails, and names that do not fit, are left out."""
+        images: dict[object, dict[Path, dict[str, str]]] = defaultdict(dict)
+        for path in sorted(without_thumbnails(paths), key=natural_order):
+            if (texts := self.match(path)) is not None:
+                shared = (text for name, text in texts.items() if name not in WITHIN_IMAGE)
+                images[(path.parent, *shared) if self.joins_files else path][path] = texts
+        return [self._field(files) for files in images.values()]
 
-    def _name(self, values: dict[str, str]) -> str:
-        parts = (
-            _BEFORE_CHANNEL.sub("", literal)
-            if name == CHANNEL
-            else literal + values.get(name or "", "")
-            for literal, name in self._parts
+    def _field(self, files: Mapping[Path, Mapping[str, str]]) -> FieldOfView:
+        """The image of files that differ only within it, from the text of each one's fields."""
+        first, texts = next(iter(files.items()))
+        name = (
+            (self._name(texts) or first.resolve().parent.name) if self.joins_files else first.name
         )
-        return "".join(parts).replace("*", "").strip(" _-.")
+        values = {field: text for field, text in texts.items() if field not in WITHIN_IMAGE}
+        if WELL in values:
+            values[WELL] = well_name(values[WELL])
+        at = defaultdict(list)
+        for path, texts in files.items():
+            at[tuple(texts.get(field, "") for field in WITHIN_IMAGE)].append(path)
+        channels, times, slices = (_in_order(set(along)) for along in zip(*at, strict=True))
+        by_channel: dict[str, list[Path]] = {channel: [] for channel in channels}
+        faults = [_gap_in(slices, name)]
+        for place in itertools.product(channels, times, slices):
+            named = zip(WITHIN_IMAGE, place, strict=True)
+            where = ", ".join(f"{field} {text}" for field, text in named if text)
+            paths = at.get(place, [])
+            by_channel[place[0]] += paths
+            if not paths:
+                faults.append(f"{name} has no file for {where}")
+            elif len(paths) > 1:
+                faults.append(f"{paths[0].name} and {paths[1].name} are both {where}")
+        lengths = {"T": len(times), "Z": len(slices)}
+        stack = {axis: length for axis, length in lengths.items() if length > 1}
+        return FieldOfView(name, by_channel, values, stack, next(filter(None, faults), ""))
+
+    def _name(self, texts: Mapping[str, str]) -> str:
+        """A file's name without the fields that differ within its image, and their marks."""
+        name = ""
+        is_stack = TIME in self.fields or Z in self.fields
+        for literal, field in self._parts:
+            if field is not None and field not in WITHIN_IMAGE:
+                name += (literal.rpartition("*")[2] if is_stack else literal) + texts[field]
+            elif not is_stack:
+                name += _BEFORE_CHANNEL.sub("", literal) if field == CHANNEL else literal
+            elif not name:
+                name += re.sub(r"(^|[\W_]+)[A-Za-z]*$", "", literal)
+        if name.count("(") > name.count(")"):
+            name += ")"
+        return name.replace("*", "").strip(" _-.")
+
+
+def plain_stem(path: str | Path) -> str:
+    """A file's stem without the random GUID that MetaXpress ends it with."""
+    return _GUID.sub("", image_stem(path))
+
+
+def without_thumbnails(paths: Iterable[Path]) -> list[Path]:
+    """The files but for those that are named as the thumbnail of another."""
+    stems = {path: plain_stem(path) for path in paths}
+    names = {(path.parent, stem) for path, stem in stems.items()}
+    return [
+        path
+        for path, stem in stems.items()
+        if not (_THUMBNAIL.search(stem) and (path.parent, _THUMBNAIL.sub("", stem)) in names)
+    ]
+
+
+def well_place(name: str) -> tuple[int, int] | None:
+    """The row and column from 0 of a well such as "B03", "b - 3" or "r02c03"; else None."""
+    if found := re.fullmatch(r"r(\d+)c(\d+)", name, re.IGNORECASE):
+        row, column = int(found[1]) - 1, int(found[2]) - 1
+    elif found := re.fullmatch(r"(A?)([A-Z])[\W_]{0,3}(\d+)", name.upper()):
+        row, column = 26 * len(found[1]) + ord(found[2]) - ord("A"), int(found[3]) - 1
+    else:
+        return None
+    rows, columns = _LARGEST_PLATE
+    return (row, column) if 0 <= row < rows and 0 <= column < columns else None
+
+
+def row_letters(row: int) -> str:
+    """What a plate calls its row of this number from 0: A to Z, and then AA."""
+    letter = string.ascii_uppercase[row % 26]
+    return letter if row < 26 else f"A{letter}"
+
+
+def well_name(text: str) -> str:
+    """A well in one spelling, such as "B03". Text that names no place on a plate stays as it is."""
+    place = well_place(text)
+    return text if place is None else f"{row_letters(place[0])}{place[1] + 1:02}"
+
+
+def shared_values(values: Iterable[Mapping[str, str]]) -> dict[str, str]:
+    """The fields in which several images agree."""
+    first, *others = [*values] or [{}]
+    return {
+        name: text for name, text in first.items() if all(other[name] == text for other in others)
+    }
 
 
 def usual_channels(fields: Sequence[FieldOfView]) -> list[str]:
@@ -96,62 +195,27 @@ def usual_channels(fields: Sequence[FieldOfView]) -> list[str]:
     return [channel for channel, count in counts.items() if 2 * count >= len(fields)]
 
 
-def check_channels(field: FieldOfView, channels: Iterable[str]) -> None:
-    """ValueError unless the image has one file for each of these, and no channel twice."""
+def fault_of(field: FieldOfView, channels: Iterable[str]) -> str:
+    """Why a field's files make no image with these channels; mostly nothing."""
     if missing := [channel for channel in channels if channel not in field.files]:
-        raise ValueError(f"{field.name} has no file for channel {', '.join(missing)}")
-    for channel, paths in field.files.items():
-        if len(paths) > 1:
-            raise ValueError(f"{paths[0].name} and {paths[1].name} are both channel {channel}")
+        return f"{field.name} has no file for channel {', '.join(missing)}"
+    return field.fault
 
 
-def suggest_pattern(paths: Sequence[Path]) -> str | None:
-    """A pattern for files whose names plainly differ by channel; else None."""
-    stems = [(path.parent, image_stem(path)) for path in paths]
-    for mark in (*_CHANNEL_MARKS, *_stain_marks([stem for _, stem in stems])):
-        channels, sides = defaultdict(set), []
-        for folder, stem in stems:
-            if found := re.search(mark, stem):
-                before, after = stem[: found.start(1)], "*" * bool(found[2]) + stem[found.end(2) :]
-                channels[folder, before, after].add(found[1])
-                sides.append((before, after))
-        if sum(len(own) for own in channels.values() if len(own) > 1) > len(stems) / 2:
-            used: set[str] = set()
-            return f"{{{CHANNEL}}}".join(
-                _template(texts, used) for texts in zip(*sides, strict=True)
-            )
-    return None
+def _in_order(texts: Iterable[str]) -> list[str]:
+    """Numbers by their values, which may be negative or have decimals; and then other text."""
+
+    def rank(text: str) -> tuple[float, object]:
+        is_number = re.fullmatch(r"-?\d+(\.\d+)?", text)
+        return float(text) if is_number else math.inf, natural_order(Path(text))
+
+    return sorted(texts, key=rank)
 
 
-def _stain_marks(stems: list[str]) -> list[str]:
-    """Where some names have a stain of DNA, others have their own stain in its place."""
-    found = next(filter(None, (re.search(_DNA_STAIN, stem) for stem in stems)), None)
-    if found is None or found[0] == found.string:
-        return []
-    before, after = found.string[: found.start()], found.string[found.end() :]
-    # Numbers vary from image to image, and so does the letter of a well.
-    loose = [re.sub(r"[A-P]?\d+", r"[A-P]?\\d+", re.escape(text)) for text in (before, after)]
-    return [f"^{loose[0]}([A-Za-z][A-Za-z0-9]*?)(){loose[1]}$"]
-
-
-def _template(texts: Sequence[str], used: set[str]) -> str:
-    """A part of a pattern that fits all these texts. Its fields' names are added to `used`."""
-    texts = [text.replace("{", "{{").replace("}", "}}") for text in texts]
-    for name, regex in (("well", _WELL), ("site", _SITE)):
-        if name not in used and all(len(re.findall(regex, text)) == 1 for text in texts):
-            texts = [re.sub(regex, f"{{{name}}}", text) for text in texts]
-            used.add(name)
-    if len(set(texts)) == 1:
-        return texts[0]
-    words = [re.findall(r"\{\w+\}|[A-Za-z]+|\d+|.", text) for text in texts]
-    head = _shared(words)
-    tail = _shared([own[len(head) :][::-1] for own in words])[::-1]
-    name = "rest" if "name" in used else "name"
-    used.add(name)
-    return "".join([*head, f"{{{name}}}", *tail])
-
-
-def _shared(lists: list[list[str]]) -> list[str]:
-    """The words that all begin with. Each keeps at least one more."""
-    same = [len(set(column)) == 1 for column in zip(*(own[:-1] for own in lists), strict=False)]
-    return lists[0][: [*same, False].index(False)]
+def _gap_in(slices: Sequence[str], name: str) -> str:
+    """What to say if numbered slices are not evenly spaced, as a volume's must be."""
+    numbers = [int(text) for text in slices if text.isdecimal()]
+    steps = [after - before for before, after in itertools.pairwise(numbers)]
+    if len(set(steps)) < 2:
+        return ""
+    return f"{name} has no file for the slice after z {numbers[steps.index(max(steps))]}"

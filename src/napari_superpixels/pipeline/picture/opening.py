@@ -16,7 +16,7 @@ from ...files.axes import SPATIAL, settle_axes
 from ...files.lazy import LazyArray, Slices, as_dask
 from ...files.raw import RawImage
 from .defaults import ReadingDefaults
-from .fields import CHANNEL, FieldOfView, Pattern, check_channels
+from .fields import FieldOfView, Pattern, fault_of, shared_values
 from .maps import fit_map, map_values, with_map
 from .picture import Picture, Provenance, sliceable
 from .placement import file_shape, placement
@@ -36,25 +36,27 @@ def open_picture(
 ) -> Picture:
     """The picture of a file, or of several as the frames of a movie.
 
-    With a `reading.pattern`, files that differ in its {channel} are the channels; a lone file
-    stands for all those beside it that differ in nothing else. `like` says how to read what
-    `reading` leaves open. `maps` are the files of a `mask`, a `depth` map or `boundaries`.
+    With a `reading.pattern`, files that differ only in its {channel}, {time} and {z} are one
+    image; a lone file stands for all of them. `like` says how to read what `reading` leaves open.
+    `maps` are the files of a `mask`, a `depth` map or `boundaries`.
     """
     reading, is_lone = reading or Reading(), isinstance(source, str | os.PathLike)
     paths = [Path(source)] if isinstance(source, str | os.PathLike) else list(map(Path, source))
     field = find_field(paths, reading.pattern, is_lone)
+    if field is not None:
+        name, stack, files = field.name, field.stack, list(field.files.values())
+    elif is_lone:
+        name, stack, files = paths[0].name, {}, [paths]
+    else:
+        name, stack, files = paths[0].resolve().parent.name, {"T": len(paths)}, [paths]
     parts: list[Picture] = []
-    for own in field.files.values() if field else [paths]:
-        is_movie = len(own) > 1 or not (is_lone or field)
-        raw = stack_frames(own, reading.axes) if is_movie else open_raw(own[0], series)
+    for planes in files:
+        raw = stack_frames(planes, reading.axes, stack) if stack else open_raw(planes[0], series)
         reading = like.completed(reading, raw) if like and not parts else reading
         axes = settle_axes(raw, reading.axes, has_depth=maps.get("depth") is not None)
-        shown = own[0].resolve().parent if is_movie else own[0]
-        parts.append(read_picture(raw, axes, reading, image_stem(shown)))
-    picture, provenance = parts[0], Provenance(shown.name, tuple(paths))
-    if field:
-        provenance = Provenance(shown.name if is_movie else field.name, field.paths)
-        picture = replace(as_channels(parts, field), name=provenance.name)
+        parts.append(read_picture(raw, axes, reading, name if field else image_stem(name)))
+    picture = as_channels(parts, field) if field and "" not in field.files else parts[0]
+    provenance = Provenance(name, field.paths if field else tuple(paths))
     picture = with_channel_names(replace(picture, inputs={"source": provenance}), reading, like)
     for name, path in maps.items():
         if path is not None:
@@ -69,18 +71,25 @@ def with_channel_names(picture: Picture, reading: Reading, like: ReadingDefaults
     """
     names, wanted = picture.channel_names, reading.channels
     if wanted is None:
-        wanted = {k: v for k, v in ((like and like.reading.channels) or {}).items() if k in names}
-    keys = {str(i): name for i, name in enumerate(names, 1) if not all(map(str.isdigit, names))}
-    keys |= {name.casefold(): name for name in names}
-    if unknown := [key for key in wanted if str(key).casefold() not in keys]:
+        usual = (like.reading.channels if like else None) or {}
+        wanted = {old: new for old, new in usual.items() if old in names}
+    by_key = {channel_key(name): name for name in names}
+    if not all(map(str.isdigit, names)):
+        by_key = {str(position): name for position, name in enumerate(names, 1)} | by_key
+    if unknown := [key for key in wanted if channel_key(key) not in by_key]:
         raise ValueError(f"there is no channel {unknown[0]} to name; there are {', '.join(names)}")
-    renamed = {keys[str(key).casefold()]: new for key, new in wanted.items()}
-    names = tuple(renamed.get(name, name) for name in names)
-    if len({name.casefold() for name in names}) < len(
-        {x.casefold() for x in picture.channel_names}
-    ):
-        raise ValueError(f"each channel needs a name of its own, not {', '.join(names)}")
-    return replace(picture, channel_names=names, reading=replace(reading, channels=renamed or None))
+    renamed = {by_key[channel_key(key)]: new for key, new in wanted.items()}
+    new_names = tuple(renamed.get(name, name) for name in names)
+    if len(set(map(str.casefold, new_names))) < len(set(map(str.casefold, names))):
+        raise ValueError(f"each channel needs a name of its own, not {', '.join(new_names)}")
+    reading = replace(reading, channels=renamed or None)
+    return replace(picture, channel_names=new_names, reading=reading)
+
+
+def channel_key(name: object) -> str:
+    """A channel's name without what users leave out as they type it: capitals and leading zeros."""
+    text = str(name)
+    return str(int(text)) if text.isdecimal() else text.casefold()
 
 
 def pattern_values(picture: Picture, pattern: str | None = None) -> dict[str, str]:
@@ -89,24 +98,32 @@ def pattern_values(picture: Picture, pattern: str | None = None) -> dict[str, st
     if not (pattern and "source" in picture.inputs):
         return {}
     fields = Pattern(pattern).group(picture.inputs["source"].paths)
-    first = fields[0].values if fields else {}
-    return {k: value for k, value in first.items() if all(x.values[k] == value for x in fields)}
+    return shared_values(field.values for field in fields)
 
 
 def find_field(paths: list[Path], pattern: str | None, is_lone: bool) -> FieldOfView | None:
-    """The files by channel, if the pattern has one. Several fields are one movie."""
-    if pattern is None or CHANNEL not in (parsed := Pattern(pattern)).fields:
+    """The files by channel, if the pattern joins files. Several fields are one movie."""
+    if pattern is None or not (parsed := Pattern(pattern)).joins_files:
         return None
     if not (fields := parsed.group(paths)):
         raise ValueError(f"the pattern {pattern} does not match {image_stem(paths[0])}")
     if is_lone:
         beside = parsed.group(list_images(paths[0].parent))
-        fields = [field for field in beside if field.values == fields[0].values] or fields
+        fields = [field for field in beside if paths[0] in field.paths] or fields
+    first = fields[0]
     channels = list(dict.fromkeys(channel for field in fields for channel in field.files))
     for field in fields:
-        check_channels(field, channels)
-    files = {x: [field.files[x][0] for field in fields] for x in channels}
-    return fields[0]._replace(files=files)
+        if fault := fault_of(field, channels):
+            raise ValueError(fault)
+        if field.stack != first.stack:
+            raise ValueError(f"{field.name} and {first.name} have different numbers of files")
+    if len(fields) == 1:
+        return first
+    return first._replace(
+        name=first.paths[0].resolve().parent.name,
+        files={name: [path for field in fields for path in field.files[name]] for name in channels},
+        stack={"T": 1} | first.stack | {"T": len(fields) * first.stack.get("T", 1)},
+    )
 
 
 def as_channels(parts: list[Picture], field: FieldOfView) -> Picture:
@@ -141,16 +158,27 @@ def open_raw(path: Path, series: int | str = 0) -> RawImage:
     return raw
 
 
-def stack_frames(paths: Sequence[Path], axes: str | None = None) -> RawImage:
-    """Files of one shape along a new first axis, which is time unless `axes` says otherwise."""
+def stack_frames(
+    paths: Sequence[Path], axes: str | None = None, stack: Mapping[str, int] | None = None
+) -> RawImage:
+    """Files of one shape along new first axes, with the letters and lengths in `stack`.
+
+    By default that is one axis of time. `axes` takes the place of all the letters.
+    """
+    stack = stack or {"T": len(paths)}
     first = read_raw(paths[0], lazy=True)
     shape, dtype = tuple(first.data.shape), first.data.dtype
     read = partial(_read_frames, [path.resolve() for path in paths], shape, dtype)
     data = as_dask(LazyArray(read, (len(paths), *shape), dtype), (1, *as_dask(first.data).chunks))
-    lengths = {axis + 1: length for axis, length in first.lengths.items()}
-    origins = {axis + 1: origin for axis, origin in first.origins.items()}
-    raw = replace(first, data=data, lengths=lengths, origins=origins, levels=[], samples=None)
-    raw.axes = settle_axes(raw, axes or "T" + settle_axes(first))
+    raw = replace(
+        first,
+        data=data.reshape((*stack.values(), *shape), merge_chunks=False),
+        lengths={axis + len(stack): length for axis, length in first.lengths.items()},
+        origins={axis + len(stack): origin for axis, origin in first.origins.items()},
+        levels=[],
+        samples=None,
+    )
+    raw.axes = settle_axes(raw, axes or "".join(stack) + settle_axes(first))
     return raw
 
 
@@ -247,8 +275,8 @@ def _read_frames(paths: list[Path], shape: tuple[int, ...], dtype: Any, box: Sli
         data = read_raw(path, lazy=True).data
         if (tuple(data.shape), data.dtype) != (shape, dtype):
             raise ValueError(
-                f"the frames of a movie must be alike, but {path.name} is {data.dtype} of shape "
-                f"{data.shape}, and {paths[0].name} {dtype} of shape {shape}"
+                f"the files of a movie or volume must be alike, but {path.name} is {data.dtype} "
+                f"of shape {data.shape}, and {paths[0].name} {dtype} of shape {shape}"
             )
         frames.append(np.asarray(data[box[1:]]))
     return np.stack(frames)

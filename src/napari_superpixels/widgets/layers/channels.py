@@ -16,7 +16,8 @@ from ...files.axes import guess_axes, is_colour
 from ...files.formats import image_suffix, natural_order
 from ...files.lazy import as_dask
 from ...files.raw import RawImage
-from ...pipeline.picture.fields import CHANNEL, FieldOfView, Pattern, suggest_pattern
+from ...pipeline.picture.fields import CHANNEL, FieldOfView, Pattern
+from ...pipeline.picture.instruments import suggest_pattern
 from ...pipeline.picture.opening import find_field
 from .metadata import FILE
 from .sources import part_of_file, provenance, raw_image
