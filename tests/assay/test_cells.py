@@ -104,6 +104,24 @@ def test_no_cell_is_cut_at_a_seam(seed, by_body, monkeypatch):
     assert measure.label(cells, connectivity=1).max() == objects.max()
 
 
+def test_large_cells_in_a_tiled_volume_are_those_of_the_whole():
+    shape, centres = (60, 100, 100), [(30, 30, 28), (30, 45, 72), (30, 80, 40)]
+    objects, body = discs(centres, 6, shape), discs(centres, 28, shape) > 0
+    frame = as_picture(photo(body))
+    cells = np.asarray(frame_cells(frame, objects, None, body, Resources(tile=[50])))
+    whole = frame_cells(frame, objects, None, body)
+    np.testing.assert_array_equal(cells > 0, body)
+    assert np.bincount(cells.ravel()) == pytest.approx(np.bincount(whole.ravel()), rel=0.03)
+    in_one_tile = np.asarray(frame_cells(frame, objects, None, body, Resources(tile=[100])))
+    assert (cells == in_one_tile)[body].mean() > 0.999
+
+
+def test_a_ring_too_wide_for_tiles_is_refused(monkeypatch):
+    monkeypatch.setattr(tiles, "TILE_PIXELS", 20**2)
+    with pytest.raises(ValueError, match="too wide"):
+        frame_cells(as_picture(nuclei()), nuclei(), 30, None, Resources(tile=[20]))
+
+
 def test_one_model_gives_nuclei_their_bodies_and_their_spots():
     bodies = discs(CENTRES, 17, SHAPE)
     image = {"dna": photo(nuclei()), "body": photo(bodies, 1), "foci": field()["foci"]}

@@ -2,16 +2,24 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import core
 from ..core.typing import Array
+from ..pipeline import tiles
 from ..pipeline.picture import Picture, sliceable
-from ..pipeline.run import Resources
-from ..pipeline.tiles import map_frame, sample_patches, widest_halo
+from ..pipeline.run import Resources, fits
 from .settings import Assay
+
+if TYPE_CHECKING:
+    from ..tiled.layout import Box
+
+_LARGEST_WINDOW = 8  # in default tiles
+_WIDENING = 1.5
+_LEAST_HALO = 16  # pixels: `grow` judges a pixel by its surroundings
+_SCRATCH = 8  # bytes for each value of a window, as for `fits`
 
 
 def grow_cells(
@@ -30,11 +38,10 @@ def grow_cells(
     """
     if not Assay(expand, None if body is None else "body").has_cells:
         raise ValueError("give expand or body, to say what the cells are")
-    objects, body = (
-        x if x is None else sliceable(x).reshape(picture.shape) for x in (objects, body)
-    )
+    objects = sliceable(objects).reshape(picture.shape)
+    body = None if body is None else sliceable(body).reshape(picture.shape)
     frames = [
-        frame_cells(picture.frame(i), objects[i], expand, body if body is None else body[i])
+        frame_cells(picture.frame(i), objects[i], expand, None if body is None else body[i])
         for i in picture.frames()
     ]
     return np.stack(frames).reshape(picture.shape)
@@ -48,33 +55,88 @@ def frame_cells(
     resources: Resources | None = None,
 ) -> Any:
     """`grow_cells` of one frame."""
-    resources, labels = resources or Resources(), {"objects": objects}
-    labels |= {} if body is None else {"body": body}
+    resources = resources or Resources()
     if not resources.in_tiles(frame):
-        return _grown(expand, None, frame.loaded(), **{k: np.asarray(x) for k, x in labels.items()})
-    sides, halo, scaling = frame.spacing or (1.0,) * len(frame.shape), widest_halo(frame), None
-    # Two tiles agree on a cell if both see all that could compete with it.
-    spans = [(by * side, by < n / 5) for by, side, n in zip(halo, sides, frame.shape, strict=True)]
-    farthest = min((span / 3 for span, is_cut in spans if is_cut), default=math.inf)
+        if body is None:
+            return _rings(frame.loaded(), np.asarray(objects), expand)
+        return _bodies(frame.loaded(), np.asarray(objects), np.asarray(body))
+    from ..tiled.halos import map_boxes
+
+    tiling = tiles.frame_tiling(frame, tiles.TILE_PIXELS, resources.tile)
+    tile_sides = [sides[0] for sides in tiling.chunks]
     if expand is None:
-        patches = np.concatenate(
-            [x.pixels.reshape(-1, *x.pixels.shape[-2:]) for x in sample_patches(frame)]
-        )
-        scaling = core.fit_scaling(patches, channel_axis=-1, convert2lab=False)
-    elif expand <= farthest:
-        halo = tuple(math.ceil(3 * expand / side) + 1 for side in sides)
-    else:
-        raise ValueError(f"in tiles, expand can be at most {farthest:.3g}")
-    reach = expand or (farthest if farthest < math.inf else None)
-    return map_frame(partial(_grown, reach, scaling), frame, halo, resources, **labels)
+        patches = [patch.pixels for patch in tiles.sample_patches(frame)]
+        rows = np.concatenate([pixels.reshape(-1, *pixels.shape[-2:]) for pixels in patches])
+        scaling = core.fit_scaling(rows, channel_axis=-1, convert2lab=False)
+        halo = tuple(max(by, _LEAST_HALO) for by in tiles.widest_halo(frame, math.prod(tile_sides)))
+        in_tile = partial(_bodies_in_tile, frame, objects, body, scaling, halo)
+        return map_boxes(in_tile, tiling, resources.checkpoint)
+    # Two tiles agree on a ring if both see all objects that could compete for it.
+    sizes = frame.spacing or (1.0,) * len(frame.shape)
+    halo = tuple(math.ceil(3 * expand / size) + 1 for size in sizes)
+    window = zip(tile_sides, halo, frame.shape, strict=True)
+    if not _is_affordable(frame, tuple((0, min(side + 2 * by, n)) for side, by, n in window)):
+        raise ValueError(f"expand is too wide, at {expand:g}, for an image that goes in tiles")
+    in_tile = partial(_rings_in_tile, frame, objects, expand, halo)
+    return map_boxes(in_tile, tiling, resources.checkpoint)
 
 
-def _grown(
-    reach: float | None, scaling: Any, frame: Picture, objects: Array, body: Array | None = None
+def _rings_in_tile(
+    frame: Picture, objects: Any, expand: float, halo: tuple[int, ...], tile: "Box"
 ) -> Array:
-    if body is None:
-        return core.grow(objects, distance=reach, mask=frame.mask, spacing=frame.spacing)
+    from ..tiled.layout import widened, within
+    from ..tiled.reading import read_box
+
+    window = widened(tile, halo, frame.shape)
+    cells = _rings(tiles.crop(frame, window), read_box(objects, window), expand)
+    return cells[within(tile, window)]
+
+
+def _bodies_in_tile(
+    frame: Picture, objects: Any, body: Any, scaling: Any, halo: tuple[int, ...], tile: "Box"
+) -> Array:
+    """A tile's cells, grown in a window that widens until nothing outside it matters.
+
+    A rival stands for all objects outside: it grows from the sides of the window. Where it does
+    not reach the tile, none of them would.
+    """
+    from ..tiled.layout import widened, within
+    from ..tiled.reading import read_box
+
+    while True:
+        window = widened(tile, halo, frame.shape)
+        seeds, in_body = read_box(objects, window).astype(np.int64), read_box(body, window) != 0
+        rival = seeds.max() + 1
+        halo = tuple(math.ceil(_WIDENING * by) for by in halo)
+        if _is_affordable(frame, widened(tile, halo, frame.shape)):
+            seeds[_cut_sides(window, frame.shape) & in_body & (seeds == 0)] = rival
+        part = tiles.crop(frame, window).loaded()
+        cells = _bodies(part, seeds, in_body, scaling)[within(tile, window)]
+        if not (cells == rival).any():
+            return cells
+
+
+def _rings(frame: Picture, objects: Array, expand: float | None) -> Array:
+    return core.grow(objects, distance=expand, mask=frame.mask, spacing=frame.spacing)
+
+
+def _bodies(frame: Picture, objects: Array, body: Array, scaling: Any = None) -> Array:
+    mask = (body != 0) | (objects != 0)
     return core.grow(
-        objects, frame.pixels, reach, body | (objects != 0), frame.spacing,
-        channel_axis=-1, scaling=scaling,
-    )  # fmt: skip
+        objects, frame.pixels, mask=mask, spacing=frame.spacing, channel_axis=-1, scaling=scaling
+    )
+
+
+def _is_affordable(frame: Picture, window: "Box") -> bool:
+    part = tiles.crop(frame, window)
+    return math.prod(part.shape) <= _LARGEST_WINDOW * tiles.TILE_PIXELS and fits(part, _SCRATCH)
+
+
+def _cut_sides(window: "Box", shape: tuple[int, ...]) -> Array:
+    """The pixels of a window next to which the frame goes on."""
+    sides = np.zeros([stop - start for start, stop in window], bool)
+    for axis, (start, stop) in enumerate(window):
+        along = np.moveaxis(sides, axis, 0)
+        along[0] |= start > 0
+        along[-1] |= stop < shape[axis]
+    return sides

@@ -56,6 +56,18 @@ def map_tiles(
     return lazy_labels(graph, blocks, tiling)
 
 
+def map_boxes(
+    function: Callable[[Box], Array], tiling: Tiling, checkpoint: Path | None = None
+) -> da.Array:
+    """Like `map_tiles`, for a function that reads as much around a tile's box as it needs."""
+    graph, blocks = TaskGraph(), {}
+    graph.folder = run_folder(checkpoint, tiling.chunks)
+    for number, (at, box) in enumerate(tiling.boxes().items()):
+        runs = graph.keep(f"box-{number}", _apply_to_box, function, box)
+        blocks[at] = graph.add(assemble, box, [runs])
+    return lazy_labels(graph, blocks, tiling)
+
+
 def lazy_labels(graph: TaskGraph, blocks: Mapping[Index, TaskRef], tiling: Tiling) -> da.Array:
     """The array whose tiles these tasks give."""
     name = f"labels-{uuid.uuid4().hex}"
@@ -90,6 +102,10 @@ def _apply(
     function: Callable[[Pixels], Array], core: Box, window: Box, margins: list[Margin]
 ) -> Entry:
     return pack(function(window_pixels(window, margins))[within(core, window)], core).as_entry()
+
+
+def _apply_to_box(function: Callable[[Box], Array], box: Box) -> Entry:
+    return pack(function(box), box).as_entry()
 
 
 def _shifted(box: Box, halo: tuple[int, ...], shape: tuple[int, ...]) -> Box:
