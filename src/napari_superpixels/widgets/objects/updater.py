@@ -10,8 +10,8 @@ from ...core.progress import Progress
 from ...pipeline import Picture
 from ...project import AnnotatedImage, Answer, Project
 from ..common import BackgroundTask
+from ..common.compiling import prepare_drawing
 from ..layers.live import EditWatcher
-from ..layers.looks import warm_up
 from .work_layers import SCRIBBLES, UNSURE
 from .workspace import Workspace
 
@@ -67,14 +67,14 @@ class Updater:
             self._frame = frame
 
             def answers(progress: Progress) -> Iterator[Answer]:
-                warm_up()
+                prepare_drawing()
                 try:
                     yield from project.answers(annotated, frame, progress)
                 except ValueError as error:
                     raise _explained(error, project, annotated) from error
 
             def get_ready(progress: Progress) -> None:
-                warm_up()
+                prepare_drawing()
                 project.get_ready(annotated, frame, progress)
 
             if len(project.taught_values()) > 1:
