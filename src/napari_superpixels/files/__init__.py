@@ -2,12 +2,11 @@
 
 from .atomic import atomic_output, check_output
 from .formats import image_stem, is_image, list_images, source_files
-from .image_file import ImageFile
 from .labels import check_labels_output, write_labels
 from .outlines import write_outlines
-from .read import read_image, read_raw
+from .read import ImageFile, read_image, read_raw
 from .table import write_csv
-from .writers.label_group import is_label_slot
+from .writers.ome_zarr import is_label_slot
 
 __all__ = [
     "ImageFile",

@@ -88,7 +88,8 @@ def array_entries(arrays: Mapping[str, Any]) -> dict[str, bytes]:
     """What `Archive.array` reads."""
     entries = {}
     for name, array in arrays.items():
-        np.save(data := io.BytesIO(), np.ascontiguousarray(array), allow_pickle=False)
+        data = io.BytesIO()
+        np.save(data, np.ascontiguousarray(array), allow_pickle=False)
         entries[f"{name}.npy"] = data.getvalue()
     return entries
 
@@ -97,7 +98,8 @@ def zipped(entries: Mapping[str, bytes], most_bytes: int = MOST_BYTES) -> bytes:
     """The zip of these entries. It holds no date, so the same entries give the same bytes."""
     if sum(map(len, entries.values())) > most_bytes:
         raise ValueError(f"there is too much to keep in one file: over {most_bytes >> 20} MB")
-    with zipfile.ZipFile(data := io.BytesIO(), "w") as file:
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as file:
         for name, content in entries.items():
             method = zipfile.ZIP_STORED if content.startswith(b"PK") else zipfile.ZIP_DEFLATED
             file.writestr(zipfile.ZipInfo(name), content, method, compresslevel=1)

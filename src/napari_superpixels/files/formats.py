@@ -153,13 +153,13 @@ def list_images(folder: StrPath) -> list[Path]:
     folder = Path(folder)
     if folder.is_dir() and is_image(folder):
         return [folder]
-    found, seen = [], set()
+    found, in_a_set = [], set()
     for path in sorted(folder.iterdir(), key=natural_order):
-        if path.name.startswith(".") or path in seen or not is_image(path):
+        if path.name.startswith(".") or path in in_a_set or not is_image(path):
             continue
         parts = source_files(path) if format_of(path) in (TIFF, COMPANION) else []
         found.append(next((part for part in parts if format_of(part) is COMPANION), path))
-        seen.update(parts)
+        in_a_set.update(parts)
     return found
 
 

@@ -18,8 +18,8 @@ from .raw import RawImage
 from .read import read_raw
 from .record import KEY, make_record
 from .units import time_step_of, unit_symbol
-from .writers.label_group import is_label_slot, listed
-from .writers.metadata import Metadata
+from .writers.ome_zarr import is_label_slot, listed
+from .writers.placement import Metadata
 from .writers.stream import FrameStream
 
 _ZARR_METADATA = {"zarr.json", ".zgroup", ".zattrs"}
@@ -125,7 +125,8 @@ def write_labels(
 
 def _label_axes(labels: Any, axes: str | None) -> str:
     shape = tuple(labels.shape)
-    if not 2 + isinstance(labels, FrameStream) <= len(shape) <= 4 or not math.prod(shape):
+    fewest_axes = 3 if isinstance(labels, FrameStream) else 2
+    if not fewest_axes <= len(shape) <= 4 or not math.prod(shape):
         raise ValueError(f"labels must be an image, a volume or frames of them, not shape {shape}")
     is_movie = isinstance(labels, FrameStream) and len(shape) == 3
     return check_label_axes(axes or ("TYX" if is_movie else None), shape)

@@ -11,8 +11,8 @@ from PIL.PngImagePlugin import PngInfo
 from .atomic import StrPath, atomic_output
 from .axes import check_axes, is_colour
 from .formats import PICTURE_SUFFIXES
-from .image_file import ImageFile
 from .raw import RawImage
+from .read import ImageFile
 from .record import KEY
 
 MAX_SIDE = 4096

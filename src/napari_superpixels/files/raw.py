@@ -39,7 +39,7 @@ class RawImage:
     def origin(self, axes: Sequence[int], unit: str | None) -> tuple[float, ...] | None:
         """The first pixel's centre along these axes, in that unit; None if it is all 0."""
         stated = [(self.origins.get(i, 0.0), self.lengths.get(i, (1, None))[1]) for i in axes]
-        origin = tuple(in_unit(value, own, unit) or 0.0 for value, own in stated)
+        origin = tuple(in_unit(value, stated_unit, unit) or 0.0 for value, stated_unit in stated)
         return origin if any(origin) else None
 
 

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from .migrations import RECORD_VERSION, upgrade_record
+
 KEY = "napari-superpixels"
-FORMAT_VERSION = 2
 
 
 def make_record(options: Mapping[str, Any] | None, unit: str | None) -> dict[str, Any]:
     """The record for these options, in plain JSON types."""
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": RECORD_VERSION,
         "software_version": version(KEY),
         "unit": unit,  # the formats' own fields take only the units that they list
         "options": plain(options or {}),
@@ -29,13 +30,7 @@ def find_record(holder: Mapping[str, Any] | str | None) -> dict[str, Any] | None
         holder = json.loads(holder) if holder.startswith(f'{{"{KEY}"') else None
     if not isinstance(holder, Mapping) or KEY not in holder:
         return None
-    record = holder[KEY]
-    if record["format_version"] > FORMAT_VERSION:
-        raise ValueError(
-            f"it has format version {record['format_version']}, and this {KEY} reads up to "
-            f"{FORMAT_VERSION}; upgrade {KEY}"
-        )
-    return record
+    return upgrade_record(holder[KEY])
 
 
 def plain(value: Any, name: str = "options") -> Any:

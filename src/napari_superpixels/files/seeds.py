@@ -51,14 +51,14 @@ class Seeds(NamedTuple):
             )
         if self.unit is None or (self.unit == "unknown" and spacing is None):
             return points
-        ours, theirs = unit_symbol(unit), unit_symbol(self.unit)
-        convertible = ours in UNITS and theirs in UNITS
-        if spacing is None or not (convertible or theirs in (ours, "unknown")):
+        image_unit, seed_unit = unit_symbol(unit), unit_symbol(self.unit)
+        convertible = image_unit in UNITS and seed_unit in UNITS
+        if spacing is None or not (convertible or seed_unit in (image_unit, "unknown")):
             raise ValueError(
                 f"the seeds are in {self.unit}, but the image has no pixel size in such a unit; "
                 "give its pixel size and unit, or seeds in pixels"
             )
-        factor = UNITS[str(theirs)][1] / UNITS[str(ours)][1] if convertible else 1
+        factor = UNITS[str(seed_unit)][1] / UNITS[str(image_unit)][1] if convertible else 1
         scaled = points * factor / np.asarray(spacing)
         if self.by_slice and len(shape) == 3:
             scaled[:, 0] = points[:, 0]

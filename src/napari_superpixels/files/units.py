@@ -56,19 +56,21 @@ def common_spacing(
 ) -> tuple[tuple[float, ...] | None, str | None]:
     """The sizes in the last one's unit, and that unit; (None, None) unless all are known."""
     known = [
-        (float(each[0]), unit_symbol(each[1]) or default_unit)
-        for each in lengths
-        if each and each[0]
+        (float(length[0]), unit_symbol(length[1]) or default_unit)
+        for length in lengths
+        if length and length[0]
     ]
     if len(known) < len(lengths) or not all(0 < size < math.inf for size, _ in known):
         return None, None
     unit = known[-1][1]
-    if all(own == unit for _, own in known):
+    if all(stated == unit for _, stated in known):
         spacing = tuple(size for size, _ in known)
         return (None, None) if unit is None and set(spacing) == {1} else (spacing, unit)
-    if not all(own in UNITS for _, own in known):
+    if not all(stated in UNITS for _, stated in known):
         return None, None
-    return tuple(size * (UNITS[str(own)][1] / UNITS[str(unit)][1]) for size, own in known), unit
+    return tuple(
+        size * (UNITS[str(stated)][1] / UNITS[str(unit)][1]) for size, stated in known
+    ), unit
 
 
 def in_unit(value: float, unit: object, wanted: object) -> float | None:

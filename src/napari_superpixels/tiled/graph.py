@@ -50,8 +50,10 @@ class TaskGraph:
         if not is_whole(path):
             return self._add(Saving(function, path), arguments)
         # Waiting for the entries that this one was made from keeps few in memory at a time.
-        sources = (each for each in flatten(list(arguments)) if isinstance(each, TaskRef))
-        task = self.add(load, path, *(each for each in sources if each.key in self._loaded))
+        sources = (
+            argument for argument in flatten(list(arguments)) if isinstance(argument, TaskRef)
+        )
+        task = self.add(load, path, *(source for source in sources if source.key in self._loaded))
         self._loaded.add(task.key)
         return task
 
@@ -62,18 +64,18 @@ class TaskGraph:
 
     def copy(self, arrays: Iterable[Any]) -> list[list[TaskRef]]:
         """Like `adopt` for each array, but under new keys, so that no other graph shares them."""
-        own = TaskGraph()
-        blocks = [own.adopt(array) for array in optimize(*arrays)]
-        movable = (key for key, task in own.tasks.items() if isinstance(task, Task | Alias))
+        originals = TaskGraph()
+        blocks = [originals.adopt(array) for array in optimize(*arrays)]
+        movable = (key for key, task in originals.tasks.items() if isinstance(task, Task | Alias))
         new = {key: (f"read-{self._token}", len(self.tasks) + i) for i, key in enumerate(movable)}
-        for key, task in own.tasks.items():
+        for key, task in originals.tasks.items():
             moved = task.substitute(new, key=new[key]) if key in new else task
             self.tasks[new.get(key, key)] = moved
-        return [[TaskRef(new.get(each.key, each.key)) for each in refs] for refs in blocks]
+        return [[TaskRef(new.get(task.key, task.key)) for task in refs] for refs in blocks]
 
     def take(self, other: "TaskGraph", wanted: Iterable[TaskRef]) -> None:
         """Take in some tasks of another graph, with all that they need."""
-        keys = [each.key for each in wanted]
+        keys = [task.key for task in wanted]
         while keys:
             if (key := keys.pop()) not in self.tasks:
                 self.tasks[key] = other.tasks[key]
@@ -82,6 +84,8 @@ class TaskGraph:
     def _add(self, function: Callable[..., Any], arguments: Iterable[Any]) -> TaskRef:
         label = getattr(getattr(function, "function", function), "__name__", "task")
         key = (f"{label.strip('_')}-{self._token}", len(self.tasks))
-        nested = (List(*each) if isinstance(each, list) else each for each in arguments)
+        nested = (
+            List(*argument) if isinstance(argument, list) else argument for argument in arguments
+        )
         self.tasks[key] = Task(key, function, *nested)
         return TaskRef(key)

@@ -88,8 +88,8 @@ def window_pixels(window: Box, margins: list[Margin]) -> Pixels:
     pixels = {}
     for name, sample in margins[0].pixels.items():
         pixels[name] = np.zeros(extent(window) + sample.shape[len(window) :], sample.dtype)
-        for each in margins:
-            pixels[name][within(each.box, window)] = np.ma.filled(each.pixels[name], 0)
+        for part in margins:
+            pixels[name][within(part.box, window)] = np.ma.filled(part.pixels[name], 0)
     return pixels
 
 
@@ -116,7 +116,7 @@ def _shifted(box: Box, halo: tuple[int, ...], shape: tuple[int, ...]) -> Box:
 def _under(box: Box, tiling: Tiling) -> Iterator[Index]:
     """The tiles that a box overlaps. All but the last along an axis are of one size."""
     spans = (
-        range(min(start // own[0], len(own) - 1), min((stop - 1) // own[0] + 1, len(own)))
-        for (start, stop), own in zip(box, tiling.chunks, strict=True)
+        range(min(start // sides[0], len(sides) - 1), min((stop - 1) // sides[0] + 1, len(sides)))
+        for (start, stop), sides in zip(box, tiling.chunks, strict=True)
     )
     return product(*spans)

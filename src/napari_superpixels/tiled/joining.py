@@ -128,8 +128,8 @@ def _objects_in_tile(
     def face(axis: int, side: int) -> Array:
         inner = (key[axis].start, key[axis].stop - 1)[side]
         outer = np.clip(inner + (-1, 1)[side], 0, objects.shape[axis] - 1)
-        own, other = (objects[(*key[:axis], at, *key[axis + 1 :])] for at in (inner, outer))
-        return np.where(own == other, -numbers[own], numbers[own])
+        inside, beyond = (objects[(*key[:axis], at, *key[axis + 1 :])] for at in (inner, outer))
+        return np.where(inside == beyond, -numbers[inside], numbers[inside])
 
     return (
         runs.renumbered(numbers).as_entry() | {"sizes": sizes[sizes > 0]} | _faces(len(box), face)

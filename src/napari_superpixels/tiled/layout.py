@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations, pairwise, product
+from itertools import chain, combinations, pairwise, product
 from typing import Any
 
 import numpy as np
@@ -73,7 +73,7 @@ class Tiling:
         """
         boxes, ndim = self.boxes(), len(self.chunks)
         reach = {at: widening * _REACH * self.pitch(n) for at, n in sizes.items()}
-        for axes in (each for n in range(ndim) for each in combinations(range(ndim), n + 1)):
+        for axes in chain.from_iterable(combinations(range(ndim), n + 1) for n in range(ndim)):
             firsts = np.ndindex(*(n - (i in axes) for i, n in enumerate(self.counts)))
             # Neighbours may overlap. Taking every other one first keeps the waits short.
             for first in sorted(firsts, key=lambda at: [at[i] % 2 for i in axes]):

@@ -67,15 +67,17 @@ def count_values(labels: Array, channels: Mapping[str, Array], ranges: Ranges) -
         values, starts, stops = regions.grouped(channels[name])
         for key in (key for key in ranges if key[0] == name):
             row = rows[key[1]]
-            own = np.sort(values[starts[row] : stops[row]])
-            counted[key] = _binned(Bins(own, own, np.ones(len(own), np.int64)), *ranges[key])
+            ascending = np.sort(values[starts[row] : stops[row]])
+            counted[key] = _binned(
+                Bins(ascending, ascending, np.ones(len(ascending), np.int64)), *ranges[key]
+            )
     return counted
 
 
 def _narrow(wanted: dict[int, Ranges], recount: Recount) -> Ranges:
     """One round. A region's bins are held only until its last tile is in."""
-    ranges = {key: ends for each in wanted.values() for key, ends in each.items()}
-    waiting = Counter(key for each in wanted.values() for key in each)
+    ranges = {key: ends for in_tile in wanted.values() for key, ends in in_tile.items()}
+    waiting = Counter(key for in_tile in wanted.values() for key in in_tile)
     held: Counted = {}
 
     def receive(counted: Counted) -> None:

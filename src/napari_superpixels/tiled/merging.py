@@ -97,12 +97,12 @@ def merge(
 
     A join costs the rise in n log σ² of the features, and in the squared distances from the centre.
     """
-    known = [each for each in moments if each is not None]
-    sums = np.zeros((max(each.ids.max() for each in known), known[0].sums.shape[1]))
-    for each in known:
-        sums[each.ids - 1] = each.sums
+    known = [part for part in moments if part is not None]
+    sums = np.zeros((max(part.ids.max() for part in known), known[0].sums.shape[1]))
+    for part in known:
+        sums[part.ids - 1] = part.sums
     sums[:, 1 : 1 + len(position_weights)] *= position_weights
-    edges = _distinct([each._replace(pairs=each.pairs - 1) for each in borders])
+    edges = _distinct([border._replace(pairs=border.pairs - 1) for border in borders])
     groups, rng = np.arange(len(sums)), np.random.default_rng(0)
     while len(sums) > count and edges.pairs.size:
         joins = _cheapest_joins(sums, len(position_weights), edges, rng)
@@ -117,7 +117,7 @@ def merge(
 def _cheapest_joins(sums: Array, ndim: int, edges: TileContacts, rng: np.random.Generator) -> Array:
     """Each region's cheapest pair, in order of cost. They hold no cycle."""
     one, other = sums[edges.pairs]
-    centres = [each[:, 1 : 1 + ndim] / each[:, :1] for each in (one, other)]
+    centres = [region[:, 1 : 1 + ndim] / region[:, :1] for region in (one, other)]
     gaps = ((centres[0] - centres[1]) ** 2).sum(axis=1)
     gaps += _BOUNDARY_TOLL * edges.strengths / edges.lengths
     costs = gaps / (1 / one[:, 0] + 1 / other[:, 0])
@@ -140,7 +140,7 @@ def _energies(sums: Array, ndim: int) -> Array:
 
 def _distinct(parts: list[TileContacts]) -> TileContacts:
     """Each pair of different regions once, with its totals."""
-    pairs, *columns = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+    pairs, *columns = (np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
     low, high = pairs.min(axis=0).astype(np.int64), pairs.max(axis=0)
     apart = low != high
     codes, which = np.unique((low << 32 | high)[apart], return_inverse=True)

@@ -40,10 +40,10 @@ def cut_into_tiles(
         chunks = [sides[n.start : n.stop] for sides, n in zip(layout.chunks, panel, strict=True)]
         parts = [array[box].rechunk((*chunks, -1), **_RECHUNK) for array in lazy.values()]
         source = TaskGraph()
-        blocks = source.copy(parts) if len(panels) > 1 else [source.adopt(each) for each in parts]
-        for tile, *own in zip(product(*panel), *blocks, strict=True):
-            graph.take(source, own)
-            tiles[tile] = graph.add(_gather, list(lazy), *own)
+        blocks = source.copy(parts) if len(panels) > 1 else [source.adopt(part) for part in parts]
+        for tile, *tile_blocks in zip(product(*panel), *blocks, strict=True):
+            graph.take(source, tile_blocks)
+            tiles[tile] = graph.add(_gather, list(lazy), *tile_blocks)
     return tiles
 
 
@@ -64,13 +64,13 @@ def _panel_sides(arrays: list[da.Array], layout: Tiling) -> list[list[range]]:
     allowed: float = _WAITING_BYTES
     for array in arrays:
         cuts = zip(array.chunks, layout.chunks, strict=False)
-        if any(not set(np.cumsum(own)) >= set(np.cumsum(tiles)) for own, tiles in cuts):
+        if any(not set(np.cumsum(stored)) >= set(np.cumsum(tiles)) for stored, tiles in cuts):
             pixel_bytes += array.itemsize * array.shape[-1]
             depth = max(depth, array.chunksize[0])
             allowed = max(allowed, 2 * array.itemsize * math.prod(array.chunksize))
     counts = list(layout.counts[1:])
     while max(counts) > 1:
-        sides = [n * each[0] for n, each in zip(counts, layout.chunks[1:], strict=True)]
+        sides = [n * lengths[0] for n, lengths in zip(counts, layout.chunks[1:], strict=True)]
         if pixel_bytes * depth * math.prod(sides) <= allowed:
             break
         # A cut costs the chunks that lie across it, so cut where they are shortest.

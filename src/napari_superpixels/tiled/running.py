@@ -100,7 +100,7 @@ def _run_on_threads(
 
     affordable = max(1, int(min(all_cores(), memory_limit() / _BYTES_PER_THREAD / 2)))
     threads = workers or dask.config.get("num_workers", None) or affordable
-    handed = [graph.add(hand_over, number, each).key for number, each in enumerate(tasks)]
+    handed = [graph.add(hand_over, number, task).key for number, task in enumerate(tasks)]
     needed, finished = cull(graph.tasks, handed)[0], itertools.count(1)
     # With a pool of its own, a cancelled run waits for the tasks that have started.
     with scratch.for_threads(threads), ThreadPoolExecutor(threads) as pool:
@@ -116,7 +116,7 @@ def _run_on_cluster(
     receive: Callable[[int, Any], object],
     progress: Progress,
 ) -> None:
-    keys = [each.key for each in tasks]
+    keys = [task.key for task in tasks]
     needed = cull(graph.tasks, keys)[0]
     paths = _checkpoint_from_here(client, needed)
     keys = [*keys, *(paths.keys() - set(keys))]

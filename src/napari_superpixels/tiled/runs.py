@@ -7,12 +7,11 @@ import numpy as np
 
 from ..core.grid import scratch
 from ..core.grid.jit import kernel
-from ..core.grid.lanes import LANES, list_where, load, spread, store
+from ..core.grid.lanes import LANES, spread, store
+from ..core.labels import run_starts
 from ..core.typing import Array
 from .checkpoint import Entry
 from .layout import Box, extent, overlap
-
-_LONGEST = 2**16 - 1
 
 
 class Runs(NamedTuple):
@@ -20,7 +19,7 @@ class Runs(NamedTuple):
 
     box: Box
     ids: Array  # int32
-    lengths: Array  # uint16
+    lengths: Array  # of the least type that holds a whole row
 
     @classmethod
     def of(cls, entry: Entry) -> "Runs":
@@ -43,13 +42,9 @@ class Runs(NamedTuple):
 
 def pack(labels: Array, box: Box) -> Runs:
     """The runs of the labels that fill a box."""
-    rows = np.require(labels, np.int32, ["C", "W"]).reshape(-1, labels.shape[-1])
-    if not rows.size:
-        return Runs(box, np.empty(0, np.int32), np.empty(0, np.uint16))
-    # Room for a run at each pixel costs nothing until it is written to.
-    ids, lengths = np.empty(rows.size, np.int32), np.empty(rows.size, np.uint16)
-    count = _pack(rows, np.empty(_LONGEST + 2 * LANES, np.int32), ids, lengths)
-    return Runs(box, ids[:count].copy(), lengths[:count].copy())
+    starts = run_starts(labels)
+    lengths = np.diff(starts, append=labels.size).astype(np.min_scalar_type(labels.shape[-1]))
+    return Runs(box, labels.take(starts).astype(np.int32), lengths)
 
 
 def paint(box: Box, layers: Iterable[Runs]) -> Array:
@@ -58,35 +53,15 @@ def paint(box: Box, layers: Iterable[Runs]) -> Array:
     flat = (1,) * (3 - len(box))
     for layer in layers:
         if overlap(box, layer.box):
-            offsets = [own - start for (own, _), (start, _) in zip(layer.box, box, strict=True)]
+            offsets = [first - start for (first, _), (start, _) in zip(layer.box, box, strict=True)]
             _paint(
                 np.require(layer.ids, np.int32, ["C", "W"]),
-                np.require(layer.lengths, np.uint16, ["C", "W"]),
+                np.require(layer.lengths, np.int32, ["C", "W"]),
                 flat + extent(layer.box),
                 (0,) * len(flat) + tuple(offsets),
                 labels.reshape(flat + labels.shape),
             )
     return labels
-
-
-@kernel
-def _pack(rows: Array, stops: Array, ids: Array, lengths: Array) -> int:
-    count = 0
-    for y in range(len(rows)):
-        for first in range(0, rows.shape[1], _LONGEST):
-            row = rows[y, first : first + _LONGEST]
-            runs, x = 0, 1
-            while x + LANES <= len(row):
-                runs = list_where(load(row, x) != load(row, x - 1), x, stops, runs)
-                x += LANES
-            for last in range(x, len(row)):
-                stops[runs] = last
-                runs += row[last] != row[last - 1]
-            stops[runs], start = len(row), 0
-            for run in range(runs + 1):
-                ids[count], lengths[count] = row[start], stops[run] - start
-                start, count = stops[run], count + 1
-    return count
 
 
 @kernel
@@ -97,10 +72,10 @@ def _paint(
     depth, height, width = labels.shape
     for z in range(offsets[0], min(offsets[0] + shape[0], depth)):
         for y in range(offsets[1], offsets[1] + shape[1]):
-            x, seen = offsets[2], z >= 0 and 0 <= y < height
+            x, is_inside = offsets[2], z >= 0 and 0 <= y < height
             while x < offsets[2] + shape[2]:
                 stop, label = x + int(lengths[run]), ids[run]
-                if seen and label and stop > 0:
+                if is_inside and label and stop > 0:
                     for at in range(max(x, 0), min(stop, width), LANES):
                         store(labels[z, y], at, spread(label), min(stop, width) - at)
                 x, run = stop, run + 1

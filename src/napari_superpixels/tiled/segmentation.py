@@ -117,7 +117,8 @@ def _check_call(
     """Fix the options for all tiles, and have the method check them on a few blank pixels."""
     if options.pop("seeds", None) is not None:
         raise ValueError("seeds cannot be kept from tile to tile: give n_segments instead")
-    if isinstance(rng := options.get("rng", 0), np.random.Generator) or rng is None:
+    rng = options.get("rng", 0)
+    if isinstance(rng, np.random.Generator) or rng is None:
         # A tile that is computed again, after a worker is lost, must come out the same.
         options["rng"] = int(np.random.default_rng(rng).integers(2**31))
     image = arrays["image"]
@@ -156,9 +157,9 @@ def _labels(
         following = [runs.get((*at[:i], at[i] + 1, *at[i + 1 :])) for i in range(len(at))]
         with_map = tiles[at] if call.boundary_scale else None
         borders.append(graph.add(merging.contacts, runs[at], following, with_map, call))
-    moments = [graph.add(merging.Moments.of, each) for each in made]
+    moments = [graph.add(merging.Moments.of, entry) for entry in made]
     new_ids = graph.add(merging.merge, moments, borders, count, weight * np.array(layout.spacing))
-    return {at: graph.add(_renumber, each, new_ids) for at, each in runs.items()}
+    return {at: graph.add(_renumber, tile_runs, new_ids) for at, tile_runs in runs.items()}
 
 
 def _renumber(runs: Runs, new_ids: Array) -> Array:

@@ -68,11 +68,11 @@ def find_shares(
 
     tasks = [graph.add(survey.look, tiles[at], numbers[at], patches, first) for at in boxes]
     looks = gather(graph, tasks, stage(report, 0.05, 0.9), workers)
-    pixels = [(each["checksums"], each["sizes"]) for each in looks]  # an edit starts a new run
+    pixels = [(look["checksums"], look["sizes"]) for look in looks]  # an edit starts a new run
     graph.folder = run_folder(checkpoint, _identity(call), n_segments, layout.chunks, pixels)
     if (gauge := _gauge(looks, 1, layout, call, n_segments)) is None:
         return None
-    usable = np.array([each["sizes"].sum() for each in looks])
+    usable = np.array([look["sizes"].sum() for look in looks])
     weights = usable.astype(float)
     if by_content:
         busy = {at: number for at, number in numbers.items() if usable[number]}
@@ -83,12 +83,12 @@ def find_shares(
                 for at, number in busy.items()
             ]
             contents = gather(graph, tasks, stage(report, 0.9, 1), workers)
-        weights[usable > 0] = [each["content"] for each in contents]
+        weights[usable > 0] = [look["content"] for look in contents]
 
     islands = island_sizes(looks, layout)
     count = region_count(n_segments, islands)
     cells = _cells(layout, usable.sum(), n_segments)
-    regions = _regions([each["sizes"] for each in looks], weights, islands, n_segments, cells)
+    regions = _regions([look["sizes"] for look in looks], weights, islands, n_segments, cells)
     call = replace(gauge.call, boundary_scale=survey.boundary_scale(looks))
     return Shares(call, regions.reshape(layout.counts), usable.reshape(layout.counts), count)
 
@@ -126,7 +126,7 @@ def _gauge(
     looks: list[Entry], whole: float, layout: Tiling, call: Call, n_segments: int
 ) -> Gauge | None:
     """What follows from some tiles, where the image is `whole` times as large as they are."""
-    usable = whole * sum(int(each["sizes"].sum()) for each in looks)
+    usable = whole * sum(int(look["sizes"].sum()) for look in looks)
     if not usable:
         return None
     if call.options.get("scaling") is None:
@@ -150,10 +150,10 @@ def _regions(
     pieces: list[Array], weights: Array, islands: Array, n_segments: int, cells: int
 ) -> Array:
     """Each tile's count: an id for each of its small pieces, and a share of the rest."""
-    homes = np.repeat(np.arange(len(pieces)), [len(each) for each in pieces])
+    homes = np.repeat(np.arange(len(pieces)), [len(sizes) for sizes in pieces])
     sizes = np.concatenate(pieces)
     small = is_speck(cells, sizes)
-    fixed, least = (np.bincount(homes[each], minlength=len(pieces)) for each in (small, ~small))
+    fixed, least = (np.bincount(homes[chosen], minlength=len(pieces)) for chosen in (small, ~small))
     most = np.bincount(homes[~small], sizes[~small], len(pieces)).astype(np.int64)
 
     total = region_count(n_segments, islands) + cells - n_segments

@@ -22,7 +22,7 @@ from .merging import measure
 from .runs import pack
 
 
-class Step(NamedTuple):
+class Settings(NamedTuple):
     """What is the same for all tiles and windows."""
 
     call: Call
@@ -43,7 +43,7 @@ def stitch(
 
     Each gives an entry with the `Runs` of the regions that it made, and any `Moments` of them.
     """
-    step = Step(call, layout.shape, measured)
+    settings = Settings(call, layout.shape, measured)
     boxes = layout.boxes()
     # On an empty 2-D background the adaptive method's regions are far larger than the average.
     uneven = call.method is adaptive and dimensions(layout.shape) == 2
@@ -61,7 +61,7 @@ def stitch(
     in_order = []
     for number, (tile, box) in enumerate(boxes.items()):
         if count := int(regions[tile]):
-            arguments = step, tiles[tile], box, int(last_ids[tile]) - count + 1, count
+            arguments = settings, tiles[tile], box, int(last_ids[tile]) - count + 1, count
             layers[tile].append(graph.keep(f"tile-{number}", _segment_tile, *arguments))
             in_order.append(layers[tile][0])
 
@@ -69,11 +69,11 @@ def stitch(
     for window in windows:
         near = {other for tile in window.tiles for other in around[tile] if other in done}
         earlier = sorted((w for w in near if overlap(w.box, window.box)), key=turns.__getitem__)
-        crossed = {axis for each in (window, *earlier) for axis in each.across}
+        crossed = {axis for other in (window, *earlier) for axis in other.across}
         done[window] = graph.keep(
             f"window-{turns[window]}",
             _segment_window,
-            step,
+            settings,
             window.box,
             sorted(crossed),
             # Handing on only the margins lets go of a tile's pixels, yet reads them just once.
@@ -85,33 +85,33 @@ def stitch(
     return layers, [*in_order, *done.values()]
 
 
-def _segment_tile(step: Step, pixels: Pixels, box: Box, first_id: int, count: int) -> Entry:
-    return _segment(step, pixels, box, np.arange(first_id, first_id + count))
+def _segment_tile(settings: Settings, pixels: Pixels, box: Box, first_id: int, count: int) -> Entry:
+    return _segment(settings, pixels, box, np.arange(first_id, first_id + count))
 
 
 def _segment_window(
-    step: Step, box: Box, crossed: list[int], margins: list[Margin], layers: list[Entry]
+    settings: Settings, box: Box, crossed: list[int], margins: list[Margin], layers: list[Entry]
 ) -> Entry:
     labels = assemble(box, layers)
     runs = pack(labels, box)
-    free = ~np.isin(runs.ids, _held(labels, box, crossed, step.shape))
+    free = ~np.isin(runs.ids, _held(labels, box, crossed, settings.shape))
     ids = np.unique(runs.ids[free])
     if len(ids) < 2:
         return runs.as_entry()
     released = np.repeat(free, runs.lengths).reshape(labels.shape)
-    return _segment(step, window_pixels(box, margins) | {"mask": released}, box, ids)
+    return _segment(settings, window_pixels(box, margins) | {"mask": released}, box, ids)
 
 
-def _segment(step: Step, pixels: Pixels, box: Box, ids: Array) -> Entry:
+def _segment(settings: Settings, pixels: Pixels, box: Box, ids: Array) -> Entry:
     """Exactly one region for each id."""
-    runs = pack(step.call(pixels, Exactly(len(ids))), box)
+    runs = pack(settings.call(pixels, Exactly(len(ids))), box)
     if runs.ids.max() != len(ids):
         raise ValueError(
             f"method made {runs.ids.max()} regions in a tile where {len(ids)} were due. It must "
             "make exactly n_segments, and the image must not change during the run"
         )
     ids = np.append(0, ids).astype(np.int32)
-    moments = measure(runs, ids, pixels, step.call).as_entry() if step.measured else {}
+    moments = measure(runs, ids, pixels, settings.call).as_entry() if settings.measured else {}
     return runs.renumbered(ids).as_entry() | moments
 
 

@@ -73,29 +73,33 @@ def look(pixels: Pixels, number: int, n_patches: int, gauge: Gauge | None) -> En
 
 def boundary_scale(looks: Sequence[Entry]) -> BoundaryScale | None:
     """One scale for the boundary map in all tiles, or None if they have none."""
-    seen = [each for each in looks if _SAMPLED[0] in each]
-    samples = [BoundarySample(*(each[name] for name in _SAMPLED)) for each in seen]
+    sampled = [entry for entry in looks if _SAMPLED[0] in entry]
+    samples = [BoundarySample(*(entry[name] for name in _SAMPLED)) for entry in sampled]
     return fit_boundary_scale(samples) if samples else None
 
 
 def mosaic(looks: Sequence[Entry]) -> Pixels:
     """One small image that stands for the whole, each tile by its usable pixels."""
-    seen = [each for each in looks if "image" in each]
-    usable = np.array([each["sizes"].sum() for each in seen], float)
-    drawn = len(seen[0]["image"]) - 1
+    sampled = [entry for entry in looks if "image" in entry]
+    usable = np.array([entry["sizes"].sum() for entry in sampled], float)
+    drawn = len(sampled[0]["image"]) - 1
     wanted = min(MOSAIC_PATCHES, drawn * usable.sum() / usable.max())
     shares = np.diff(np.rint(np.cumsum(usable) * wanted / usable.sum()), prepend=0).astype(int)
     rows = [np.arange(min(share, drawn)) for share in shares]
     # A few rare pixels cannot move a robust range, but they give one to a flat background.
-    varied = [i for i, each in enumerate(seen) if _is_varied(each)]
+    varied = [i for i, entry in enumerate(sampled) if _is_varied(entry)]
     for i in varied[:: max(1, math.ceil(len(varied) * 256 / wanted))]:
         rows[i] = np.append(rows[i], drawn)
     return {
         name: np.concatenate(
-            [patch for each, taken in zip(seen, rows, strict=True) for patch in each[name][taken]]
+            [
+                patch
+                for entry, taken in zip(sampled, rows, strict=True)
+                for patch in entry[name][taken]
+            ]
         )
         for name in _PATCHED
-        if name in seen[0]
+        if name in sampled[0]
     }
 
 
@@ -108,15 +112,15 @@ def content(pixels: Pixels, gauge: Gauge, usable: int) -> Entry:
     bands: list[slice] = [slice(None)]
     if height >= _FEWEST_BANDS * period and usable * 2 > math.prod(pixels["image"].shape[:-1]):
         bands = [slice(y, y + rows) for y in range((period - rows) // 2, height - rows, period)]
-    area, seen = 0.0, 0
+    area, counted = 0.0, 0
     for band in bands:
         key = (*[slice(None)] * (pixels["image"].ndim - 3), band)
         part = {name: pixels[name][key] for name in _PATCHED if name in pixels}
         inside = usable if len(bands) == 1 else _count_usable(part)
         count = max(round(inside / gauge.size), 1)
         area += float(content_density(part.pop("image"), count, **part, **options).sum())
-        seen += inside
-    return {"content": np.array(area * usable / seen if seen else usable, float)}
+        counted += inside
+    return {"content": np.array(area * usable / counted if counted else usable, float)}
 
 
 def are_alike(one: Gauge, other: Gauge, patches: Pixels) -> bool:

@@ -75,11 +75,13 @@ def region_table(
     def sum_tile(pixels: Pixels, box: Box) -> BlockSums:
         window = widened(box, reach, shape) if geometry else box
         near, channels = as_labels(read_box(labels, window), "labels"), channels_of(pixels)
-        own, around, unusable = near[within(box, window)], None, None
+        in_tile, around, unusable = near[within(box, window)], None, None
         if geometry:
             around = find_runs(near, _corner(window))
-            unusable = unusable_pixels(own.shape, channels, depth is not None, pixels.get("mask"))
-        return sum_block(spec, own, channels, unusable, corner=_corner(box), around=around)
+            unusable = unusable_pixels(
+                in_tile.shape, channels, depth is not None, pixels.get("mask")
+            )
+        return sum_block(spec, in_tile, channels, unusable, corner=_corner(box), around=around)
 
     def count_tile(pixels: Pixels, box: Box, ranges: Ranges) -> Counted:
         return count_values(as_labels(read_box(labels, box), "labels"), channels_of(pixels), ranges)
@@ -88,7 +90,7 @@ def region_table(
     reading = cut_into_tiles(graph, {"image": image, **arrays}, axis, layout)
     tiles = [(reading[at], box) for at, box in layout.boxes().items()]
     done = 0.5 if "median" in spec.statistics else 1
-    tasks = [graph.add(sum_tile, *each) for each in tiles]
+    tasks = [graph.add(sum_tile, *tile) for tile in tiles]
     blocks = gather(graph, tasks, stage(report, 0, done), workers)
 
     def recount(wanted: dict[int, Ranges], receive: Callable[[Counted], None]) -> None:

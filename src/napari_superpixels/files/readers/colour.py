@@ -65,7 +65,7 @@ def make_rgb(raw: RawImage) -> None:
     """Declare the channels colour, and make them the last axis."""
     at = raw.axes.index("C")
     raw.samples, raw.rgb, raw.axes = raw.data, True, raw.axes.replace("C", "") + "C"
-    raw.data, *raw.levels = (moved_last(each, at) for each in (raw.data, *raw.levels))
+    raw.data, *raw.levels = (moved_last(level, at) for level in (raw.data, *raw.levels))
     raw.lengths = {i - (i > at): length for i, length in raw.lengths.items()}
     raw.origins = {i - (i > at): origin for i, origin in raw.origins.items()}
 

@@ -13,9 +13,8 @@ from pylibCZIrw.czi import open_czi
 
 from ..lazy import Slices
 from ..raw import RawImage
-from .pixels import file_pixels
-from .planes import position_name, positions, read_planes
-from .series import SeriesKey, choose_series
+from .pixels import file_pixels, read_planes
+from .series import SeriesKey, choose_series, position_name, positions
 
 _DTYPES = {
     **dict.fromkeys(["Gray8", "Bgr24"], np.uint8),
@@ -44,26 +43,32 @@ def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     index, names = choose_series(given, series)
     scene, place = found[index]
     area = scenes[scene]
-    own = [kinds[place["C"]]] if "C" in place else list(kinds.values())
-    rgb, dtype = own[0].startswith("Bgr"), np.result_type(*(_DTYPES[kind] for kind in own))
+    pixel_types = [kinds[place["C"]]] if "C" in place else list(kinds.values())
+    rgb, dtype = (
+        pixel_types[0].startswith("Bgr"),
+        np.result_type(*(_DTYPES[kind] for kind in pixel_types)),
+    )
+    colours = [3] if rgb else []
 
     def level(step: int, lazy: bool | None) -> Any:
-        shape = [*(sizes[a] for a in axes), area.h // step, area.w // step, *[3] * rgb]
-        chunks = [*[1] * len(axes), _CHUNK_SIDE, _CHUNK_SIDE, *[3] * rgb]
+        shape = [*(sizes[a] for a in axes), area.h // step, area.w // step, *colours]
+        chunks = [*[1] * len(axes), _CHUNK_SIDE, _CHUNK_SIDE, *colours]
         where = {"scene": scene, "place": place, "corner": (area.y, area.x), "step": step}
         opener = partial(_open, axes=axes, dtype=dtype, **where)
         return file_pixels(path, opener, shape, dtype, chunks, lazy)
 
-    raw = RawImage(level(1, lazy), f"{axes}YX{'C' * rgb}", rgb=rgb)
+    raw = RawImage(level(1, lazy), axes + ("YXC" if rgb else "YX"), rgb=rgb)
     raw.series, raw.series_names, step = index, names, 1
-    while max(area.h, area.w) > step * _COARSEST_SIDE and min(area.h, area.w) >= (step := 2 * step):
+    while max(area.h, area.w) > step * _COARSEST_SIDE and min(area.h, area.w) >= 2 * step:
+        step *= 2
         raw.levels.append(level(step, lazy=True))
     if "C" in axes:
         raw.channel_names = _channel_names(xml)
     for i, axis in enumerate(raw.axes):
         metres = float(xml.findtext(f"Metadata/Scaling/Items/Distance[@Id='{axis}']/Value") or 0)
         if axis in "ZYX" and metres > 0:
-            raw.lengths[i] = (size := float(f"{metres * 1e6:.15g}"), "µm")
+            size = float(f"{metres * 1e6:.15g}")
+            raw.lengths[i] = (size, "µm")
             raw.origins[i] = size * {"Y": area.y, "X": area.x}.get(axis, 0)
     if "T" in axes and (seconds := _time_step(xml)):
         raw.lengths[0] = (seconds, "s")
@@ -75,7 +80,7 @@ def _channel_names(xml: ElementTree.Element) -> list[str | None]:
     places = (_DIMENSIONS, "Metadata/DisplaySetting")
     names = ([e.get("Name") for e in xml.iterfind(f"{x}/Channels/Channel")] for x in places)
     acquired, shown = names
-    return [own or other for own, other in zip_longest(acquired, shown[: len(acquired) or None])]
+    return [name or other for name, other in zip_longest(acquired, shown[: len(acquired) or None])]
 
 
 def _time_step(xml: ElementTree.Element) -> float:

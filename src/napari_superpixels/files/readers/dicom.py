@@ -16,8 +16,7 @@ from ..lazy import Slices
 from ..raw import UNKNOWN, RawImage
 from . import dicom_jpeg
 from .dicom_frames import DicomFrame, frames_of
-from .pixels import file_pixels
-from .planes import read_planes
+from .pixels import file_pixels, read_planes
 from .series import SeriesKey, choose_series
 
 _SAME_PLACE_MM = 0.005
@@ -35,7 +34,9 @@ def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     sizes = {a: n for a, n in zip(letters, (len(table), len(table[0])), strict=True) if n > 1}
     axes = "".join(sizes) + "YXC"[: len(first.shape)]
     rescales = {frame.rescale for frame in frames}
-    dtype = np.result_type(*{f.dtype for f in frames}, *[np.float32] * (rescales != {(1, 0)}))
+    dtype = np.result_type(*{frame.dtype for frame in frames})
+    if rescales != {(1, 0)}:
+        dtype = np.result_type(dtype, np.float32)
     sources = [(frame.name, frame.number, *frame.rescale) for frame in frames]
     opener = partial(_open, sources=sources, leading=tuple(sizes.values()), dtype=dtype)
     shape, chunks = (*sizes.values(), *first.shape), (*[1] * len(sizes), *first.shape)
@@ -47,7 +48,9 @@ def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     lengths[UNKNOWN], origins = first.thickness, {}
     if first.position:
         directions = dict(zip("XYZ", _directions(first), strict=True))
-        origins = {axis: float(each @ first.position) for axis, each in directions.items()}
+        origins = {
+            axis: float(direction @ first.position) for axis, direction in directions.items()
+        }
         lengths["Z"] = float(f"{_slice_step(table[0]) @ directions['Z']:.7g}")
     for i, axis in enumerate(axes):
         if lengths.get(axis):

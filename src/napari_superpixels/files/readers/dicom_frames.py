@@ -52,7 +52,12 @@ def _frame(name: str, header: Any, number: int, count: int) -> DicomFrame:
         *header.get("PerFrameFunctionalGroupsSequence", [])[number : number + 1],
         *header.get("SharedFunctionalGroupsSequence", []),
     ]
-    items = [each.value[0] for group in groups for each in group if each.VR == "SQ" and each.value]
+    items = [
+        element.value[0]
+        for group in groups
+        for element in group
+        if element.VR == "SQ" and element.value
+    ]
 
     def numbers(*keywords: str) -> tuple[float, ...]:
         """The first that is given, for this frame or for the file."""
@@ -70,35 +75,36 @@ def _frame(name: str, header: Any, number: int, count: int) -> DicomFrame:
     if len(offsets := numbers("GridFrameOffsetVector")) > 1:
         thickness = offsets[1] - offsets[0]
     indexed = header.PhotometricInterpretation == "PALETTE COLOR"
-    shape = (header.Rows, header.Columns, *[3] * (indexed or header.SamplesPerPixel == 3))
+    colours = (3,) if indexed or header.SamplesPerPixel == 3 else ()
+    shape = (header.Rows, header.Columns, *colours)
     pixel = numbers("PixelSpacing", "ImagerPixelSpacing")
     is_slice = count == 1 and (position or thickness)
+    series_title = f"{header.get('SeriesNumber') or ''} {header.get('SeriesDescription') or ''}"
+    if indexed:
+        dtype = np.dtype(f"u{header.RedPaletteColorLookupTableDescriptor[2] // 8}")
+    else:
+        dtype = pixel_dtype(header, as_float="PixelRepresentation" not in header)
+    order_keys = ("TemporalPositionIndex", "TemporalPositionIdentifier", "InstanceNumber")
+    slope = one("RescaleSlope", "DoseGridScaling", default=1)
     return DicomFrame(
-        name,
-        number,
-        (
+        name=name,
+        number=number,
+        stack=(
             header.get("SeriesInstanceUID") if is_slice else name,
             tuple(header.get("ImageType") or ()),
             one("EchoNumbers"),
             shape,
             *np.round([*pixel, *orientation], 2).tolist(),
         ),
-        f"{header.get('SeriesNumber') or ''} {header.get('SeriesDescription') or ''}".strip()
-        if is_slice
-        else name.removesuffix(".dcm"),
-        tuple(
-            one(key, default=0)
-            for key in ("TemporalPositionIndex", "TemporalPositionIdentifier", "InstanceNumber")
-        ),
-        shape,
-        np.dtype(f"u{header.RedPaletteColorLookupTableDescriptor[2] // 8}")
-        if indexed
-        else pixel_dtype(header, as_float="PixelRepresentation" not in header),
-        pixel,
-        orientation,
-        position,
-        abs(thickness) if thickness else None,
-        one("FrameTime"),
-        (one("RescaleSlope", "DoseGridScaling", default=1), one("RescaleIntercept", default=0)),
-        one("PixelPaddingValue"),
+        title=series_title.strip() if is_slice else name.removesuffix(".dcm"),
+        order=tuple(one(key, default=0) for key in order_keys),
+        shape=shape,
+        dtype=dtype,
+        pixel=pixel,
+        orientation=orientation,
+        position=position,
+        thickness=abs(thickness) if thickness else None,
+        milliseconds=one("FrameTime"),
+        rescale=(slope, one("RescaleIntercept", default=0)),
+        padding=one("PixelPaddingValue"),
     )

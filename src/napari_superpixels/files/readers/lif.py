@@ -11,8 +11,7 @@ import numpy as np
 from ..raw import RawImage
 from ..units import in_unit
 from .pixels import file_pixels, mapped_chunks
-from .planes import position_name, positions
-from .series import SeriesKey, choose_series
+from .series import SeriesKey, choose_series, position_name, positions
 
 _DESCRIPTION = "Data/Image/ImageDescription"
 
@@ -56,8 +55,8 @@ def _letters(image: Any) -> dict[str, str]:
     """
     channels = next((axis for axis in "SCλΛ" if axis in image.sizes), "C")
     space = [axis for axis in reversed(image.sizes) if axis in "ZYX"]
-    ours = {"T": "T", channels: "C", **dict(zip(space, "XYZ", strict=False))}
-    return {axis: ours[axis] for axis in image.sizes if axis in ours}
+    letter_of = {"T": "T", channels: "C", **dict(zip(space, "XYZ", strict=False))}
+    return {axis: letter_of[axis] for axis in image.sizes if axis in letter_of}
 
 
 def _channel_name(channel: Any) -> str | None:

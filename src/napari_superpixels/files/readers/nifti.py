@@ -48,7 +48,7 @@ def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     data = stored if colours else rescaled(stored, float(proxy.slope), float(proxy.inter))
     raw = RawImage(data, axes, rgb=bool(colours), is_labels=header.get_intent()[0] == "label")
     raw.samples = None if data is stored else stored
-    comments = (each.content for each in header.extensions if each.get_code() == 6)
+    comments = (extension.content for extension in header.extensions if extension.get_code() == 6)
     raw.record = next(filter(None, (find_record(c.decode("latin-1")) for c in comments)), None)
     unit, time_unit = header.get_xyzt_units()
     placed = header["sform_code"] or header["qform_code"]

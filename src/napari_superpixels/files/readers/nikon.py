@@ -12,9 +12,8 @@ import numpy as np
 
 from ..lazy import Slices
 from ..raw import RawImage
-from .pixels import file_pixels, mapped_chunks
-from .planes import position_name, positions, read_planes
-from .series import SeriesKey, choose_series
+from .pixels import file_pixels, mapped_chunks, read_planes
+from .series import SeriesKey, choose_series, position_name, positions
 
 _IN_FRAME = "CYXS"
 

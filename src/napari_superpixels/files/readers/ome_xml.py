@@ -23,7 +23,7 @@ def parse_images(xml: str | None) -> list[ElementTree.Element]:
     except ElementTree.ParseError:  # tifffile then reads it as a plain TIFF
         return []
     pixels = root.findall("{*}Image/{*}Pixels")
-    check_planes(sum(math.prod(int(each.get(f"Size{a}", 1)) for a in "ZCT") for each in pixels))
+    check_planes(sum(math.prod(int(image.get(f"Size{a}", 1)) for a in "ZCT") for image in pixels))
     for planes in root.iterfind("{*}Image/{*}Pixels/{*}TiffData"):
         check_planes(int(planes.get("PlaneCount", planes.get("NumPlanes", 1))))
     return root.findall("{*}Image")
@@ -36,18 +36,21 @@ def open_tiff(path: Path) -> tifffile.TiffFile:
         if (holder := _describing_file(path, tiff.ome_metadata)) == path:
             return tiff
         tiff.close()
-        if not _is_companion(path := holder):
+        path = holder
+        if not _is_companion(path):
             return tifffile.TiffFile(path)
-    if not (names := _plane_files(xml := _xml(path))):
+    xml = _xml(path)
+    if not (names := _plane_files(xml)):
         raise ValueError(f"{path.name} names no TIFF file")
     return tifffile.TiffFile(path.parent / names[0], omexml=xml)
 
 
 def files_of_set(path: Path) -> set[Path]:
     """The file, and any others that hold its description or its planes."""
-    holder = _describing_file(path, xml := _xml(path))
+    xml = _xml(path)
+    holder = _describing_file(path, xml)
     named = (path.parent / name for name in _plane_files(xml if holder == path else _xml(holder)))
-    return {path, holder, *(each for each in named if each.is_file())}
+    return {path, holder, *(file for file in named if file.is_file())}
 
 
 def _is_companion(path: Path) -> bool:
@@ -74,7 +77,7 @@ def _plane_files(xml: str | None) -> list[str]:
         return []
     root = ElementTree.fromstring(xml)
     files = root.iterfind("{*}Image/{*}Pixels/{*}TiffData/{*}UUID[@FileName]")
-    names = (each.attrib["FileName"] for each in files if each.text != root.get("UUID"))
+    names = (file.attrib["FileName"] for file in files if file.text != root.get("UUID"))
     return list(dict.fromkeys(names))
 
 
@@ -84,7 +87,7 @@ def describe(raw: RawImage, image: ElementTree.Element) -> None:
     channels = pixels.findall("{*}Channel")
     raw.channel_names = [channel.get("Name") or channel.get("Fluor") for channel in channels]
     raw.record = find_record(image.findtext("{*}Description"))
-    planes = (each.attrib for each in pixels.iterfind("{*}Plane"))
+    planes = (plane.attrib for plane in pixels.iterfind("{*}Plane"))
     frames = {
         int(p.get("TheT", 0)): p for p in planes if p.get("TheZ", "0") == p.get("TheC", "0") == "0"
     }
@@ -100,7 +103,7 @@ def describe(raw: RawImage, image: ElementTree.Element) -> None:
             place = float(first.get(f"Position{axis}") or 0)
             if origin := in_unit(place, first.get(f"Position{axis}Unit"), unit):
                 raw.origins[i] = origin
-    tints = [_tint(each.get("Color", "")) for each in channels]
+    tints = [_tint(channel.get("Color", "")) for channel in channels]
     if not raw.rgb and is_split_brightfield(raw, tints):
         make_rgb(raw)
 

@@ -65,10 +65,11 @@ def source_files(path: Path) -> list[Path]:
 
 def ome_attributes(folder: Path) -> dict[str, Any]:
     """A group's OME metadata, or nothing. Opening each well with zarr would be too slow."""
-    if (file := folder / "zarr.json").is_file():
-        attributes = json.loads(file.read_bytes()).get("attributes", {})
-    else:
-        attributes = json.loads(file.read_bytes()) if (file := folder / ".zattrs").is_file() else {}
+    attributes = {}
+    if (folder / "zarr.json").is_file():
+        attributes = json.loads((folder / "zarr.json").read_bytes()).get("attributes", {})
+    elif (folder / ".zattrs").is_file():
+        attributes = json.loads((folder / ".zattrs").read_bytes())
     return attributes.get("ome", attributes)  # 0.5 moved everything under this key
 
 
@@ -107,7 +108,7 @@ def _read_image(group: Any) -> RawImage:
         raise ValueError(f"it names {len(axes)} axes for an array of shape {raw.data.shape}")
     raw.levels = [group[level["path"]] for level in coarser if level["path"] in group]
     channels = ome.get("omero", {}).get("channels", ())
-    raw.channel_names = [each.get("label") for each in channels]
+    raw.channel_names = [channel.get("label") for channel in channels]
     raw.record, raw.is_labels = find_record(attributes), "image-label" in ome
     scale, shift = _transform(pyramid, finest, len(axes))
     for i, letter in enumerate(letters):
@@ -117,7 +118,7 @@ def _read_image(group: Any) -> RawImage:
         if letter != "C" and shift[i]:
             raw.origins[i] = shift[i]
     names = [str(name).lower() for name in raw.channel_names]
-    tints = [str(each.get("color")).lstrip("#") for each in channels]
+    tints = [str(channel.get("color")).lstrip("#") for channel in channels]
     is_named = has_three_bytes(raw) and names in (["r", "g", "b"], ["red", "green", "blue"])
     if is_named or is_split_brightfield(raw, tints):
         make_rgb(raw)

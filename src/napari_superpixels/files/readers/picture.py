@@ -28,7 +28,7 @@ def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
         deep = _deep_channels(path) if picture.format == "PNG" and frames == 1 else 0
         channels = deep or len(mode.bands)
         sides = {"T": frames, "Y": picture.height, "X": picture.width, "C": channels}
-        axes = "T" * (frames > 1) + "YX" + "C" * (channels > 1)
+        axes = "".join(axis for axis, length in sides.items() if length > 1 or axis in "YX")
         shape = [sides[axis] for axis in axes]
         opener = partial(_open, movie=frames > 1, deep=bool(deep))
         stored = file_pixels(path, opener, shape, "u2" if deep else mode.typestr, shape, lazy)

@@ -154,3 +154,14 @@ def rescaled(stored: Any, slope: float, intercept: float) -> Any:
 
 def _rescale(block: np.ndarray, slope: float, intercept: float) -> np.ndarray:
     return (block * np.float64(slope) + intercept).astype(np.result_type(block.dtype, np.float32))
+
+
+def read_planes(
+    read: Callable[[tuple[int, ...], Slices], Any], leading: int, dtype: Any, box: Slices
+) -> np.ndarray:
+    """A box, from `read(indices along the leading axes, the rest of the box)`."""
+    block = np.empty([span.stop - span.start for span in box], dtype)
+    for place in np.ndindex(block.shape[:leading]):
+        indices = tuple(span.start + i for span, i in zip(box, place, strict=False))
+        block[place] = read(indices, box[leading:])
+    return block

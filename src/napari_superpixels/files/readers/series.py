@@ -1,8 +1,13 @@
-"""Naming the images of a file, and choosing one."""
+"""The images of a file: listing and naming them, and choosing one."""
 
+import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from .pixels import check_planes
 
 SeriesKey = int | str
 
@@ -32,6 +37,17 @@ def choose_series(given: Sequence[str | None], series: SeriesKey) -> tuple[int, 
     elif 0 <= series < len(names):
         return int(series), tuple(names)
     listed = ", ".join(f"{i} {name}".strip() for i, name in enumerate(names[:12]))
-    raise ValueError(
-        f"it has no series {series!r}; it holds {len(names)}: {listed}{', …' * (len(names) > 12)}"
-    )
+    more = ", …" if len(names) > 12 else ""
+    raise ValueError(f"it has no series {series!r}; it holds {len(names)}: {listed}{more}")
+
+
+def positions(sizes: Mapping[str, int]) -> list[dict[str, int]]:
+    """Every place along these axes. Each is a series of its own."""
+    check_planes(int(np.prod(list(sizes.values()), dtype=float)))
+    places = itertools.product(*map(range, sizes.values()))
+    return [dict(zip(sizes, place, strict=True)) for place in places]
+
+
+def position_name(name: str | None, place: Mapping[str, int]) -> str:
+    """The name of the series at a place, such as "Tiles_M3"."""
+    return "_".join([*([name] if name else []), *(f"{axis}{i}" for axis, i in place.items())])

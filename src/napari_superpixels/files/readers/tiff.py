@@ -14,10 +14,8 @@ from ..raw import UNKNOWN, RawImage
 from . import geotiff, imagej, ome_xml
 from .colour import cmyk_to_rgb, grey_palette, is_ramp
 from .pixels import converted, looked_up, moved_last
-from .planes import position_name, positions
-from .series import SeriesKey, choose_series, is_side_picture
-from .tiff_damage import check_pages, check_series
-from .tiff_pixels import POSITIONS, tiff_samples
+from .series import SeriesKey, choose_series, is_side_picture, position_name, positions
+from .tiff_pixels import POSITIONS, check_pages, check_series, tiff_samples
 from .tiff_vendors import stated_microns
 
 # Programs stamp 72 to 1200 dots an inch on any picture; only finer values describe a specimen.

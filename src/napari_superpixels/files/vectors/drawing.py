@@ -139,9 +139,9 @@ def read_vectors(
         if from_fiji:
             shapes = roi_set.read(entries, frames, slices)
         else:
-            shapes = [each for _, text in entries for each in geojson.read(text)]
+            shapes = [drawn for _, text in entries for drawn in geojson.read(text)]
         shapes = _on_planes(
-            [each for each in shapes if each.polygons or each.lines], frames, slices
+            [drawn for drawn in shapes if drawn.polygons or drawn.lines], frames, slices
         )
         canvas = make_canvas(shapes, axes, grid)
         # With an offset the image is one part of what was drawn on, and may well be blank.
@@ -153,8 +153,8 @@ def read_vectors(
     except ValueError as error:
         raise ValueError(f"cannot use {path}: {error}") from None
 
-    colours = {each.class_name: each.colour for each in reversed(shapes) if each.colour}
-    names = sorted({each.class_name for each in shapes if each.class_name}, key=alphabetical)
+    colours = {drawn.class_name: drawn.colour for drawn in reversed(shapes) if drawn.colour}
+    names = sorted({drawn.class_name for drawn in shapes if drawn.class_name}, key=alphabetical)
     numbers: dict[str | None, int] = {name: number for number, name in enumerate(names, 1)}
     return Drawing(
         path,
@@ -167,20 +167,22 @@ def read_vectors(
             [numbers.get(s.class_name, 0) for s in shapes], np.min_scalar_type(len(names))
         ),
         _canvas=canvas,
-        _areas=np.array([bool(each.polygons) for each in shapes], bool),
+        _areas=np.array([bool(drawn.polygons) for drawn in shapes], bool),
         _labels=_labels(shapes),
         _regions=_regions(shapes),
     )
 
 
 def _on_planes(shapes: list[Shape], frames: int, slices: int) -> list[Shape]:
-    last_t = max((each.t or 0 for each in shapes), default=0)
-    last_z = max((each.z or 0 for each in shapes), default=0)
+    last_t = max((shape.t or 0 for shape in shapes), default=0)
+    last_z = max((shape.z or 0 for shape in shapes), default=0)
     # Of a plain stack, one program says slices where another says frames.
     if (slices == 1 < frames and last_z > 0 == last_t) or (
         frames == 1 < slices and last_t > 0 == last_z
     ):
-        return _on_planes([each._replace(t=each.z, z=each.t) for each in shapes], frames, slices)
+        return _on_planes(
+            [shape._replace(t=shape.z, z=shape.t) for shape in shapes], frames, slices
+        )
     for what, last, count in (("frame", last_t, frames), ("slice", last_z, slices)):
         if last >= count:
             raise ValueError(
@@ -191,7 +193,7 @@ def _on_planes(shapes: list[Shape], frames: int, slices: int) -> list[Shape]:
 
 
 def _labels(shapes: list[Shape]) -> Array:
-    labels = np.array([each.label or 0 for each in shapes], np.int64)
+    labels = np.array([shape.label or 0 for shape in shapes], np.int64)
     new = labels == 0
     labels[new] = labels.max(initial=0) + 1 + np.arange(new.sum())
     return labels.astype(np.int32) if np.abs(labels).max(initial=0) < 2**31 else labels
@@ -199,9 +201,9 @@ def _labels(shapes: list[Shape]) -> Array:
 
 def _regions(shapes: list[Shape]) -> Array:
     """The name of each shape's region; "" if it is part of none."""
-    closed = np.array([bool(each.polygons) for each in shapes], bool)
-    drawn = closed & np.array([not each.is_detection for each in shapes], bool)
-    names = np.array([each.region or "region" for each in shapes], object)
+    closed = np.array([bool(shape.polygons) for shape in shapes], bool)
+    drawn = closed & np.array([not shape.is_detection for shape in shapes], bool)
+    names = np.array([shape.region or "region" for shape in shapes], object)
     return np.where(drawn if drawn.any() else closed, names, "")
 
 

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +10,13 @@ import numpy as np
 
 from ...core.typing import Array
 from ..class_colours import Colour
+from ..migrations import is_unmarked_geojson
 from ..record import KEY
 from .shapes import Polygons, Shape
 
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _LABEL = re.compile(r"-?\d{1,18}")
 _CREATOR = re.compile(rf'"creator"\s*:\s*"{KEY}"')
-_EMPTY_WITHOUT_CREATOR = '{"type":"FeatureCollection","features":[\n]}\n'
 
 
 def write(path: Path, shapes: Iterable[Shape]) -> None:
@@ -29,24 +28,9 @@ def write(path: Path, shapes: Iterable[Shape]) -> None:
 
 
 def is_own(excerpt: bytes) -> bool:
-    """Whether the start and end of a file show that `write` wrote it.
-
-    Version 0.2.0 named no creator. Its features are known by a label that is a whole number and
-    their name too; QuPath saves every measurement with a decimal point.
-    """
+    """Whether the start and end of a file show that `write` wrote it."""
     text = excerpt.decode("latin-1")
-    if _CREATOR.search(text) or text == _EMPTY_WITHOUT_CREATOR:
-        return True
-    for found in re.finditer(r'"properties"\s*:\s*', text):
-        with suppress(ValueError, LookupError, TypeError, RecursionError):
-            own = json.JSONDecoder().raw_decode(text, found.end())[0]
-            label = own["measurements"]["label"]
-            if isinstance(label, int) and (own["objectType"], own["name"]) == (
-                "detection",
-                str(label),
-            ):
-                return True
-    return False
+    return bool(_CREATOR.search(text)) or is_unmarked_geojson(text)
 
 
 def _feature(shape: Shape) -> dict[str, Any]:
@@ -93,8 +77,10 @@ def read(text: bytes) -> list[Shape]:
 def _compact(node: dict[str, Any]) -> dict[str, Any]:
     """Shrink an object as soon as it is parsed: lists of numbers are ten times the size."""
     if "measurements" in node:
-        node["measurements"] = isinstance(kept := node["measurements"], dict) and "label" in kept
-    if "coordinates" not in node or not isinstance(kind := node.get("type"), str):
+        measurements = node["measurements"]
+        node["measurements"] = isinstance(measurements, dict) and "label" in measurements
+    kind = node.get("type")
+    if "coordinates" not in node or not isinstance(kind, str):
         return node
     parts = node.pop("coordinates") or []
     if not kind.startswith("Multi"):
@@ -126,16 +112,17 @@ def _shapes(
     elif "features" in node:
         yield from _shapes(node["features"], {})
     elif "geometry" in node:
-        own = node.get("properties") or {}
-        if str(node.get("id")).startswith("Path") or "object_type" in own:  # before QuPath 0.4
-            own.setdefault("objectType", own.get("object_type") or node.get("id"))
-        yield from _shapes(node["geometry"] or [], own)
-        yield from _shapes(own.get("childObjects") or [], {})
+        stated = node.get("properties") or {}
+        if str(node.get("id")).startswith("Path") or "object_type" in stated:  # before QuPath 0.4
+            stated.setdefault("objectType", stated.get("object_type") or node.get("id"))
+        yield from _shapes(node["geometry"] or [], stated)
+        yield from _shapes(stated.get("childObjects") or [], {})
     elif "geometries" in node:
         yield from _shapes(node["geometries"], properties, node.get("plane"))
     elif "polygons" in node or "lines" in node:
         plane = node.get("plane") or plane or {}
-        t, z = (None if (i := int(plane.get(key, -1))) < 0 else i for key in "tz")
+        indices = (int(plane.get(key, -1)) for key in "tz")
+        t, z = (None if index < 0 else index for index in indices)
         name = str(properties.get("name") or "")
         label = int(name) if properties.get("measurements") and _LABEL.fullmatch(name) else None
         class_name, colour = _classification(properties.get("classification"))

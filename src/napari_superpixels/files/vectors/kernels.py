@@ -27,12 +27,12 @@ def find_corners(pixels: Array, corners: Array) -> int:
                 continue
             for kind in range(4):
                 row, column = kind >> 1, kind & 1
-                own, facing = pixels[y + row, x + column], pixels[y + 1 - row, x + 1 - column]
+                here, facing = pixels[y + row, x + column], pixels[y + 1 - row, x + 1 - column]
                 beside, over = pixels[y + row, x + 1 - column], pixels[y + 1 - row, x + column]
-                convex = own != beside and own != over
-                concave = own != facing and beside == facing and over == facing
+                convex = here != beside and here != over
+                concave = here != facing and beside == facing and over == facing
                 for turn in range(2):
-                    label = facing if turn else own
+                    label = facing if turn else here
                     if label != 0 and (concave if turn else convex):
                         if count < len(corners):
                             level = LEAVES_LEVEL if (row == column) != (turn == 1) else 0
@@ -56,13 +56,13 @@ def follow_rings(following: Array, place: Array, ring_of: Array, rank: Array, wo
             continue
         corner, depth = first, 0
         while True:
-            seen = depth_at[place[corner]]
-            if seen >= 0:
-                for i in range(seen, depth):
-                    ring_of[stack[i]], rank[stack[i]] = rings, i - seen
+            earlier = depth_at[place[corner]]
+            if earlier >= 0:
+                for i in range(earlier, depth):
+                    ring_of[stack[i]], rank[stack[i]] = rings, i - earlier
                     depth_at[place[stack[i]]] = -1
                 rings += 1
-                depth = seen
+                depth = earlier
                 if corner == first:
                     break
             stack[depth], depth_at[place[corner]] = corner, depth

@@ -136,12 +136,12 @@ def _classes(
             stems[i] = name.removesuffix(f"-{shape.label}")
         stems_of.setdefault(groups[i], set()).add(stems[i])
     # A group's name stays in Fiji's settings, but its ROIs may bear it.
-    titles = {group: own.pop() for group, own in stems_of.items() if group and len(own) == 1}
+    titles = {group: stems.pop() for group, stems in stems_of.items() if group and len(stems) == 1}
     if len({*titles.values()} - {None}) == len(stems_of.keys() - {None}):
         groups = [titles.get(group) if group else None for group in groups]
     colours = [to_hex(shape.colour or _YELLOW) for shape in shapes]
-    ours = all(shape.label is not None for shape in shapes) and any(stems)
-    ways: list[Sequence[str | None]] = [groups, stems] if ours else [groups, stems, colours]
+    are_exported = all(shape.label is not None for shape in shapes) and any(stems)
+    ways: list[Sequence[str | None]] = [groups, stems] if are_exported else [groups, stems, colours]
     best = next((way for way in ways if len({*way} - {None}) > 1), None)
     return best or (groups if any(groups) else stems)
 

@@ -22,10 +22,10 @@ _STRIP_PIXELS = 2**16  # searched for corners at once
 _BATCH_CORNERS = 2**18  # joined at once; below it, a plane comes out in the order of its labels
 
 Plane = tuple[int, ...]
-Sheet = tuple[bool, Plane]  # False for a plane's nuclei, which so sort before its labels
+PlaneKey = tuple[bool, Plane]  # False for a plane's nuclei, which so sort before its labels
 
 
-class Outlines(NamedTuple):
+class Rings(NamedTuple):
     """Some labels of one plane. Their rings are not closed, and holes follow their outer ring."""
 
     plane: Plane
@@ -40,7 +40,7 @@ class Outlines(NamedTuple):
     """The first ring of each label, and the number of rings."""
 
 
-def trace(labels: Any, progress: Progress, nuclei: Any = None) -> Iterator[Outlines]:
+def trace(labels: Any, progress: Progress, nuclei: Any = None) -> Iterator[Rings]:
     """Outline every label of every plane once. The planes are the last two axes.
 
     `nuclei` count where they have the id of the label. So none ends after its label, and each is
@@ -51,27 +51,27 @@ def trace(labels: Any, progress: Progress, nuclei: Any = None) -> Iterator[Outli
     kinds = [True] if nuclei is None else [False, True]
     total, done = 2 * len(kinds) * math.prod(labels.shape), 0
     for planes in _slabs(labels.shape[:-2], depth):
-        sheets = list(itertools.product(kinds, planes))
+        plane_keys = list(itertools.product(kinds, planes))
         blocks: Any = _blocks(labels, nuclei, planes, rows, columns)
         whole = rows >= height and columns >= width
         first_pass = list(blocks) if whole else blocks
-        ends: dict[Sheet, _Ends] = defaultdict(_Ends)
-        for number, (sheet, corners, pixels) in enumerate(_strips(first_pass, sheets)):
-            ends[sheet].note(corners[:, 0], number)
+        ends: dict[PlaneKey, _Ends] = defaultdict(_Ends)
+        for number, (plane_key, corners, pixels) in enumerate(_strips(first_pass, plane_keys)):
+            ends[plane_key].note(corners[:, 0], number)
             done += pixels
             progress(min(done / total, 0.99))
         waiting: dict[int, list[Array]] = defaultdict(list)
-        ready: dict[Sheet, list[Array]] = defaultdict(list)
+        ready: dict[PlaneKey, list[Array]] = defaultdict(list)
         held = 0
         second_pass = first_pass if whole else _blocks(labels, nuclei, planes, rows, columns)
-        for number, (sheet, corners, pixels) in enumerate(_strips(second_pass, sheets)):
-            last = ends[sheet].of(corners[:, 0])
+        for number, (plane_key, corners, pixels) in enumerate(_strips(second_pass, plane_keys)):
+            last = ends[plane_key].of(corners[:, 0])
             order = np.argsort(last, kind="stable")
             strips, firsts = np.unique(last[order], return_index=True)
-            for end, own in zip(strips.tolist(), np.split(order, firsts)[1:], strict=True):
-                waiting[end].append(corners[own])
+            for end, ending in zip(strips.tolist(), np.split(order, firsts)[1:], strict=True):
+                waiting[end].append(corners[ending])
             finished = waiting.pop(number, [])
-            ready[sheet] += finished
+            ready[plane_key] += finished
             held += sum(map(len, finished))
             if held > _BATCH_CORNERS:
                 yield from _join_all(ready)
@@ -156,27 +156,27 @@ def _blocks(
             yield y, x, block
 
 
-def _strips(blocks: Any, sheets: list[Sheet]) -> Iterator[tuple[Sheet, Array, int]]:
+def _strips(blocks: Any, plane_keys: list[PlaneKey]) -> Iterator[tuple[PlaneKey, Array, int]]:
     """For each few rows: their sheet, their corners, and about how many pixels they have."""
     room = np.empty((0, 4), np.int64)
     for y, x, block in blocks:
         rows = max(1, _STRIP_PIXELS // block.shape[2])
-        for sheet, pixels in zip(sheets, block, strict=True):
+        for plane_key, pixels in zip(plane_keys, block, strict=True):
             for top in range(0, len(pixels) - 1, rows):
                 strip = pixels[top : top + rows + 1].astype(np.int64)
                 while (count := kernels.find_corners(strip, room)) > len(room):
                     room = np.empty((2 * count, 4), np.int64)
                 corners = room[:count] + np.array([0, y + top, x, 0])
-                yield sheet, corners, (strip.shape[0] - 1) * (strip.shape[1] - 1)
+                yield plane_key, corners, (strip.shape[0] - 1) * (strip.shape[1] - 1)
 
 
-def _join_all(ready: dict[Sheet, list[Array]]) -> Iterator[Outlines]:
-    for sheet in sorted(ready):
-        if parts := ready.pop(sheet):
-            yield _join(sheet, *np.concatenate(parts).T)
+def _join_all(ready: dict[PlaneKey, list[Array]]) -> Iterator[Rings]:
+    for plane_key in sorted(ready):
+        if parts := ready.pop(plane_key):
+            yield _join(plane_key, *np.concatenate(parts).T)
 
 
-def _join(sheet: Sheet, label: Array, y: Array, x: Array, kind: Array) -> Outlines:
+def _join(plane_key: PlaneKey, label: Array, y: Array, x: Array, kind: Array) -> Rings:
     """Rings from all the corners of some labels."""
     order = np.lexsort((kind & kernels.EAST, x, y, label))
     label, y, x, kind = label[order], y[order], x[order], kind[order]
@@ -202,6 +202,6 @@ def _join(sheet: Sheet, label: Array, y: Array, x: Array, kind: Array) -> Outlin
     points, owner = np.empty((count, 2), np.int64), np.empty(count, np.int64)
     points[at, 0], points[at, 1], owner[at] = x, y, label
     ids, firsts = np.unique(owner[starts[:-1]], return_index=True)
-    is_labels, plane = sheet
+    is_labels, plane = plane_key
     label_starts = np.append(firsts, rings)
-    return Outlines(plane, not is_labels, ids, points, starts, is_hole[by_shell], label_starts)
+    return Rings(plane, not is_labels, ids, points, starts, is_hole[by_shell], label_starts)

@@ -18,7 +18,7 @@ from . import geojson, roi_set
 from .shapes import PixelGrid, Polygons, Shape, check_grid
 
 if TYPE_CHECKING:
-    from .tracing import Outlines
+    from .tracing import Rings
 
 Columns = Mapping[str, Any]
 
@@ -164,8 +164,8 @@ class _Classes(_Rows):
     def of(self, row: int) -> tuple[str | None, Colour | None]:
         if row < 0 or not (name := _class_name(self.columns["class"][row])):
             return None, None
-        own = self._colours
-        return name, self._defaults[name] if own is None else tuple(own[row].tolist())
+        given = self._colours
+        return name, self._defaults[name] if given is None else tuple(given[row].tolist())
 
 
 def _class_name(cell: object) -> str:
@@ -173,7 +173,7 @@ def _class_name(cell: object) -> str:
 
 
 def _shapes(
-    traced: Iterator["Outlines"],
+    traced: Iterator["Rings"],
     axes: str,
     grid: PixelGrid,
     classes: _Classes | None,
@@ -206,7 +206,7 @@ def _shapes(
             )
 
 
-def _polygons(outlines: "Outlines", grid: PixelGrid) -> Iterator[tuple[int, Polygons]]:
+def _polygons(outlines: "Rings", grid: PixelGrid) -> Iterator[tuple[int, Polygons]]:
     """Each label and its polygons, in full-resolution pixels."""
     points = outlines.points * grid.scale + grid.offset
     points = points.round(6) if np.any(np.hstack(grid) % 1) else points.astype(np.int64)

@@ -7,8 +7,7 @@ import tifffile
 
 from ..formats import TIFF
 from ..readers.geotiff import KEY_TAGS, MATRIX, SCALE, TIEPOINTS, centre_of_first_pixel, is_placed
-from .metadata import Metadata
-from .placement import place
+from .placement import Metadata, place
 
 
 def map_tags(shape: tuple[int, ...], metadata: Metadata) -> list[tuple[Any, ...]]:

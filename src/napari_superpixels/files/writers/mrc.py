@@ -12,8 +12,7 @@ from ..formats import MRC
 from ..readers.mrc import directions, grid, read_header
 from ..record import KEY
 from ..units import in_unit
-from .metadata import Metadata
-from .placement import Sampling, place
+from .placement import Metadata, Sampling, place
 from .stream import TILE, id_dtype, in_file_order, staged
 
 _LINE = 80  # the extended header holds lines of text
@@ -59,7 +58,7 @@ def _place(header: Any, metadata: Metadata, source: Any, placed: dict[str, Sampl
             for axis in "XYZ"
         ]
     else:
-        same = all(each == Sampling() for each in placed.values())
+        same = all(sampling == Sampling() for sampling in placed.values())
         for name in _SYMMETRY + _GRID * same:
             header[name] = source[name]
         if same:

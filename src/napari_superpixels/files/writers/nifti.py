@@ -13,8 +13,7 @@ from ..formats import DICOM, NIFTI
 from ..readers.nifti import STORED_AXES, TIME_UNITS, UNITS, load
 from ..record import KEY
 from ..units import in_unit
-from .metadata import Metadata
-from .placement import label_shape, place
+from .placement import Metadata, label_shape, place
 from .stream import TILE, id_dtype, in_file_order, staged
 
 _LONGEST_SIDE_OF_VERSION_1 = 32767

@@ -1,20 +1,22 @@
-"""Writing labels as OME-Zarr, with a pyramid."""
+"""Writing labels as OME-Zarr with a pyramid: alone, or in the group `labels` of their image."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import zarr
 
 from ...core.progress import Progress
+from ..atomic import StrPath
+from ..formats import ZARR, image_suffix
 from ..raw import RawImage
 from ..readers.ome_zarr import ome_attributes, pyramid_axes
 from ..record import KEY
 from ..units import TIME_UNITS, UNITS
-from .label_group import zarr_format_of
-from .metadata import Metadata
-from .placement import Sampling, place
+from .placement import Metadata, Sampling, place
 from .stream import FrameStream, PyramidLevel, id_dtype, store_labels
 
 _PLANE_CHUNK = {"Y": 1024, "X": 1024}
@@ -39,7 +41,8 @@ def write(
     if zarr_format == 2:
         keys = {"name": "v2", "separator": "/"}
         layout = {"zarr_format": 2, "chunk_key_encoding": keys, "compressors": "auto"}
-    whole = metadata.axes[isinstance(labels, FrameStream) :]  # the axes that do not come one by one
+    # The axes that do not come one by one.
+    whole = metadata.axes[1:] if isinstance(labels, FrameStream) else metadata.axes
     sides = _VOLUME_CHUNK if "Z" in whole and shape[-3] > 1 else _PLANE_CHUNK
     dtype = id_dtype(np.dtype(labels.dtype), np.uint64)
     store_labels(labels, path, metadata.axes, dtype, sides, progress, levels[1:], **layout)
@@ -73,8 +76,8 @@ def _levels_of(image: RawImage, shape: tuple[int, ...], metadata: Metadata) -> l
     """Levels for an image's own labels: as many as it has, and of its shapes where possible."""
     levels = []
     for data in (image.data, *image.levels):
-        theirs = dict(zip(image.axes, data.shape, strict=True))
-        sides = [theirs.get(axis, 1) for axis in metadata.axes]
+        lengths = dict(zip(image.axes, data.shape, strict=True))
+        sides = [lengths.get(axis, 1) for axis in metadata.axes]
         strides = [
             1 if axis == "T" or data is image.data else max(1, round(n / side))
             for axis, n, side in zip(metadata.axes, shape, sides, strict=True)
@@ -134,3 +137,40 @@ def _pyramid(name: str, axes: list[_Axis], levels: list[PyramidLevel]) -> dict[s
         for i, level in enumerate(levels)
     ]
     return {"name": name, "type": "nearest", "axes": listed, "datasets": datasets}
+
+
+def is_label_slot(path: StrPath) -> bool:
+    """Whether this is ``IMAGE/labels/NAME`` for an OME-Zarr image. NAME need not exist."""
+    path = Path(path).resolve()
+    named_well = not path.name.startswith((".", "__")) and path.name != "zarr.json"
+    if path.parent.name != "labels" or not named_well:
+        return False
+    try:
+        is_image = "multiscales" in ome_attributes(path.parent.parent)
+    except (ValueError, OSError):
+        return False
+    return is_image and image_suffix(path) in ("", *ZARR.suffixes)
+
+
+def zarr_format_of(image: Path) -> Literal[2, 3]:
+    """2 for OME-Zarr 0.4, and 3 for 0.5."""
+    return 3 if (image / "zarr.json").is_file() else 2
+
+
+@contextmanager
+def listed(slot: Path) -> Iterator[None]:
+    """List the labels once they are written. If that fails, leave no empty group."""
+    try:
+        yield
+    except BaseException:
+        with suppress(OSError):
+            slot.parent.rmdir()
+        raise
+    zarr_format = zarr_format_of(slot.parent.parent)
+    group = zarr.open_group(slot.parent, mode="a", zarr_format=zarr_format, use_consolidated=False)
+    ome: dict[str, Any] = ome_attributes(slot.parent)
+    names = list(dict.fromkeys([*ome.get("labels", ()), slot.name]))
+    if zarr_format == 2:
+        group.attrs["labels"] = names
+    else:
+        group.attrs["ome"] = {"version": "0.5", **ome, "labels": names}

@@ -1,11 +1,30 @@
-"""Where labels lie on the image that they were made from."""
+"""What is stored beside labels, and where they lie on the image that they were made from."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from ..axes import SPATIAL
+from ..formats import FileFormat, format_of
 from ..raw import RawImage
 from ..units import in_unit, unit_symbol
-from .metadata import Metadata
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """The checked arguments of `write_labels`."""
+
+    axes: str
+    sizes: dict[str, float]  # by axis letter; empty if unknown
+    origins: dict[str, float]  # the same
+    unit: str | None
+    time_step: tuple[float, str | None] | None
+    record: dict[str, Any]
+    like: RawImage | None
+
+    def image_of(self, format: FileFormat) -> RawImage | None:
+        """The image that was labelled, if it is from a file of this format."""
+        path = self.like and self.like.path
+        return self.like if path and path.exists() and format_of(path) is format else None
 
 
 class Sampling(NamedTuple):

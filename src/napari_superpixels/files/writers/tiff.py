@@ -13,7 +13,7 @@ from ...core.progress import Progress
 from ..record import KEY
 from ..units import UNITS
 from .geotiff import map_tags
-from .metadata import Metadata
+from .placement import Metadata
 from .stream import TILE, id_dtype, in_file_order, staged
 
 _TILED_ABOVE_PIXELS = 4096**2  # smaller planes go in strips, which more programs read

@@ -51,23 +51,23 @@ class ReadingDefaults:
 
     def completed(self, given: Reading, raw: RawImage) -> Reading:
         """`given`, with what it leaves open taken from here as far as that suits this file."""
-        own, (size, unit) = self.reading, _width(raw)
-        changes: dict[str, Any] = {"tissue": own.tissue}
+        taught, (size, unit) = self.reading, _width(raw)
+        changes: dict[str, Any] = {"tissue": taught.tissue}
         if _axes(raw) == self.file_axes:
-            changes["axes"] = own.axes
+            changes["axes"] = taught.axes
         if 4 in raw.data.shape:
-            changes["fourth_channel"] = own.fourth_channel
+            changes["fourth_channel"] = taught.fourth_channel
         if {3, 4} & set(raw.data.shape):
-            changes["convert2lab"] = own.convert2lab
+            changes["convert2lab"] = taught.convert2lab
         says_no_more = size is None or np.isclose(size, self.file_size or 0, rtol=1e-6, atol=0)
         if given.spacing is None and says_no_more:
-            changes |= {"spacing": own.spacing, "unit": own.unit}
+            changes |= {"spacing": taught.spacing, "unit": taught.unit}
         reading = replace(given, **{k: v for k, v in changes.items() if getattr(given, k) is None})
-        if reading.pixel_size is not None or own.pixel_size is None:
+        if reading.pixel_size is not None or taught.pixel_size is None:
             return reading
         if reading.spacing is not None:
             size, unit = reading.spacing[-1], reading.unit
-        physical = self.unit and unit and in_unit(own.pixel_size, self.unit, unit)
+        physical = self.unit and unit and in_unit(taught.pixel_size, self.unit, unit)
         return replace(reading, pixel_size=physical or self.zoom * (size or 1))
 
 

@@ -84,8 +84,8 @@ def _is_stack_as_colours(raw: RawImage, picture: Picture) -> bool:
 def _without_channels(marks: Any, picture: Picture) -> Any:
     """The marks without the axis of channels that napari gives a Labels layer over channels."""
     count, shape = len(picture.channel_names), [n for n in picture.shape if n > 1]
-    own = [(axis, n) for axis, n in enumerate(marks.shape) if n > 1]
-    for i, (axis, n) in enumerate(own[:-2]):
-        if n == count and [length for _, length in own[:i] + own[i + 1 :]] == shape:
+    long_axes = [(axis, n) for axis, n in enumerate(marks.shape) if n > 1]
+    for i, (axis, n) in enumerate(long_axes[:-2]):
+        if n == count and [length for _, length in long_axes[:i] + long_axes[i + 1 :]] == shape:
             return marks.max(axis=axis)
     return marks

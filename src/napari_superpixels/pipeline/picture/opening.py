@@ -227,32 +227,17 @@ def as_picture(
         raw = replace(read_raw(image.path, series=image.series, lazy=True), data=image.data)
         picture = read_picture(raw, settle_axes(raw, axes or image.axes), reading, image.path.name)
     elif isinstance(image, str | os.PathLike):
-        if axes is None and (channel_axis != "auto" or "depth" in maps):
-            raw = read_raw(image, lazy=True)
-            raw.axes = _with_channel_axis(raw, channel_axis, axes)
-            axes = settle_axes(raw, has_depth="depth" in maps)
-        usual = like and like.reading.pattern
-        pattern = pattern or (usual if usual and Pattern(usual).match(Path(image)) else None)
-        reading = replace(reading, axes=axes, pattern=pattern, channels=channels)
-        picture = open_picture(image, reading, like=like)
+        reading = replace(reading, pattern=pattern, channels=channels)
+        picture = _picture_of_path(Path(image), reading, channel_axis, "depth" in maps, like)
     elif isinstance(image, Mapping):
         if len({np.shape(channel) for channel in image.values()}) != 1:
             raise ValueError("image must hold one or more channels, all of one shape")
         options: dict[str, Any] = {"axes": axes, "spacing": spacing, "unit": unit}
-        parts = [as_picture(x, channel_axis=None, **options) for x in image.values()]
+        parts = [as_picture(channel, channel_axis=None, **options) for channel in image.values()]
         picture = join_channels(parts, list(map(str, image)))
         channel_names = channel_names or list(map(str, image))
     else:
-        raw = RawImage(sliceable(image if hasattr(image, "shape") else np.asarray(image)))
-        if raw.data.dtype.kind not in "biuf" or 0 in raw.data.shape or raw.data.ndim < 2:
-            raise ValueError(
-                f"image must be real numbers along 2 or more axes, not {raw.data.dtype} of shape "
-                f"{raw.data.shape}"
-            )
-        raw.axes = _with_channel_axis(raw, channel_axis, axes)
-        raw.channel_names = list(channel_names or ())
-        settled = settle_axes(raw, axes, has_depth="depth" in maps)
-        picture = read_picture(raw, settled, reading, "image")
+        picture = _picture_of_array(image, reading, channel_axis, "depth" in maps, channel_names)
     if like and like.zoom != 1 and picture.spacing is None:
         full_size = (like.reading.pixel_size or like.zoom) / like.zoom
         picture = replace(picture, spacing=(full_size,) * len(picture.space), unit=like.unit)
@@ -267,6 +252,41 @@ def as_picture(
             array = fit_map(picture, name, values if hasattr(values, "shape") else np.array(values))
             picture = with_map(picture, name, array, Provenance("an array"))
     return picture
+
+
+def _picture_of_path(
+    path: Path,
+    reading: Reading,
+    channel_axis: ChannelAxis,
+    has_depth: bool,
+    like: ReadingDefaults | None,
+) -> Picture:
+    if reading.axes is None and (channel_axis != "auto" or has_depth):
+        raw = read_raw(path, lazy=True)
+        raw.axes = _with_channel_axis(raw, channel_axis, None)
+        reading = replace(reading, axes=settle_axes(raw, has_depth=has_depth))
+    taught = like.reading.pattern if like else None
+    if reading.pattern is None and taught and Pattern(taught).match(path):
+        reading = replace(reading, pattern=taught)
+    return open_picture(path, reading, like=like)
+
+
+def _picture_of_array(
+    array: Any,
+    reading: Reading,
+    channel_axis: ChannelAxis,
+    has_depth: bool,
+    channel_names: Sequence[str] | None,
+) -> Picture:
+    raw = RawImage(sliceable(array if hasattr(array, "shape") else np.asarray(array)))
+    if raw.data.dtype.kind not in "biuf" or 0 in raw.data.shape or raw.data.ndim < 2:
+        raise ValueError(
+            f"image must be real numbers along 2 or more axes, not {raw.data.dtype} of shape "
+            f"{raw.data.shape}"
+        )
+    raw.axes = _with_channel_axis(raw, channel_axis, reading.axes)
+    raw.channel_names = list(channel_names or ())
+    return read_picture(raw, settle_axes(raw, reading.axes, has_depth=has_depth), reading, "image")
 
 
 def _read_frames(paths: list[Path], shape: tuple[int, ...], dtype: Any, box: Slices) -> Any:

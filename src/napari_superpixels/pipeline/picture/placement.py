@@ -11,7 +11,7 @@ def placement(picture: Picture) -> dict[str, Any]:
     """The arguments of `write_labels` that lay labels on a picture. All frames share one axis."""
     space = picture.axes.lstrip(POSITION + "T")
     return {
-        "axes": "T" * (space != picture.axes) + space,
+        "axes": space if space == picture.axes else f"T{space}",
         "spacing": picture.spacing,
         "unit": picture.unit,
         "origin": picture.origin,
@@ -23,4 +23,4 @@ def placement(picture: Picture) -> dict[str, Any]:
 def file_shape(picture: Picture) -> tuple[int, ...]:
     """The shape of a picture's labels with the axes of `placement`."""
     frames = len(picture.axes) - len(picture.axes.lstrip(POSITION + "T"))
-    return (math.prod(picture.shape[:frames]),) * bool(frames) + picture.shape[frames:]
+    return (math.prod(picture.shape[:frames]), *picture.shape[frames:]) if frames else picture.shape

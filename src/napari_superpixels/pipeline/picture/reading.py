@@ -49,9 +49,9 @@ def read_picture(raw: RawImage, axes: str, reading: Reading, name: str) -> Pictu
     """The picture of an image whose axes are settled."""
     spacing, unit = pixel_spacing(raw, axes, reading)
     spatial = [axes.index(axis) for axis in SPATIAL if axis in axes]
-    own = axes.replace("T", POSITION) if reading.per_frame else axes
-    wanted = "".join(axis * own.count(axis) for axis in f"{POSITION}TZYX")
-    pixels, *levels = (arrange(level, own, wanted + "C") for level in (raw.data, *raw.levels))
+    letters = axes.replace("T", POSITION) if reading.per_frame else axes
+    wanted = "".join(axis * letters.count(axis) for axis in f"{POSITION}TZYX")
+    pixels, *levels = (arrange(level, letters, wanted + "C") for level in (raw.data, *raw.levels))
     picture = Picture(
         name,
         pixels,
@@ -60,7 +60,7 @@ def read_picture(raw: RawImage, axes: str, reading: Reading, name: str) -> Pictu
         spacing=spacing,
         unit=unit,
         origin=None if reading.spacing is not None else raw.origin(spatial, unit),
-        time_step=time_step_of(raw.lengths.get(raw.axes.find("T"))) if "T" in own else None,
+        time_step=time_step_of(raw.lengths.get(raw.axes.find("T"))) if "T" in letters else None,
         raw=raw,
     )
     fourth = reading.fourth_channel or guess_last_channel(raw, axes)
@@ -68,7 +68,7 @@ def read_picture(raw: RawImage, axes: str, reading: Reading, name: str) -> Pictu
         raise ValueError(f"fourth_channel needs four channels, which {name} has not")
     picture = at_pixel_size(picture, levels, reading.pixel_size, raw.nodata)
     picture = _sort_channels(picture, fourth, is_colour(raw, axes), not reading.fourth_channel)
-    picture = _with_own_mask(picture, raw, own)
+    picture = _with_own_mask(picture, raw, letters)
     if reading.convert2lab and len(picture.channel_names) != 3:
         raise ValueError(f"convert2lab needs red, green and blue, which {name} has not")
     if reading.convert2lab is not None:
@@ -156,18 +156,18 @@ def _sort_channels(picture: Picture, last: str | None, colour: bool, by_name: bo
 
 def pixel_spacing(raw: RawImage, axes: str, reading: Reading) -> tuple[Any, str | None]:
     """The pixel size along Z, Y and X, and its unit. It is rounded, so layer and file agree."""
-    own = [axis for axis in axes if axis in SPATIAL]
-    long = [x for x in own if x != "Z" or raw.data.shape[axes.index(x)] > 1]
-    lengths = {axis: raw.lengths.get(axes.index(axis)) for axis in own}
+    spatial = [axis for axis in axes if axis in SPATIAL]
+    long = [x for x in spatial if x != "Z" or raw.data.shape[axes.index(x)] > 1]
+    lengths = {axis: raw.lengths.get(axes.index(axis)) for axis in spatial}
     if reading.spacing is not None:
         given = np.asarray(reading.spacing, float)
-        if given.shape not in ((len(own),), (len(long),)) or not ((given > 0).all()):
-            raise ValueError(f"spacing must be a positive size for each of {', '.join(own)}")
-        named = own if len(given) == len(own) else long
+        if given.shape not in ((len(spatial),), (len(long),)) or not ((given > 0).all()):
+            raise ValueError(f"spacing must be a positive size for each of {', '.join(spatial)}")
+        named = spatial if len(given) == len(spatial) else long
         lengths = {x: (size, reading.unit) for x, size in zip(named, given, strict=True)}
-    if long != own and not (lengths.get("Z") or (None,))[0]:
+    if long != spatial and not (lengths.get("Z") or (None,))[0]:
         lengths["Z"] = lengths["X"]  # a lone slice of no stated thickness
-    sizes, unit = common_spacing([lengths[axis] for axis in SPATIAL if axis in own])
+    sizes, unit = common_spacing([lengths[axis] for axis in SPATIAL if axis in spatial])
     return sizes and tuple(float(f"{size:.12g}") for size in sizes), unit_symbol(unit)
 
 
