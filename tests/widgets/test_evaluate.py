@@ -39,7 +39,7 @@ def test_scores_layers_and_csv(viewer, dock, evaluate, tmp_path):
     evaluate()
     evaluate()
     assert dock.evaluate.scores == metrics.evaluate(LABELS, TRUTH, IMAGE, spacing=(2, 3))
-    assert "Higher is better" in dock.evaluate.table.toPlainText()
+    assert "Higher is better" in dock.evaluate.table.item(1, 0).toolTip()
     leaks, missed = viewer.layers[3:]
     assert set(leaks.data.nonzero()[1]) == {20, 21, 22, 23}
     assert set(missed.data.nonzero()[1]) == {23, 24}
@@ -80,12 +80,30 @@ def test_a_truth_opened_as_a_colour_image_is_no_channel(viewer, dock, evaluate):
     assert dock.evaluate.scores["asa"] == 1
 
 
-def test_a_time_lapse_is_scored_on_the_frame_shown(viewer, dock, evaluate):
+@pytest.mark.parametrize("one_frame", [False, True])
+def test_the_scores_are_those_of_the_frame_shown(viewer, dock, evaluate, finish, one_frame):
     viewer.add_labels(np.stack([LABELS, TRUTH + 1]), metadata={AXES: "TYX"})
     viewer.add_labels(TRUTH, name="gt")
     viewer.dims.set_point(0, 1)
-    assert "frame shown" in evaluate()
+    dock.reference.one_frame.value = one_frame
+    evaluate()
     assert dock.evaluate.scores["asa"] == 1
+    viewer.dims.set_point(0, 0)
+    finish(dock.evaluate.job)
+    assert dock.evaluate.scores["asa"] == 0.9
+    table = dock.evaluate.table
+    shown = [table.item(1, column).text() for column in range(1, table.columnCount())]
+    assert shown == (["0.9000"] if one_frame else ["0.9000", "0.9500"])
+
+
+def test_frames_without_superpixels_or_truth_are_left_out(viewer, dock, evaluate):
+    viewer.add_labels(np.stack([LABELS, 0 * LABELS, LABELS, LABELS]), metadata={AXES: "TYX"})
+    viewer.add_labels(np.stack([TRUTH, TRUTH, 0 * TRUTH, TRUTH]), name="gt")
+    dock.reference.unlabelled.value = True
+    assert "2 of 4 frames" in evaluate()
+    assert [row["image"] for row in dock.evaluate.scored.rows] == ["frame 0", "frame 3"]
+    dock.evaluate.frame_table.cellClicked.emit(1, 0)
+    assert viewer.dims.point[0] == 3
 
 
 def test_an_edit_outdates_the_scores_and_a_misfit_is_named(viewer, dock, evaluate):

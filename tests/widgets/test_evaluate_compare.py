@@ -47,9 +47,10 @@ def test_a_click_shows_the_run_and_keeps_what_was_painted(viewer, tab, finish, t
     assert [x.name for x in viewer.layers[2:]] == ["imslic 20", "imslic 10"]
 
     tab.save(tmp_path / "runs.csv")
-    tab.save_plots(tmp_path / "runs.png")
     assert len((tmp_path / "runs.csv").read_text().splitlines()) == 5
-    assert (tmp_path / "runs.png").read_bytes().startswith(b"\x89PNG")
+    for suffix, start in (("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")):
+        tab.save_plots(tmp_path / f"runs.{suffix}")
+        assert (tmp_path / f"runs.{suffix}").read_bytes().startswith(start)
 
 
 def test_channel_layers_with_holes_in_a_time_lapse(viewer, tab, finish):
@@ -57,7 +58,7 @@ def test_channel_layers_with_holes_in_a_time_lapse(viewer, tab, finish):
     frame[0, :3, :3] = np.nan
     viewer.add_image(np.stack([frame * 0, frame]), channel_axis=1, axis_labels=("t", "y", "x"))
     viewer.dims.set_point(0, 1)
-    assert "frame shown" in run(tab, finish)
+    assert "mean of 2 frames" in run(tab, finish)
     assert tab.metric.value == "explained_variation"
     tab.choose(tab.rows[0])
     np.testing.assert_equal(viewer.layers[-1].data[1], core.imslic(frame, 10, channel_axis=0))

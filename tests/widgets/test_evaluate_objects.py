@@ -62,13 +62,16 @@ def test_a_stack_as_a_volume_or_as_frames(viewer, dock, score):
     assert (dock.objects.errors.layer.data[2] == (TRUTH > 0)).all()
 
 
-def test_a_movie_with_the_truth_of_one_frame(viewer, dock, score):
+def test_a_movie_with_the_truth_of_one_frame(viewer, dock, score, finish):
     viewer.add_labels(np.stack([FOUND, TRUTH]), metadata={AXES: "TYX", ROLE: "objects"})
     viewer.add_labels(TRUTH, name="truth")
     viewer.dims.set_current_step(0, 1)
     assert dock.objects.extent.choices == (SHOWN, ALL)
     score()
     assert dock.objects.scores["f1"] == 1
+    viewer.dims.set_current_step(0, 0)
+    finish(dock.objects.job)
+    assert dock.objects.scores["f1"] == 0.5
     dock.objects.extent.value = ALL
     assert "lacks some frames" in score()
 

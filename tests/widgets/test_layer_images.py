@@ -168,15 +168,15 @@ def test_any_tiff_of_labels_keeps_its_pixel_size(viewer, tmp_path, ours_last):
 @pytest.mark.parametrize("change", ["gone", "another call", "another result"])
 def test_naparis_private_parts_may_change(viewer, monkeypatch, change):
     labels = add_superpixels(viewer, viewer.add_image(noise(24, 30)), n_segments=4)
-    with looks.quick_outlines(labels):
-        assert "_calculate_contour" in vars(labels)
+    assert "_calculate_contour" in vars(labels)
+    plain = viewer.add_labels(labels.data)
     if change == "gone":
         monkeypatch.delattr(Labels, "_calculate_contour")
     else:
         others = [lambda self, labels, data_slice, width=1: 0, lambda self, labels, data_slice: 0]
         monkeypatch.setattr(Labels, "_calculate_contour", others[change == "another result"])
-    with looks.quick_outlines(labels):
-        assert "_calculate_contour" not in vars(labels)
+    with looks.quick_outlines(plain):
+        assert "_calculate_contour" not in vars(plain)
     monkeypatch.undo()
     monkeypatch.delattr(
         "napari.utils.colormaps._accelerated_cmap._zero_preserving_modulo_inner_loop"

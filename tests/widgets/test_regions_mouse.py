@@ -59,7 +59,7 @@ def test_fill_undo_split_and_close(window_viewer, qtbot, finish):
     dock.annotate.tool.value = "Fill"
     annotation = window_viewer.layers["annotation"].data
     hand.drag((70, 70))
-    dock.annotate.class_id.value = 2
+    window_viewer.layers["annotation"].selected_label = 2
     hand.drag((10, 10), (10, 50), (30, 50))
     np.testing.assert_equal(annotation, (LABELS == 16) + 2 * np.isin(LABELS, [1, 2, 3, 7]))
     assert camera.center == centre

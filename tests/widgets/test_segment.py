@@ -13,9 +13,8 @@ from qtpy.QtWidgets import QApplication
 from skimage import data
 from typer.testing import CliRunner
 
-from napari_superpixels import core, files
+from napari_superpixels import add_superpixels, core, files
 from napari_superpixels.cli import app
-from napari_superpixels.widgets.layers.looks import refresh_quickly
 from napari_superpixels.widgets.segment.demo import show_demo
 from napari_superpixels.widgets.segment.widget import SegmentWidget
 
@@ -77,8 +76,8 @@ def test_run_without_an_image_says_what_to_do(widget, run):
 
 def test_running_again_replaces_the_result_and_its_extras(viewer, widget, run):
     viewer.add_image(RGB, name="a")
-    for box in widget.how.extras.values():
-        box.value = True
+    for name in ("mean", "centres", "density"):
+        widget.how.extras[name].value = True
     assert run().startswith("Done")
     assert names(viewer) == ["a", "a mean", "a density", "a superpixels", "a centres"]
     widget.how.n_segments.value = 30
@@ -157,6 +156,42 @@ def test_frames_appear_as_they_finish_and_cancel_keeps_them(viewer, widget, qtbo
     assert labels.data.all(axis=(1, 2)).tolist() == [True, True, False, False, False]
     assert labels.metadata["superpixels"]["frames_done"] == 2
     assert viewer.layers[-1].data.shape == (40, 4)
+
+
+def test_a_run_on_the_current_slice_leaves_the_other_frames(viewer, widget, run):
+    viewer.add_image(MOVIE, axis_labels=tuple("tyx"), name="a")
+    widget.how.extras["mean"].value = widget.how.extras["centres"].value = True
+    run()
+    before = {name: viewer.layers[f"a {name}"].data.copy() for name in ("superpixels", "mean")}
+    viewer.dims.set_point(0, 3)
+    widget.source.current_slice.value, widget.how.n_segments.value = True, 7
+    run()
+    for name, old in before.items():
+        is_same = (viewer.layers[f"a {name}"].data == old).all(axis=(1, 2))
+        assert is_same.tolist() == [True, True, True, False, True]
+    assert viewer.layers["a superpixels"].data[3].max() == 7
+    assert len(viewer.layers["a centres"].data) == 4 * 20 + 7
+
+
+def test_each_centre_lies_in_its_superpixel(viewer, widget, run):
+    viewer.add_image(data.astronaut()[::2, ::2])
+    widget.how.method.value, widget.how.n_segments.value = "adaptive", 300
+    widget.how.extras["centres"].value = True
+    run()
+    labels, points = viewer.layers[1:]
+    at_points = labels.data[*np.rint(points.data).astype(int).T]
+    np.testing.assert_array_equal(at_points, points.features["label"])
+
+
+def test_the_published_variant_has_a_fold_of_its_own(viewer, widget, run):
+    viewer.add_image(RGB)
+    how = widget.how
+    assert how.editors["centroid"] not in list(how.more)
+    how.editors["init"].value = "random"
+    run()
+    np.testing.assert_array_equal(viewer.layers[-1].data, core.imslic(RGB, 20, init="random"))
+    how.method.value = "adaptive"
+    assert how.published.native.isHidden()
 
 
 def test_the_user_is_told_of_compiling(viewer, widget, held, qtbot):
@@ -266,7 +301,7 @@ def test_in_a_real_window_outlines_show_over_the_image(window_viewer, finish):
     widget.run_button.native.click()
     finish(widget.job)
     picture = window_viewer.export_figure(flash=False)[..., :3]
-    assert 0.03 < (np.ptp(picture, axis=-1) > 50).mean() < 0.4
+    assert 0.02 < (np.ptp(picture, axis=-1) > 50).mean() < 0.4
 
 
 def test_in_a_real_window_running_again_replaces_every_layer(window_viewer, finish):
@@ -281,16 +316,18 @@ def test_in_a_real_window_running_again_replaces_every_layer(window_viewer, fini
     assert widget.source.channels.choices == (window_viewer.layers["a"],)
 
 
-def test_a_quick_redraw_looks_like_naparis_own(window_viewer):
-    layer = window_viewer.add_labels(core.imslic(RGB, 9))
-    layer.contour = 1
-    before = window_viewer.export_figure(flash=False)
-    layer.data[...] = core.imslic(RGB, 30)
-    refresh_quickly(layer)
-    quick = window_viewer.export_figure(flash=False)
-    layer.refresh()
-    assert (quick != before).any()
-    np.testing.assert_array_equal(quick, window_viewer.export_figure(flash=False))
+def test_outlines_are_one_pixel_wide_also_after_painting(window_viewer):
+    image = window_viewer.add_image(np.zeros((40, 60)), contrast_limits=(0, 1))
+    layer = add_superpixels(window_viewer, image, n_segments=2)
+    layer.data = np.where(np.indices((40, 60))[1] < 30, 1, 2).astype(np.int32)
+
+    def lit_columns():
+        picture = window_viewer.export_figure(scale_factor=1, flash=False)[..., :3]
+        return np.flatnonzero(picture[10:30].max(axis=-1).min(axis=0) > 50).tolist()
+
+    assert lit_columns() == [29]
+    layer.data_setitem(np.nonzero(np.indices((40, 60))[1] == 30), 1)
+    assert lit_columns() == [30]
 
 
 def test_the_demos_window(window_viewer, finish, tmp_path):

@@ -147,7 +147,7 @@ def _save_plots(rows: list["Row"], plan: "Plan", keys: list[str], output: Path) 
     if len(plan.scales) > 1:
         figures["against_size"] = comparison.plot_against_size(rows)
     for name, figure in figures.items():
-        figure.savefig(output / f"{name}.png", dpi=110)
+        comparison.save_plot(figure, output / f"{name}.png", overwrite=True)
 
 
 def _table(summary: list["Row"]) -> str:

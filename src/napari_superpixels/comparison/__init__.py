@@ -10,9 +10,9 @@ from .plots import (
     plot_against_count,
     plot_against_size,
     plotted_keys,
+    save_plot,
 )
-from .runs import Plan, Row, Run, compare
-from .summary import as_columns, summarise
+from .runs import Plan, Row, Run, as_columns, compare, mean_figures, score, summarise
 
 __all__ = [
     "Case",
@@ -25,6 +25,7 @@ __all__ = [
     "available_methods",
     "axis_title",
     "compare",
+    "mean_figures",
     "open_dataset",
     "parse_contenders",
     "picked_point",
@@ -32,6 +33,8 @@ __all__ = [
     "plot_against_count",
     "plot_against_size",
     "plotted_keys",
+    "save_plot",
+    "score",
     "suited",
     "summarise",
 ]

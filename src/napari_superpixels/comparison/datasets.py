@@ -50,7 +50,7 @@ class Dataset:
             raise ValueError("the image is a time series; save each frame to a file of its own")
         frame = picture.frame(picture.frames()[0]).loaded()  # now, and not on a method's clock
         axes = self.axes and self.axes.upper().replace("C", "")
-        truths = [truth for path in entry.truths for truth in _read_truths(path, axes)]
+        truths = [truth for path in entry.truths for truth in read_truths(path, axes)]
         scored = None
         if self.unlabelled and truths:
             scored = np.logical_and.reduce([truth != 0 for truth in truths])
@@ -150,7 +150,8 @@ def _partner(image: Path, by_stem: dict[str, list[Path]] | None, folder: Path) -
     return found[0]
 
 
-def _read_truths(path: Path, axes: str | None) -> list[Array]:
+def read_truths(path: Path, axes: str | None = None) -> list[Array]:
+    """The true segments in a file. That of BSDS500 holds those of several people."""
     if path.suffix == ".mat":
         try:
             cells = scipy.io.loadmat(path)["groundTruth"]

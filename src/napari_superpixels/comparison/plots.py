@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from matplotlib import colormaps, ticker
@@ -12,11 +13,12 @@ from matplotlib.backend_bases import MouseEvent
 from matplotlib.figure import Figure
 
 from ..core.metrics import METRICS
+from ..files import atomic_output
 from .contenders import family_of
-from .runs import Row
-from .summary import figure_keys, group, summarise
+from .runs import Row, figure_keys, group, summarise
 
 PANEL_INCHES = 4.2, 3.3
+PLOT_FORMATS = "png", "svg", "pdf"
 PICK_INCHES = 0.2
 MARKERS = "osD^vPX"
 AXIS_TITLES = {"count": "Superpixels returned", "seconds": "Seconds", "pixels": "Pixels"}
@@ -63,6 +65,15 @@ def plot_against_compactness(rows: Sequence[Row], figure: Figure | None = None) 
     if "boundary_recall" not in figure_keys(rows):
         keys = ["explained_variation"]
     return _draw(curves, "compactness", keys, "compactness", figure, _count_title(rows))
+
+
+def save_plot(figure: Figure, path: Path, overwrite: bool = False) -> None:
+    """Write a figure in the format that its suffix names."""
+    kind = path.suffix[1:].lower()
+    if kind not in PLOT_FORMATS:
+        raise ValueError(f"cannot write a plot to {path.name}: name it .png, .svg or .pdf")
+    with atomic_output(path, overwrite) as draft:
+        figure.savefig(draft, format=kind, dpi=110)
 
 
 def plotted_keys(rows: Sequence[Row]) -> list[str]:

@@ -1,14 +1,16 @@
-"""Run contenders over images and counts, and time and score each result."""
+"""Run contenders over images and counts; time and score each result, and average the scores."""
 
 import math
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
+from statistics import fmean, stdev
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from ..core.metrics import evaluate
+from ..core.metrics import METRICS, TOLERANCE, evaluate
 from ..core.progress import Progress, reporter, stage
 from ..core.typing import Array
 from .cases import Case
@@ -100,7 +102,7 @@ def compare(
                     start = perf_counter()
                     labels = contender.segment(case, count, seed, within)
                     seconds = perf_counter() - start
-                    scores = _score(labels, case)
+                    scores = score(labels, case)
                 row = {
                     "method": contender.name,
                     "image": case.name,
@@ -124,16 +126,66 @@ def blame(culprit: str) -> Iterator[None]:
         raise TypeError(f"{culprit}: {error}") from error
 
 
-def _score(labels: Array, case: Case) -> dict[str, float]:
+def score(
+    labels: Array, case: Case, *, background: int | None = 0, tolerance: int = TOLERANCE
+) -> dict[str, float]:
+    """All the scores that a case allows. Its image may have no channels."""
     return evaluate(
         labels,
         list(case.truths) or None,
-        case.image,
+        case.image if case.image.size else None,
         channel_axis=case.channel_axis,
         spacing=case.spacing,
+        tolerance=tolerance,
         mask=case.scored,
-        background=0,
+        background=background,
     )
+
+
+def summarise(rows: Sequence[Row]) -> list[Row]:
+    """One row for each ``method``, ``scale`` and ``n_segments``.
+
+    Each figure is the mean over images of its mean over seeds. ``<key>_sd`` is the mean over
+    images of its standard deviation over seeds, as in the IMSLIC paper; None for a single seed.
+    """
+    summary = []
+    for (method, scale, n_segments), runs in group(rows, "method", "scale", "n_segments").items():
+        images = group(runs, "image").values()
+        line = {"method": method, "scale": scale, "n_segments": n_segments, "images": len(images)}
+        line["pixels"] = fmean(seeds[0]["pixels"] for seeds in images)
+        line |= mean_figures(runs)
+        for key in figure_keys(runs):
+            spreads = [stdev(row[key] for row in seeds) for seeds in images if len(seeds) > 1]
+            line[f"{key}_sd"] = fmean(spreads) if spreads else None
+        summary.append(line)
+    return summary
+
+
+def mean_figures(rows: Sequence[Row]) -> dict[str, float]:
+    """Each figure's mean over images, of its mean over the rows of one image."""
+    images = group(rows, "image").values()
+    return {
+        key: fmean(fmean(row[key] for row in repeats) for repeats in images)
+        for key in figure_keys(rows)
+    }
+
+
+def figure_keys(rows: Sequence[Row]) -> list[str]:
+    """The measured figures that every row holds."""
+    return [key for key in (*METRICS, "seconds") if all(key in row for row in rows)]
+
+
+def as_columns(rows: Sequence[Row]) -> dict[str, list[Any]]:
+    """Rows as columns for `write_csv`, with None where a row has no value."""
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return {key: [row.get(key) for row in rows] for key in keys}
+
+
+def group(rows: Iterable[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[key] for key in keys)].append(row)
+    return groups
 
 
 def _is_count(value: object) -> bool:

@@ -1,6 +1,6 @@
 """What every dock needs: forms, choosing layers, and background work."""
 
-from .forms import Fold, Form, Note, ask_path, scrolling, side_by_side
+from .forms import Fold, Form, Note, agrees, ask_path, scrolling, side_by_side
 from .jobs import BackgroundTask, on_close
 from .pickers import LayerPicker, LayersPicker
 
@@ -11,6 +11,7 @@ __all__ = [
     "LayerPicker",
     "LayersPicker",
     "Note",
+    "agrees",
     "ask_path",
     "on_close",
     "scrolling",

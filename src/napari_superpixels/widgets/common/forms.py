@@ -6,7 +6,15 @@ from pathlib import Path
 from magicgui.widgets import Container, Label, Widget
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QPalette
-from qtpy.QtWidgets import QFileDialog, QFrame, QLayout, QScrollArea, QSizePolicy, QWidget
+from qtpy.QtWidgets import (
+    QFileDialog,
+    QFrame,
+    QLayout,
+    QMessageBox,
+    QScrollArea,
+    QSizePolicy,
+    QWidget,
+)
 from superqt import QCollapsible
 
 
@@ -77,3 +85,12 @@ def ask_path(parent: QWidget, name: str, *other_suffixes: str) -> Path | None:
         dialog.setDirectory(str(Path(name).parent))
     dialog.selectFile(Path(name).name)
     return Path(dialog.selectedFiles()[0]) if dialog.exec() else None
+
+
+def agrees(parent: QWidget, question: str) -> bool:
+    buttons = QMessageBox.StandardButton
+    box = QMessageBox(QMessageBox.Icon.Question, "Superpixels", question, parent=parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setStandardButtons(buttons.Yes | buttons.No)
+    box.setDefaultButton(buttons.No)
+    return box.exec() == buttons.Yes

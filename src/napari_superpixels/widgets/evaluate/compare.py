@@ -1,35 +1,31 @@
 """The Compare tab: every method over a range of counts, plotted; a click shows that result."""
 
 import re
-import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from magicgui.widgets import CheckBox, ComboBox, Container, LineEdit, Widget
 
 from ... import comparison, core
 from ...comparison import Row
+from ...comparison.plots import PLOT_FORMATS
 from ...files import write_csv
-from ...files.atomic import atomic_output
 from ..common import BackgroundTask, Form, ask_path, side_by_side
 from ..layers.live import LiveLayer
 from ..layers.metadata import role
 from .plot import Plot
 from .reference import Reference
-from .shown_frame import ShownFrame
+from .trial import Trial
 
 COUNTS = "100, 200, 400, 800"
 
 
 class Compare(Container[Widget]):
-    """The tab. `rows` holds the finished runs, as `comparison.compare` describes them."""
+    """The tab. `trial` holds the last comparison."""
 
     def __init__(self, reference: Reference) -> None:
         self._reference, self._viewer = reference, reference.viewer
-        self.rows: list[Row] = []
-        self._packed: list[bytes] = []
+        self.trial: Trial | None = None
         self._chosen: Row | None = None
         self._result = LiveLayer(self._viewer)
         self.counts = LineEdit(
@@ -39,19 +35,22 @@ class Compare(Container[Widget]):
         self.job = job = BackgroundTask(self._viewer)
         self.run = job.button("Compare", self._compare)
         self.metric = ComboBox(choices=self._metrics, tooltip="The figure to plot")
-        self.export = job.button("Save as CSV…", lambda: self._ask("comparison.csv"))
-        self.export_plots = job.button("Save all plots…", lambda: self._ask("comparison.png"))
+        self.export = job.button("Save as CSV…", self._ask_for_table)
+        self.export_plots = job.button("Save all plots…", self._ask_for_plots)
         self.plot = Plot(self._viewer, self.choose)
-        methods, exports = (
-            side_by_side(*self.methods.values()),
-            side_by_side(self.export, self.export_plots),
-        )
+        methods = side_by_side(*self.methods.values())
+        exports = side_by_side(self.export, self.export_plots)
         widgets = [Form([self.counts]), methods, self.run, job, self.metric]
         super().__init__(widgets=[*widgets, exports], labels=False)
         self.native.layout().insertWidget(len(widgets), self.plot, stretch=1)
 
         self.metric.changed.connect(self._draw)
         self._draw()
+
+    @property
+    def rows(self) -> list[Row]:
+        """The finished runs, as `comparison.compare` describes them."""
+        return [] if self.trial is None else self.trial.rows
 
     def _metrics(self, _: Any = None) -> list[tuple[str, str]]:
         keys = comparison.plotted_keys(self.rows) if self.rows else []
@@ -66,32 +65,22 @@ class Compare(Container[Widget]):
         if not methods:
             raise ValueError("Tick at least one method.")
         reference = self._reference
-        subject = ShownFrame(reference)
-        rows, packed = list[Row](), list[bytes]()
+        trial = Trial(reference)
 
-        def work(progress: Any) -> Iterator[tuple[Row, bytes]]:
-            case = subject.read()
-            plan = comparison.Plan([comparison.suited(name, case) for name in methods], counts)
-            for row, labels in comparison.compare([case], plan, progress=progress):
-                # Labels shrink so well that every result can be kept for a click.
-                yield row, zlib.compress(np.ascontiguousarray(labels, np.int32).data, 1)
-
-        def add(result: tuple[Row, bytes]) -> None:
-            rows.append(result[0])
-            packed.append(result[1])
-            if len(rows) == 1:  # the last comparison stays until this one has something to show
-                self.rows, self._packed, self._subject, self._chosen = rows, packed, subject, None
+        def add(runs: list[Any]) -> None:
+            trial.add(runs)
+            if trial is not self.trial:  # the last one stays until this has something to show
+                self.trial, self._chosen = trial, None
                 with self.metric.changed.blocked():
                     if self.metric.choices != tuple(key for _, key in self._metrics()):
                         self.metric.choices = []  # or magicgui keeps the old order
                         self.metric.choices = self._metrics
             self._draw()
 
-        frame = "This is the frame shown. " * (subject.picture.frame_count > 1)
         self.job.start(
-            work,
+            lambda progress: trial.run(methods, counts, progress),
             add,
-            on_end=lambda: self.job.say(f"{frame}Click a point to see that result."),
+            on_end=lambda: self.job.say(f"{trial.extent()} Click a point to see it.".strip()),
             message="Comparing…",
             layers=[*reference.image.inputs(), reference.truth.value],
         )
@@ -102,29 +91,31 @@ class Compare(Container[Widget]):
 
     def choose(self, point: Row) -> None:
         """Show the run with this ``method`` and ``n_segments``, in place of the last one shown."""
-        runs = [(row["method"], row["n_segments"]) for row in self.rows]
-        number = runs.index((point["method"], point["n_segments"]))
-        self._chosen = row = self.rows[number]
-        labels = np.frombuffer(zlib.decompress(self._packed[number]), np.int32)
-        layer = self._subject.show(self._result, labels, row)
+        assert self.trial is not None
+        self._chosen = point
+        layer = self.trial.show(self._result, point["method"], point["n_segments"])
         for other in self._viewer.layers:  # two sets of outlines cannot be read
             if role(other) == "superpixels":
                 other.visible = other is layer
         self._draw()
 
-    def _ask(self, name: str) -> None:
-        if path := ask_path(self.native, name):
-            (self.save if name.endswith(".csv") else self.save_plots)(path, overwrite=True)
+    def _ask_for_table(self) -> None:
+        if path := ask_path(self.native, "comparison.csv"):
+            self.save(path, overwrite=True)
+
+    def _ask_for_plots(self) -> None:
+        if path := ask_path(self.native, "comparison.png", *PLOT_FORMATS[1:]):
+            self.save_plots(path, overwrite=True)
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
-        """Write one row a run, as CSV."""
-        write_csv(path, comparison.as_columns(self.rows), overwrite=overwrite)
+        """Write a row for each run and, after several frames, their means, as CSV."""
+        assert self.trial is not None
+        write_csv(path, comparison.as_columns(self.trial.with_means()), overwrite=overwrite)
         self.job.say(f"Saved {path.name}.")
 
     def save_plots(self, path: Path, *, overwrite: bool = False) -> None:
-        """Write a picture with a panel for each metric and for the time."""
-        with atomic_output(path, overwrite) as draft:
-            comparison.plot_against_count(self.rows).savefig(draft, format=path.suffix[1:])
+        """Write a panel for each metric and for the time, as PNG, SVG or PDF."""
+        comparison.save_plot(comparison.plot_against_count(self.rows), path, overwrite)
         self.job.say(f"Saved {path.name}.")
 
 

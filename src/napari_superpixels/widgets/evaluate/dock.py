@@ -21,6 +21,7 @@ class EvaluateWidget(Container[Widget]):
         self.compare = Compare(self.reference)
         self.objects = ScoreObjects(self.reference)
         super().__init__(widgets=[self.reference], labels=False)
+        self.margins = (6, 2, 6, 2)
         self.tabs = QTabWidget()
         self._tools: dict[str, Evaluate | Compare | ScoreObjects] = {
             "Superpixels": self.evaluate,
@@ -28,6 +29,8 @@ class EvaluateWidget(Container[Widget]):
             "Objects": self.objects,
         }
         for title, tool in self._tools.items():
+            tool.margins = (2, 4, 2, 0)
+            tool.native.layout().setSpacing(3)
             self.tabs.addTab(scrolling(tool.native), title)
         self.native.layout().addWidget(self.tabs, stretch=1)
         on_close(self, self._cancel)

@@ -45,6 +45,7 @@ class ScoreObjects(ScoringTab):
             tooltip="A label for each object, from this plugin or any other tool",
         )
         self._extents = [SHOWN]
+        self._scored_frames: tuple[LabelFrames, list[LayerIndex]] | None = None
         self.extent = ComboBox(
             choices=lambda _: self._extents,
             label="Score",
@@ -52,21 +53,23 @@ class ScoreObjects(ScoringTab):
         )
         self.legend = QLabel()
         self.legend.setWordWrap(True)
-        super().__init__(reference, self.objects, [self.extent], OBJECT_METRICS, [self.errors])
-        self.native.layout().insertWidget(3, self.legend)
+        super().__init__(reference, self.objects, OBJECT_METRICS, [self.errors])
+        self.rows.append(self.extent)
+        self.native.layout().insertWidget(2, self.legend)
+        self.extent.changed.connect(self._outdate)
+        self._viewer.dims.events.point.connect(self._on_slider)
+        self._on_layers()
 
     def _on_layers(self) -> None:
         super()._on_layers()
         self._extents = [SHOWN]
         if (layer := self.objects.value) is not None:
-            long = [
-                x
-                for x, n in zip(self._letters(), full_resolution(layer).shape, strict=True)
-                if n > 1
-            ]
-            # An axis that passes for depth may be time, or the truth may be of one slice.
-            others = [x for x in long if x not in "YX"]
-            self._extents = [VOLUME] * (others == ["Z"]) + [SHOWN] + [ALL] * bool(others)
+            lengths = zip(self._letters(), full_resolution(layer).shape, strict=True)
+            others = [letter for letter, length in lengths if length > 1 and letter not in "YX"]
+            if others == ["Z"]:  # it may be time after all, or the truth may be of one slice
+                self._extents = [VOLUME, SHOWN, ALL]
+            elif others:
+                self._extents = [SHOWN, ALL]
         if list(self.extent.choices) != self._extents:
             self.extent.reset_choices()
             self.extent.value = self._extents[0]
@@ -74,7 +77,17 @@ class ScoreObjects(ScoringTab):
 
     def _outdate(self) -> None:
         super()._outdate()
+        self._scored_frames = None
         self.legend.hide()
+
+    def _on_slider(self) -> None:
+        """The scores of the frame shown follow the slider."""
+        if self._scored_frames is not None:
+            frames, scored = self._scored_frames
+            if frames.at(self.objects.value.world_to_data(self._viewer.dims.point)) not in scored:
+                self._scored_frames = frames, []
+                self._show({"Value": {}}, [])
+                self.job.guard(self._evaluate)()
 
     def _letters(self) -> str:
         return label_letters(self.objects.value, self._reference.choice.layer)
@@ -92,14 +105,13 @@ class ScoreObjects(ScoringTab):
             raise ValueError(f"{layer.name} is too large for memory. Score a crop.")
         shown = frames.at(layer.world_to_data(self._viewer.dims.point))
         chosen = frames.all() if extent == ALL else [shown]
-        if extent == ALL and math.prod(full_resolution(truth).shape[: truth.ndim]) != math.prod(
-            frames.shape
-        ):
+        truth_size = math.prod(full_resolution(truth).shape[: truth.ndim])
+        if extent == ALL and truth_size != math.prod(frames.shape):
             raise ValueError(f"The ground truth {truth.name} lacks some frames. Score {SHOWN}.")
         readers = [(frame, self._reference.truth_reader(frames.shape, frame)) for frame in chosen]
 
         def show(scored: _Scored) -> None:
-            colours: dict[int | None, str] = {x.value: x.colour for x in Outcome}
+            colours: dict[int | None, str] = {kind.value: kind.colour for kind in Outcome}
             colours[None] = "transparent"
             style: dict[str, Any] = {
                 "name": "object errors",
@@ -108,15 +120,21 @@ class ScoreObjects(ScoringTab):
             errors = self.errors.show(
                 "labels", scored.errors, layer, inherited(layer, "errors"), **style
             )
-            errors.features = {"outcome": ["", *(x.key for x in Outcome)]}  # shown on hovering
+            errors.features = {
+                "outcome": ["", *(kind.key for kind in Outcome)]
+            }  # shown on hovering
             errors.visible = True
             self.errors.seal()
             scores = scored.counts.scores()
             self.legend.setText(_legend(scores))
             self.legend.show()
-            notes = [f"These scores are of {extent}."] * (len(self._extents) > 1)
-            notes += ["Each piece of a plain mask counts as an object."] * scored.had_mask
-            self._show(scores, notes)
+            notes = []
+            if len(self._extents) > 1:
+                notes.append(f"These scores are of {extent}.")
+            if scored.had_mask:
+                notes.append("Each piece of a plain mask counts as an object.")
+            self._show({"Value": scores}, notes)
+            self._scored_frames = frames, chosen
 
         self.job.start(
             lambda progress: _score(frames, readers, progress),
@@ -130,9 +148,12 @@ def _score(
     frames: LabelFrames, readers: list[tuple[LayerIndex, TruthReader]], progress: Progress
 ) -> _Scored:
     counts, errors, had_mask = ObjectCounts(), blank(frames.shape, np.uint8), False
+    is_scored = False
     for done, (frame, read_truth) in enumerate(readers):
         progress(done / len(readers))
-        [truth], labelled = read_truth()
+        if (read := read_truth()) is None:
+            continue
+        [truth], labelled = read
         layers = as_labels(frames.labels(frame), "the found objects"), as_labels(truth, "the truth")
         found, true = map(_numbered, layers)
         had_mask |= found is not layers[0] or true is not layers[1]
@@ -141,6 +162,9 @@ def _score(
         match = ObjectMatch.of(found, true)
         counts += match.counts()
         errors[frame] = match.errors(found, true)
+        is_scored = True
+    if not is_scored:
+        raise ValueError("The ground truth has no labelled pixel here.")
     return _Scored(counts, errors, had_mask)
 
 
@@ -155,7 +179,7 @@ def _numbered(labels: Array) -> Array:
 
 def _legend(scores: dict[str, float]) -> str:
     entries = (
-        f'<span style="color: {x.colour}">■</span>&nbsp;{scores[x.key]}&nbsp;{x.key}'
-        for x in Outcome
+        f'<span style="color: {kind.colour}">■</span>&nbsp;{scores[kind.key]}&nbsp;{kind.key}'
+        for kind in Outcome
     )
     return " &nbsp; ".join(entries)

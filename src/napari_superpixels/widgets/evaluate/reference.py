@@ -1,26 +1,54 @@
 """What superpixels are judged against: the images, and a ground truth if there is one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
 from napari.layers import Image, Labels
 
+from ...comparison.cases import Case, case_of
+from ...comparison.runs import blame
 from ...core.labels import colours_as_labels
 from ...core.typing import Array
-from ..common import Fold, LayerPicker
+from ...pipeline.picture import FrameIndex, Picture
+from ..common import Fold, LayerPicker, side_by_side
 from ..layers.chooser import ImageChooser
 from ..layers.families import is_truth
 from ..layers.geometry import full_resolution
 from ..layers.label_frames import image_under
-from ..layers.layout import LayerIndex
-from ..layers.metadata import role
+from ..layers.layout import LayerIndex, within
+from ..layers.metadata import MATCHED, role
+from ..layers.stacks import scene_at
 
-TruthReader = Callable[[], tuple[list[Array], Array | None]]
-"""Returns the truths, none or one, and the pixels to score. Any thread may call it."""
+TruthReader = Callable[[], tuple[list[Array], Array | None] | None]
+"""Returns the truths, none or one, and the pixels to score; or None if the truth leaves this frame
+out. Any thread may call it."""
 
 _USERS_ROLES = (None, "annotation", "carried", "classes", "objects", "figure")
+
+
+class FrameCase(NamedTuple):
+    """A frame to score, not yet read. Any thread may read it."""
+
+    target: LayerIndex  # of the frame in the labels
+    picture: Picture  # without the padding that a stack of several sizes has
+    read_truth: TruthReader
+
+    @property
+    def own_part(self) -> LayerIndex:
+        return within(self.target, self.picture.shape)
+
+    def read(self) -> Case | None:
+        """None if the truth leaves this frame out."""
+        with blame(self.picture.name):
+            if (read := self.read_truth()) is None:
+                return None
+            truths, scored = read
+            box = tuple(map(slice, self.picture.shape))
+            scored = None if scored is None else scored[box]
+            return case_of(self.picture.loaded(), [truth[box] for truth in truths], scored)
 
 
 class Reference(ImageChooser):
@@ -41,8 +69,14 @@ class Reference(ImageChooser):
             text="Its 0 means unlabelled",
             tooltip="Leave those pixels out. Otherwise 0 is a segment, such as the background",
         )
-        self.rows.extend([self.truth, self.unlabelled])
-        self.append(Fold("Channels and depth", self.more))
+        self.one_frame = CheckBox(
+            text="This frame only", tooltip="Otherwise every frame is scored, and their mean"
+        )
+        self.rows.append(self.truth)
+        self.append(side_by_side(self.unlabelled, self.one_frame))
+        self.append(Fold("Channels, depth and options", self.more))
+        viewer.dims.events.ndim.connect(self._offer_one_frame)
+        self._offer_one_frame()
         self.truth.changed.connect(self._on_truth)
         self._on_truth()
 
@@ -52,11 +86,28 @@ class Reference(ImageChooser):
             self.choice.choose(image)
             self.choice.leave_out(self.truth.value)
 
+    def _offer_one_frame(self) -> None:
+        self.one_frame.visible = self.viewer.dims.ndim > 2
+
     def _on_truth(self) -> None:
         truth = self.truth.value
         self.unlabelled.enabled = truth is not None
         self.unlabelled.value = truth is not None and role(truth) in ("annotation", "carried")
         self.choice.leave_out(truth)
+
+    def cases(
+        self,
+        picture: Picture,
+        shape: tuple[int, ...],
+        indices: Mapping[FrameIndex, LayerIndex],
+        shown: LayerIndex,
+    ) -> list[FrameCase]:
+        """The frames to score. `indices` place each of a picture's in labels of this shape."""
+        return [
+            FrameCase(index, scene_at(picture, frame), self.truth_reader(shape, index))
+            for frame, index in indices.items()
+            if index == shown or not self.one_frame.value
+        ]
 
     def truth_reader(self, shape: tuple[int, ...], frame: LayerIndex) -> TruthReader:
         """A reader of the truth for one frame of labels that have this shape."""
@@ -71,11 +122,15 @@ class Reference(ImageChooser):
                 f"{shape}. Choose one with a value for each pixel."
             )
 
-        def read() -> tuple[list[Array], Array | None]:
+        matched = layer.metadata.get(MATCHED)  # the files of a folder of truths
+        if matched is not None and isinstance(index[0], int) and not matched["files"][index[0]]:
+            return lambda: None
+
+        def read() -> tuple[list[Array], Array | None] | None:
             truth = np.asarray(data[index])
             truth = colours_as_labels(truth, name) if rgb else truth
             if unlabelled and not truth.any():
-                raise ValueError(f"The ground truth {name} has no labelled pixel here.")
+                return None
             return [truth], truth != 0 if unlabelled else None
 
         return read

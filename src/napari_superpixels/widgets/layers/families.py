@@ -17,7 +17,8 @@ from .layer_image import LayerImage
 from .metadata import FILE, role
 
 _TRUTH = "(ground.?)?truths?|(?<![a-z])gt(?![a-z])"
-_ANNOTATION = f"{_TRUTH}|(?<![a-z])(masks?|labels|scribbles)(?![a-z])"
+_MASK = "(?<![a-z])(masks?|annotations?)(?![a-z])"
+_ANNOTATION = f"{_TRUTH}|{_MASK}|(?<![a-z])(labels|scribbles)(?![a-z])"
 
 # For each result: its image without the layers, and weak references to its channels and depth.
 _origins = weakref.WeakKeyDictionary[Layer, tuple[LayerImage, list[Any], Any]]()
@@ -87,6 +88,11 @@ def is_users(layer: Layer) -> bool:
 def is_accessory(layer: Layer) -> bool:
     """Whether its name or folder says that it belongs to an image: a depth map, truth or mask."""
     return _is_depth_map(layer) or _is_called(layer, _ANNOTATION)
+
+
+def is_mask(layer: Layer) -> bool:
+    """Whether its name or folder says that it is a mask, and no truth."""
+    return _is_called(layer, _MASK) and not is_truth(layer)
 
 
 def is_truth(layer: Layer) -> bool:

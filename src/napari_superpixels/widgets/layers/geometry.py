@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from napari.components import ViewerModel
 from napari.layers import Layer
 
 Transforms = dict[str, Any]
@@ -74,6 +75,29 @@ def pixels_to_world(layer: Layer, zoom: Any = 1) -> Any:
     matrix[:-1, :-1] = _linear_part(layer) * factors
     matrix[:-1, -1] = layer.data_to_world((factors - 1) / 2)
     return matrix
+
+
+def go_to_frame(viewer: ViewerModel, layer: Layer, index: Sequence[Any]) -> None:
+    """Move the sliders to those entries of an index into a layer that are numbers."""
+    pixel = [0 if isinstance(entry, slice) else entry for entry in index]
+    point = layer.data_to_world(pixel + [0] * (layer.ndim - len(pixel)))
+    for axis, entry in enumerate(index):
+        if not isinstance(entry, slice):
+            viewer.dims.set_point(axis + viewer.dims.ndim - layer.ndim, point[axis])
+
+
+def bring_into_view(viewer: ViewerModel, layer: Layer, size: Sequence[int] | None = None) -> None:
+    """Fill the canvas with a layer, or with its first pixels up to `size` along the last axes."""
+    # napari's own fit_to_view fails for a layer with fewer axes than the viewer has.
+    dims, (low, high) = viewer.dims, np.array(layer.extent.world)
+    if size is not None:
+        last = slice(-len(size), None)
+        high[last] = low[last] + layer.extent.step[last] * np.subtract(size, 1)
+    shown = [axis - dims.ndim for axis in dims.displayed if axis >= dims.ndim - layer.ndim]
+    camera, sides = viewer.scene.camera, (high - low + layer.extent.step)[shown][-2:]
+    if len(sides) == 2:
+        camera.center = tuple(((low + high) / 2)[shown])
+        camera.zoom = 0.95 * np.min(viewer.canvas.size / sides)
 
 
 def follow(

@@ -64,7 +64,7 @@ def labels_layer(
 
     if kind == "superpixels":
         options |= outline_style() | ({} if viewer else {"opacity": 0.4})
-    if kind == "classes" and "classes" in record:
+    if kind in ("classes", "annotation") and "classes" in record:
         colours = {entry["value"]: entry["colour"] for entry in record["classes"]}
         options["colormap"] = DirectLabelColormap(color_dict={None: "transparent", **colours})
         if list(colours) == list(range(1, len(colours) + 1)):

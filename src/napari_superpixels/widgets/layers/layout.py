@@ -38,7 +38,7 @@ class Layout:
         self.shape = tuple(shape.tolist())
         # napari lines layers up by their last axes. So only a leading channel axis can be left
         # out of a result; any other stays, one pixel long and as thick as all the channels.
-        self.kept = tuple(range(self.channel == 0, len(letters)))
+        self.kept = tuple(range(1 if self.channel == 0 else 0, len(letters)))
         self.result_shape = tuple(1 if i == self.channel else self.shape[i] for i in self.kept)
         self.result_axes = letters[self.kept[0] :]
 
@@ -85,14 +85,18 @@ class Layout:
         return np.pad(labels, pads) if self.fixed else labels
 
 
+def within(index: LayerIndex, shape: tuple[int, ...]) -> LayerIndex:
+    """The index of a frame's first pixels, up to this shape."""
+    lengths = iter(shape)
+    return tuple(slice(0, next(lengths)) if isinstance(entry, slice) else entry for entry in index)
+
+
 def name_space(letters: str, fixed: Mapping[int, int] | tuple[()] = ()) -> str:
     """The letters with the free axes of space called (Z), Y and X in order, and fixed ones P."""
     space = [i for i, letter in enumerate(letters) if letter in "ZYX" and i not in fixed]
     if len(space) not in (2, 3):
-        raise ValueError(
-            f'2 or 3 axes must have the role "space"{" and be on show" * bool(fixed)}, not '
-            f"{len(space)}: change the axes' roles"
-        )
+        wanted = 'have the role "space" and be on show' if fixed else 'have the role "space"'
+        raise ValueError(f"2 or 3 axes must {wanted}, not {len(space)}: change the axes' roles")
     named = dict.fromkeys(fixed, POSITION) | dict(zip(space, "ZYX"[-len(space) :], strict=True))
     return "".join(named.get(axis, letter) for axis, letter in enumerate(letters))
 

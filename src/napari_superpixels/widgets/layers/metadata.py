@@ -17,6 +17,8 @@ FILE = "superpixels_file"
 CLASSES = "superpixels_classes"
 """For a layer of classes: the colour of each by its name, in the order of their values from 1.
 It is empty for shapes that have no class."""
+MATCHED = "superpixels_matched"
+"""For a stack of depth maps or truths: their "folder", and "files" by scene, None if lacking."""
 ZOOM = "superpixels_zoom"
 """For a result at a coarser pixel size: `Picture.zoom`."""
 TRUE_SIZE = "superpixels_true_size"

@@ -15,9 +15,9 @@ from ...files.axes import LETTER_OF_NAME, POSITION, guess_axes
 from ...files.raw import UNKNOWN, RawImage, distinct_names
 from ...files.readers.pixels import looked_up
 from ...pipeline.picture import Provenance, sliceable
-from ...pipeline.picture.opening import stack_frames
 from .geometry import full_resolution, pixel_size
 from .metadata import AXES, FILE, TRUE_SIZE
+from .stacks import open_stack
 
 _LETTERS = LETTER_OF_NAME | dict.fromkeys(["p", "position", "sample", "scene", "well"], POSITION)
 _FEW = 16  # slices, which the user may have split as channels
@@ -41,7 +41,7 @@ class FilePart(NamedTuple):
     @property
     def as_opened(self) -> RawImage:
         """The file as `open_picture` takes it, to which several files are a movie."""
-        is_stack = len(self.provenance.paths) > 1
+        is_stack = len(self.provenance.paths) > 1 and self.file.axes[0] in UNKNOWN + POSITION
         return replace(self.file, axes="T" + self.file.axes[1:]) if is_stack else self.file
 
     @property
@@ -98,7 +98,8 @@ def file_of(layer: Layer) -> tuple[RawImage, Provenance] | None:
     try:
         stamp = Path(path).stat()
         frames = tuple(map(Path, noted.get("frames", ())))
-        return _open(Path(path), frames, noted.get("series", 0), stamp.st_mtime_ns, stamp.st_size)
+        stack, series = tuple(noted.get("stack", {}).items()), noted.get("series", 0)
+        return _open(Path(path), frames, stack, series, stamp.st_mtime_ns, stamp.st_size)
     except (ValueError, OSError):  # it has gone, or is of a kind that only napari reads
         return None
 
@@ -148,20 +149,12 @@ def _find_part(layer: Layer, data: Any, file: RawImage, origin: Provenance) -> F
 
 @lru_cache(maxsize=256)
 def _open(
-    path: Path, frames: tuple[Path, ...], series: int, *stamp: int
+    path: Path, frames: tuple[Path, ...], stack: tuple[Any, ...], series: int, *stamp: int
 ) -> tuple[RawImage, Provenance]:
     if not frames and (is_image(path) or not path.is_dir()):
         return read_raw(path, series=series, lazy=True), Provenance(path.name, (path,))
     frames = frames or tuple(list_images(path))
-    return open_stack(frames), Provenance(frames[0].resolve().parent.name, frames)
-
-
-def open_stack(frames: Sequence[Path]) -> RawImage:
-    """Files along a first axis that may be time or may be depth."""
-    if not frames:
-        raise ValueError("the folder holds no images")
-    raw = stack_frames(frames)
-    return replace(raw, axes=UNKNOWN + raw.axes[1:])
+    return open_stack(frames, dict(stack)), Provenance(frames[0].resolve().parent.name, frames)
 
 
 def _arrangements(

@@ -4,20 +4,37 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import Container, RadioButtons, SpinBox, Widget
+from magicgui.widgets import CheckBox, Container, RadioButtons, Widget
+from qtpy.QtCore import QTimer
 
-from ...core.regions import Stroke, carry_annotation, objects, plan_split
+from ... import core
+from ...core.options import tuning_options
+from ...core.regions import carry_annotation, objects, plan_split
 from ...core.regions.annotation import piece_at
-from ..common import BackgroundTask, Form, Note
-from ..layers.layout import LayerIndex
+from ...pipeline import Recipe
+from ...project.classes import Classes, with_class
+from ..common import BackgroundTask, Form, side_by_side
+from ..common.class_list import ClassList
+from ..common.compiling import prepare_drawing
+from ..common.jobs import USER_ERRORS
+from ..layers.families import image_of, is_accessory, origin_of, topmost_image
+from ..layers.metadata import RECORD
+from ..segment.compute import compute
+from ..segment.request import make_request
+from ..segment.results import Results
+from . import classes as named
+from .filling import Filler, in_layer
+from .folder_form import FolderForm
 from .shared import SharedLayers
 
 OFF, FILL, SPLIT = "Off", "Fill", "Split"
 HINTS = {
-    OFF: "",
-    FILL: "Click or drag to fill superpixels. Class 0 erases. Hold Space to pan; Ctrl+Z undoes.",
+    OFF: "Choose Fill to label by hand, a superpixel at a time.",
+    FILL: "Click or drag to fill superpixels. Hold Space to pan; Ctrl+Z undoes.",
     SPLIT: "Click a superpixel to split it along its edge. Ctrl+Z undoes.",
 }
+_TWO_CLASSES = "Click the object once, and the background once. Then click what is wrong."
+_METHOD = "adaptive"  # it needs the fewest clicks
 
 
 class Annotate(Container[Widget]):
@@ -25,123 +42,276 @@ class Annotate(Container[Widget]):
 
     def __init__(self, source: SharedLayers) -> None:
         self._source, self._viewer = source, source.viewer
+        self._results = Results(self._viewer)
         self._target: Any = None
-        self._panning = False
+        self._filler: Filler | None = None
         self._background: int | None = 0
+        self._is_panning = False
+        self.classes = named.FIRST_CLASSES
         self.job = BackgroundTask(self._viewer)
-        self.tool = RadioButtons(choices=list(HINTS), orientation="horizontal", label="Tool")
+        guard = self.job.guard
+        self.tool = RadioButtons(choices=list(HINTS), orientation="horizontal")
         self.tool.value = OFF
-        self.class_id = SpinBox(
-            value=1, max=255, label="Class", tooltip="The annotation layer's selected label"
+        self.fill_rest = CheckBox(
+            text="Fill the rest",
+            tooltip="Spread your clicks over the superpixels that you have not filled",
+        )
+        self.class_list = ClassList("Click a class to fill with it")
+        self.add_class = self.job.button("Add class", self._add_class)
+        self.make_objects = self.job.button(
+            "Make objects",
+            self._make_objects,
+            tooltip="Number each connected piece of this class, to measure",
         )
         self.carry = self.job.button(
             "Carry to all frames",
             self._carry,
             tooltip="Give each id, in every frame, the class that it has in this one",
         )
-        self.make_objects = self.job.button(
-            "Make objects",
-            self._make_objects,
-            tooltip="Number each connected piece of this class, to measure",
-        )
-        about = Note("Label by hand, a superpixel at a time. Find objects does it from scribbles.")
-        rows = [about, Form([self.tool, self.class_id]), self.carry, self.make_objects, self.job]
+        self.folder = FolderForm(source, self.job)
+        beside_list = side_by_side(Form([self.add_class, self.make_objects], labels=False))
+        beside_list.native.layout().insertWidget(0, self.class_list, stretch=1)
+        tools = side_by_side(self.tool, self.fill_rest)
+        rows = [tools, beside_list, self.carry, self.folder, self.job]
         super().__init__(widgets=rows, labels=False)
+        self._show_classes(self.classes)
+        self.class_list.value = 1
+
+        self._arming = QTimer(self.native)  # an image's layers arrive one by one
+        self._arming.setSingleShot(True)
+        self._arming.timeout.connect(self._arm)
         self.tool.changed.connect(self._arm)
-        self.class_id.changed.connect(self.job.guard(self._push_class))
-        source.superpixels.changed.connect(self._arm)
-        source.annotations.changed.connect(self._on_annotation)
+        self.fill_rest.changed.connect(guard(self._on_fill_rest))
+        self.class_list.currentRowChanged.connect(lambda: self._push_class())
+        self.class_list.itemPressed.connect(lambda: setattr(self.tool, "value", FILL))
+        self.class_list.renamed.connect(self._rename_class)
+        self.folder.begun.connect(self._take_settings)
+        self.folder.moved.connect(self._on_moved)
+        for signal in (source.changed, source.choice.switched, self._viewer.layers.events.inserted):
+            signal.connect(self._arm_soon)
         source.changed.connect(self._offer_carry)
         self._offer_carry()
+        self.job.say(HINTS[OFF])
 
     def release(self) -> None:
         """Give the mouse back to napari."""
         self.tool.value = OFF
 
-    def _on_annotation(self) -> None:
-        if self.tool.value == FILL and self._target is not None:
-            self.release() if self._source.annotations.value is None else self._arm()
+    # Getting a tool ready
+
+    def _arm_soon(self) -> None:
+        if self.tool.value != OFF:
+            self._arming.start(0)
+
+    def _on_moved(self) -> None:
+        self.job.cancel("")
+        with self.tool.changed.blocked():
+            self.tool.value = FILL
+        self._arm()
 
     def _arm(self) -> None:
-        if (old := self._target) is not None:
-            old.mouse_drag_callbacks.remove(self._on_drag)
-            old.events.selected_label.disconnect(self._pull_class)
-            old.bind_key("Space", None, overwrite=True)
-        self._target, self._panning = None, False
-        tool = self.tool.value
-        if tool == OFF:
-            self.job.say("")
-            return
+        self._disarm()
         try:
-            layer = (
-                self._source.annotation_layer() if tool == FILL else self._source.superpixel_layer()
-            )
-            if not isinstance(layer.data, np.ndarray) or not layer.data.flags.writeable:
-                raise ValueError(f"{layer.name} is lazy or read-only, so it cannot be edited.")
-        except ValueError as error:
+            if self.tool.value == OFF:
+                self.job.say(HINTS[OFF])
+            elif self._has_superpixels():
+                self._take_target()
+        except USER_ERRORS as error:
             self.release()
             self.job.fail(error)
-            return
-        self._target, self._background = layer, 0
-        superpixels = self._source.superpixel_layer()
+        self._arming.stop()
+
+    def _disarm(self) -> None:
+        if self._target is not None:
+            self._viewer.mouse_drag_callbacks.remove(self._on_drag)
+            self._viewer.bind_key("Space", None, overwrite=True)
+            self._target.events.selected_label.disconnect(self._pull_class)
+        self._target, self._filler, self._is_panning = None, None, False
+
+    def _has_superpixels(self) -> bool:
+        """Turn to the image on show, and start to make its superpixels if it has none."""
+        source, layers = self._source, self._viewer.layers
+        top, chosen = topmost_image(self._viewer).layers[:1], source.choice.layer
+        if top and chosen and top[0] not in source.image.layers and top[0].visible:
+            below = max(layers.index(layer) for layer in source.inputs() if layer is not None)
+            if layers.index(top[0]) > below and not is_accessory(top[0]):
+                source.turn_to(image_of(self._viewer, top[0]))
+        if source.superpixels.value is not None:
+            self.folder.note_superpixels(_settings_of(source.superpixels.value))
+        self.folder.follow_image()
+        if source.superpixels.value is not None:
+            if origin_of(self._viewer, source.superpixels.value).layers:
+                self._results.give_way(source.choice.layer, source.superpixels.value)
+            return True
+        labelling = self.folder.labelling
+        if labelling is not None and labelling.has_begun and not labelling.scene.layers:
+            return False  # its image could not be opened
+        if source.choice.layer is None:
+            source.superpixel_layer()  # says what to do
+        if not self.job.running:
+            self._make_superpixels()
+        return False
+
+    def _make_superpixels(self) -> None:
+        image, settings = self._source.image, dict(self.folder.superpixel_settings)
+        sizes = {
+            name: settings.pop(name) for name in ("n_segments", "diameter") if name in settings
+        }
+        recipe = Recipe(settings.pop("method", _METHOD), **sizes, options=settings)
+        request = make_request(image, recipe, self._viewer.dims)
+        if request.folder is not None:
+            raise ValueError(f"{request.picture.name} is too large to annotate. Use a crop.")
+        output = self._results.begin(request)
+
+        def work(progress: Any) -> Any:
+            prepare_drawing()
+            return compute(request, progress)
+
+        def finish() -> None:
+            output.close()
+            self._arm()
+
+        message = "Making superpixels…"
+        self.job.start(work, output.add, on_end=finish, message=message, layers=image.inputs())
+
+    def _take_target(self) -> None:
+        source, tool = self._source, self.tool.value
+        superpixels = source.superpixel_layer()
+        layer = self.folder.annotation_layer() if tool == FILL else superpixels
+        if not isinstance(layer.data, np.ndarray) or not layer.data.flags.writeable:
+            raise ValueError(f"{layer.name} is lazy or read-only, so it cannot be edited.")
+        spreads = tool == FILL and self.fill_rest.value
+        frames = source.frames() if spreads else source.labels_alone(superpixels)
+        shown = frames.at(source.point(superpixels))
+        self._background = 0
         if isinstance(superpixels.data, np.ndarray):  # a lazy layer is not read whole for this
-            frames = self._source.labels_alone(superpixels)
-            shown = frames.at(self._source.point(superpixels))
             self._background = frames.background(frames.labels(shown))
+        self._target = layer
         layer.mode, layer.visible = "pan_zoom", True
-        layer.mouse_drag_callbacks.append(self._on_drag)
-        layer.bind_key("Space", self._pan_while_held, overwrite=True)
+        self._viewer.mouse_drag_callbacks.append(self._on_drag)
+        self._viewer.bind_key("Space", self._pan_while_held, overwrite=True)
         layer.events.selected_label.connect(self._pull_class)
         self._viewer.layers.selection.active = layer
-        self.job.say(HINTS[tool])
-        self.job.guard(self._push_class)()
+        if tool == FILL:
+            self._filler = filler = Filler(layer, frames, self._background)
+            self._take_classes(layer)
+        hint = _TWO_CLASSES if spreads else HINTS[tool]
+        if spreads and not self.job.running:
+            self.job.start(
+                lambda _: filler.graph(shown),
+                lambda _: self.job.say(hint),
+                message="Comparing the superpixels…",
+                layers=source.inputs(),
+            )
+        elif not self.job.running:
+            self.job.say(hint)
+
+    # Classes and settings
+
+    def _take_classes(self, layer: Any) -> None:
+        """List a layer's classes too. If it has none of those listed, go on with one of its own."""
+        values = named.values_in(layer)
+        is_foreign = bool(values) and set(values).isdisjoint(self.classes)
+        self._show_classes(named.with_values({**self.classes, **named.noted_in(layer)}, values))
+        if is_foreign:
+            self.class_list.value = values[0]
+        self._push_class()
+
+    def _take_settings(self, settings: Any) -> None:
+        """Go on with a folder's settings or, if it has none yet, give it those in use."""
+        if settings.classes:
+            self.classes = {**named.FIRST_CLASSES, **named.classes_in(settings.classes)}
+            with self.fill_rest.changed.blocked():
+                self.fill_rest.value = bool(settings.fill_the_rest)
+        self._show_classes(self.classes)
+
+    def _show_classes(self, classes: Classes) -> None:
+        if classes != self.classes:
+            self.classes = dict(sorted(classes.items()))
+        self.class_list.show_classes(self.classes)
+        if self._filler is not None:
+            named.note_in(self._target, self.classes)
+        self.folder.note_settings(named.entries_of(self.classes), self.fill_rest.value)
+
+    def _add_class(self) -> None:
+        classes, value = with_class(self.classes)
+        self._show_classes(classes)
+        self.class_list.value = value
+        self.class_list.start_renaming()
+
+    def _rename_class(self, value: int, name: str) -> None:
+        self.job.guard(lambda: self._show_classes(named.renamed(self.classes, value, name)))()
 
     def _push_class(self) -> None:
-        if (layer := self._source.annotations.value) is not None:
-            layer.selected_label = self.class_id.value
+        if self._filler is not None:
+            self._target.selected_label = self.class_list.value
 
     def _pull_class(self) -> None:
-        if self.tool.value == FILL:
-            self.class_id.max = max(self.class_id.max, int(self._target.selected_label))
-            self.class_id.value = int(self._target.selected_label)
+        if (
+            self._filler is not None
+            and 0 <= (value := int(self._target.selected_label)) <= named.MOST
+        ):
+            self._show_classes(named.with_values(self.classes, [value]))
+            self.class_list.value = value
 
-    def _pan_while_held(self, layer: Any) -> Iterator[None]:
-        mode, layer.mode, self._panning = layer.mode, "pan_zoom", True
+    def _on_fill_rest(self) -> None:
+        self._show_classes(self.classes)
+        if self.fill_rest.value:
+            with self.tool.changed.blocked():
+                self.tool.value = FILL
+        self._arm()
+        if self.fill_rest.value and self._filler is not None and self._target.data.any():
+            superpixels = self._source.superpixel_layer()
+            frames = self._source.labels_alone(superpixels)
+            self._filler.spread(frames.at(self._source.point(superpixels)))
+
+    # The mouse
+
+    def _pan_while_held(self, viewer: Any) -> Iterator[None]:
+        layer = self._viewer.layers.selection.active or self._target
+        mode, layer.mode, self._is_panning = layer.mode, "pan_zoom", True
         yield
-        layer.mode, self._panning = mode, False
+        layer.mode, self._is_panning = mode, False
 
-    def _on_drag(self, layer: Any, event: Any) -> Iterator[None]:
-        # napari's brushes, and turning the 3-D view, go on working as usual.
-        busy = layer.mode != "pan_zoom" or self._viewer.dims.ndisplay == 3 or self._panning
-        if busy or event.button != 1 or not layer.visible:
+    def _on_drag(self, viewer: Any, event: Any) -> Iterator[None]:
+        # napari's brushes, turning the 3-D view, and other docks' tools go on working as usual.
+        layer, active = self._target, self._viewer.layers.selection.active
+        is_brush = active is not None and active.mode != "pan_zoom"
+        is_behind = self.native.window().isVisible() and self.native.visibleRegion().isEmpty()
+        is_busy = is_brush or self._viewer.dims.ndisplay == 3 or self._is_panning
+        is_busy |= "Alt" in event.modifiers  # napari zooms to a box
+        if is_busy or (is_behind and active is not layer) or event.button != 1 or not layer.visible:
             return
+        self._viewer.layers.selection.active = layer
         layer.mouse_pan = False
         try:
-            if self.tool.value == FILL:
-                yield from self._fill(layer, event)
+            if self._filler is not None:
+                yield from self._fill(self._filler, event)
             else:
-                self.job.guard(lambda: self._split(layer, event.position))()
-                yield
-                while event.type == "mouse_move":
+                self._split(layer, event.position)
+                while event.type != "mouse_release":
                     yield
+        except USER_ERRORS as error:
+            self.job.fail(error)
         finally:
             layer.mouse_pan = layer.mode == "pan_zoom"
 
-    def _fill(self, layer: Any, event: Any) -> Iterator[None]:
+    def _fill(self, filler: Filler, event: Any) -> Iterator[None]:
         superpixels = self._source.superpixel_layer()
-        if superpixels.data.shape != layer.data.shape:
-            self._arm()  # says so, and lets go
-            return
+        self._source.annotation_layer()  # complains if it no longer fits
         frames = self._source.labels_alone(superpixels)
+        if superpixels.data is not filler.frames.data:
+            self._arm()
+            filler = self._filler or filler
         frame = frames.at(superpixels.world_to_data(event.position))
-        labels = frames.data[frame] if frames.frame_axes else frames.data
-        stroke = Stroke(labels, background=self._background)
-        with layer.block_history():
+        with filler.stroke(frame, self.fill_rest.value) as draw_to:
             while event.type != "mouse_release":
-                point = superpixels.world_to_data(event.position)[list(frames.space_axes)]
-                for indices in stroke.extend(point):
-                    layer.data_setitem(_in_layer(indices, frame), layer.selected_label)
+                draw_to(superpixels.world_to_data(event.position)[list(frames.space_axes)])
                 yield
+        if self.fill_rest.value and not self.job.running:
+            self.job.say(
+                _TWO_CLASSES if filler.is_waiting else "Click what is wrong, with its class."
+            )
 
     def _split(self, layer: Any, position: Any) -> None:
         frames = self._source.frames()
@@ -161,7 +331,7 @@ class Annotate(Container[Widget]):
                 pixel - corner,
                 first_new=max(int(frames.data.max()), 0) + 1,  # unused in the other frames too
             )
-            return _in_layer(tuple(map(np.add, indices, corner)), frame), values, label
+            return in_layer(tuple(map(np.add, indices, corner)), frame), values, label
 
         def apply(result: tuple[tuple[Any, ...], Any, Any]) -> None:
             indices, values, label = result
@@ -172,11 +342,12 @@ class Annotate(Container[Widget]):
 
         self.job.start(work, apply, message="Splitting…", layers=self._source.inputs())
 
+    # Layers made from the annotation
+
     def _offer_carry(self) -> None:
         layer = self._source.superpixels.value
-        self.carry.visible = layer is not None and bool(
-            set(self._source.letters(layer)) & set("TP")
-        )
+        letters = "" if layer is None else self._source.letters(layer)
+        self.carry.visible = "T" in letters or "P" in letters
 
     def _carry(self) -> None:
         superpixels, annotation = self._source.superpixel_layer(), self._source.annotation_layer()
@@ -202,10 +373,10 @@ class Annotate(Container[Widget]):
         self.job.start(work, show, message="Carrying…", layers=[superpixels])
 
     def _make_objects(self) -> None:
-        layer, value = self._source.annotations.value, self.class_id.value
+        layer, value = self._source.annotations.value, self.class_list.value
         if layer is None or value == 0:
             raise ValueError("Fill some superpixels with a class first.")
-        frames = self._source.labels_alone(layer)
+        frames, name = self._source.labels_alone(layer), self.classes[value].name
 
         def work(progress: Any) -> tuple[Any, int]:
             result, count, every = np.empty(frames.shape, np.int32), 0, frames.all()
@@ -215,20 +386,22 @@ class Annotate(Container[Widget]):
                 result[frame] = np.where(found > 0, found + count, 0)
                 count += int(found.max())
             if count == 0:
-                raise ValueError(f"Nothing has class {value} yet.")
+                raise ValueError(f"Nothing has the class {name} yet.")
             return result, count
 
         def show(result: tuple[Any, int]) -> None:
             self.release()
-            self._source.add_labels(result[0], layer, "objects", name=f"class {value} objects")
+            self._source.add_labels(result[0], layer, "objects", name=f"{name} objects")
             self.job.say(f"Made {result[1]} objects. See the Measure tab.")
 
         self.job.start(work, show, message="Making objects…", layers=[layer])
 
 
-def _in_layer(indices: tuple[Any, ...], frame: LayerIndex) -> tuple[Any, ...]:
-    """Indices within a frame, as indices into the whole layer."""
-    spatial = iter(indices)
-    return tuple(
-        next(spatial) if isinstance(i, slice) else np.full(len(indices[0]), i) for i in frame
-    )
+def _settings_of(superpixels: Any) -> dict[str, Any]:
+    """The method, size and options that made these superpixels; nothing for another tool's."""
+    record = superpixels.metadata.get(RECORD, {})
+    if record.get("method") not in core.METHODS:
+        return {}
+    options = [option.name for option in tuning_options(core.METHODS[record["method"]])]
+    names = ["method", "n_segments", "diameter", *options]
+    return {name: record[name] for name in names if record.get(name) is not None}

@@ -38,6 +38,7 @@ class Closure(Container[Widget]):
         about = Note("Outlines the object that stands out most from its surroundings.")
         super().__init__(widgets=[about, form, self.run, self.keep, self.job], labels=False)
         self.rank.changed.connect(self._step)
+        self.edges.chosen.connect(source.choice.leave_out)
 
     def _find(self) -> None:
         layer, edge_layer = self._source.superpixel_layer(), self.edges.value

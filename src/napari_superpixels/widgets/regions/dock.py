@@ -21,6 +21,7 @@ class RegionsWidget(Container[Widget]):
         self.closure = Closure(self.source)
         self.measure = Measure(self.source)
         super().__init__(widgets=[self.source], labels=False)
+        self.margins = (6, 2, 6, 2)
         self.tabs = QTabWidget()
         self._tools = (self.annotate, self.closure, self.measure)
         for tool in self._tools:
@@ -31,5 +32,6 @@ class RegionsWidget(Container[Widget]):
 
     def _release(self) -> None:
         self.annotate.release()
+        self.annotate.job.guard(self.annotate.folder.end)()
         for tool in self._tools:
             tool.job.cancel()

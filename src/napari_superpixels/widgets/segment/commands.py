@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from ...files import list_images
+from ...files.axes import POSITION
 from ...files.raw import RawImage
+from ..layers.metadata import MATCHED
 from ..layers.pictures import reading_for
 from ..layers.sources import provenance
 from .request import RESULTS_FOLDER, Request
@@ -45,15 +47,22 @@ def command_line(request: Request) -> tuple[str, list[str]]:
     flags: dict[str, Any] = {"method": request.recipe.method, **_size(request)}
     paths, reading = picture.inputs["source"].paths, picture.reading
     if reading is not None and picture.raw is not None:
-        is_movie = len(provenance(image.layers[0]).paths) > 1
-        in_folder = is_movie and set(paths) == set(list_images(paths[0].parent))
+        is_stack = len(provenance(image.layers[0]).paths) > 1
+        in_folder = is_stack and set(paths) == set(list_images(paths[0].parent))
         sources = [str(path) for path in ([paths[0].parent] if in_folder else paths)]
-        flags["movie"] = is_movie or None
+        if is_stack and picture.axes[0] == POSITION:  # to the command, each file is an image
+            reading = replace(reading, axes=None, per_frame=False)
+        elif is_stack:
+            flags["movie"] = True
         flags["series"] = picture.raw.series_names[picture.raw.series] or None
     else:
-        axes = "".join(x for i, x in enumerate(layout.letters) if i not in layout.fixed)
-        axes = axes.replace("P", "T") + "C" * image.layers[0].rgb
-        axes = "C" * (len(image.layers) > 1 and "C" not in axes) + axes
+        axes = "".join(
+            letter for axis, letter in enumerate(layout.letters) if axis not in layout.fixed
+        ).replace(POSITION, "T")
+        if image.layers[0].rgb:
+            axes += "C"
+        elif len(image.layers) > 1 and "C" not in axes:
+            axes = "C" + axes
         bare = RawImage(np.empty((2,) * len(axes)))
         reading = replace(reading_for(picture, image, axes, bare), axes=axes if axes[2:] else None)
         sources = ["IMAGE.tif"]
@@ -62,8 +71,10 @@ def command_line(request: Request) -> tuple[str, list[str]]:
     flags["channels"] = reading.channels and [f"{k}={v}" for k, v in reading.channels.items()]
     flags |= {"tissue": request.tissue or None, **request.recipe.options}
     for name, layer in image.side_inputs().items():
-        flags[name] = layer.source.path or f"{name.upper()}.{'csv' if name == 'seeds' else 'tif'}"
-        notes += [] if layer.source.path else [f"Save {layer.name} as {flags[name]}."]
+        flags[name] = layer.metadata.get(MATCHED, {}).get("folder") or layer.source.path
+        if not flags[name]:
+            flags[name] = f"{name.upper()}.{'csv' if name == 'seeds' else 'tif'}"
+            notes.append(f"Save {layer.name} as {flags[name]}.")
     words = ["superpixels", "segment", *sources, "-o", RESULTS_FOLDER]
     for name, value in flags.items():
         flag = name.replace("_", "-")

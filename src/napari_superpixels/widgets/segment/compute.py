@@ -13,6 +13,7 @@ from ...core.regions import centres, mean_image
 from ...core.typing import Array
 from ...pipeline.picture import FrameIndex
 from ...pipeline.segmenting.frames import method_arguments
+from ..layers.stacks import unpadded
 from .request import CENTRES, DENSITY, MEAN, Request
 
 _DENSITY_OPTIONS = ("compactness", "channel_weights", "depth_weight", "scaling", "workers")
@@ -29,6 +30,7 @@ class FinishedFrame:
     mean: Array | None = None  # with channels last
     centres: Array | None = None  # rows of an id and its position
     density: Array | None = None
+    depth: Array | None = None
 
 
 def compute(request: Request, progress: Progress) -> Iterator[FinishedFrame]:
@@ -36,7 +38,7 @@ def compute(request: Request, progress: Progress) -> Iterator[FinishedFrame]:
     request = request.prepared()
     picture, recipe = request.picture, request.recipe
     if request.folder is None:
-        for frame, labels in pipeline.segment(picture, recipe, progress):
+        for frame, labels in pipeline.segment(unpadded(picture), recipe, progress):
             yield with_extras(request, frame, labels)
         return
     path = request.unused_path()
@@ -50,7 +52,7 @@ def with_extras(request: Request, index: FrameIndex, labels: Array) -> FinishedF
     done = FinishedFrame(request, index, labels)
     if not request.extras:
         return done
-    frame = request.picture.frame(index).loaded()
+    frame = unpadded(request.picture).frame(index).loaded()
     ids = np.flatnonzero(np.bincount(labels.ravel())[1:]) + 1
     if MEAN in request.extras:
         done.mean = mean_image(labels, frame.pixels, -1)

@@ -79,9 +79,9 @@ def add_superpixels(
         The pixels to segment.
     seeds : Points layer or (n, ndim) array, optional
         Starting centres, in place of `n_segments`. An array is in pixels.
-    extras : sequence of {"mean", "centres", "density"}
+    extras : sequence of {"mean", "centres", "density", "depth"}
         More layers to add: the mean-colour image, the centres as Points (Tracks through time),
-        and IMSLIC's content density.
+        IMSLIC's content density, and the depth map with its holes filled.
     folder : path, optional
         Where the labels of an image too large for memory go. By default in a folder
         "superpixels" beside its file or, if it has none, in the home folder.
@@ -102,7 +102,7 @@ def add_superpixels(
         if not isinstance(layer, str):
             return unwrapped(layer)
         if layer not in viewer.layers:
-            names = [x.name for x in viewer.layers]
+            names = [known.name for known in viewer.layers]
             raise ValueError(f"no layer is named {layer!r}; the viewer has {names}")
         return viewer.layers[layer]
 

@@ -6,9 +6,9 @@ from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, LineEdit, SpinBox
 from psygnal import Signal
 
 from ... import core
-from ...core.options import N_SEGMENTS, Option, tuning_options
+from ...core.options import CENTROID, INIT, N_SEGMENTS, RNG, SEARCH, Option, tuning_options
 from ...pipeline.segmenting.recipe import METHOD, Recipe
-from ..common import Form, side_by_side
+from ..common import Fold, Form, Note, side_by_side
 from .request import CENTRES, DENSITY, MEAN
 
 COUNT, DIAMETER = "count", "diameter"
@@ -23,10 +23,14 @@ _EXTRAS = {
     CENTRES: ("Centres", 'As Points, or as Tracks if an axis has the role "time"'),
     DENSITY: ("Content density", "What IMSLIC shares out equally: 1 where the image is flat"),
 }
+_PUBLISHED = (INIT, CENTROID, SEARCH, RNG)
 
 
 class MethodForm(Form):
-    """The method's rows. `more` holds its options and `extras_form` the extra layers."""
+    """The method's rows. `more` holds its options, and `extras_form` the extra layers.
+
+    `published` is a fold with the options that give IMSLIC as its paper has it.
+    """
 
     edited = Signal()
 
@@ -45,20 +49,30 @@ class MethodForm(Form):
         self.size_row = side_by_side(self.size_by, self.n_segments, self.diameter, label="Size")
         super().__init__([self.method, self.size_row])
 
-        options = {x.name: x for method in core.METHODS.values() for x in tuning_options(method)}
+        options = {
+            option.name: option
+            for method in core.METHODS.values()
+            for option in tuning_options(method)
+        }
         self.editors = {name: _editor(option) for name, option in options.items()}
         self.weights = LineEdit(
             label="channel weights",
             tooltip="A number for each channel, such as 1, 1, 0.5, in the order of the layers",
         )
         self.weights.native.setPlaceholderText("equal")
-        self.more = Form([*self.editors.values(), self.weights])
-        self.extras = {key: CheckBox(text=x[0], tooltip=x[1]) for key, x in _EXTRAS.items()}
+        usual = [self.editors[name] for name in options if options[name] not in _PUBLISHED]
+        self.more = Form([*usual, self.weights])
+        about = Note("The paper's IMSLIC is random, lmds and window. It is far slower.")
+        rows = Form([self.editors[option.name] for option in _PUBLISHED])
+        self.published = Fold("Published variant", Form([about, rows], labels=False))
+        self.extras = {
+            key: CheckBox(text=text, tooltip=tooltip) for key, (text, tooltip) in _EXTRAS.items()
+        }
         self.extras_form = Form(list(self.extras.values()), labels=False)
 
         self.method.changed.connect(self._show_options)
         self.size_by.changed.connect(self._show_size)
-        for widget in (self.method, *self.more, *self.extras_form):
+        for widget in (self.method, *self.editors.values(), self.weights, *self.extras_form):
             widget.changed.connect(lambda: self.edited.emit())
         self._show_options()
 
@@ -67,11 +81,10 @@ class MethodForm(Form):
 
     def recipe(self) -> Recipe:
         """What these rows say. Options at their defaults are left out."""
-        options = {
-            option.name: value
-            for option in tuning_options(core.METHODS[self.method.value])
-            if (value := self.editors[option.name].value) != option.default
-        }
+        options = {}
+        for option in tuning_options(core.METHODS[self.method.value]):
+            if self.editors[option.name].value != option.default:
+                options[option.name] = self.editors[option.name].value
         if words := self.weights.value.replace(",", " ").split():
             try:
                 options["channel_weights"] = [float(word) for word in words]
@@ -84,6 +97,7 @@ class MethodForm(Form):
         offered = [option.name for option in tuning_options(core.METHODS[self.method.value])]
         for name, editor in self.editors.items():
             editor.visible = name in offered
+        self.published.visible = CENTROID.name in offered
 
     def _show_size(self) -> None:
         self.n_segments.visible = self.size_by.value == COUNT

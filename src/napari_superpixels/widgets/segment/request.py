@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from napari.components import Dims
-from napari.layers import Image
+from napari.layers import Image, Layer
 
 from ...files.units import unit_symbol
 from ...pipeline import Picture, Recipe
@@ -18,8 +18,9 @@ from ...pipeline.segmenting.recipe import diameter_of
 from ..layers.layer_image import LayerImage
 from ..layers.layout import Layout
 from ..layers.pictures import read_layers
+from ..layers.stacks import unpadded
 
-MEAN, CENTRES, DENSITY = EXTRAS = ("mean", "centres", "density")
+MEAN, CENTRES, DENSITY, DEPTH = EXTRAS = ("mean", "centres", "density", "depth")
 RESULTS_FOLDER = "superpixels"
 
 
@@ -55,23 +56,34 @@ class Request:
         return float(f"{diameter_of(self.first_frame(), self.recipe.n_segments):.3g}")
 
     def first_frame(self) -> Picture:
-        return self.picture.frame((0,) * (len(self.picture.axes) - len(self.picture.space)))
+        return unpadded(self.picture).frame(self.picture.frames()[0])
 
     def summary(self) -> str:
         """A line on how it is read, such as "500 × 741, colour, depth. About 40 px across."."""
         picture, count = self.picture, len(self.picture.channel_names)
         shape = " × ".join(map(str, picture.frame_shape))
+        if self.first_frame().shape != picture.frame_shape:
+            shape = f"up to {shape}"
         parts = [f"{picture.frame_count} frames of {shape}" if picture.frame_count > 1 else shape]
         if picture.unit and picture.spacing:
             sizes = " × ".join(f"{size:.3g}" for size in picture.spacing[-len(picture.space) :])
             parts.append(f"pixels of {sizes} {picture.unit}")
-        parts.append("colour" if picture.colour else f"{count} channel{'s' * (count > 1)}")
+        if picture.colour:
+            parts.append("colour")
+        else:
+            parts.append("1 channel" if count == 1 else f"{count} channels")
         if picture.reading and picture.reading.pattern:
             parts[-1] += f" ({', '.join(picture.channel_names)}) from {picture.reading.pattern}"
-        parts += ["depth"] * (picture.depth is not None and self.image.depth is None)
-        sides = self.image.side_inputs().items()
-        parts += [f"{name} from {x.name}" for name, x in sides if hasattr(x, "name")]
+        if picture.depth is not None and self.image.depth is None:
+            parts.append("depth")
+        for name, layer in self.image.side_inputs().items():
+            if isinstance(layer, Layer):
+                parts.append(f"{name} from {layer.name}")
         text = ", ".join(parts) + "."
+        if picture.is_movie:
+            text += " A movie: ids persist through it."
+        elif picture.frame_count > 1:
+            text += " Each is segmented alone."
         if picture.seeds is None and self.image.mask is None and not self.tissue:
             if self.recipe.diameter is None:
                 text += f" About {self.diameter():g} {unit_symbol(picture.unit) or 'px'} across."
@@ -103,6 +115,8 @@ def make_request(
     if not set(extras) <= set(EXTRAS):
         raise ValueError(f"extras must be among {EXTRAS}, not {extras!r}")
     picture, layout = read_layers(image, dims)
+    if DEPTH in extras and picture.depth is None:
+        raise ValueError("Filled depth needs a depth map: choose one under Depth.")
     if not needs_tiles(picture, recipe):
         return Request(image, recipe, picture, layout, tissue, extras)
     if extras:
@@ -112,6 +126,9 @@ def make_request(
 
 def _lasting_folder(picture: Picture) -> Path:
     """Beside the image's file if that can be written to, else in the home folder."""
-    beside = [path.resolve().parent for path in picture.inputs["source"].paths[:1]]
-    outside = [x for x in beside if not any(part.endswith(".zarr") for part in x.parts)]
-    return next((x for x in outside if os.access(x, os.W_OK)), Path.home()) / RESULTS_FOLDER
+    for source in picture.inputs["source"].paths[:1]:
+        folder = source.resolve().parent
+        is_in_zarr = any(part.endswith(".zarr") for part in folder.parts)
+        if not is_in_zarr and os.access(folder, os.W_OK):
+            return folder / RESULTS_FOLDER
+    return Path.home() / RESULTS_FOLDER

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Labels, Layer
+from napari.layers import Labels, Layer, Points
 
 from ...core.typing import Array
 from ..layers.families import note_origin
 from ..layers.geometry import full_resolution, transforms_of
-from ..layers.layout import LayerIndex, blank
+from ..layers.layout import LayerIndex, blank, within
 from ..layers.live import LiveLayer
 from ..layers.looks import refresh_quickly
-from ..layers.metadata import RECORD, ROLE
+from ..layers.metadata import AXES, RECORD, ROLE
 from ..layers.pictures import result_metadata
 from .compute import FinishedFrame
-from .request import CENTRES, DENSITY, MEAN, Request
+from .request import CENTRES, DENSITY, DEPTH, MEAN, Request
 
 LABELS = "superpixels"
 
@@ -33,6 +33,12 @@ class Results:
     def adopt(self, image: Layer, labels: Labels) -> None:
         """Take labels from elsewhere as the last run on an image."""
         self._last[image] = {LABELS: LiveLayer(self._viewer, labels)}
+
+    def give_way(self, image: Layer, labels: Labels) -> None:
+        """Remove the last run's labels of an image in favour of these, unless they were changed."""
+        live = self._last.get(image, {}).get(LABELS)
+        if live is not None and live.layer is not labels:
+            live.remove()
 
     def begin(self, request: Request) -> "Output":
         """Where a run's frames go. Nothing changes until the first of them arrives."""
@@ -49,9 +55,20 @@ class Output:
         self._centres: list[Array] = []
         self.frames_done = 0
         self.path: Path | None = None
-        for each in live.values():
-            if each.layer in request.image.inputs():
-                each.spare()
+        self._earlier = self._earlier_frames()
+        for result in live.values():
+            if result.layer in request.image.inputs():
+                result.spare()
+
+    def _earlier_frames(self) -> dict[str, Any]:
+        """The last run's layers, if this run is of one slice and so leaves their others alone."""
+        layers = {key: live.layer for key, live in self._live.items() if live.layer is not None}
+        if not self._layout.fixed or LABELS not in layers:
+            return {}
+        old_axes, new_axes = layers[LABELS].metadata.get(AXES, ""), self._layout.result_axes
+        is_same_view = all(old_axes.find(letter) == new_axes.find(letter) for letter in "YX")
+        is_same_size = layers[LABELS].data.shape == self._layout.result_shape
+        return layers if is_same_view and is_same_size else {}
 
     @property
     def labels(self) -> Labels:
@@ -70,15 +87,20 @@ class Output:
             self.labels.editable, self.path = False, done.path
             self.frames_done = done.request.picture.frame_count
             return
-        target = layout.target(done.frame)
+        target = within(layout.target(done.frame), done.labels.shape)
         if not self.frames_done:
             self._add_colour()
         if done.mean is not None:
             self._add_means(done)
         if done.density is not None:
-            limits = (0, max(float(np.quantile(done.density, 0.99)), 1))
+            limits = (0.0, max(float(np.quantile(done.density, 0.99)), 1))
             style = {"colormap": "magma", "contrast_limits": limits, "rgb": False}
             self._fill(DENSITY, layout.result_shape, target, done.density, layout.place, style)
+        if done.depth is not None:
+            limits = (float(done.depth.min()), float(np.nextafter(done.depth.max(), np.inf)))
+            style = {"colormap": "viridis", "contrast_limits": limits, "rgb": False}
+            style["name"] = f"{done.request.picture.name} filled depth"
+            self._fill(DEPTH, layout.result_shape, target, done.depth, layout.place, style)
         self._fill(LABELS, layout.result_shape, target, done.labels, layout.place, {})
         if done.centres is not None:
             rows = np.zeros((len(done.centres), 1 + len(target)))
@@ -99,7 +121,7 @@ class Output:
         if not self.frames_done or self.deleted or self._image not in self._viewer.layers:
             return
         if self._centres and len(rows := np.concatenate(self._centres)):
-            self._add_centres(rows)
+            self._add_centres(np.concatenate([*self._earlier_centres(rows), rows]))
         for key, live in self._live.items():
             if key not in self._layers:
                 live.remove()
@@ -107,6 +129,16 @@ class Output:
                 live.seal()
         if self.frames_done < self._request.picture.frame_count:
             self.labels.metadata[RECORD]["frames_done"] = self.frames_done
+
+    def _earlier_centres(self, rows: Array) -> list[Array]:
+        """The rows of the last run's centres that lie on other slices than these."""
+        if (layer := self._earlier.get(CENTRES)) is None:
+            return []
+        earlier = layer.data  # that of tracks starts with the ids
+        if isinstance(layer, Points):
+            earlier = np.column_stack([layer.features["label"], layer.data])
+        columns = [1 + self._layout.kept.index(axis) for axis in self._layout.fixed]
+        return [earlier[(np.rint(earlier[:, columns]) != rows[0, columns]).any(axis=1)]]
 
     def _white(self) -> float | None:
         """The top of the colours' range, where napari takes a fourth channel of depth for alpha."""
@@ -137,6 +169,8 @@ class Output:
         for number, source in enumerate(sources):
             rgb = source.rgb and done.mean.shape[-1] > len(sources)  # not a stain's false colour
             shape, index = list(layout.shape), list(layout.index(done.frame))
+            for axis, length in zip(layout.space, done.labels.shape, strict=True):
+                index[axis] = slice(0, length)
             count = 1 if layout.channel is None else shape[layout.channel]
             mean, rest = np.split(rest, [3 if rgb else count], axis=-1)
             if not mean.size:  # that layer is the depth
@@ -148,7 +182,7 @@ class Output:
             else:
                 shape[layout.channel], index[layout.channel] = mean.shape[-1], slice(None)
                 mean = np.moveaxis(mean, -1, sum(axis < layout.channel for axis in layout.space))
-            style = {x: getattr(source, x) for x in ("colormap", "contrast_limits", "gamma")}
+            style = {key: getattr(source, key) for key in ("colormap", "contrast_limits", "gamma")}
             style |= {
                 "rgb": rgb,
                 "name": f"{source.name} mean",
@@ -176,9 +210,15 @@ class Output:
             return
         data = values.reshape(shape) if values.size == math.prod(shape) else None
         if data is None:
-            data = blank(shape, values.dtype)
+            data, earlier = blank(shape, values.dtype), self._earlier.get(key)
+            if earlier is not None and earlier.data.shape == shape:
+                for number in range(shape[0]):  # it may be too large to hold at once
+                    data[number] = earlier.data[number]
             data[index] = values
-        self._put_labels(data) if key == LABELS else self._put(key, "image", data, place, **style)
+        if key == LABELS:
+            self._put_labels(data)
+        else:
+            self._put(key, "image", data, place, **style)
 
     def _on_show(self, layer: Layer, index: LayerIndex) -> bool:
         dims = self._viewer.dims
@@ -194,7 +234,7 @@ class Output:
         if picture.is_movie and layout.result_axes[0] == "T" and len(layout.kept) <= 4:
             self._put(CENTRES, "tracks", rows, layout.place)
             return
-        per_frame = len(rows) / self.frames_done
+        per_frame = sum(map(len, self._centres)) / self.frames_done
         side = (math.prod(picture.frame_shape) / per_frame) ** (1 / len(layout.space))
         style = {"features": {"label": rows[:, 0].astype(int)}, "size": max(side / 6, 1)}
         self._put(CENTRES, "points", rows[:, 1:], layout.place, **style)
@@ -203,6 +243,8 @@ class Output:
         request, layers = self._request, self._viewer.layers
         metadata = result_metadata(self._image, self._layout, request.picture)
         metadata[RECORD] = dict(request.record)
+        if self._earlier:
+            metadata[RECORD]["other_frames"] = "from an earlier run"
         layer = self._put(LABELS, "labels", data, self._layout.place, metadata)
         note_origin(layer, request.image)
         if not layer.visible:  # setting it redraws

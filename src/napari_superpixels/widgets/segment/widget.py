@@ -41,6 +41,7 @@ class SegmentWidget(Container[Widget]):
         self.folds = [
             Fold("Channels, depth, mask, seeds", self.source.more),
             Fold("Options", self.how.more),
+            self.how.published,
             Fold("Extra layers", self.how.extras_form),
             Fold("Code and files", self.export),
         ]

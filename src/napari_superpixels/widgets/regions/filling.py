@@ -1,0 +1,139 @@
+"""Filling superpixels of an annotation with a class, and spreading the clicks over the rest."""
+
+import weakref
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from napari.layers import Labels
+
+from ...core.regions import Stroke, similarity_graph, spread_classes
+from ...core.typing import Array
+from ..layers.label_frames import LabelFrames
+from ..layers.layout import LayerIndex
+
+_BACKGROUND_MARK = -1  # to `spread_classes`, 0 is no mark
+_MOST_STATES = 200  # more than napari can undo
+
+
+class Clicks:
+    """Which pixels of one frame of an annotation the user filled; the others are guesses.
+
+    napari's undo brings back only the annotation, so the answer is kept for each of its states.
+    """
+
+    def __init__(self, annotation: Array, filled: Array | None = None) -> None:
+        self._states: dict[int, bytes] = {}
+        self.note(annotation, annotation != 0 if filled is None else filled)
+
+    def filled(self, annotation: Array) -> Array:
+        """The user's pixels. Those that changed in another way, as by napari's brush, count too."""
+        packed = self._states.get(_checksum(annotation))
+        if packed is None:
+            filled = self._filled | (annotation != self._annotation)
+        else:
+            filled = np.frombuffer(zlib.decompress(packed), bool).reshape(annotation.shape)
+        self.note(annotation, filled)
+        return filled.copy()
+
+    def note(self, annotation: Array, filled: Array) -> None:
+        self._annotation, self._filled = annotation.copy(), filled
+        self._states[_checksum(annotation)] = zlib.compress(filled.tobytes(), 1)
+        if len(self._states) > _MOST_STATES:
+            del self._states[next(iter(self._states))]
+
+
+_clicks = weakref.WeakKeyDictionary[Labels, dict[str, Clicks]]()
+
+
+def clicks_of(annotation: Labels) -> dict[str, Clicks]:
+    """The clicks on each frame of a layer that has any, by `frame_key`."""
+    return _clicks.setdefault(annotation, {})
+
+
+def frame_key(frame: LayerIndex) -> str:
+    return "_".join(["frame", *(str(entry) for entry in frame if not isinstance(entry, slice))])
+
+
+class Filler:
+    """Edits an annotation layer by the superpixels in `frames`, which has their image too."""
+
+    def __init__(self, annotation: Labels, frames: LabelFrames, background: int | None) -> None:
+        self._layer, self.frames, self._background = annotation, frames, background
+        self._graph: tuple[tuple[str, int], Any] | None = None
+        self.is_waiting = False  # whether the last spread lacked a second class
+
+    @contextmanager
+    def stroke(self, frame: LayerIndex, spreads: bool) -> Iterator[Callable[[Array], None]]:
+        """One step of undo. It gives a function that draws on to a point in the frame's pixels."""
+        layer, frames = self._layer, self.frames
+        labels = frames.data[frame] if frames.frame_axes else frames.data
+        path = Stroke(labels, background=self._background)
+        # Without spreading, a stroke reads only its surroundings.
+        filled = self._clicks(frame).filled(layer.data[frame]) if spreads else None
+
+        def draw_to(point: Array) -> None:
+            for indices in path.extend(point):
+                _paint(layer, in_layer(indices, frame), layer.selected_label)
+                if filled is not None:
+                    filled[indices] = True
+
+        with layer.block_history():
+            yield draw_to
+            if filled is not None:
+                self._spread(frame, filled)
+
+    def spread(self, frame: LayerIndex) -> None:
+        """Fill the rest of a frame from what the user has filled so far."""
+        self._spread(frame, self._clicks(frame).filled(self._layer.data[frame]))
+
+    def graph(self, frame: LayerIndex) -> Any:
+        """The graph of a frame's superpixels. A worker thread may call it ahead of a click."""
+        labels = self.frames.labels(frame)
+        key, known = (frame_key(frame), _checksum(labels)), self._graph
+        if known is None or known[0] != key:
+            picture = self.frames.picture_at(frame).loaded()
+            arguments = picture.image_arguments()
+            for unused in ("mask", "boundaries"):
+                arguments.pop(unused, None)
+            regions = self.frames.regions(labels)[0]
+            known = self._graph = key, similarity_graph(regions, **arguments)
+        return known[1]
+
+    def _clicks(self, frame: LayerIndex) -> Clicks:
+        clicks, key = clicks_of(self._layer), frame_key(frame)
+        if key not in clicks:
+            clicks[key] = Clicks(self._layer.data[frame])
+        return clicks[key]
+
+    def _spread(self, frame: LayerIndex, filled: Array) -> None:
+        annotation = self._layer.data[frame]
+        marks = np.where(filled, annotation.astype(np.int32), 0)
+        marks[filled & (annotation == 0)] = _BACKGROUND_MARK
+        self.is_waiting = not filled.any() or np.ptp(marks[filled]) == 0
+        classes = np.maximum(spread_classes(self.graph(frame), marks), 0)
+        changed = np.nonzero(classes != annotation)
+        self._layer.data_setitem(in_layer(changed, frame), classes[changed])
+        self._clicks(frame).note(self._layer.data[frame], filled)
+
+
+def in_layer(indices: tuple[Any, ...], frame: LayerIndex) -> tuple[Any, ...]:
+    """Indices within a frame, as indices into the whole layer."""
+    spatial = iter(indices)
+    return tuple(
+        next(spatial) if isinstance(entry, slice) else np.full(len(indices[0]), entry)
+        for entry in frame
+    )
+
+
+def _paint(layer: Labels, indices: tuple[Any, ...], value: int) -> None:
+    # napari skips what changes nothing, but such a click is an edit and a step of undo too.
+    if (layer.data[indices] == value).all():
+        layer.data_setitem(tuple(index[:1] for index in indices), int(not value), refresh=False)
+    layer.data_setitem(indices, value)
+
+
+def _checksum(array: Array) -> int:
+    return zlib.crc32(np.ascontiguousarray(array).data)

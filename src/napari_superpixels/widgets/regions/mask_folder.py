@@ -1,0 +1,154 @@
+"""A folder with a mask for each image, and what Annotate needs to go on there another day.
+
+NAME.png or NAME.tif    the class of each pixel, with 0 for the background
+annotate.json           the classes' names, the last image and the settings
+earlier/                masks from elsewhere, as they were before Annotate replaced them
+.clicks/                a cache: for each mask, its checksum and the pixels that the user filled
+"""
+
+import itertools
+import json
+import shutil
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from ...core.typing import Array
+from ...files import atomic_output, image_stem
+from ...files.marks import read_marks
+from ...pipeline import Picture, save_labels
+from ...pipeline.picture.opening import open_raw
+from .classes import classes_in
+
+VERSION = 1
+SUFFIXES = {"PNG": ".png", "TIFF": ".tif"}
+SETTINGS_FILE, EARLIER = "annotate.json", "earlier"
+
+
+@dataclass
+class Settings:
+    classes: list[dict[str, Any]] = field(default_factory=list)  # as in a label file's record
+    last_image: str = ""
+    format: str = "PNG"
+    fill_the_rest: bool = False
+    superpixels: dict[str, Any] = field(default_factory=dict)  # their method and its options
+
+
+class SavedMask(NamedTuple):
+    classes: Array
+    clicks: dict[str, Array]  # by frame: the pixels that the user filled
+
+
+class MaskFolder:
+    """Nothing is written, and the folder is not made, until there is a mask to save."""
+
+    def __init__(self, folder: Path, images: Sequence[Path]) -> None:
+        if folder.resolve() == images[0].parent.resolve():
+            raise ValueError("The masks need another folder than the images.")
+        self.folder = folder
+        self._stems = Counter(image_stem(image).casefold() for image in images)
+        self._replaceable: dict[Path, int] = {}  # the checksums of our masks as they were opened
+        self.is_new = not (folder / SETTINGS_FILE).exists()
+        self.settings = Settings() if self.is_new else _read_settings(folder / SETTINGS_FILE)
+
+    def existing(self, image: Path) -> Path | None:
+        """The image's mask, if it has one."""
+        paths = (self._path(image, suffix) for suffix in (".png", ".tif", ".tiff"))
+        return next((path for path in paths if path.is_file()), None)
+
+    def is_from_elsewhere(self, image: Path) -> bool:
+        path = self.existing(image)
+        return path is not None and not self._clicks_path(path).exists()
+
+    def read(self, image: Path, shape: tuple[int, ...]) -> SavedMask | None:
+        """The image's mask, which must have this shape but for axes of length 1."""
+        if (path := self.existing(image)) is None:
+            return None
+        classes = np.asarray(read_marks(open_raw(path), path.name).marks)
+        if classes.squeeze().shape != tuple(length for length in shape if length > 1):
+            raise ValueError(f"The mask {path} has shape {classes.shape}, but its image {shape}.")
+        if classes.dtype.kind == "f" or classes.min() < 0 or classes.max() > 255:
+            raise ValueError(f"The mask {path} must hold whole numbers from 0 to 255.")
+        clicks = {}
+        damage = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
+        with suppress(*damage), self._clicks_path(path).open("rb") as file:
+            cache = dict(np.load(file))
+            if cache.pop("version") == VERSION and cache.pop("checksum") == _checksum(path):
+                clicks, self._replaceable[path] = cache, _checksum(path)
+        return SavedMask(classes.reshape(shape).astype(np.uint8), clicks)
+
+    def write(
+        self, image: Path, picture: Picture, classes: Array, clicks: Mapping[str, Array]
+    ) -> Path | None:
+        """Save a mask in the picture's shape. Returns where the one before was kept, if it was.
+
+        Only a mask that `read` gave as ours, or that was written here, is replaced outright.
+        """
+        old, kept = self.existing(image), None
+        fits_png = picture.frame_count == 1 and picture.space == "YX" and classes.max() <= 255
+        path = self._path(image, SUFFIXES[self.settings.format if fits_png else "TIFF"])
+        if old is not None and self._replaceable.get(old) != _checksum(old):
+            kept = self._keep(old)
+        if path.suffix == ".png":
+            with atomic_output(path, overwrite=True) as draft:
+                Image.fromarray(classes.reshape(picture.frame_shape).astype(np.uint8)).save(draft)
+        else:
+            record = {"role": "annotation", "classes": self.settings.classes}
+            save_labels(path, picture, classes, record, overwrite=True)
+        if old is not None and old != path:  # it has another format
+            old.unlink()
+        self._replaceable[path] = _checksum(path)
+        cache: dict[str, Any] = {"version": VERSION, "checksum": self._replaceable[path], **clicks}
+        with atomic_output(self._clicks_path(path), overwrite=True) as draft:
+            np.savez_compressed(draft, **cache)
+        self.is_new = False
+        self.write_settings()
+        return kept
+
+    def write_settings(self) -> None:
+        if not self.is_new:
+            stored = {"version": VERSION, **asdict(self.settings)}
+            with atomic_output(self.folder / SETTINGS_FILE, overwrite=True) as draft:
+                draft.write_text(json.dumps(stored, indent=1, ensure_ascii=False), "utf-8")
+
+    def _path(self, image: Path, suffix: str) -> Path:
+        stem = image_stem(image)
+        is_shared = self._stems[stem.casefold()] > 1  # as by "a.jpg" and "a.png"
+        return self.folder / ((image.name if is_shared else stem) + suffix)
+
+    def _clicks_path(self, mask: Path) -> Path:
+        return self.folder / ".clicks" / f"{mask.name}.npz"
+
+    def _keep(self, mask: Path) -> Path:
+        (self.folder / EARLIER).mkdir(exist_ok=True)
+        numbered = (f"{mask.stem} {number}{mask.suffix}" for number in itertools.count(2))
+        paths = (self.folder / EARLIER / name for name in itertools.chain([mask.name], numbered))
+        return Path(shutil.copy2(mask, next(path for path in paths if not path.exists())))
+
+
+def _read_settings(path: Path) -> Settings:
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored.pop("version") != VERSION:
+            raise ValueError("it is from a newer version of napari-superpixels")
+        settings = Settings(**stored)
+        classes_in(settings.classes)
+        if settings.format not in SUFFIXES or not isinstance(settings.superpixels, dict):
+            raise ValueError("its format or superpixels are unknown")
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise ValueError(
+            f"{path} cannot be read: {error}. Repair or remove it; the masks stay."
+        ) from error
+    return settings
+
+
+def _checksum(path: Path) -> int:
+    return zlib.crc32(path.read_bytes())
