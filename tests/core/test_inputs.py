@@ -148,10 +148,10 @@ def test_a_step_in_depth_on_a_flat_wall_is_a_border(method, wall, unit, step):
     assert dice(method(wall, 100, depth=(2000 - step * TRUTH) * unit), TRUTH) > 0.98
 
 
-@pytest.mark.parametrize("hole", [0, np.nan, np.inf])
+@pytest.mark.parametrize("hole", [0, np.nan, np.inf, np.uint16(65_535), np.int32(2**31 - 1)])
 def test_holes_in_depth_are_labelled_from_colour_and_attract_nothing(method, hole):
     holes = discs(count=3, radius=25, seed=9) | (np.random.default_rng(0).random(TRUTH.shape) < 0.1)
-    labels = method(IMAGE, 100, depth=np.where(holes, hole, 1500.0))
+    labels = method(IMAGE, 100, depth=np.where(holes, hole, 1500))
     assert_guarantees(labels, 100)
     assert np.array_equal(labels, method(IMAGE, 100, depth=np.full(IMAGE.shape, 1500.0)))
     assert dice(labels, TRUTH) > 0.97

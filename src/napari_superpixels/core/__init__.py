@@ -8,6 +8,7 @@ from .image.scaling import Scaling, fit_scaling
 from .methods.adaptive.hierarchy import Hierarchy, hierarchy
 from .methods.adaptive.method import adaptive
 from .methods.adaptive.refinement import refine_borders
+from .methods.filling.method import fill_depth
 from .methods.imslic.density import content_density
 from .methods.imslic.method import imslic
 from .methods.ssgd.method import ssgd
@@ -28,6 +29,7 @@ __all__ = [
     "adjacency",
     "closures",
     "content_density",
+    "fill_depth",
     "fit_scaling",
     "grow",
     "hierarchy",

@@ -50,6 +50,9 @@ def measure(runs: Runs, ids: Array, pixels: Pixels, call: Call) -> Moments:
     usable = source.grid.embed(np.ones(len(middles), bool), np.bool_)
     features = compute_features(source, usable, call.options["scaling"], Pool(1))
     values = source.grid.inner(features)[:, 0, 0].astype(float)
+    for feature in values:  # a hole in the depth takes its value from the runs beside it
+        known = np.flatnonzero(np.isfinite(feature))
+        feature[:] = np.interp(range(len(feature)), known, feature[known]) if len(known) else 0
     columns = [
         np.ones(len(middles)),
         *(at + start for at, (start, _) in zip(where, runs.box, strict=True)),

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..typing import Array
-from .depth import log_depth
+from .depth import known_log_depth
 from .source import Source
 
 _DRAWN, _COMPARED, _KEPT = 16_384, 1500, 4096  # pairs, those of them compared, and values kept
@@ -94,7 +94,7 @@ def _image_rises(source: Source, pairs: Array, step: int) -> Array:
     every = -(-len(source.values) // _MOST_CHANNELS)
     channels = [channel[ring] for channel in source.values[::every]]
     if source.depth is not None:
-        channels.append(log_depth(source.depth[ring]))
+        channels.append(known_log_depth(source.depth[ring]))
     seen = np.stack(channels, axis=1, dtype=float)
     with np.errstate(all="ignore"):  # what is not usable may hold anything
         mean = seen.mean(axis=0)

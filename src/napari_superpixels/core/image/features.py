@@ -7,7 +7,7 @@ from ..grid.jit import kernel
 from ..grid.layout import Tile
 from ..grid.pool import Pool
 from ..typing import Array
-from .depth import depth_feature
+from .depth import known_log_depth
 from .lab import srgb_to_lab
 from .scaling import Scaling
 from .source import Source
@@ -20,11 +20,12 @@ def compute_features(
 ) -> Array:
     """(features, pixels) float32 on the bordered grid, 0 where a pixel is not usable.
 
-    `bent` says whether to apply the scaling's bend.
+    `bent` says whether to apply the scaling's bend. Any depth comes last, as its scaled logarithm:
+    NaN in holes, and not yet made into steps, so the pixels need not be neighbours.
     """
     grid = source.grid
     used = len(scaling.low)
-    has_depth = source.depth is not None and scaling.depth_gain > 0
+    has_depth = source.depth is not None and scaling.depth_weight > 0
     features = grid.framed(np.float32, len(scaling.mixing) + has_depth)
     gain = (scaling.mixing.diagonal() if scaling.colour else 100) / scaling.span
     exact_in_float32 = source.values.dtype.kind in "biu" and source.values.itemsize <= 2
@@ -58,9 +59,8 @@ def compute_features(
     groups = grid.tiles(max(1, rows // grid.shape[1]), rows)
     pool.map(convert, [tile for group in groups for tile in group])
     if has_depth and source.depth is not None:
-        grid.inner(features[-1])[...] = depth_feature(
-            source.depth, grid.inner(usable), scaling.depth_low, scaling.depth_gain
-        )
+        heights = known_log_depth(source.depth) - np.float32(scaling.depth_low)
+        np.multiply(heights, scaling.depth_gain, out=grid.inner(features[-1]))
     return features
 
 

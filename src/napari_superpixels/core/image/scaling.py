@@ -9,12 +9,13 @@ import numpy as np
 from ..options import DEPTH_WEIGHT
 from ..typing import Array
 from .axes import ChannelAxis
-from .depth import log_depth
+from .depth import known_log_depth
 from .sample import Specimen, levels, pick, read, sigma, specimen, values_at
 from .source import Source, open_source
 
 MAX_FEATURES = 8  # more channels are reduced to this many principal components
 _DEPTH_RANGE = 200.0  # in feature units: a step in depth is surer than one in colour
+_DEPTH_SIGMAS = 300.0  # that range is at least this many σ, or noise would pass for steps
 _KNEE, _KNEE_SIGMAS = 10.0, 6.0  # values rise as a square root beyond this, plus this many σ
 _EXPOSURE_DRIFT = 0.2  # of the range
 
@@ -35,6 +36,7 @@ class Scaling:
     channels: int  # of the image, an opaque alpha included
     depth_low: float = 0.0  # of ln(depth)
     depth_gain: float = 0.0
+    depth_weight: float = 0.0
     background: Array | float = 0.0  # each channel's median, from 0 to 100
     bend: Array | float = 0.0  # how fast a channel's slope falls with the distance from that
 
@@ -91,8 +93,7 @@ def fit_source(
         values, rises = _read_together(source, samples)
         mixing = _reduce((values - low[:, None]) / span[:, None], rises / span[:, None], mixing)
     noise = _noise(source, samples, sigmas, mixing / span, colour)
-    depth_low, depth_gain = _fit_depth(source, places)
-    depth = depth_low, depth_gain * depth_weight
+    depth = (0, 0, 0) if source.depth is None else (*_fit_depth(source.depth, places), depth_weight)
     scaling = Scaling(low, span, colour, mixing, noise, len(source.values), *depth)
     return scaling if colour or len(samples) > MAX_FEATURES else _bent(scaling, samples, sigmas)
 
@@ -225,11 +226,11 @@ def _reduce(scaled: Array, rises: Array, mixing: Array) -> Array:
     return mixing * (0.5 / span if 0 < span < 0.5 else 1)
 
 
-def _fit_depth(source: Source, places: Array) -> tuple[float, float]:
-    if source.depth is None:
-        return 0.0, 0.0
-    pairs = log_depth(values_at(source.depth, places))
+def _fit_depth(depth: Array, places: Array) -> tuple[float, float]:
+    """The lowest ln(depth), and the gain that takes it to the units of the features."""
+    pairs = known_log_depth(values_at(depth, places))
     values, neighbours = pairs[:, np.isfinite(pairs).all(axis=0)]
     found = levels(values, neighbours - values)
     # A shallow scene is stretched, up to the point where 1% of the distance is the whole range.
-    return found.low, _DEPTH_RANGE / min(max(found.span, 0.01), 1)
+    span = min(max(found.span, 0.01), 1)
+    return found.low, _DEPTH_RANGE / max(span, _DEPTH_SIGMAS * found.sigma)

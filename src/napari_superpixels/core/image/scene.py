@@ -11,6 +11,7 @@ from ..grid.layout import Grid
 from ..grid.pool import Pool
 from ..typing import Array
 from .denoise import denoising_steps, diffuse
+from .depth import depth_steps
 from .features import compute_features
 from .scaling import Scaling, check_scaling, fit_source
 from .source import Source
@@ -73,4 +74,8 @@ def raw_scene(source: Source, pool: Pool, scaling: Scaling, bent: bool = False) 
         n_islands = len(label_pieces(grid, pieces, 1, pool))
         islands = pieces if n_islands > 1 else ONE_ISLAND
     features = compute_features(source, usable, scaling, pool, bent)
+    if len(features) > len(scaling.mixing):
+        feature, inside = grid.inner(features[-1]), grid.inner(usable)
+        steps = depth_steps(grid, np.where(inside, feature, np.nan), features[:-1], usable, pool)
+        np.multiply(steps * scaling.depth_weight, inside, out=feature)
     return Scene(grid, features, usable, pixels, islands, n_islands, scaling, scaling.noise, pool)

@@ -75,12 +75,18 @@ def open_source(
         usable = None
     if depth is not None:
         depth = _aligned("depth", depth, shape, order)
-        if depth.dtype.kind in "if" and _both(usable, (depth < 0) & np.isfinite(depth)).any():
-            raise ValueError(
-                "depth has negative values, but must be a distance from the camera: set holes "
-                "to 0 or NaN, or give a height map as a channel of the image"
-            )
+        check_depth(depth, usable)
     return Source(shape, order, grid, values, axis == len(shape), usable, depth)
+
+
+def check_depth(depth: Array, usable: Array | None = None) -> None:
+    """Raise unless the usable pixels hold distances, or holes."""
+    check_real("depth", depth.dtype)
+    if depth.dtype.kind in "if" and _both(usable, (depth < 0) & np.isfinite(depth)).any():
+        raise ValueError(
+            "depth has negative values, but must be a distance from the camera: set holes "
+            "to 0 or NaN, or give a height map as a channel of the image"
+        )
 
 
 def check_spacing(spacing: Any, ndim: int) -> Array:

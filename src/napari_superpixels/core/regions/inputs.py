@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..grid.pool import Pool
 from ..image.axes import ChannelAxis
+from ..image.depth import is_known
 from ..image.scene import Scene, lift
 from ..image.source import check_real, open_source
 from ..labels import as_labels, channels_first, match_channel_axis, number, require_shape
@@ -67,7 +68,7 @@ def named_channels(
         if "depth" in channels:
             raise ValueError('a channel is called "depth" and depth is given too; rename it')
         distance = real_pixels(np.asarray(depth), shape, "depth")
-        channels["depth"] = np.where(distance == 0, np.nan, distance)
+        channels["depth"] = np.where(is_known(distance), distance, np.nan)
     return channels
 
 

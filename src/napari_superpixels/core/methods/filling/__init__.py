@@ -1,0 +1,1 @@
+"""Depth without holes, from the superpixels around them."""

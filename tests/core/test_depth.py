@@ -1,0 +1,144 @@
+"""Depth as geometry: planes and holes draw no borders, and holes are filled along the image."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from napari_superpixels import core
+from napari_superpixels.core.grid.layout import Grid
+from napari_superpixels.core.grid.pool import Pool
+from napari_superpixels.core.image.depth import depth_steps
+from napari_superpixels.core.methods.filling import holes as filling
+
+Y, X = np.indices((120, 160))
+BOX = (Y >= 30) & (Y < 90) & (X >= 81) & (X < 127)
+WALL = np.random.default_rng(0).normal(150, 3, (120, 160, 3)).astype(np.uint8)
+SCENE = np.where(BOX[..., None], np.uint8([60, 90, 170]), WALL)
+FLOOR = 1 / (1 / 3000 + 6e-6 * Y + 1e-6 * X)
+DEPTH = np.where(BOX, 700, FLOOR)
+
+
+def shadow(width):
+    return np.roll(BOX, -width, axis=1) & ~BOX
+
+
+def elongation(labels):
+    table = core.region_table(labels)
+    return np.average(table["elongation"], weights=table["pixels"])
+
+
+def border_length(labels, where):
+    return sum(((np.roll(labels, 1, axis) != labels) & where).sum() for axis in (0, 1))
+
+
+def wrong_share(filled, truth):
+    return np.mean(np.abs(filled / truth - 1) > 0.02)
+
+
+@pytest.mark.parametrize("floor", [FLOOR, FLOOR[::-1].round(), FLOOR * ~shadow(9)])
+def test_a_tilted_plane_does_not_stretch_the_regions(method, floor):
+    assert elongation(method(WALL, 80, depth=floor)) < 1.12 * elongation(method(WALL, 80))
+
+
+@pytest.mark.parametrize("width", [12, 40])
+def test_a_shadow_draws_no_borders(method, width):
+    inside = shadow(width) & np.roll(shadow(width), 1, axis=1)
+    whole, holed = (method(SCENE, 150, depth=x) for x in (DEPTH, DEPTH * ~shadow(width)))
+    assert border_length(holed, inside) < 1.25 * border_length(whole, inside)
+
+
+def test_a_step_on_a_tilted_plane_is_a_border_though_a_thin_hole_hides_it(method):
+    gap = shadow(2)
+    labels = method(WALL, 80, depth=DEPTH * ~gap)
+    assert core.metrics.asa(labels, BOX, mask=~gap) > 0.995
+
+
+def test_the_feature_is_level_on_a_plane_with_holes():
+    grid = Grid((1, *Y.shape))
+    heights = np.where(shadow(15), np.nan, 3.0 * Y - 0.5 * X).astype(np.float32)[None]
+    usable = grid.embed(np.ones(Y.shape), bool)
+    assert np.ptp(depth_steps(grid, heights, grid.zeros("f4", 1), usable, Pool(1))) < 0.01
+
+
+@pytest.mark.parametrize("image", [SCENE, SCENE[..., 0], np.dstack([SCENE, SCENE]) * 1e-3])
+@pytest.mark.parametrize("unit", [1, 1e-3])
+def test_holes_get_the_plane_of_their_own_surface(image, unit):
+    holes = shadow(20) | (np.hypot(Y - 85, X - 120) < 14) | (Y < 8)
+    given = DEPTH * unit * ~holes
+    filled = core.fill_depth(image, given, channel_axis=-1 if image.ndim == 3 else None)
+    assert np.array_equal(filled[~holes], given[~holes])
+    assert not given[holes].any()
+    assert wrong_share(filled[holes], DEPTH[holes] * unit) < 0.02
+
+
+def test_a_gap_in_a_fence_shows_the_wall_behind_it():
+    gap = (abs(Y - 60) < 10) & (abs(X - 100) < 5)
+    image = np.where(gap[..., None], WALL, SCENE)
+    assert wrong_share(core.fill_depth(image, DEPTH * ~gap)[gap], FLOOR[gap]) < 0.1
+
+
+@pytest.mark.parametrize("hole", [np.nan, np.inf, np.uint16(65_535)])
+def test_all_kinds_of_hole_and_any_workers_give_one_result(hole):
+    depth = DEPTH.astype(np.uint16)
+    filled = core.fill_depth(SCENE, np.where(shadow(9), hole, depth), workers=3)
+    np.testing.assert_allclose(filled, core.fill_depth(SCENE, depth * ~shadow(9), workers=1), 1e-6)
+
+
+@pytest.mark.parametrize("factor", [3, 4, 8])
+def test_a_small_map_is_enlarged_with_its_steps_on_the_edges(factor):
+    centres = np.s_[factor // 2 :: factor, factor // 2 :: factor]
+    filled = core.fill_depth(SCENE, (DEPTH * ~shadow(9))[centres])
+    assert wrong_share(filled, DEPTH) < 0.003
+    assert np.isin(DEPTH[centres][~shadow(9)[centres]], filled).all()
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (9, 1), (7, 5)])
+def test_one_known_pixel_fills_any_image(shape):
+    depth = np.zeros(shape, np.uint8)
+    depth[-1, 0] = 40
+    image = np.where(depth, 1, np.nan)
+    np.testing.assert_allclose(core.fill_depth(image, depth), np.full(shape, 40), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("image", "depth", "message"),
+    [
+        (SCENE, 0 * DEPTH, "no known pixel"),
+        (SCENE, DEPTH[:60], "same ratio of height to width"),
+        (SCENE[::2, ::2], DEPTH, "depth has shape"),
+        (SCENE, SCENE, "depth has shape"),
+        (SCENE, -DEPTH, "negative"),
+        (np.ones((5, 6, 7)), np.ones((5, 6, 7)), "one frame at a time"),
+    ],
+)
+def test_bad_depth_is_refused(image, depth, message):
+    with pytest.raises(ValueError, match=message):
+        core.fill_depth(image, depth)
+
+
+@pytest.mark.parametrize("offset", [1, -1, 13, -13, 14, -12])
+def test_rays_end_where_a_plain_walk_does(offset):
+    rng, grid = np.random.default_rng(0), Grid((1, 9, 11))
+    nearness = grid.embed(rng.choice([0, 0, 1, 2], grid.shape), float)
+    usable, edges = grid.embed(np.ones(grid.shape), bool), rng.integers(1, 9, grid.size, np.uint16)
+    hits = filling._Hits(*map(grid.zeros, ("i4", "f4") * 2))
+    filling._cast(nearness, usable, edges, 1.0, offset, 1.0, hits)
+    for start in np.flatnonzero(usable & (nearness == 0)):
+        path = [start]
+        while usable[path[-1] + offset]:
+            path.append(path[-1] + offset)
+        known = [p for p in path if nearness[p]]
+        beyond = [q for p, q in pairwise(known) if nearness[q] < nearness[p]]
+        assert (hits.first[start], hits.behind[start]) == ([*known, 0][0], [*beyond, 0][0])
+        if known:
+            walked = path[: path.index(known[0]) + 1]
+            assert hits.first_lengths[start] == sum(edges[max(pair)] for pair in pairwise(walked))
+        if beyond:
+            assert hits.behind_lengths[start] == path.index(beyond[0])
+
+
+def test_the_median_of_five_is_numpys():
+    values, medians = np.random.default_rng(0).integers(1, 9, 300).astype(float), np.empty(296)
+    filling._median_of_five(values, np.arange(2, 298), 1, medians)
+    assert medians.tolist() == [np.median(values[i : i + 5]) for i in range(296)]
