@@ -1,6 +1,8 @@
 """Small fields of cells in three stains, with known answers, and the command that reads them."""
 
 import csv
+import html
+import re
 from pathlib import Path
 
 import numpy as np
@@ -82,3 +84,9 @@ def visible(folder):
     """The bytes of each file that is not hidden."""
     paths = (x.relative_to(folder) for x in Path(folder).rglob("*") if x.is_file())
     return {x.as_posix(): Path(folder, x).read_bytes() for x in paths if "/." not in f"/{x}"}
+
+
+def report_text(folder):
+    """The words of a report, with one space between them."""
+    page = Path(folder, "report.html").read_text("utf-8")
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", page)).split())

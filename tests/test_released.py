@@ -10,8 +10,7 @@ from dots import CENTRES, dots, marks
 from plates import column, command
 
 from napari_superpixels import classify
-from napari_superpixels.classify.project import load_project
-from napari_superpixels.project import save_project
+from napari_superpixels.project import load_project, save_project
 
 
 @pytest.fixture(autouse=True)

@@ -71,7 +71,7 @@ def test_a_namesake_that_comes_later_does_not_double_an_image(noted):
         shutil.rmtree("out/.superpixels")
     save("B/w.tif", 3)
     save("A/x.png", 2)
-    assert run("A B -o out --resume").count("already done") == 2 * noted
+    assert run("A B -o out --resume").count("already done") == 2
     assert counts() == {"w.tif": 5, "x.tif": 4, "x.png": 2, "B/w.tif": 3}
     assert "already done" in run("B -o out --resume")
     save("A/w.tif", 1)

@@ -14,7 +14,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from napari_superpixels.cli import app
-from napari_superpixels.files import read_image, record, write_labels
+from napari_superpixels.files import read_image
 from napari_superpixels.pipeline.batch import inputs as batch
 from napari_superpixels.pipeline.batch import workers as working
 from napari_superpixels.pipeline.picture import picture
@@ -190,27 +190,6 @@ def test_a_users_own_file_is_never_replaced(name):
     flags = "in/a.tif -o out --overwrite --table --outlines --rois"
     assert "no earlier result" in segment(flags, status=1)
     assert Path("out", name).read_bytes() == before
-
-
-def test_resume_recognises_records_of_version_1(monkeypatch):
-    options = {"method": "imslic", "n_segments": 5, "compactness": 10.0, "depth_weight": 1.0}
-    options |= {"max_num_iter": 10, "refine": False, "init": "stratified", "centroid": "mean"}
-    options |= {"search": "global", "rng": 0, "spacing": [2.0, 1.0]}
-    with monkeypatch.context() as patch:
-        patch.setattr(record, "FORMAT_VERSION", 1)
-        source = Path("in/a.tif").resolve()
-        write_labels(
-            "out/a_labels.tif", np.ones((20, 20), int), options=options | {"source": source}
-        )
-    flags = "-o out --spacing 2,1 --resume -n"
-    assert "already done" in segment(f"in/a.tif {flags} 5")
-    assert "another n_segments" in segment(f"in/a.tif {flags} 6", status=1)
-    save("other/a.tif", 21)
-    os.utime("other/a.tif", (0, 0))
-    assert "another source" in segment(f"other/a.tif {flags} 5", status=1)
-    Path("in").rename("moved")
-    assert "a_table.csv" in segment(f"moved/a.tif {flags} 5 --table")
-    assert read_image("out/a_labels.tif").data.max() == 1
 
 
 def test_a_folder_of_masks_is_listed_once(monkeypatch):

@@ -34,7 +34,7 @@ class Thresholding:
 
         def count(path, *_):
             pixels = self.factor * stored_labels(item.labels, picture).sum()
-            write_csv(path, {"file": [pixels], "unit": ["pixel"]}, overwrite=True)
+            write_csv(path, {"label": [1], "pixels": [pixels], "centre_x": [4]}, overwrite=True)
 
         table = Step(
             item.output("table.csv"), self.factor and count, {"x": self.factor}, [item.labels]
@@ -69,7 +69,7 @@ def run(policy=RESUME, inputs=("in",), **options):
 
 
 def edit_the_table():
-    Path("out", TABLE).write_text("file,unit,note\n")
+    Path("out", TABLE).write_text("label,pixels,centre_x,note\n")
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def edit_the_table():
         (edit_the_table, Policy(True, True, keep_edits=True), {"factor": 2}, "so it stays"),
         (lambda: Path("out", TABLE).write_text("mine"), OVERWRITE, {}, "no earlier result"),
         (
-            lambda: Path("out/.superpixels", f"{LABELS}.json").write_text("["),
+            lambda: Path("out/.superpixels", "a.json").write_text("["),
             RESUME,
             {},
             "may have",

@@ -8,6 +8,7 @@ from typer.core import TyperGroup
 from .benchmark import benchmark
 from .classify import classify
 from .demo import demo
+from .measure import measure
 from .segment import segment
 from .train import train
 
@@ -42,5 +43,6 @@ def superpixels() -> None:
 app.command(no_args_is_help=True)(segment)
 app.command(no_args_is_help=True)(train)
 app.command(no_args_is_help=True)(classify)
+app.command(no_args_is_help=True)(measure)
 app.command()(benchmark)
 app.command()(demo)

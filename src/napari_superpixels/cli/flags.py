@@ -26,6 +26,35 @@ class Format(StrEnum):
 
 
 Inputs = Annotated[list[Path], Argument(help="Image files, or folders of them.")]
+OutputFolder = Annotated[Path, Option("--output", "-o", help="A folder.")]
+Expand = Annotated[
+    float | None, Option(help="A cytoplasm this far round each object, in the image's unit.")
+]
+Regions = Annotated[
+    Path | None,
+    Option(help="Named regions: shapes or labels, in a file or a folder by name; or a model."),
+]
+Stains = Annotated[
+    str | None, Option(metavar="hdab|he", help="Also measure these stains' optical density.")
+]
+White = Annotated[
+    str | None,
+    Option(metavar="R,G,B", help="The glass, for --stains. By default, one white for the batch."),
+]
+Keep = Annotated[
+    str | None,
+    Option(help='Count only these objects, such as "area > 20 and touches_frame < 1".'),
+]
+Positive = Annotated[
+    str | None,
+    Option(help='What makes a cell positive, such as "ratio_protein > 1.2 and area > 20".'),
+]
+By = Annotated[
+    str | None, Option(metavar="FIELD", help="What groups.csv sums over.  [default: well]")
+]
+Truth = Annotated[
+    Path | None, Option(help="True objects to score against: a folder matched by name.")
+]
 LabelFormat = Annotated[
     Format | None, Option("--format", help="Of the labels in an output folder.  [default: tif]")
 ]

@@ -5,13 +5,16 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 from tqdm import tqdm
 
 from ..pipeline.batch.workers import ImageOutcome
 from ..pipeline.job import Done
+
+if TYPE_CHECKING:
+    from ..classify.batch import Report
 
 
 class Console:
@@ -59,6 +62,27 @@ def console(describe: Callable[[Done], str], scheduler: str | None) -> Iterator[
             stack.enter_context(cluster(scheduler))
         bar = stack.enter_context(tqdm(total=1, bar_format=shown, leave=False, miniters=0, **style))
         yield Console(bar, describe)
+
+
+def describe_objects(done: Done) -> str:
+    return f"{done.numbers()} (specks left out: {done.specks:,})" if done.specks else done.numbers()
+
+
+def print_report(report: "Report") -> None:
+    """Say what came of a batch of objects, and exit with 1 if an image failed."""
+    from ..classify.batch.scoring import scores_text
+
+    if report.tables:
+        typer.echo(f"The tables are {', '.join(map(str, report.tables))}")
+    if report.pages:
+        typer.echo(f"Look at {' and '.join(map(str, reversed(report.pages)))}")
+    if report.scores:
+        typer.echo(f"On the images that did not teach the model, {scores_text(report.scores)}")
+    if doubtful := sum(bool(x.result and x.result.warning) for x in report.outcomes):
+        typer.echo(f"Warning: {doubtful} of {len(report.outcomes)} images are doubtful", err=True)
+    if report.warning:
+        typer.echo(f"Warning: {report.warning}", err=True)
+    exit_if_any_failed(report.outcomes)
 
 
 def exit_if_any_failed(outcomes: Sequence[ImageOutcome]) -> None:

@@ -122,16 +122,9 @@ def segment(
     if boundaries is not None:
         recipe.check_takes("boundaries")
     points = None if seeds is None else read_seeds(seeds)
-    as_given = recipe.tuning() | given(
-        method=method, n_segments=count if points is None else len(points.points),
-        diameter=diameter, axes=reading.axes, spacing=reading.spacing, unit=unit,
-        seeds=points and points.points.tolist(), convert2lab=convert2lab, channel_weights=weights,
-        tile=recipe.tile, flow=None if flow else False, fourth_channel=fourth_channel,
-        pixel_size=pixel_size, tissue=tissue or None, per_frame=(per_frame and not tile) or None,
-    )  # fmt: skip
     asked = (table, outlines, geojson, rois)
     extras = [kind for kind, wanted in zip(EXTRAS, asked, strict=True) if wanted]
-    job = Segmenting(recipe, extras, points, as_given)
+    job = Segmenting(recipe, extras, points)
     batch = Batch(job, Policy(overwrite, resume), Resources(workers, recipe.tile, bool(scheduler)))
     maps, outcomes = given(mask=mask, depth=depth, boundaries=boundaries), []
     with console(lambda done: f"wrote {', '.join(map(str, done.written))}", scheduler) as shown:

@@ -28,7 +28,7 @@ class Step:
     write
         Makes it, in place of any file there. None if it no longer applies, and is to be removed.
     record
-        All that decides it, apart from the outputs that it `needs`, which come before it.
+        All that decides it, apart from the files that it `needs`: inputs, or earlier outputs.
     is_costly
         Whether it is labels that hold their record, and that `resume` alone never makes again.
     is_asked
@@ -37,8 +37,6 @@ class Step:
         Whether it may always be replaced.
     follow_edit
         Brings what it needs into line with a user's correction of it.
-    compare_version_1
-        Names what differs from a stored record of format version 1.
     """
 
     path: Path
@@ -49,7 +47,6 @@ class Step:
     is_asked: bool = True
     is_cache: bool = False
     follow_edit: Callable[[], object] | None = None
-    compare_version_1: Callable[[Record], list[str]] | None = None
 
 
 class Done(NamedTuple):
@@ -61,12 +58,16 @@ class Done(NamedTuple):
     doubt: float = 0  # to order images by
     specks: int = 0  # pieces that were too small to count
     percent_positive: float | None = None
+    not_kept: int = 0  # objects that the rule `keep` left out
 
     def numbers(self) -> str:
         """The counts, in words."""
         counts = [f"{name}: {count:,}" for name, count in self.counts.items()]
-        share = [] if self.percent_positive is None else [f"{self.percent_positive:.1f}% positive"]
-        return ", ".join(counts + share)
+        if self.percent_positive is not None:
+            counts.append(f"{self.percent_positive:.1f}% positive")
+        if self.not_kept:
+            counts.append(f"{self.not_kept:,} more not kept")
+        return ", ".join(counts)
 
 
 class Job(Protocol):

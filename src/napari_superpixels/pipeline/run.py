@@ -1,15 +1,19 @@
 """The only chooser of memory or tiles, and the one way from a picture's frames to a file."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy
 
 from .. import files
 from ..core.image.limits import fits_in_memory
 from ..core.progress import Progress, ignore, stage
+from ..files import vectors
 from ..files.atomic import StrPath
 from .picture import FrameIndex, Picture, sliceable
 from .picture.marks import read_objects
@@ -36,8 +40,23 @@ class Resources:
         """Each frame's index, with a checkpoint and a share of the progress of its own."""
         count = picture.frame_count
         for number, index in enumerate(picture.frames()):
-            own = replace(self, checkpoint=self.checkpoint and self.checkpoint / str(number))
-            yield index, own, stage(progress, number / count, (number + 1) / count)
+            share = stage(progress, number / count, (number + 1) / count)
+            yield index, self.for_part(str(number)), share
+
+    def for_part(self, name: str) -> "Resources":
+        """The same, with a checkpoint of its own."""
+        return replace(self, checkpoint=self.checkpoint and self.checkpoint / name)
+
+    def computing(self, here: bool) -> AbstractContextManager[object]:
+        """In this block, lazy arrays are computed on any cluster or, with `here`, on this machine.
+
+        What reads the outputs must stay here, as a cluster's workers need not see them.
+        """
+        if not self.on_cluster:
+            return nullcontext()
+        import dask
+
+        return dask.config.set(scheduler="threads" if here else "dask.distributed")
 
 
 def fits(picture: Picture, scratch: int = 0) -> bool:
@@ -58,18 +77,16 @@ def save_frames(
 ) -> None:
     """Write the labels of each frame: one at a time if they are in memory, else tile by tile."""
     shape, frames = file_shape(picture), iter(frames)
-    first, described = (
-        next(frames),
-        {**placement(picture), "options": record, "overwrite": overwrite},
-    )
+    described = {**placement(picture), "options": record, "overwrite": overwrite}
+    first = next(frames)
     if not isinstance(first, np.ndarray):
         from .. import tiled
 
         labels: Any = first if first.shape == shape else np.stack([first, *frames]).reshape(shape)
         tiled.store(labels, path, **described, workers=workers, progress=progress)
     elif picture.frame_count > 1:
-        each = (frame.reshape(shape[1:]) for part in ([first], frames) for frame in part)
-        files.write_labels(path, each, **described)
+        stream = (frame.reshape(shape[1:]) for frame in chain([first], frames))
+        files.write_labels(path, stream, **described)
     else:
         save_labels(path, picture, first, record, overwrite, progress)
 
@@ -92,6 +109,49 @@ def save_labels(
 def stored_labels(path: Path, picture: Picture) -> Any:
     """Labels in the picture's shape, whichever program saved them. Large ones are lazy."""
     raw = open_raw(path)
-    if raw.record is None or np.prod(raw.data.shape) != np.prod(picture.shape):
-        return read_objects(path, picture).astype(np.int32)
+    lengths = [[n for n in shape if n > 1] for shape in (raw.data.shape, picture.shape)]
+    if raw.record is None or lengths[0] != lengths[1]:
+        return _as_ids(read_objects(path, picture), path)
     return sliceable(raw.data).reshape(picture.shape)
+
+
+def stored_objects(path: Path, picture: Picture) -> Any:
+    """Numbered objects from any program. In a plain mask, such as of 0 and 255, each piece is one.
+
+    Shapes from QuPath or Fiji serve too.
+    """
+    if vectors.is_drawing(path):
+        return _as_ids(read_objects(path, picture), path)
+    labels = stored_labels(path, picture)
+    if only_value(labels) is None:
+        return labels
+    if not fits_in_memory(picture.shape, 1, 4):
+        raise ValueError(f"{path} is a plain mask, and too large to number: give each object an id")
+    labels, pieces, count = np.asarray(labels), np.zeros(picture.shape, np.int32), 0
+    for index in picture.frames():
+        numbers, in_frame = scipy.ndimage.label(labels[index])
+        pieces[index] = np.where(numbers > 0, numbers + count, 0)
+        count += in_frame
+    return pieces if count > 1 else labels
+
+
+def only_value(labels: Any) -> int | None:
+    """The one value other than 0, if labels are a plain mask."""
+    highest = int(labels.max())
+    is_mask = highest > 0 and not ((labels > 0) & (labels < highest)).any()
+    return highest if is_mask else None
+
+
+def _as_ids(values: Any, path: Path) -> Any:
+    """Labels as int32. A lazy array is checked when it is read."""
+    if not isinstance(values, np.ndarray):
+        return values.map_blocks(_as_ids, path, meta=np.zeros((0,) * values.ndim, np.int32))
+    values = np.nan_to_num(values)
+    with np.errstate(invalid="ignore"):
+        ids = values.astype(np.int32)
+    if (wrong := (ids != values) | (ids < 0)).any():
+        raise ValueError(
+            f"{path} must hold 0 for the background and a whole number below 2**31 for each "
+            f"object, but has {values[wrong][0]}"
+        )
+    return ids

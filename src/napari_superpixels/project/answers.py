@@ -1,4 +1,4 @@
-"""What a model makes of one frame, kept so that each change repeats only what it must."""
+"""What a model makes of one frame, kept so that each change repeats only the stages it must."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,18 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..assay import Assay, Found
 from ..assay.measuring import measure_frame
 from ..classify import Prepared
-from ..classify.analysis import Analysis
-from ..classify.corrections import Correction, Objects, corrected
+from ..classify.analysis import CELLS, CLASSES, OBJECTS, Analysis, Frame, StageResult
+from ..classify.corrections import Correction, Objects
 from ..core.progress import Progress, stage
 from ..core.typing import Array
 from ..pipeline import Picture
 from ..pipeline.measure import Table
 from ..pipeline.picture import FrameIndex
+from ..pipeline.picture.reading import GREY
 from ..pipeline.run import Resources
 from ..tiled.runs import Runs, pack
+
+_TABLES = "tables"
 
 
 class Answer(NamedTuple):
@@ -49,19 +51,23 @@ class Answer(NamedTuple):
 
 
 class FrameWork:
-    """The stages from one frame to its answer. Each is kept, with what it came from."""
+    """A cache of the stages for one frame. Each result is kept with all that it was made from."""
 
     def __init__(self, picture: Picture, index: FrameIndex) -> None:
         self.frame, self._index = picture.frame(index), index
         self.image: Prepared | None = None  # its description, which is large
         self.uncertainty: Array | None = None
-        self._kept: dict[str, tuple[Any, Any]] = {}
+        self._keys: dict[str, Any] = {}
+        self._labels: dict[str, dict[str, Runs]] = {}  # a stage's own, and any that it amends
+        self._answer: Answer | None = None
 
     def prepared(self, channels: Sequence[str] | None) -> Prepared:
         """The frame to teach on and to classify, in these channels or all."""
-        names = tuple(channels or self.frame.channel_names)
+        names, frame = tuple(channels or self.frame.channel_names), self.frame
         if self.image is None or self.image.picture.channel_names != names:
-            self.image = Prepared(self.frame.select(names))
+            if frame.channel_names == GREY and len(names) == 1:
+                frame = replace(frame, channel_names=names)  # that channel's file, opened alone
+            self.image = Prepared(frame.select(names))
         return self.image
 
     def answer(
@@ -72,59 +78,68 @@ class FrameWork:
         is_in_view: bool,
         progress: Progress,
     ) -> Answer:
-        model, assay = analysis.model, replace(analysis.assay, positive=None, by=None)
-        if self._is_outdated("classes", model) or (is_in_view and self.uncertainty is None):
-            result = model.predict(image, progress=stage(progress, 0, 0.7))
-            self._kept["classes"] = model, self._packed(result.classes)
-            self.uncertainty = (255 * result.uncertainty).astype(np.uint8) if is_in_view else None
-        key: Any = model, analysis.counted, analysis.children
-        if self._is_outdated("objects", key):
-            objects = analysis.objects(image, self._unpacked("classes"), Resources())[0]
-            self._kept["objects"] = key, self._packed(objects)
-        key = model, assay, [x for x in corrections if x.frame == self._index]
-        if self._is_outdated("answer", key):
+        frame = Frame(self._index, self.frame, image)
+        stages = analysis.stages([x for x in corrections if x.frame == self._index])
+        if is_in_view and self.uncertainty is None:
+            self._keys.pop(CLASSES, None)
+        packed: dict[str, Runs] = {}
+        fresh: dict[str, Array] = {}
+
+        def labels(name: str) -> Array:
+            if name not in fresh:
+                fresh[name] = packed[name].unpack()
+            return fresh[name]
+
+        for name, needs, options, make in stages:
+            key = options, [self._keys[need] for need in needs]
+            if self._keys.get(name) != key:
+                report = stage(progress, 0, 0.7) if name == CLASSES else stage(progress, 0.8, 0.8)
+                result = make(frame, {need: labels(need) for need in needs}, Resources(), report)
+                fresh |= self._keep(name, key, result, is_in_view)
+            elif CLASSES in self._labels[name]:
+                fresh.pop(CLASSES, None)
+            packed |= self._labels[name]
+
+        assay = replace(analysis.assay, positive=None, keep=None, by=None)
+        tables_key = assay, [self._keys[made.name] for made in stages]
+        if self._answer is None or self._keys[_TABLES] != tables_key:
             progress(0.8)
-            self._kept["answer"] = key, self._measured(analysis, assay, image, key[2])
-        return self._kept["answer"][1]._replace(uncertainty=self.uncertainty)
+            found = {name: labels(name) for name in packed}
+            self._answer = self._measured(replace(analysis, assay=assay), frame, found, packed)
+            self._keys[_TABLES] = tables_key
+        return self._answer._replace(uncertainty=self.uncertainty)
+
+    def _keep(self, name: str, key: Any, result: StageResult, is_in_view: bool) -> dict[str, Array]:
+        made = {name: np.asarray(result.labels)}
+        if result.classes is not None:
+            made[CLASSES] = result.classes
+        self._keys[name] = key
+        self._labels[name] = {kind: self._packed(labels) for kind, labels in made.items()}
+        if result.uncertainty is not None:
+            self.uncertainty = (255 * result.uncertainty).astype(np.uint8) if is_in_view else None
+        return made
 
     def _measured(
-        self, analysis: Analysis, assay: Assay, image: Prepared, corrections: Sequence[Correction]
+        self, analysis: Analysis, frame: Frame, labels: dict[str, Array], packed: dict[str, Runs]
     ) -> Answer:
-        frame, classes, resources = self.frame, self._unpacked("classes"), Resources()
-        labels, kinds = corrected(
-            analysis.with_classes(classes, self._unpacked("objects")), corrections
-        )
-        if corrections:
-            classes = analysis.following(classes, labels, np.append(0, kinds)[labels])
-        cells = analysis.cells(frame, classes, labels, resources) if assay.has_cells else None
-        children, shown = {}, np.zeros(frame.shape, np.int32)
-        for number, child in enumerate(analysis.children, 1):
-            own, name = analysis.of_child(child), f"child {child.name}"
-            if child.model is None or self._is_outdated(name, child.model):
-                seen = own.prepare(frame) if child.model else image
-                found = own.objects(
-                    seen, own.classes(seen, resources) if child.model else classes, resources
-                )
-                self._kept[name] = child.model, self._packed(found[0])
-            children[child.name] = self._unpacked(name)
-            shown[children[child.name] > 0] = number
-        found_here = Found(labels, analysis.names, classes, cells, children)
-        table = measure_frame(frame, found_here, assay, resources).objects
+        found = analysis.found(labels)
+        table = measure_frame(self.frame, found, analysis.assay, Resources()).objects
+        values = {name: value for value, name in analysis.names.items()}
+        children = None
+        if found.children:
+            kinds = np.zeros(self.frame.shape, np.int32)
+            for number, objects in enumerate(found.children.values(), 1):
+                kinds[objects > 0] = number
+            children = self._packed(kinds)
         return Answer(
             frame=self._index,
-            runs=self._packed(labels),
-            classes=kinds,
+            runs=packed[OBJECTS],
+            classes=np.array([values[name] for name in table["class"].tolist()], int),
             table=table,
-            cells=None if cells is None else self._packed(cells),
-            children=self._packed(shown) if children else None,
-            warning=analysis.model.doubt([image], table["pixels"]).reason,
+            cells=packed.get(CELLS),
+            children=children,
+            warning=analysis.doubt(frame, table)[1],
         )
-
-    def _is_outdated(self, name: str, key: Any) -> bool:
-        return name not in self._kept or self._kept[name][0] != key
 
     def _packed(self, labels: Array) -> Runs:
         return pack(labels, tuple((0, length) for length in self.frame.shape))
-
-    def _unpacked(self, name: str) -> Array:
-        return self._kept[name][1].unpack()

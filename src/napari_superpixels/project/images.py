@@ -34,23 +34,21 @@ class StoredPicture(NamedTuple):
 
     def placed(self, folder: Path) -> dict[str, Any]:
         """The record, with the paths as they are from a project's folder."""
-        return {**self.record, "files": [[_relative(path, folder)] for path in self.paths]}
+        return {**self.record, "files": [[relative_path(path, folder)] for path in self.paths]}
 
 
 def store_picture(picture: Picture) -> StoredPicture:
     paths = [path.resolve() for path in source_paths(picture)]
     record = {name: getattr(picture, name) for name in ("name", *_FACTS)}
     record |= {"shape": picture.pixels.shape, "series": picture.raw.series if picture.raw else 0}
-    record |= {
-        "reading": asdict(ReadingDefaults.of(picture).reading),
-        "fingerprint": fingerprint(picture),
-    }
+    record["reading"] = asdict(ReadingDefaults.of(picture).reading)
+    record["fingerprint"] = fingerprint(picture)
     opened = _opened(paths, record)
     inside = {} if opened else {"pixels": picture.pixels}
     for name in _MAPS:
-        own, theirs = getattr(picture, name), getattr(opened, name, None)
-        if own is not None and (theirs is None or not _alike(theirs, own, picture.is_small)):
-            inside[name] = own
+        shown, in_file = getattr(picture, name), getattr(opened, name, None)
+        if shown is not None and (in_file is None or not _alike(in_file, shown, picture.is_small)):
+            inside[name] = shown
     if sum(array.nbytes for array in inside.values()) > MOST_BYTES_INSIDE:
         raise ValueError(f"{picture.name} has no file, and is too large to keep: save it first.")
     arrays = {name: np.asarray(array) for name, array in inside.items()}
@@ -64,17 +62,15 @@ def find_picture(
     facts: dict[str, Any] = {name: record[name] for name in _FACTS}
     facts |= {name: tuple(value) for name, value in facts.items() if isinstance(value, list)}
     facts |= {"name": record["name"], **{x: arrays[x] for x in _MAPS if x in arrays}}
-    shape, files = tuple(record["shape"]), record["files"]
+    shape, files = tuple(record["shape"]), [name for [name] in record["files"]]
     _check(facts, shape)
     if not files:
         require(arrays["pixels"].shape == shape, "an image has other pixels than it says")
         return Picture(pixels=arrays["pixels"], **facts), None
-    for paths in _places(files, folder):
+    for paths in places(files, folder):
         if (opened := _opened(paths, record)) is not None:
-            if opened.pixels.shape != shape:  # see `_has_shape`
-                facts |= {"channel_names": opened.channel_names, "colour": False}
             return replace(opened, **facts), None
-    paths = [Path(os.path.normpath(folder / own[0])) for own in files]
+    paths = [Path(os.path.normpath(folder / name)) for name in files]
     blank = np.broadcast_to(np.uint8(0), shape)
     inputs = {"source": Provenance(paths[0].name, tuple(paths))}
     picture = Picture(
@@ -97,23 +93,20 @@ def source_paths(picture: Picture) -> tuple[Path, ...]:
 
 def same_image(one: Picture, other: Picture) -> bool:
     """Whether two pictures have the same pixels, from the same files or from none."""
-    files = [
-        ([x.resolve() for x in source_paths(each)], each.raw and each.raw.series)
-        for each in (one, other)
-    ]
-    is_alike = one.pixels.shape == other.pixels.shape and (
-        files[0] == files[1] or not (files[0][0] or files[1][0])
-    )
-    return is_alike and _alike(one.pixels, other.pixels, one.is_small)
+    paths, other_paths = ([path.resolve() for path in source_paths(x)] for x in (one, other))
+    series, other_series = (x.raw and x.raw.series for x in (one, other))
+    if paths != other_paths or (paths and series != other_series):
+        return False
+    return one.pixels.shape == other.pixels.shape and _alike(one.pixels, other.pixels, one.is_small)
 
 
 def is_found_again(missing: StoredPicture, picture: Picture) -> bool:
-    """Whether this is the picture of a record. Format 1 knew it by its name and shape alone."""
-    if not _has_shape(picture, missing.record):
+    """Whether this is the picture of a record. One with no fingerprint is known by its name."""
+    if picture.pixels.shape != tuple(missing.record["shape"]):
         return False
-    if "fingerprint" in missing.record:
-        return bool(missing.record["fingerprint"] == fingerprint(picture))
-    return [x.name for x in missing.paths] == [x.name for x in source_paths(picture)]
+    if missing.record["fingerprint"] is None:
+        return [x.name for x in missing.paths] == [x.name for x in source_paths(picture)]
+    return bool(missing.record["fingerprint"] == fingerprint(picture))
 
 
 def with_new_names(picture: Picture, names: Mapping[str, str]) -> Picture:
@@ -129,13 +122,15 @@ def with_new_names(picture: Picture, names: Mapping[str, str]) -> Picture:
     return replace(picture, channel_names=renamed, reading=reading)
 
 
-def _places(files: Sequence[Sequence[str]], folder: Path) -> Iterator[list[Path]]:
-    """Where the project says, or beside it. Format 1 gave a full path after the relative one."""
-    for kind in range(len(files[0])):
-        yield [folder / own[kind] for own in files]
-    parts = [[part for part in Path(own[-1]).parts if part not in ("..", "/")] for own in files]
+def places(names: Sequence[str], folder: Path) -> Iterator[list[Path]]:
+    """Where an image's files may be: where the project in `folder` says, or else beside it."""
+    yield [folder / name for name in names]
+    parts = [
+        [part for part in Path(name).parts if part not in ("..", Path(name).anchor)]
+        for name in names
+    ]
     for depth in range(len(parts[0]), 0, -1):
-        yield [folder.joinpath(*own[-depth:]) for own in parts]
+        yield [folder.joinpath(*of_file[-depth:]) for of_file in parts]
 
 
 def _opened(paths: Sequence[Path], record: Mapping[str, Any]) -> Picture | None:
@@ -144,17 +139,10 @@ def _opened(paths: Sequence[Path], record: Mapping[str, Any]) -> Picture | None:
         source: Any = paths[0] if len(paths) == 1 else paths
         with suppress(ValueError, OSError):
             picture = open_picture(source, Reading(**record["reading"]), series=record["series"])
-            is_same = record.get("fingerprint", own := fingerprint(picture)) == own
-            if is_same and _has_shape(picture, record):
+            is_same = record["fingerprint"] in (None, fingerprint(picture))
+            if is_same and picture.pixels.shape == tuple(record["shape"]):
                 return picture
     return None
-
-
-def _has_shape(picture: Picture, record: Mapping[str, Any]) -> bool:
-    """Format 1 recorded a channel with a lookup table as its three colours."""
-    has_palette = picture.raw is not None and picture.raw.palette is not None
-    shapes = [picture.pixels.shape, *([(*picture.shape, 3)] if has_palette else [])]
-    return tuple(record["shape"]) in shapes
 
 
 def _alike(one: Any, other: Any, whole: bool) -> bool:
@@ -163,11 +151,12 @@ def _alike(one: Any, other: Any, whole: bool) -> bool:
     return np.array_equal(np.asarray(one[part]), np.asarray(other[part]), equal_nan=True)
 
 
-def _relative(path: Path, folder: Path) -> str:
+def relative_path(path: Path, folder: Path) -> str:
+    """A path as a project in `folder` stores it."""
     try:
         return Path(os.path.relpath(path, folder)).as_posix()
     except ValueError:  # on another drive
-        return path.name
+        return path.as_posix()
 
 
 def _check(facts: Mapping[str, Any], shape: tuple[int, ...]) -> None:
@@ -177,7 +166,7 @@ def _check(facts: Mapping[str, Any], shape: tuple[int, ...]) -> None:
         axes.lstrip("P").removeprefix("T") in ("YX", "ZYX") and len(shape) == len(axes) + 1,
         all(type(length) is int and length > 0 for length in shape) and shape[-1] == len(names),
         all(isinstance(text, str) for text in (facts["name"], facts["unit"] or "", *names)),
-        all(len(facts[x] or "." * ndim) == ndim for x in ("spacing", "origin", "zoom")),
+        all(len(facts[x]) == ndim for x in ("spacing", "origin", "zoom") if facts[x]),
         all(0 < size < math.inf for x in ("spacing", "zoom") for size in facts[x] or ()),
         all(facts[x].shape == shape[:-1] for x in _MAPS if x in facts),
     ]

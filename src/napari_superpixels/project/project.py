@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,14 @@ from .classes import FIRST_CLASSES, Class, looks, matched, named, with_class
 from .images import fingerprint, source_paths, with_new_names
 
 
+class LastBatch(NamedTuple):
+    """The folders of a batch: of its images, its results and any depth maps."""
+
+    folder: Path
+    output: Path
+    depth: Path | None = None
+
+
 class Project:
     """One thread may edit it while others ask for its model or answers, and they take turns.
 
@@ -43,6 +51,8 @@ class Project:
         Those to learn from, if not all.
     pattern : str or None
         For the names in a folder, where the images were not read by one.
+    batch : LastBatch or None
+        The one to review.
     """
 
     def __init__(self, base: Model | None = None) -> None:
@@ -51,6 +61,7 @@ class Project:
         self.assay = base.assay if base else Assay()
         self.channels: tuple[str, ...] | None = None
         self.pattern: str | None = None
+        self.batch: LastBatch | None = None
         if base is not None:
             self.classes = {x: Class(base.names[x], base.colours[x]) for x in base.classes}
             if max(self.classes) > MOST_CLASSES:
@@ -110,7 +121,7 @@ class Project:
         for annotated in self.images:
             annotated.erase(value)
         self.assay = self.assay.with_class_name(self.classes[value].name, None)
-        self.classes = {x: own for x, own in self.classes.items() if x != value}
+        self.classes = {x: kept for x, kept in self.classes.items() if x != value}
 
     def taught_values(self) -> set[int]:
         """The classes that have examples. A model takes two."""
@@ -122,7 +133,7 @@ class Project:
 
     def state(self) -> list[Any]:
         """All that is saved. Each part is replaced when it changes."""
-        return [self.assay, self.pattern, *self._lessons(with_missing=True)]
+        return [self.assay, self.pattern, self.batch, *self._lessons(with_missing=True)]
 
     @property
     def is_saved(self) -> bool:
@@ -141,12 +152,12 @@ class Project:
     def model(self, progress: Progress = ignore) -> Model:
         """The model, with all that a batch needs to give what the panel shows."""
         learnt, images = self._learnt(progress), [x for x in self.images if not x.missing]
-        own = {
+        corrected = {
             fingerprint(x.picture): CorrectedImage(x.picture.shape, x.corrections)
             for x in images
             if x.corrections
         }
-        corrections = {**(self.base.corrections if self.base else {}), **own}
+        corrections = {**(self.base.corrections if self.base else {}), **corrected}
         return replace(
             learnt,
             assay=self.assay,
@@ -155,17 +166,13 @@ class Project:
         )
 
     def reading_defaults(self) -> ReadingDefaults:
-        """How to read a folder's images: as the first that was worked on, if that has a file."""
-        reading_defaults = self.base.reading_defaults if self.base else ReadingDefaults()
-        pictures = (x.picture for x in self.images if x.has_work and not x.missing)
-        if example := next(
-            (picture for picture in pictures if picture.reading or picture.zoom), None
-        ):
-            reading_defaults = ReadingDefaults.of(example)
-        reading = replace(
-            reading_defaults.reading, pattern=self.pattern or reading_defaults.reading.pattern
-        )
-        return replace(reading_defaults, reading=reading)
+        """How to read a folder's images: as that with the most channels which was worked on."""
+        defaults = self.base.reading_defaults if self.base else ReadingDefaults()
+        pictures = [x.picture for x in self.images if x.has_work and not x.missing]
+        if examples := [picture for picture in pictures if picture.reading or picture.zoom]:
+            defaults = ReadingDefaults.of(max(examples, key=lambda x: len(x.channel_names)))
+        reading = replace(defaults.reading, pattern=self.pattern or defaults.reading.pattern)
+        return replace(defaults, reading=reading)
 
     def get_ready(
         self, image: AnnotatedImage, frame: FrameIndex, progress: Progress = ignore
@@ -229,9 +236,8 @@ class Project:
         if raw is not None and len(raw.series_names) > 1:
             first["series"] = raw.series_names[raw.series]
         first |= pattern_values(picture, self.pattern)
-        return {name: np.full(len(table["unit"]), x) for name, x in first.items()} | as_written(
-            table
-        )
+        names = {name: np.full(len(table["unit"]), text) for name, text in first.items()}
+        return names | as_written(table)
 
     def _lessons(self, with_missing: bool = False) -> list[Any]:
         images = [x for x in self.images if x.has_work and (with_missing or not x.missing)]
@@ -248,8 +254,9 @@ class Project:
 
     def _teach(self, lessons: list[Any], progress: Progress) -> Model:
         classes, _, *parts = lessons
+        image_states = (parts[start : start + 3] for start in range(0, len(parts), 3))
         images, scribbles, outlines, outlined = [], [], [], []
-        for picture, strokes, corrections in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        for picture, strokes, corrections in image_states:
             shape = picture.frame_shape
             for frame in sorted({*strokes, *(x.frame for x in corrections if x.outlines)}):
                 marks = (
@@ -258,8 +265,8 @@ class Project:
                     else np.zeros(shape, np.uint8)
                 )
                 objects = known = None
-                if own := [x for x in corrections if x.frame == frame and x.outlines]:
-                    (objects, kinds), known = as_examples(own, shape)
+                if of_frame := [x for x in corrections if x.frame == frame and x.outlines]:
+                    (objects, kinds), known = as_examples(of_frame, shape)
                     _mark_classes(marks, objects, kinds)
                 images.append(self._prepared(picture, frame))
                 scribbles.append(marks)
@@ -298,7 +305,7 @@ class Project:
 def _for_classes(assay: Assay, model: Model) -> Assay:
     """Without any class that has no examples yet."""
     known = model.names.values()
-    count = tuple(each for each in assay.count if not isinstance(each, str) or each in known)
+    count = tuple(x for x in assay.count if isinstance(x, Model) or x in known)
     return replace(assay, body=assay.body if assay.body in known else None, count=count)
 
 

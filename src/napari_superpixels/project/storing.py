@@ -1,5 +1,6 @@
 """A project's file: the zip of its model, with more entries. So what reads a model reads it too."""
 
+import os
 import weakref
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,10 +18,10 @@ from ..files.atomic import StrPath, atomic_output
 from ..pipeline import Picture
 from .annotated_image import AnnotatedImage, Strokes
 from .classes import Class, looks
-from .images import MOST_BYTES_INSIDE, StoredPicture, find_picture, store_picture
-from .project import Project
+from .images import MOST_BYTES_INSIDE, StoredPicture, find_picture, relative_path, store_picture
+from .migrations import VERSION, upgraded
+from .project import LastBatch, Project
 
-VERSION = 2
 SUFFIX = ".spproj"
 
 _ARRAYS, _BASE = "project.npz", "base.spmodel"
@@ -48,27 +49,29 @@ def write_work(
     images = [image for image in project.images if image.has_work or image is shown]
     assay, entries = store_assay(project.assay, "project")
     arrays, described = dict[str, Any](), []
+    folder, batch = path.resolve().parent, project.batch
     for number, image in enumerate(images):
         if not image.missing and image.picture not in _stored:
             _stored[image.picture] = store_picture(image.picture)
         stored, scribbles = image.missing or _stored[image.picture], image.scribbles
-        own = dict(stored.arrays)
+        of_image = dict(stored.arrays)
         for i, strokes in enumerate(scribbles.values()):
-            own |= {f"places-{i}": strokes.places, f"marks-{i}": strokes.marks}
-        arrays |= {f"{number}-{name}": array for name, array in own.items()}
+            of_image |= {f"places-{i}": strokes.places, f"marks-{i}": strokes.marks}
+        arrays |= {f"{number}-{name}": array for name, array in of_image.items()}
         corrections, outlines = store_corrections(image.corrections, f"image-{number}")
         entries |= outlines
-        picture = stored.placed(path.resolve().parent)
+        picture = stored.placed(folder)
         described.append(
             {"picture": picture, "scribbled_frames": list(scribbles), "corrections": corrections}
         )
     header = {
-        "classes": [{"value": x, **own._asdict()} for x, own in project.classes.items()],
+        "classes": [{"value": value, **look._asdict()} for value, look in project.classes.items()],
         "shown": images.index(shown) if shown in images else 0,
         "images": described,
         "assay": assay,
         "channels": project.channels,
         "pattern": project.pattern,
+        "batch": batch and [place and relative_path(place.resolve(), folder) for place in batch],
     }
     entries |= header_entry("project", VERSION, header)
     entries[_ARRAYS] = zipped(array_entries(arrays), _MOST_ARRAY_BYTES)
@@ -89,8 +92,9 @@ def load_project(path: StrPath) -> tuple[Project, AnnotatedImage | None]:
     with open_archive(path, "project or model") as archive:
         if "project.json" not in archive.names:
             return Project(read_model(archive, Model)), None
-        header = archive.header("project", VERSION)
-        project = _project(header, archive, path.resolve().parent)
+        folder = path.resolve().parent
+        header = upgraded(archive.header("project", VERSION), folder)
+        project = _project(header, archive, folder)
         # An earlier version's model is taught again, and so gets the present behaviour.
         is_lost = any(image.missing for image in project.images)
         has_model = "model.json" in archive.names and (header["version"] == VERSION or is_lost)
@@ -105,18 +109,17 @@ def _project(header: dict[str, Any], archive: Archive, folder: Path) -> Project:
     require(all(type(x) is int and 0 < x <= MOST_CLASSES for x in values), "bad classes")
     require(len(values) >= 2, "too few classes")
     check_looks(*looks(project.classes))
-    if header["version"] > 1:
-        project.assay = read_assay(header["assay"], archive, Model)
-        project.channels = header["channels"] and tuple(map(str, header["channels"]))
-        project.pattern = header["pattern"] and str(header["pattern"])
+    project.assay = read_assay(header["assay"], archive, Model)
+    project.channels = header["channels"] and tuple(map(str, header["channels"]))
+    project.pattern = header["pattern"] and str(header["pattern"])
+    if header["batch"]:
+        paths = [name and Path(os.path.normpath(folder / name)) for name in header["batch"]]
+        project.batch = LastBatch(*paths)
     stored = archive.inner(_ARRAYS, _MOST_ARRAY_BYTES)
     for number, entry in enumerate(header["images"]):
-        names = [
-            name.removesuffix(".npy") for name in stored.names if name.startswith(f"{number}-")
-        ]
-        image = _image(
-            entry, {name.partition("-")[2]: stored.array(name) for name in names}, folder
-        )
+        names = [x.removesuffix(".npy") for x in stored.names if x.startswith(f"{number}-")]
+        arrays = {name.partition("-")[2]: stored.array(name) for name in names}
+        image = _image(entry, arrays, folder)
         shapes = image.picture.shape[: -len(image.picture.space)], image.picture.frame_shape
         image.corrections = read_corrections(
             entry["corrections"], archive, f"image-{number}", *shapes

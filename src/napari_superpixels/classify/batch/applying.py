@@ -1,45 +1,40 @@
-"""A model applied to files and folders: what the command and the panel both do."""
+"""Batches of files and folders: what the commands and the panel both do."""
 
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...assay import Assay, Found, Regions
+from ...assay import Assay, Regions
+from ...assay.light import White, estimate_white
 from ...assay.measuring import measure_frame
 from ...core.options import WORKERS
 from ...core.progress import Progress, ignore
 from ...files.atomic import StrPath
-from ...pipeline import Reading
-from ...pipeline.batch.folder_tables import OBJECTS, SUMMARY
-from ...pipeline.batch.inputs import Item, Partners, Say, find_items, pattern_advice
-from ...pipeline.batch.names import names_one_file, with_outputs
-from ...pipeline.batch.resuming import Policy
+from ...pipeline import Picture, Reading
+from ...pipeline.batch.folder_tables import CHILDREN, OBJECTS, REGIONS, SUMMARY, FolderTables
+from ...pipeline.batch.inputs import Item, Partners, Say, find_items, pattern_advice, some
+from ...pipeline.batch.ledger import checksum
+from ...pipeline.batch.names import names_one_file, read_otherwise, with_outputs
+from ...pipeline.batch.resuming import Policy, State, remove, state_of
 from ...pipeline.batch.workers import Batch, ImageOutcome, work_through
+from ...pipeline.picture.defaults import ReadingDefaults
 from ...pipeline.run import Resources
 from ...pipeline.tiles import crop
-from ..analysis import Analysis
+from ..analysis import STAGE_NAMES, Analysis, CellAnalysis, children_of, prepare_for
 from ..model import Model, load
 from ..storing import SUFFIX
 from .folder import GROUPS, PLATE, REPORT, write_folder
-from .job import (
-    CHECK,
-    CHILDREN,
-    ERRORS,
-    GEOJSON,
-    REGIONS,
-    ROIS,
-    Classifying,
-    folder_tables,
-)
-from .label_files import MOST_CHILDREN, SUFFIXES, label_kinds
+from .job import CHECK, ERRORS, GEOJSON, ROIS, ObjectsJob, summed_up
+from .label_files import SUFFIXES
 
 _TRIED_IMAGES = 5  # for one on which to check the options
+_IMAGES_FOR_WHITE = 16
 
 
 class Report(NamedTuple):
@@ -60,6 +55,87 @@ def classify_batch(
     objects: Sequence[int | str] | None = None,
     split: bool = True,
     min_pixels: float | None = None,
+    **options: Any,
+) -> Report:
+    """Write each image's labels and picture, and the folder's tables and report.
+
+    An image that fails does not stop the rest. Raising from `progress` cancels, and the tables
+    then hold the images that were done.
+
+    Parameters
+    ----------
+    model : Model
+    inputs : list of paths
+        Image files, or folders of them.
+    output : path
+        A folder.
+    objects : list, optional
+        The classes that become objects, by name or value. By default all but the background.
+    split, min_pixels
+        As for `Model.objects`.
+    **options
+        Any of those below.
+
+    Other Parameters
+    ----------------
+    expand, body, count, stains, white, positive, keep, by
+        In place of those of the model's `Assay`. One that is 0 or empty is turned off.
+    regions, truth, geojson, rois, overwrite, resume, movie, series, tile, workers
+        As the command's flags.
+    suffix : {".tif", ".ome.zarr"}
+    reading : Reading
+        How to read the images, where neither they nor the model say. It holds any pattern.
+    maps : dict
+        The file or folder of a "mask" or of "depth".
+    keep_edits : bool
+        Even with `overwrite`, replace no file that a user has edited.
+    on_cluster : bool
+        Work in tiles on the current dask client.
+    progress, say, tell : callable
+        They get the fraction done; each remark; and each outcome with the number of images.
+    """
+    if min_pixels is not None and not 0 <= min_pixels < math.inf:
+        raise ValueError(f"min_pixels must be 0 or more, not {min_pixels!r}")
+    assay = _take_assay(options, model)
+    analysis = Analysis.of(model, assay, objects, split=split, min_pixels=min_pixels)
+    return _run(analysis, None, inputs, Path(output), **options)
+
+
+def measure_batch(
+    inputs: Sequence[StrPath], labels: StrPath, output: StrPath, **options: Any
+) -> Report:
+    """As `classify_batch`, with no model, for objects that another tool has found.
+
+    `labels` is a folder with a file of numbered objects for each image, matched by name; or the
+    file of a single image. `options` are those of `classify_batch`, but for `body`.
+    """
+    assay = _take_assay(options, None)
+    if assay.body is not None:
+        raise ValueError("body needs a model with that class: give expand instead")
+    analysis = CellAnalysis(assay=assay, children=children_of(assay, None))
+    return _run(analysis, Partners(Path(labels), "labels"), inputs, Path(output), **options)
+
+
+def earlier_outcomes(folder: Path, output: Path, like: ReadingDefaults) -> list[ImageOutcome]:
+    """What a batch of this folder left in `output`. Nothing is computed."""
+    tables = FolderTables(output)
+    items = with_outputs(find_items([folder], like=like), output, _output_kinds(SUFFIXES[0]))
+    tables.open([], overwrite=False)
+    entries = tables.entries()
+    return [
+        ImageOutcome(item, summed_up(tables, item.base, []))
+        if item.base in entries
+        else ImageOutcome(item, error="It has no results. Apply again to see why.")
+        for item in items
+    ]
+
+
+def _run(
+    analysis: CellAnalysis,
+    labels: Partners | None,
+    inputs: Sequence[StrPath],
+    output: Path,
+    *,
     regions: StrPath | Model | None = None,
     truth: StrPath | None = None,
     geojson: bool = False,
@@ -78,160 +154,225 @@ def classify_batch(
     progress: Progress = ignore,
     say: Say = str,
     tell: Callable[[ImageOutcome, int], object] = lambda outcome, count: None,
-    **assay: Any,
 ) -> Report:
-    """Write each image's labels and picture, and the folder's tables and report.
-
-    An image that fails does not stop the rest. Raising from `progress` cancels, and the tables
-    then hold the images that were done.
-
-    Parameters
-    ----------
-    model : Model
-    inputs : list of paths
-        Image files, or folders of them.
-    output : path
-        A folder.
-    objects : list, optional
-        The classes that become objects, by name or value. By default all but the background.
-    split, min_pixels
-        As for `Model.objects`.
-    suffix : {".tif", ".ome.zarr"}
-    reading : Reading, optional
-        How to read the images, where neither they nor the model say. It holds any pattern.
-    maps : dict, optional
-        The file or folder of a "mask" or of "depth".
-    keep_edits : bool
-        Even with `overwrite`, replace no file that a user has edited.
-    on_cluster : bool
-        Work in tiles on the current dask client.
-    say, tell : callable
-        One gets each remark before the work; the other each outcome, and the number of images.
-    **assay
-        `expand`, `body`, `count`, `stains`, `positive` and `by`, in place of those of the model's
-        `Assay`. One that is 0 or empty is turned off.
-    regions, truth, geojson, rois, overwrite, resume, movie, series, tile, workers
-        As the command's flags.
-    """
-    output = Path(output)
     if names_one_file(output):
         raise ValueError(
             f"the output {output} names one file, but there are several: give a folder"
         )
     if suffix not in SUFFIXES:
         raise ValueError(f"suffix must be {' or '.join(SUFFIXES)}, not {suffix!r}")
-    if min_pixels is not None and not 0 <= min_pixels < math.inf:
-        raise ValueError(f"min_pixels must be 0 or more, not {min_pixels!r}")
     resources = Resources(None if workers is None else WORKERS.check(workers), tile, on_cluster)
-    analysis = Analysis.of(model, _assay(model, assay), objects, split=split, min_pixels=min_pixels)
-    if len(analysis.children) > MOST_CHILDREN:
-        raise ValueError(f"at most {MOST_CHILDREN} classes can be counted in the cells")
-    job = Classifying(
-        analysis=analysis,
-        tables=folder_tables(output),
+    policy = Policy(overwrite, resume, keep_edits)
+    region_model, drawn_regions = _regions(regions)
+    job = ObjectsJob(
+        analysis=replace(analysis, region_model=region_model),
+        tables=FolderTables(output),
         suffix=suffix,
-        extras=[GEOJSON] * geojson + [ROIS] * rois,
-        regions=_regions(regions),
+        extras=[kind for kind, is_asked in ((GEOJSON, geojson), (ROIS, rois)) if is_asked],
+        labels=labels,
+        regions=drawn_regions,
         truths=None if truth is None else Partners(Path(truth), "truth"),
     )
-    partners = [x for x in (job.regions, job.truths) if isinstance(x, Partners)]
+    like = analysis.model.reading_defaults if isinstance(analysis, Analysis) else None
+    partners = list(filter(None, (job.labels, job.regions, job.truths)))
     items = find_items(
-        list(map(Path, inputs)), reading, like=model.reading_defaults, maps=maps, partners=partners,
-        movie=movie, series=series, say=say,
+        list(map(Path, inputs)), reading, like=like, maps=maps, partners=partners, movie=movie,
+        series=series, say=say,
     )  # fmt: skip
-    if advice := pattern_advice(items):
-        raise ValueError(advice)
-    if job.truths and job.truths.is_one_for_all and len(items) > 1:
-        raise ValueError(f"{truth} is one truth, but there are {len(items)} images: give a folder")
-    if job.truths and not any(map(job.truths.of, items)):
-        raise ValueError(
-            f"{truth} holds no truth with the name of an image, such as {items[0].name}"
-        )
+    _check_inputs(job, items)
     _check_assay(job, items)
-    kinds = [*label_kinds(suffix), CHECK, ERRORS, GEOJSON, ROIS]
+    kinds = _output_kinds(suffix)
+    if labels is not None:
+        kinds[:2] = reversed(kinds[:2])  # the first to be made are the objects, not the classes
     items = with_outputs(items, output, kinds, (path for x in partners for path in x.files))
     job.tables.open(_joint_files(job, items), overwrite and not keep_edits)
-    for notice in filter(
-        None, {x.notice for x in (model, *analysis.assay.count) if isinstance(x, Model)}
-    ):
+    _discard_other_readings(job.tables, items, policy)
+    job = _with_white(job, items, policy)
+    notices = _notices(job.analysis)
+    for notice in notices:
         say(notice)
-    outcomes = []
-    try:
-        for outcome in work_through(
-            items, Batch(job, Policy(overwrite, resume, keep_edits), resources), progress
-        ):
-            outcomes.append(outcome)
-            if outcome.error is not None and overwrite and not outcome.is_in_the_way:
-                job.tables.forget(outcome.item)  # its old rows would pass for new ones
-            tell(outcome, len(items))
-    finally:
+    return _work(Batch(job, policy, resources), items, notices, progress, say, tell)
+
+
+def _work(
+    batch: Batch,
+    items: Sequence[Item],
+    notices: Sequence[str],
+    progress: Progress,
+    say: Say,
+    tell: Callable[[ImageOutcome, int], object],
+) -> Report:
+    """Work through the images. The folder gets its tables even if that is interrupted."""
+    job, policy = batch.job, batch.policy
+    outcomes: list[ImageOutcome] = []
+    assert isinstance(job, ObjectsJob)
+
+    def finish() -> Report:
         done = {outcome.item.base for outcome in outcomes if outcome.error is None}
-        written, warnings, scores = write_folder(job, done, overwrite and not keep_edits)
-    tables = [path for path in written if path.suffix == ".csv"]
-    pages = [path for path in written if path not in tables]
-    return Report(outcomes, tables, " ".join(warnings) or None, pages, scores)
+        may_replace = policy.overwrite and not policy.keep_edits
+        by = job.analysis.assay.by
+        written, warnings, scores = write_folder(job.tables, by, done, notices, may_replace)
+        tables = [path for path in written if path.suffix == ".csv"]
+        pages = [path for path in written if path not in tables]
+        return Report(outcomes, tables, " ".join(warnings) or None, pages, scores)
+
+    try:
+        for outcome in work_through(items, batch, progress):
+            outcomes.append(outcome)
+            if outcome.error is not None and policy.overwrite and not outcome.is_in_the_way:
+                job.tables.forget(outcome.item.base)  # its old rows would pass for new ones
+            tell(outcome, len(items))
+    except BaseException:
+        if warning := finish().warning:
+            say(warning)
+        raise
+    return finish()
 
 
-def _assay(model: Model, given: Mapping[str, Any]) -> Assay:
-    changes: dict[str, Any] = {
-        name: value or None for name, value in given.items() if value is not None
-    }
+def _take_assay(options: dict[str, Any], model: Model | None) -> Assay:
+    """The model's assay, with the settings that are taken out of `options`."""
+    changes: dict[str, Any] = {}
+    for setting in fields(Assay):
+        if (value := options.pop(setting.name, None)) is not None:
+            changes[setting.name] = tuple(value) if isinstance(value, np.ndarray) else value or None
     if changes.get("expand") or changes.get("body"):  # one takes the other's place
         changes = {"expand": None, "body": None} | changes
     if "count" in changes:
         counted = changes["count"] or ()
         counted = counted if isinstance(counted, list | tuple) else [counted]
-        changes["count"] = [_class_or_model(model, each) for each in counted if each]
-    return replace(model.assay, **changes)
+        changes["count"] = [_class_or_model(model, given) for given in counted if given]
+    assay = replace(model.assay if model else Assay(), **changes)
+    if changes.get("white") and not assay.stains:
+        raise ValueError("white is the glass for stains: give both")
+    return assay
 
 
-def _class_or_model(model: Model, given: Any) -> str | Model:
-    if isinstance(given, Model) or given in model.names.values():
+def _class_or_model(model: Model | None, given: Any) -> str | Model:
+    names = list(model.names.values()) if model else []
+    if isinstance(given, Model) or given in names:
         return given
     if not Path(given).is_file():
-        known = ", ".join(model.names.values())
-        raise ValueError(f"count needs a model's file or one of the classes {known}, not {given}")
+        classes = f" or one of the classes {', '.join(names)}" if names else ""
+        raise ValueError(f"count needs a model's file{classes}, not {given}")
     return load(given)
 
 
-def _regions(given: StrPath | Model | None) -> Partners | Model | None:
+def _regions(given: StrPath | Model | None) -> tuple[Model | None, Partners | None]:
+    """The model that finds the regions, or the files that hold them."""
     if not isinstance(given, str | os.PathLike):
-        return given
-    is_model = Path(given).suffix in (SUFFIX, ".spproj")
-    return load(given) if is_model else Partners(Path(given), "regions")
+        return given, None
+    if Path(given).suffix in (SUFFIX, ".spproj"):
+        return load(given), None
+    return None, Partners(Path(given), "regions")
 
 
-def _check_assay(job: Classifying, items: Sequence[Item]) -> None:
-    """Measure a few pixels of the first image that can serve, so that a bad option fails now."""
-    analysis, assay = job.analysis, job.analysis.assay
-    fields = ["file", "series", "frame", *items[0].fields]
-    if unknown := [name for name in (assay.by or "").split(",") if name and name not in fields]:
+def _output_kinds(suffix: str) -> list[str]:
+    return [*(name + suffix for name in STAGE_NAMES), CHECK, ERRORS, GEOJSON, ROIS]
+
+
+def _models(analysis: CellAnalysis) -> list[Model]:
+    main = analysis.model if isinstance(analysis, Analysis) else None
+    models = [main, analysis.region_model, *(child.model for child in analysis.children)]
+    return [model for model in models if model is not None]
+
+
+def _notices(analysis: CellAnalysis) -> list[str]:
+    return list(dict.fromkeys(model.notice for model in _models(analysis) if model.notice))
+
+
+def _check_inputs(job: ObjectsJob, items: Sequence[Item]) -> None:
+    if advice := pattern_advice(items):
+        raise ValueError(advice)
+    for partners in filter(None, (job.labels, job.truths)):
+        if partners.is_one_for_all and len(items) > 1:
+            raise ValueError(
+                f"{partners.files[0]} is one file of {partners.kind}, but there are {len(items)} "
+                "images: give a folder"
+            )
+        if not any(map(partners.of, items)):
+            raise ValueError(
+                f"the {partners.kind} folder holds no {partners.kind} with the name of an image, "
+                f"such as {items[0].name}"
+            )
+    known = ["file", "series", "frame", *items[0].fields]
+    by = (job.analysis.assay.by or "").split(",")
+    if unknown := [name for name in by if name and name not in known]:
         raise ValueError(
-            f"there is no field {unknown[0]} to group by; there are {', '.join(fields)}"
+            f"there is no field {unknown[0]} to group by; there are {', '.join(known)}"
         )
-    for item in items[:_TRIED_IMAGES] if assay != Assay() or job.regions else ():
-        frame = None
-        with suppress(ValueError, OSError):  # it is reported when its turn comes
-            picture = item.open()
-            analysis.prepare(whole := picture.frame(picture.frames()[0]))
-            frame = crop(whole, ((0, 2),) * len(whole.shape)).loaded()
-        if frame is not None:
-            others = [child.model for child in analysis.children] + [job.regions]
-            for other in (x for x in others if isinstance(x, Model)):
-                Analysis(other, assay, other.classes).prepare(frame)
-            none = np.zeros(frame.shape, np.int32)
-            children = {child.name: none for child in analysis.children}
-            cells, regions = none if assay.has_cells else None, [Regions(none)] * bool(job.regions)
-            found = Found(none, analysis.names, None, cells, children, regions)
-            measure_frame(frame, found, assay, Resources())
-            return
 
 
-def _joint_files(job: Classifying, items: Sequence[Item]) -> list[str]:
+def _check_assay(job: ObjectsJob, items: Sequence[Item]) -> None:
+    """Measure a few pixels of the first image that can serve, so that a bad option fails now."""
+    analysis = job.analysis
+    if analysis.assay == Assay() and not (job.regions or analysis.region_model):
+        return
+    frames = (_first_frame(analysis, item) for item in items[:_TRIED_IMAGES])
+    if (whole := next(filter(None, frames), None)) is None:
+        return
+    corner = crop(whole, ((0, 2),) * len(whole.shape)).loaded()
+    for model in _models(analysis):
+        prepare_for(model, corner)
+    empty = np.zeros(corner.shape, np.int32)
+    names = ["objects", *(made.name for made in analysis.stages())]
+    found = analysis.found(dict.fromkeys(names, empty), [Regions(empty)] if job.regions else [])
+    measure_frame(corner, found, analysis.assay, Resources())
+
+
+def _first_frame(analysis: CellAnalysis, item: Item) -> Picture | None:
+    with suppress(ValueError, OSError):  # it is reported when its turn comes
+        picture = item.open()
+        return analysis.frame(picture, picture.frames()[0]).picture
+    return None
+
+
+def _with_white(job: ObjectsJob, items: Sequence[Item], policy: Policy) -> ObjectsJob:
+    """One white for all the images: that which the folder has already, or else theirs."""
+    analysis, tables = job.analysis, job.tables
+    if not analysis.assay.stains or analysis.assay.white:
+        return job
+    renewed = {item.base for item in items} if policy.overwrite and not policy.resume else set()
+    white: White | None = None
+    for base, entry in tables.entries().items():
+        if base not in renewed:
+            white = white or (entry.outputs[tables.part(base).name].record or {}).get("white")
+    if white is None:
+        spread = items[:: math.ceil(len(items) / _IMAGES_FOR_WHITE)]
+        white = estimate_white(filter(None, (_first_frame(analysis, item) for item in spread)))
+    return replace(job, analysis=replace(analysis, assay=replace(analysis.assay, white=white)))
+
+
+def _discard_other_readings(tables: FolderTables, items: Sequence[Item], policy: Policy) -> None:
+    """Remove the results of files that are now read as other images, or they would count twice."""
+    entries = tables.entries()
+    if not (bases := read_otherwise(items, entries)):
+        return
+    kinds = [kind for suffix in SUFFIXES for kind in _output_kinds(suffix)]
+    states = {}
+    for base in bases:
+        for path in (Path(f"{base}_{kind}") for kind in kinds):
+            if path.exists():
+                states[path] = state_of(path, entries[base].outputs.get(path.name), checksum(path))
+    edited = [path.name for path, state in states.items() if state is State.EDITED]
+    if not policy.overwrite or (edited and policy.keep_edits):
+        names = some([entries[base].source for base in bases])
+        edits = f", and your edits in {some(edited)}" if edited else ""
+        raise FileExistsError(
+            f"{tables.folder} holds results of the same files, read as other images ({names}); "
+            f"give another output folder, or pass --overwrite, which would discard those{edits}"
+        )
+    for base in bases:
+        tables.forget(base)
+    for path, state in states.items():
+        if state is not State.FOREIGN:
+            remove(path)
+
+
+def _joint_files(job: ObjectsJob, items: Sequence[Item]) -> list[str]:
     has_wells = "well" in items[0].fields
     wanted = {
         CHILDREN: job.analysis.children,
-        REGIONS: job.regions,
+        REGIONS: job.regions or job.analysis.region_model,
         GROUPS: has_wells or job.analysis.assay.by,
         PLATE: has_wells,
     }

@@ -23,11 +23,12 @@ Key = tuple[Any, ...]  # the index of what a view shows
 
 
 class Drawn(NamedTuple):
-    """Labels of the picture's shape, and the colour of each: that of `colours` at its id."""
+    """Labels of the picture's shape, and how to draw them."""
 
     labels: Any
-    ids: Array  # ascending
-    colours: Sequence[str]  # one for each id, or one for all
+    colours: Sequence[str]  # one for all, or one for each of `ids`
+    ids: Array | None = None
+    frames: Array | None = None  # the frame of each of `ids`, where tracks repeat them
     is_bold: bool = True
     is_filled: bool = False
 
@@ -40,7 +41,7 @@ def write_check(
         (text, _draw(picture, key, layers)) for text, key in _views(picture, layers[-1].labels)
     ]
     font = ImageFont.load_default(_LINE * 2 // 3)
-    top = _LINE * any(caption for caption, _ in views)
+    top = _LINE if any(caption for caption, _ in views) else 0
     bottom = top + max(view.height for _, view in views)
     width = max(sum(view.width + _GAP for _, view in views) - _GAP, _LEAST_SIDE // 2)
     sheet = Image.new("RGB", (width, bottom + _LINE * len(legend) + _GAP // 2), "#303030")
@@ -61,12 +62,14 @@ def _views(picture: Picture, objects: Any) -> Iterator[tuple[str, Key]]:
     """The first, middle and last frame, or three slices; beside a large plane, a part in full."""
     step = math.ceil(max(picture.shape[-2:]) / _MOST_SIDE)
     frames, slices = picture.frames(), picture.frame_shape[:-2]
-    shares = (0.5,) if step > 1 else (0, 0.5, 1) if len(frames) > 1 else (0.25, 0.5, 0.75)
+    is_movie = len(frames) > 1
+    shares = (0, 0.5, 1) if is_movie else (0.25, 0.5, 0.75)
     planes = {}
-    for share in shares:
+    for share in shares if step == 1 else (0.5,):
         frame = min(int(share * len(frames)), len(frames) - 1)
-        z = [int((0.5 if len(frames) > 1 else share) * length) for length in slices]
-        words = [f"frame {frame}"] * (len(frames) > 1) + [f"slice {at}" for at in z]
+        z = [int((0.5 if is_movie else share) * length) for length in slices]
+        words = [f"frame {frame}"] if is_movie else []
+        words += [f"slice {at}" for at in z]
         planes[", ".join(words)] = (*frames[frame], *z)
     for caption, plane in planes.items():
         key = (*plane, *[slice(None, None, step)] * 2)
@@ -86,10 +89,12 @@ def _draw(picture: Picture, key: Key, layers: Sequence[Drawn]) -> Image.Image:
     zoom = math.ceil(_LEAST_SIDE / max(light.shape[:2]))  # or an outline would hide a small object
     is_far = (key[-1].step or 1) > 2  # outlines would be all that shows
     light = light.repeat(zoom, 0).repeat(zoom, 1)
-    for labels, ids, colours, is_bold, is_filled in layers:
-        plane = np.asarray(labels[key])
+    for layer in layers:
+        is_bold, is_filled = layer.is_bold, layer.is_filled
+        ids, palette = _palette(layer, picture, key)
         if not len(ids) or (is_far and not is_bold):
             continue
+        plane = np.asarray(layer.labels[key])
         flat, plane = light.reshape(-1, 3), plane.repeat(zoom, 0).repeat(zoom, 1)
         inside, opacity = plane != 0, _TINT
         if not (is_far or is_filled):
@@ -98,16 +103,25 @@ def _draw(picture: Picture, key: Key, layers: Sequence[Drawn]) -> Image.Image:
                 flat[np.flatnonzero(rim & ~inside)] //= 4  # a dark rim sets any colour off
             inside &= _near_a_border(plane, 2) if is_bold and zoom > 1 else rim
         places = np.flatnonzero(inside)
-        palette = np.array([from_hex(colour) for colour in colours])
         paint = palette.take(ids.searchsorted(plane.ravel()[places]), axis=0, mode="clip")
         flat[places] = (1 - opacity) * flat[places] + opacity * paint
     return Image.fromarray(light)
 
 
+def _palette(layer: Drawn, picture: Picture, key: Key) -> tuple[Array, Array]:
+    """The ids in the frame of a view, ascending, and the colour of each."""
+    ids = np.ones(1) if layer.ids is None else layer.ids
+    rows = np.argsort(ids, kind="stable")
+    if layer.frames is not None:
+        frame = sum(key[: len(picture.shape) - len(picture.space)])  # its other axes are 0
+        rows = rows[layer.frames[rows] == frame]
+    return ids[rows], np.array([from_hex(layer.colours[row]) for row in rows])
+
+
 def _near_a_border(labels: Array, by: int) -> Array:
     near = np.zeros(labels.shape, bool)
-    for own, marks in ((labels, near), (labels.T, near.T)):
-        differs = own[by:] != own[:-by]
+    for lines, marks in ((labels, near), (labels.T, near.T)):
+        differs = lines[by:] != lines[:-by]
         marks[by:] |= differs
         marks[:-by] |= differs
     return near

@@ -1,116 +1,229 @@
 """What a folder of results gets once its images are done: tables, a plate map and a report."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
+from statistics import median, median_low
 from typing import Any
 
 import numpy as np
 
 from ...assay.groups import group_row
+from ...assay.measuring import NOT_KEPT, PERCENT
 from ...assay.plate import draw_plates
-from ...files import write_csv
-from ...pipeline.batch.folder_tables import OBJECTS, SUMMARY, FolderTables, TextRow, merge_columns
+from ...files import image_stem, write_csv
+from ...pipeline.batch.folder_tables import (
+    OBJECTS,
+    FolderTables,
+    TextRow,
+    Writer,
+    merged_columns,
+)
 from ...pipeline.batch.inputs import some
+from ...pipeline.batch.ledger import Entry, checksum, is_labels
 from ...pipeline.measure import Table
-from .job import Classifying
-from .report import write_report
-from .scoring import overall_scores
+from ..analysis import STAGE_NAMES
+from .methods import ImageResult, mixed_options
+from .report import Contents, cover_of, write_report
+from .scoring import overall_scores, total_counts
 
 GROUPS, PLATE, REPORT = "groups.csv", "plate.png", "report.html"
 
-Summaries = Mapping[Path, Sequence[TextRow]]  # by the base of each image's outputs
+_FAR_BACKGROUND = 7.5  # median deviations from the plate's: five standard deviations
 
 
 def write_folder(
-    job: Classifying, checked: Collection[Path], overwrite: bool
+    tables: FolderTables,
+    by: str | None,
+    checked: Collection[Path],
+    notices: Sequence[str],
+    overwrite: bool,
 ) -> tuple[list[Path], list[str], dict[str, float]]:
     """The joint files, any warnings, and the scores. The images `checked` are up to date."""
-    tables = job.tables
-    summaries = {base: tables.rows(base) for base in tables.bases()}
-    rows = [row for own in summaries.values() for row in own]
-    warnings = list(_warnings(tables, summaries, checked))
-    by = job.analysis.assay.by.split(",") if job.analysis.assay.by else _usual_fields(rows)
-    groups, scores = _groups(tables, summaries, by), overall_scores(rows)
-    wells = _usual_fields(rows)
+    entries = tables.entries()
+    images = _with_plates(
+        [_result(tables, base, entry) for base, entry in entries.items()], entries
+    )
+    rows = [row for image in images for row in image.rows]
+    well_fields = _well_fields(rows)
+    odd_backgrounds = dict(_odd_backgrounds(tables, images, well_fields[:-1]))
+    images = [_with_warning(image, odd_backgrounds.get(image.base)) for image in images]
+    warnings = [*mixed_options(images), *_out_of_step(tables, entries, checked)]
+    if odd_backgrounds:
+        names = some([image.title for image in images if image.base in odd_backgrounds])
+        warnings.append(f"The background is far from that of the other images in {names}.")
+
+    wells = _groups(tables, images, well_fields)
+    groups = (
+        wells if not by or by.split(",") == well_fields else _groups(tables, images, by.split(","))
+    )
     plates = defaultdict(list)
-    for row in groups if wells == by else _groups(tables, summaries, wells):
-        plates[" ".join(row[name] for name in wells[:-1])].append(row)
+    for well in wells:
+        plates[" ".join(well[name] for name in well_fields[:-1])].append(well)
+    scores = overall_scores(rows)
     plate = tables.folder / PLATE if plates else None
-    makers: dict[str, Callable[[Path], object] | None] = {
+    contents = Contents(tables, images, groups, plate, scores, [*warnings, *notices])
+    writers: dict[str, Writer | None] = {
         GROUPS: partial(_write_rows, groups) if groups else None,
         PLATE: partial(draw_plates, plates=plates) if plates else None,
-        REPORT: partial(
-            write_report, analysis=job.analysis, summaries=summaries, groups=groups, plate=plate,
-            scores=scores, warnings=warnings,
-        ),
-    }  # fmt: skip
-    written, faults = tables.write(makers, overwrite)
-    return written, [*warnings, *(f"{fault}." for fault in faults)], scores
+        REPORT: partial(write_report, contents),
+    }
+    written, obstacles = tables.write(entries, writers, overwrite)
+    return written, [*warnings, *(f"{obstacle}." for obstacle in obstacles)], scores
 
 
-def _warnings(
-    tables: FolderTables, summaries: Summaries, checked: Collection[Path]
-) -> Iterable[str]:
-    for column in ("model", "rule"):
-        if len({row.get(column) or "" for own in summaries.values() for row in own}) > 1:
-            yield f"The folder holds results of several {column}s: see that column of {SUMMARY}."
-    if edited := [x.name for x in tables.outdated(set(summaries) - set(checked))]:
-        yield f"The tables do not show the edits in {some(sorted(edited))}: resume those images."
-    if rowless := [path.name for path in tables.uncounted(summaries)]:
+def _result(tables: FolderTables, base: Path, entry: Entry) -> ImageResult:
+    of_rows = entry.outputs[tables.part(base).name]
+    labels = {
+        kind: entry.outputs[name]
+        for name in entry.outputs
+        if is_labels(Path(name)) and (kind := image_stem(name).rpartition("_")[2]) in STAGE_NAMES
+    }
+    edited = [kind for kind, output in labels.items() if output.edited]
+    software = labels.get("objects", of_rows).software or of_rows.software
+    return ImageResult(base, tables.rows(base), of_rows.record or {}, software, edited)
+
+
+def _with_plates(images: Sequence[ImageResult], entries: Mapping[Path, Entry]) -> list[ImageResult]:
+    """Each row with the field "folder", which is the same for all images from one folder.
+
+    Only namesakes have their folder in their name, so it is taken from any of those.
+    """
+    folders: dict[str, str] = {}
+    for image in images:
+        place, folder = entries[image.base].place, str(PurePosixPath(image.rows[0]["file"]).parent)
+        if folder != ".":
+            folders.setdefault(place or str(image.base), folder)
+    named = []
+    for image in images:
+        folder = folders.get(entries[image.base].place or str(image.base), ".")
+        named.append(image._replace(rows=[{"folder": folder} | row for row in image.rows]))
+    return named
+
+
+def _with_warning(image: ImageResult, warning: str | None) -> ImageResult:
+    if warning is None:
+        return image
+    rows = []
+    for row in image.rows:
+        doubt = max(float(row.get("doubt") or 0), 1)
+        reasons = "; ".join(filter(None, (row.get("warning"), warning)))
+        rows.append(row | {"doubt": str(doubt), "warning": reasons})
+    return image._replace(rows=rows)
+
+
+def _well_fields(rows: Sequence[TextRow]) -> list[str]:
+    """The well, after what tells plates apart: a field of that name, and the images' folders."""
+    rows = [row for row in rows if row.get("well")]
+    if not rows:
+        return []
+    fields = ["plate", "well"] if any(row.get("plate") for row in rows) else ["well"]
+    plates = {row.get("plate") for row in rows}
+    has_namesakes = len({(row["folder"], row.get("plate")) for row in rows}) > len(plates)
+    return ["folder", *fields] if has_namesakes else fields
+
+
+def _out_of_step(
+    tables: FolderTables, entries: Mapping[Path, Entry], checked: Collection[Path]
+) -> Iterator[str]:
+    """Warnings for label files that the tables do not agree with."""
+    edited = [
+        name
+        for base, entry in entries.items()
+        if base not in checked
+        for name, output in entry.outputs.items()
+        if is_labels(path := base.with_name(name))
+        and path.exists()
+        and checksum(path) != output.checksum
+    ]
+    if edited:
+        yield f"The tables do not show the edits in {some(edited)}: resume those images."
+    if rowless := [path.name for path in tables.uncounted(entries)]:
         yield f"The tables have no rows for {some(rowless)}, whose images were not finished."
 
 
-def _usual_fields(rows: Sequence[TextRow]) -> list[str]:
-    """The well, and what tells plates apart: a field of that name, or the images' folders."""
-    if not any(row.get("well") for row in rows):
-        return []
-    if any(row.get("plate") for row in rows):
-        return ["plate", "well"]
-    return ["folder"] * (len({_field(row, "folder") for row in rows}) > 1) + ["well"]
+def _odd_backgrounds(
+    tables: FolderTables, images: Sequence[ImageResult], plate_fields: Sequence[str]
+) -> Iterator[tuple[Path, str]]:
+    """The images whose background is far from their plate's, and in which channel.
+
+    Far is more than the plate's backgrounds vary, and more than the pixels within an object do.
+    """
+    levels: dict[tuple[Any, ...], dict[Path, float]] = defaultdict(dict)
+    for image in images:
+        first = image.rows[0]
+        if not (first.get("well") or image.options.get("positive")):
+            continue  # nothing says that it is to be compared with others
+        for column in (name for name in first if name.startswith("background_")):
+            if values := [float(row[column]) for row in image.rows if row[column]]:
+                plate = tuple(first.get(name) for name in plate_fields)
+                levels[plate, column.removeprefix("background_")][image.base] = median(values)
+    for (_, channel), by_image in levels.items():
+        usual = median_low(by_image.values())
+        distances = {base: abs(level - usual) for base, level in by_image.items()}
+        limit = _FAR_BACKGROUND * median_low(distances.values())
+        if max(distances.values()) > limit:
+            limit = max(limit, _usual_texture(tables, by_image, channel))
+        for base in (base for base in by_image if distances[base] > limit):
+            level = by_image[base]
+            yield (
+                base,
+                f"the background of {channel} is {level:.5g}, and {usual:.5g} in most images",
+            )
 
 
-def _field(row: TextRow, name: str) -> str:
-    is_own = name in row or name != "folder"
-    return row.get(name) or "" if is_own else str(PurePosixPath(row["file"]).parent)
+def _usual_texture(tables: FolderTables, bases: Collection[Path], channel: str) -> float:
+    """The median standard deviation within an object, over some of these images."""
+    column, some_bases = f"std_{channel}", list(bases)[:: len(bases) // 16 + 1]
+    cells = [row.get(column) for base in some_bases for row in tables.rows(base, OBJECTS)]
+    deviations = [float(cell) for cell in cells if cell]
+    return median(deviations) if deviations else np.inf
 
 
-def _groups(tables: FolderTables, summaries: Summaries, by: Sequence[str]) -> list[dict[str, Any]]:
-    """Only the objects of one group are in memory at a time."""
-    members: dict[tuple[str, ...], dict[Path, list[TextRow]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
-    for base, rows in summaries.items() if by else ():
-        for row in rows:
-            if any(key := tuple(_field(row, name) for name in by)):
-                members[key][base].append(row)
+def _groups(
+    tables: FolderTables, images: Sequence[ImageResult], by: Sequence[str]
+) -> list[dict[str, Any]]:
+    """A row for each value of the fields `by`. One group's objects are in memory at a time."""
+    members: dict[tuple[str, ...], dict[Path, list[TextRow]]] = defaultdict(dict)
+    for image in images:
+        for row in image.rows:
+            key = tuple(row.get(name, "") for name in by)
+            if any(key) and (row.get("well") or "well" not in by):
+                members[key].setdefault(image.base, []).append(row)
     groups = []
-    for key, own in members.items():
-        summary = [row for rows in own.values() for row in rows]
-        objects = [row for base in own for row in tables.rows(base, OBJECTS)]
-        if "frame" in by:
-            objects = [row for row in objects if row.get("frame", "") == key[by.index("frame")]]
-        fields = set(summary[0]) & set(objects[0] if objects else ())
-        names = {name for name in fields if not name.startswith(("count_", "area", "volume"))}
-        row = group_row(_as_numbers(objects, names), _as_numbers(summary, ()))
-        groups.append(dict(zip(by, key, strict=True)) | row)
+    for key, rows_by_image in members.items():
+        fields = dict(zip(by, key, strict=True))
+        summary = [row for rows in rows_by_image.values() for row in rows]
+        objects = [row for base in rows_by_image for row in tables.rows(base, OBJECTS)]
+        if "frame" in fields:
+            objects = [row for row in objects if row.get("frame", "") == fields["frame"]]
+        groups.append(fields | _group_numbers(objects, summary))
     return groups
+
+
+def _group_numbers(objects: Sequence[TextRow], summary: Sequence[TextRow]) -> dict[str, Any]:
+    shared = set(summary[0]) & set(objects[0] if objects else ())
+    fields = {name for name in shared if not name.startswith(("count_", "area", "volume"))}
+    totals = _as_numbers(summary, but=())
+    calls = {name: totals[name] for name in (NOT_KEPT, PERCENT) if name in totals}
+    numbers = group_row(_as_numbers(objects, but=fields), {"": np.zeros(len(summary))} | calls)
+    first = {name: numbers.pop(name) for name in ("images", "objects")}
+    counts = {f"count_{name}": count for name, count in total_counts(summary).items()}
+    reasons = dict.fromkeys(row["warning"] for row in summary if row.get("warning"))
+    return first | counts | numbers | cover_of(summary) | {"warning": "; ".join(reasons)}
 
 
 def _as_numbers(rows: Sequence[TextRow], but: Collection[str]) -> Table:
     """The columns that hold only numbers and empty cells."""
     table = {}
-    for name in dict.fromkeys(name for row in rows for name in row if name not in but):
-        try:
-            table[name] = np.array([float(row.get(name) or "nan") for row in rows])
-        except ValueError:
-            continue
+    for name in merged_columns(rows):
+        if name not in but:
+            with suppress(ValueError):
+                table[name] = np.array([float(row.get(name) or "nan") for row in rows])
     return table
 
 
 def _write_rows(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
-    columns: list[str] = []
-    for row in rows:
-        merge_columns(columns, row)
-    write_csv(path, {name: [row.get(name) for row in rows] for name in columns})
+    write_csv(path, {name: [row.get(name) for row in rows] for name in merged_columns(rows)})

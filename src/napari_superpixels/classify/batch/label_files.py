@@ -1,8 +1,7 @@
-"""One image's classes, objects, cells, regions and children, each as a step that writes a file."""
+"""Each stage of an analysis as a step of a batch: its labels for all frames, in one file."""
 
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,237 +10,180 @@ import numpy as np
 
 from ...core.progress import Progress, ignore, stage
 from ...pipeline import Picture
-from ...pipeline.batch.receipts import digest
+from ...pipeline.batch.inputs import Item
+from ...pipeline.batch.ledger import digest, stored_record
 from ...pipeline.job import Step, picture_record
 from ...pipeline.picture import FrameIndex
-from ...pipeline.run import Resources, save_frames, stored_labels
-from ..analysis import SCRATCH, Analysis, Child
-from ..corrections import corrected, store_corrections
-from ..model import Model
-from ..prepared import Prepared
-from .summary import classes_after_edit
+from ...pipeline.run import Resources, only_value, save_frames, stored_labels, stored_objects
+from ..analysis import (
+    CELLS,
+    CLASSES,
+    OBJECTS,
+    REGIONS,
+    SCRATCH,
+    STAGE_NAMES,
+    Analysis,
+    CellAnalysis,
+    Frame,
+    Stage,
+    StageResult,
+)
+from ..corrections import store_corrections
 
 SUFFIXES = (".tif", ".ome.zarr")
-MOST_CHILDREN = 8
-
-
-def label_kinds(suffix: str) -> list[str]:
-    """Of all the label files that an image may get, the classes and the objects first."""
-    children = ["children", *(f"children{n}" for n in range(2, MOST_CHILDREN + 1))]
-    return [name + suffix for name in ("classes", "objects", "cells", "regions", *children)]
 
 
 class LabelFiles:
-    """Each step reads what it needs from the others' files, which a user may have edited."""
+    """Those of one image. A user may edit any of them, and the later stages then follow.
+
+    `given_objects` is a file from another tool, which takes the place of the first two stages.
+    """
 
     def __init__(
         self,
-        analysis: Analysis,
+        analysis: CellAnalysis,
+        item: Item,
         picture: Picture,
-        paths: Sequence[Path],
-        region_model: Model | None,
+        suffix: str,
         resources: Resources,
+        given_objects: Path | None = None,
     ) -> None:
-        self.analysis, self.model, self.picture = analysis, analysis.model, picture
-        self.classes, self.objects, self.cells, self.regions, *self.children = paths
-        self.resources, self._region_model = resources, region_model
-        self._first = self.analysis.prepare(picture.frame(picture.frames()[0]))
-        self._read: dict[Path, Any] = {}
-        self._record = picture_record(
-            picture, {"channels": picture.channel_names, "tile": resources.tile}
-        )
-        self._corrections = self.model.corrections_of(self._record["fingerprints"]["source"])
-        self._of_classes = self._record_of(self.model, "classes")
-        if self._corrections:
-            plain, arrays = store_corrections(self._corrections, "")
-            self._of_classes["corrections"] = digest(plain, list(map(zlib.crc32, arrays.values())))
+        self._analysis, self._picture, self._resources = analysis, picture, resources
+        self._given_objects = given_objects
+        self.paths = {name: item.output(name + suffix) for name in STAGE_NAMES}
+        self._first_frame = analysis.frame(picture, picture.frames()[0])
+        self._labels: dict[str, Any] = {}
+        options = {"channels": picture.channel_names, "tile": resources.tile}
+        self.picture_record = picture_record(picture, options)
+        if isinstance(analysis, Analysis):
+            fingerprint = self.picture_record["fingerprints"]["source"]
+            stages = analysis.stages(analysis.model.corrections_of(fingerprint))
+        else:
+            stages = [Stage(OBJECTS, (), {"role": OBJECTS}, self._read_given), *analysis.stages()]
+        self.stages = {made.name: made for made in stages}
 
     def steps(self) -> list[Step]:
-        analysis = self.analysis
-        of_classes = self._of_classes
-        chosen = {
-            "objects": [*analysis.names.values()],
-            "split": analysis.split,
-            "min_pixels": analysis.min_pixels,
-        }
-        if inner := [child.name for child in analysis.children if child.model is None]:
-            chosen["children"] = inner
-        of_objects = of_classes | {"role": "objects"} | chosen
-        classify = partial(self._classify, analysis, of_classes)
-        steps = [
-            Step(self.classes, classify, of_classes, is_costly=True),
-            Step(
-                self.objects, partial(self._find_objects, of_objects), of_objects, [self.classes],
-                is_costly=True, follow_edit=self._follow_objects,
-            ),
-        ]  # fmt: skip
-        return [*steps, *self._further_labels()]
-
-    def _further_labels(self) -> Iterator[Step]:
-        """Those of the cells, the regions and the children. What is not asked for is removed."""
-        assay, by_model = self.analysis.assay, self._region_model
-        record = self._record | {"role": "cells", "expand": assay.expand, "body": assay.body}
-        grow = partial(self._grow, record) if assay.has_cells else None
-        yield Step(self.cells, grow, record, [self.classes, self.objects])
-        if by_model is not None:
-            record = self._record_of(by_model, "classes")
-            regions = Analysis(by_model, assay, by_model.classes)
-            yield Step(self.regions, partial(self._classify, regions, record), record)
-        else:
-            yield Step(self.regions, None)
-        for path, child in zip(self.children, self.analysis.children, strict=False):
-            record = self._record_of(child.model or self.model, "objects") | {
-                "objects": [child.name]
-            }
-            needs = [] if child.model else [self.classes]
-            yield Step(path, partial(self._find_children, child, record), record, needs)
-        yield from (Step(path, None) for path in self.children[len(self.analysis.children) :])
-
-    def _record_of(self, model: Model, role: str) -> dict[str, Any]:
-        looks = [
-            {"value": x, "name": model.names[x], "colour": model.colours[x]} for x in model.classes
+        """One for each kind of labels. That of a stage which is not asked for removes its file."""
+        return [
+            self._step(self.stages[name]) if name in self.stages else Step(path, None)
+            for name, path in self.paths.items()
         ]
-        return {"role": role, "model": model.digest, **self._record, "classes": looks}
 
-    def read(self, path: Path) -> Any:
-        """The labels in one of the files, in the picture's shape."""
-        if path not in self._read:
-            self._read[path] = stored_labels(path, self.picture)
-        return self._read[path]
+    def labels(self, name: str) -> Any:
+        """Those of a stage, in the picture's shape: as they were just made, or from their file."""
+        if name not in self._labels:
+            self._labels[name] = self._read(name)
+        return self._labels[name]
 
-    def image(self, analysis: Analysis, index: FrameIndex) -> Prepared:
-        """The first frame is described once for all steps."""
-        is_kept = analysis is self.analysis and not any(index)
-        return self._first if is_kept else analysis.prepare(self.picture.frame(index))
+    def frame(self, index: FrameIndex) -> Frame:
+        """The first frame is described once for all stages."""
+        return self._analysis.frame(self._picture, index) if any(index) else self._first_frame
 
-    def _save(
-        self,
-        path: Path,
-        record: dict[str, Any],
-        resources: Resources,
-        progress: Progress,
-        label: Callable[[FrameIndex, Resources, Progress], Any],
-    ) -> None:
-        """Write `label` of each frame. In tiles, it is the writing that takes the time."""
-        share = 0.3 if resources.in_tiles(self.picture, SCRATCH) else 0.95
-        frames = (label(*x) for x in resources.each_frame(self.picture, stage(progress, 0, share)))
-        last = stage(progress, share, 1)
-        save_frames(
-            path,
-            self.picture,
-            frames,
-            record,
-            overwrite=True,
-            workers=resources.workers,
-            progress=last,
+    def _step(self, made: Stage) -> Step:
+        needs = [self.paths[name] for name in made.needs]
+        if made.name == OBJECTS and self._given_objects is not None:
+            needs = [self._given_objects]
+        return Step(
+            self.paths[made.name],
+            partial(self._make, made),
+            self._record(made),
+            needs,
+            is_costly=made.name in (CLASSES, OBJECTS),
+            follow_edit=self._follow_objects if made.name == OBJECTS and made.needs else None,
         )
-        self._read.pop(path, None)
 
-    def _classify(
-        self,
-        analysis: Analysis,
-        record: dict[str, Any],
-        path: Path,
-        resources: Resources,
-        progress: Progress,
-    ) -> None:
-        def classes(index: FrameIndex, own: Resources, report: Progress) -> Any:
-            return analysis.classes(self.image(analysis, index), own, report)
+    def _record(self, made: Stage) -> dict[str, Any]:
+        """A stage's options in plain values, with all that matters of the picture."""
+        options = dict(made.options)
+        if "model" in options:
+            options["model"] = options["model"].digest
+        if "corrections" in options:
+            plain, arrays = store_corrections(options["corrections"], "")
+            options["corrections"] = digest(plain, list(map(zlib.crc32, arrays.values())))
+        return options | self.picture_record
 
-        self._save(path, record, resources, progress, classes)
-
-    def _find_objects(
-        self, record: dict[str, Any], path: Path, resources: Resources, progress: Progress
-    ) -> None:
-        analysis, numbering, amended = self.analysis, _Numbering(), {}
-
-        def objects(index: FrameIndex, own: Resources, report: Progress) -> Any:
-            classes = self.read(self.classes)[index]
-            labels, count = analysis.objects(self.image(analysis, index), classes, own, report)
-            if corrections := [x for x in self._corrections if x.frame == index]:
-                classes = np.asarray(classes)
-                labels, kinds = corrected(
-                    analysis.with_classes(classes, np.asarray(labels)), corrections
-                )
-                amended[index] = analysis.following(classes, labels, np.append(0, kinds)[labels])
-                count = len(kinds)
-            return numbering.next(labels, count)
-
-        with off_the_cluster(resources):
-            self._save(path, record, resources, progress, objects)
+    def _make(self, made: Stage, _: Path, resources: Resources, progress: Progress) -> None:
+        """Run a stage on each frame, and save it. In tiles, the saving takes most of the time."""
+        share = 0.3 if resources.in_tiles(self._picture, SCRATCH) else 0.95
+        amended: dict[FrameIndex, Any] = {}
+        frames = self._run(made, resources, stage(progress, 0, share), amended)
+        with resources.computing(here=made.name not in (CLASSES, REGIONS)):
+            self._save(made, frames, stage(progress, share, 1))
             if amended:
-                self._amend_classes(lambda index, classes: amended.get(index, classes))
+                classes = self.labels(CLASSES)
+                frames = (amended.get(i, classes[i]) for i in self._picture.frames())
+                self._save(self.stages[CLASSES], frames)
+
+    def _run(
+        self, made: Stage, resources: Resources, progress: Progress, amended: dict[FrameIndex, Any]
+    ) -> Iterator[Any]:
+        """Each frame's labels. Numbers of objects go on from frame to frame, as they are no tracks.
+
+        Any classes that corrections change are put into `amended`.
+        """
+        count = 0
+        for index, of_frame, report in resources.each_frame(self._picture, progress):
+            needed = {name: self.labels(name)[index] for name in made.needs}
+            labels, new, classes, _ = made.make(self.frame(index), needed, of_frame, report)
+            if classes is not None:
+                amended[index] = classes
+            yield labels + (labels > 0) * np.int32(count) if count else labels
+            count += new or 0
+
+    def _save(self, made: Stage, frames: Iterable[Any], progress: Progress = ignore) -> None:
+        picture, in_memory = self._picture, None
+        if picture.frame_count == 1:
+            frames = list(frames)
+            in_memory = frames[0] if isinstance(frames[0], np.ndarray) else None
+        path, record, workers = self.paths[made.name], self._record(made), self._resources.workers
+        save_frames(
+            path, picture, frames, record, overwrite=True, workers=workers, progress=progress
+        )
+        self._labels.pop(made.name, None)
+        if in_memory is not None and picture.is_small:
+            self._labels[made.name] = in_memory.reshape(picture.shape)
+
+    def _read_given(self, frame: Frame, *_: object) -> StageResult:
+        assert self._given_objects is not None
+        if "given" not in self._labels:
+            self._labels["given"] = stored_objects(self._given_objects, self._picture)
+        return StageResult(self._labels["given"][frame.position])
 
     def _follow_objects(self) -> None:
-        def follow(index: FrameIndex, classes: Any) -> Any:
-            objects = self.read(self.objects)[index]
-            return classes_after_edit(self.analysis, self.picture.frame(index), classes, objects)
+        analysis, picture = self._analysis, self._picture
+        assert isinstance(analysis, Analysis)
+        with self._resources.computing(here=True):
+            classes, objects = self.labels(CLASSES), self.labels(OBJECTS)
+            frames = (
+                analysis.classes_after_edit(picture.frame(index), classes[index], objects[index])
+                for index in picture.frames()
+            )
+            self._save(self.stages[CLASSES], frames)
 
-        with off_the_cluster(self.resources):
-            self._amend_classes(follow)
+    def _read(self, name: str) -> Any:
+        """Another program may have saved any of them as a plain mask."""
+        path, picture = self.paths[name], self._picture
+        labels = stored_labels(path, picture)
+        is_ours = stored_record(path) is not None
+        if name == REGIONS or (is_ours and not picture.is_small):
+            return labels
+        value = only_value(labels)
+        if value is None or (is_ours and value == 1):
+            return labels
+        if name == CLASSES:
+            return self._mask_as_classes(labels, value, path, is_ours)
+        if name == CELLS and not (self.labels(OBJECTS) == value).any():
+            raise ValueError(f"{path} is a plain mask, but each cell must have its object's number")
+        return labels if name == CELLS else stored_objects(path, picture)
 
-    def _amend_classes(self, amend: Callable[[FrameIndex, Any], Any]) -> None:
-        before = self.read(self.classes)
-        self._save(
-            self.classes,
-            self._of_classes,
-            self.resources,
-            ignore,
-            lambda index, *_: amend(index, before[index]),
-        )
-
-    def _grow(
-        self, record: dict[str, Any], path: Path, resources: Resources, progress: Progress
-    ) -> None:
-        def cells(index: FrameIndex, own: Resources, _: Progress) -> Any:
-            classes, objects = (self.read(x)[index] for x in (self.classes, self.objects))
-            return self.analysis.cells(self.picture.frame(index), classes, objects, own)
-
-        with off_the_cluster(resources):
-            self._save(path, record, resources, progress, cells)
-
-    def _find_children(
-        self,
-        child: Child,
-        record: dict[str, Any],
-        path: Path,
-        resources: Resources,
-        progress: Progress,
-    ) -> None:
-        analysis, numbering, source = self.analysis.of_child(child), _Numbering(), self.classes
-        if child.model is not None and resources.in_tiles(self.picture, SCRATCH):
-            assert resources.checkpoint is not None
-            source = resources.checkpoint / f"classes{SUFFIXES[1]}"
-            self._classify(analysis, record, source, resources, stage(progress, 0, 0.7))
-
-        def objects(index: FrameIndex, own: Resources, report: Progress) -> Any:
-            image = self.image(analysis, index)
-            is_stored = child.model is None or source != self.classes
-            classes = self.read(source)[index] if is_stored else analysis.classes(image, own)
-            return numbering.next(*analysis.objects(image, classes, own, report))
-
-        with off_the_cluster(resources):
-            self._save(path, record, resources, stage(progress, 0.7, 1), objects)
-
-
-class _Numbering:
-    """Numbers go on from frame to frame, as they are no tracks."""
-
-    def __init__(self) -> None:
-        self._total = 0
-
-    def next(self, labels: Any, count: int) -> Any:
-        before, self._total = self._total, self._total + count
-        return labels + (labels > 0) * np.int32(before) if before else labels
-
-
-@contextmanager
-def off_the_cluster(resources: Resources) -> Iterator[None]:
-    """What reads the outputs stays here, as a cluster's workers need not see them."""
-    if not resources.on_cluster:
-        yield
-        return
-    import dask
-
-    with dask.config.set(scheduler="threads"):
-        yield
+    def _mask_as_classes(self, mask: Any, value: int, path: Path, is_ours: bool) -> Any:
+        analysis = self._analysis
+        assert isinstance(analysis, Analysis)
+        names, background = analysis.model.names, analysis.model.background
+        if value == background or (is_ours and value in names):
+            return mask  # a field that is all of one class
+        if value not in names and len(analysis.counted) > 1:
+            known = ", ".join(f"{value} ({name})" for value, name in names.items())
+            raise ValueError(f"{path} is a plain mask, but must hold the classes {known}")
+        classes = np.where(mask != 0, value if value in names else analysis.counted[0], background)
+        return classes if self._picture.mask is None else classes * self._picture.mask

@@ -2,154 +2,362 @@
 
 import base64
 import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from datetime import date
 from html import escape
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from PIL import Image
 
-from ...assay.measuring import PERCENT
+from ...assay.measuring import KEPT, NOT_KEPT, PERCENT
+from ...assay.rule import CALL_COLOURS, Comparison, Rule, call_names
+from ...core.typing import Array
 from ...files.record import KEY
-from ...pipeline.batch.folder_tables import TextRow
-from ...pipeline.batch.inputs import some
-from ..analysis import Analysis
+from ...files.units import in_unit, unit_symbol
+from ...pipeline.batch.folder_tables import OBJECTS, REGIONS, FolderTables, TextRow, merged_columns
+from ...pipeline.batch.ledger import software_version
 from .job import CHECK, ERRORS
+from .methods import ImageResult, images_text, methods_paragraphs
+from .scoring import scores_text, total_counts
+
+Row = Mapping[str, Any]
 
 _MOST_PICTURES, _MOST_ROWS = 36, 400
 _PICTURE_SIDE = 560
+_BARS = 40
+_SIZES = {"area": 2, "volume": 3}  # and their dimensions
+_COVERS = ("area_fraction_", "volume_fraction_")
 _STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 1180px; margin: 2em auto; padding: 0 1em }
-table { border-collapse: collapse } td, th { padding: 2px 10px; border-bottom: 1px solid #ddd }
-th, td { text-align: left } img { max-width: 100% } .warning { color: #b3261e }
-figure { display: inline-block; vertical-align: top; width: 370px; margin: 0 14px 14px 0 }
-figcaption { overflow-wrap: anywhere }
+body { font: 15px/1.45 system-ui, sans-serif; color: #222; max-width: 1180px; margin: 2em auto;
+  padding: 0 1em }
+h1 { margin-bottom: 0 } h2 { margin-top: 1.6em; border-bottom: 1px solid #ccc }
+table { border-collapse: collapse; margin: 1em 0 } img, svg { max-width: 100% }
+td, th { padding: 3px 10px; border-bottom: 1px solid #ddd; text-align: left; vertical-align: top }
+.number { text-align: right; font-variant-numeric: tabular-nums } .quiet { color: #666 }
+.warning { color: #b3261e } .doubtful { background: #fdecea }
+figure { display: inline-block; vertical-align: top; margin: 0 14px 14px 0 }
+figure.image { width: 276px } figcaption { overflow-wrap: anywhere }
 """
 
 
-def write_report(
-    path: Path,
-    analysis: Analysis,
-    summaries: Mapping[Path, Sequence[TextRow]],
-    groups: Sequence[Mapping[str, Any]],
-    plate: Path | None,
-    scores: Mapping[str, float],
-    warnings: Sequence[str],
-) -> None:
-    """Write the page. `summaries` are each image's rows, by the base of its outputs."""
-    worst = {base: max(rows, key=_doubt) for base, rows in summaries.items()}
-    order = sorted(worst, key=lambda base: -_doubt(worst[base]))
-    rows = sorted((row for own in summaries.values() for row in own), key=lambda row: -_doubt(row))
-    doubtful = sum(bool(row.get("warning")) for row in worst.values())
-    counts = {
-        name.removeprefix("count_"): sum(int(row.get(name) or 0) for row in rows)
-        for name in dict.fromkeys(name for row in rows for name in row)
-        if name.startswith("count_") and name != "count_error"
-    }
-    totals = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
-    notes = [*warnings, *filter(None, [analysis.model.notice])]
-    notes += [f"{doubtful:,} of the images are doubtful, and come first below."] * bool(doubtful)
-    parts = [
-        '<!doctype html><html lang="en"><meta charset="utf-8">',
-        f'<meta name="generator" content="{KEY}">',
-        f"<title>Results</title><style>{_STYLE}</style><h1>Results</h1>",
-        _tag("p", f"Images: {len(summaries):,}. In all, {totals}."),
-        *(_tag("p", note, "warning") for note in notes),
-        _tag("h2", "Methods") + _tag("p", methods_text(analysis, scores)),
+class Contents(NamedTuple):
+    """All that the report tells of."""
+
+    tables: FolderTables
+    images: Sequence[ImageResult]
+    groups: Sequence[Row]
+    plate: Path | None
+    scores: Mapping[str, float]
+    warnings: Sequence[str]
+
+
+def write_report(contents: Contents, path: Path) -> None:
+    """Write the page."""
+    sections = [_head, _totals, _groups, _rules, _regions, _methods, _pictures, _rows]
+    parts = [part for section in sections for part in section(contents)]
+    path.write_text("\n".join(parts), "utf-8", "replace")
+
+
+def cover_of(summary: Sequence[TextRow]) -> dict[str, float]:
+    """The summary's columns for each class's share of an image, over all these rows."""
+    covered, total = defaultdict[str, float](float), defaultdict[str, float](float)
+    for row in summary:
+        for column, cell in row.items():
+            if column.startswith(_COVERS) and cell:
+                size = float(row[column.partition("_")[0]])
+                covered[column] += float(cell) * size
+                total[column] += size
+    return {column: covered[column] / total[column] for column in total}
+
+
+def histogram(values: Array, threshold: float, bars: int = _BARS) -> tuple[Array, Array]:
+    """Counts and edges that span finite values and a threshold. The outer bars hold any beyond."""
+    first, third = np.quantile(values, [0.25, 0.75])
+    reach = 5 * max(third - first, abs(threshold - first), abs(threshold - third)) or math.inf
+    low = min(max(values.min(), first - reach), threshold)  # a few wild ratios set no scale
+    high = max(min(values.max(), third + reach), threshold)
+    room = 0.03 * (high - low) or 0.5
+    return np.histogram(values.clip(low, high), bars, (low - room, high + room))
+
+
+def _head(contents: Contents) -> Iterator[str]:
+    images = contents.images
+    names = dict.fromkeys(name for image in images for name in image.options.get("objects", ()))
+    title = f"Results for {', '.join(names) or 'objects'} in {images_text(len(images))}"
+    yield '<!doctype html><html lang="en"><meta charset="utf-8">'
+    yield f'<meta name="generator" content="{KEY}">'
+    yield f"{_tag('title', title)}<style>{_STYLE}</style>{_tag('h1', title)}"
+    yield _tag("p", f"{date.today().isoformat()} · {KEY} {software_version()}", "quiet")
+    yield from (_tag("p", warning, "warning") for warning in contents.warnings)
+    if doubtful := sum(bool(_worst(image).get("warning")) for image in images):
+        text = f"Doubtful: {images_text(doubtful)}. They are marked below, and are in all totals."
+        yield _tag("p", text, "warning")
+
+
+def _totals(contents: Contents) -> Iterator[str]:
+    """A table of the classes, for each unit of length."""
+    yield _tag("h2", "In all")
+    by_unit = defaultdict(list)
+    for row in _summary(contents):
+        by_unit[_size_column(row), row["unit"]].append(row)
+    for (size, unit), rows in by_unit.items():
+        total = sum(float(row[size]) for row in rows)
+        counts, covers = total_counts(rows), cover_of(rows)
+        covers = {column.split("_", 2)[2]: share for column, share in covers.items()}
+        table = []
+        for name in covers | counts:
+            line: dict[str, Any] = {"Class": name, "Count": counts.get(name)}
+            line |= _density(counts.get(name), total, size, unit)
+            if name in covers:
+                line["Cover (%)"] = 100 * covers[name]
+                line[f"{size.capitalize()} ({_symbol(unit, size)})"] = covers[name] * total
+            table.append(line)
+        sentence = f"The {size} that was measured is {_number(total)} {_symbol(unit, size)}."
+        if not_kept := sum(int(row.get(NOT_KEPT) or 0) for row in rows):
+            sentence += f" {not_kept:,} objects were not kept, and are in no count."
+        yield _tag("p", sentence)
+        yield from _table(table)
+
+
+def _groups(contents: Contents) -> Iterator[str]:
+    if not contents.groups:
+        return
+    first = list(contents.groups[0])
+    fields = first[: first.index("images")]
+    yield _tag("h2", "Wells" if fields[-1] == "well" else f"By {' and '.join(fields)}")
+    if contents.plate:
+        yield _picture(contents.plate, "PNG", 1600)
+    rules = _rules_of(contents)
+    medians = [f"median_{column}" for rule in rules for column in Rule.parse(rule).columns]
+    lines = [_line(group, [*fields, "images"], medians) for group in contents.groups]
+    yield from _table(lines, "groups.csv")
+
+
+def _rules(contents: Contents) -> Iterator[str]:
+    """For each rule, a histogram of each of its columns."""
+    for text, images in _rules_of(contents).items():
+        rule, parts = Rule.parse(text), []
+        for image in images:
+            rows = [x for x in contents.tables.rows(image.base, OBJECTS) if x.get(KEPT) != "0"]
+            cells = [[float(row[column] or "nan") for column in rule.columns] for row in rows]
+            parts.append(np.reshape(cells, (-1, len(rule.columns))))
+        table = dict(zip(rule.columns, np.concatenate(parts).T, strict=True))
+        calls = rule.calls(table)
+        positive, known = int((calls == 1).sum()), int(np.isfinite(calls).sum())
+        yield _tag("h2", f"Positive if {text}")
+        share = f" ({positive / known:.1%})" if known else ""
+        unknown = f" Another {len(calls) - known:,} have no value." if known < len(calls) else ""
+        yield _tag("p", f"Of {known:,} cells, {positive:,} are positive{share}.{unknown}")
+        for comparison in rule.comparisons:
+            values = table[comparison.column]
+            if np.isfinite(values).any():
+                label = _with_unit(comparison.column, images[0].rows[0]["unit"])
+                yield _histogram_figure(values[np.isfinite(values)], comparison, label)
+
+
+def _regions(contents: Contents) -> Iterator[str]:
+    rows = [row for image in contents.images for row in contents.tables.rows(image.base, REGIONS)]
+    if not rows:
+        return
+    lines = []
+    for row in rows:
+        size, unit = _size_column(row), row["unit"]
+        line = _line(row, ["file", "series", "frame", "region"])
+        line[f"{size.capitalize()} ({_symbol(unit, size)})"] = float(row[size])
+        for name, count in total_counts([row]).items():
+            density = _density(count, float(row[size]), size, unit)
+            line |= {f"{name} {heading.lower()}": value for heading, value in density.items()}
+        lines.append(line)
+    yield _tag("h2", "Regions")
+    yield from _table(lines, REGIONS)
+
+
+def _methods(contents: Contents) -> Iterator[str]:
+    yield _tag("h2", "Methods")
+    yield from (_tag("p", paragraph) for paragraph in methods_paragraphs(contents.images))
+    if scores := contents.scores:
+        yield _tag(
+            "p",
+            f"On {images_text(int(scores['images']))} with a truth that taught no model here, "
+            f"{scores_text(scores)}. Objects match where their intersection is over half their "
+            "union.",
+        )
+
+
+def _pictures(contents: Contents) -> Iterator[str]:
+    yield _tag("h2", "Images, the most doubtful first")
+    images = sorted(contents.images, key=lambda image: -_doubt(_worst(image)))
+    for image in images[:_MOST_PICTURES]:
+        row = _worst(image)
+        kinds = [CHECK, ERRORS] if row.get("f1") else [CHECK]
+        pictures = [_picture(Path(f"{image.base}_{kind}"), "JPEG", _PICTURE_SIDE) for kind in kinds]
+        caption = _tag("b", image.title)
+        if row.get("taught") == "1":
+            caption += " (taught the model)"
+        if image.edited:
+            caption += " (edited)"
+        caption += _tag("div", row.get("warning", ""), "warning")
+        yield f"<figure class=image>{''.join(pictures)}<figcaption>{caption}</figcaption></figure>"
+    if (more := len(images) - _MOST_PICTURES) > 0:
+        yield _tag("p", f"The pictures of the other {more:,} are in this folder.")
+
+
+def _rows(contents: Contents) -> Iterator[str]:
+    rows = sorted(_summary(contents), key=lambda row: -_doubt(row))
+    lines = []
+    for row in rows:
+        counts = {f"count_{name}": count for name, count in total_counts([row]).items()}
+        others = {name: cell for name, cell in row.items() if not name.startswith("count_")}
+        lines.append(_line(counts | others, ["file", "series", "frame"], ["specks", "f1"]))
+    yield from _table(lines, "summary.csv")
+
+
+def _line(row: Row, names: Sequence[str], more: Sequence[str] = ()) -> dict[str, Any]:
+    """A row of a file as a row of the page: some names, the usual numbers, and `more` of them."""
+    line = {name.capitalize(): row[name] for name in names if row.get(name, "") != ""}
+    numbers = {x: x.replace("count_", "Count of ", 1) for x in row if x.startswith("count_")}
+    numbers |= {NOT_KEPT: "Not kept", PERCENT: "Positive (%)"}
+    numbers |= {name: name[0].upper() + name[1:].replace("_", " ", 1) for name in more}
+    for column, heading in numbers.items():
+        if column in row:
+            line[heading] = _as_float(row[column])
+    for column in row:
+        if column.startswith(_COVERS) and not column.endswith("_fraction_background"):
+            line[f"Cover of {column.split('_', 2)[2]} (%)"] = 100 * _as_float(row[column])
+    if row.get("warning"):
+        line["Warning"] = row["warning"]
+    return line
+
+
+def _table(lines: Sequence[Row], whole: str = "") -> Iterator[str]:
+    """The first lines, under all their headings. `whole` is the file that has them all."""
+    shown = lines[:_MOST_ROWS]
+    headings = sorted(merged_columns(shown), key=lambda heading: heading == "Warning")
+    is_text = {x: any(isinstance(line.get(x), str) for line in shown) for x in headings}
+    styles = {heading: "" if is_text[heading] else "number" for heading in headings}
+    yield "<table><tr>" + "".join(_tag("th", heading, styles[heading]) for heading in headings)
+    for line in shown:
+        cells = (_tag("td", _number(line.get(heading)), styles[heading]) for heading in headings)
+        yield ("<tr class=doubtful>" if line.get("Warning") else "<tr>") + "".join(cells)
+    yield "</table>"
+    if len(lines) > len(shown):
+        yield _tag("p", f"The other {len(lines) - len(shown):,} rows are in {whole}.")
+
+
+def _histogram_figure(values: Array, comparison: Comparison, label: str) -> str:
+    """Bars in the colours of their calls, and a line at the threshold."""
+    counts, edges = histogram(values, comparison.value)
+    left, top, width, height = 56, 24, 480, 160
+    bottom, bar = top + height, width / len(counts)
+
+    def x_of(value: float) -> float:
+        return left + width * (value - edges[0]) / (edges[-1] - edges[0])
+
+    def text(x: float, y: float, words: str, anchor: str = "middle") -> str:
+        return f'<text x="{x:.1f}" y="{y}" text-anchor="{anchor}">{escape(words)}</text>'
+
+    shapes = []
+    calls = call_names(comparison.calls((edges[:-1] + edges[1:]) / 2))
+    for edge, count, call in zip(edges, counts, calls, strict=False):
+        tall = max(height * count / counts.max(), 1) if count else 0
+        place = f'x="{x_of(edge):.1f}" y="{bottom - tall:.1f}"'
+        size = f'width="{bar - 1:.1f}" height="{tall:.1f}"'
+        shapes.append(f'<rect {place} {size} fill="{CALL_COLOURS[call]}"/>')
+    step = _round_step((edges[-1] - edges[0]) / 5)
+    ticks = np.arange(math.ceil(edges[0] / step), edges[-1] / step) * step
+    axes = f"M{left} {top}V{bottom}h{width}" + "".join(f"M{x_of(x):.1f} {bottom}v4" for x in ticks)
+    threshold = x_of(comparison.value)
+    shapes += [
+        f'<path d="{axes}" fill="none" stroke="#666"/>',
+        f'<path d="M{threshold:.1f} {top - 4}V{bottom}" stroke="black" stroke-dasharray="4 3"/>',
+        text(threshold, top - 9, f"threshold {comparison.value:g}"),
+        *(text(x_of(tick), bottom + 18, f"{tick:.6g}") for tick in ticks),
+        text(left + width / 2, bottom + 38, label),
+        text(left - 6, top + 10, f"{counts.max():,}", "end"),
+        text(left - 6, top + height // 2 + 4, "cells", "end"),
+        text(left - 6, bottom, "0", "end"),
     ]
-    if groups:
-        parts += [_tag("h2", "Groups"), _picture(plate, "PNG", 1600) if plate else ""]
-        parts += _table(groups, [x for x in groups[0] if not x.startswith("median_")], "groups.csv")
-    parts.append(_tag("h2", "Images, the most doubtful first"))
-    parts += [_figure(base, worst[base]) for base in order[:_MOST_PICTURES]]
-    if len(order) > _MOST_PICTURES:
-        parts.append(
-            _tag(
-                "p",
-                f"The pictures of the other {len(order) - _MOST_PICTURES:,} are in this folder.",
-            )
-        )
-    shown = ("file", "series", "frame", "count_", PERCENT, "specks", "f1", "taught", "warning")
-    columns = [
-        x for x in dict.fromkeys(name for row in rows for name in row) if x.startswith(shown)
-    ]
-    path.write_text("\n".join([*parts, *_table(rows, columns, "summary.csv")]), "utf-8", "replace")
+    frame = f'width="{left + width + 36}" height="{bottom + 46}" font-size="13"'
+    return f"<figure><svg {frame}>{''.join(shapes)}</svg></figure>"
 
 
-def methods_text(analysis: Analysis, scores: Mapping[str, float]) -> str:
-    """A paragraph for a methods section."""
-    model, assay = analysis.model, analysis.assay
-    lessons = model.lessons
-    marks = {
-        "scribbled pixels": sum(lesson.scribbled for lesson in lessons),
-        "outlined objects": sum(lesson.outlined for lesson in lessons),
-    }
-    amounts = " and ".join(f"{count:,} {kind}" for kind, count in marks.items() if count)
-    names = list(dict.fromkeys(lesson.name for lesson in lessons))
-    taught = f", from {amounts} in {_images(len(names))} ({some(names)})" if amounts else ""
-    text = [
-        f"Objects ({', '.join(analysis.names.values())}) were found with {KEY} {version(KEY)}, by "
-        f"classifying superpixels of the channels {', '.join(model.channels)}.",
-        f"The model (m{model.digest[:7]}) was taught the classes {', '.join(model.names.values())} "
-        f"with version {model.software_version}{taught}.",
-    ]
-    if model.corrections:
-        text.append(f"Objects were corrected in {_images(len(model.corrections))}.")
-    if assay.expand:
-        text.append(f"The cytoplasm was a ring of width {assay.expand:g} (in the unit of length).")
-    if assay.body:
-        text.append(f"Cells were grown geodesically over the class {assay.body}.")
-    if assay.has_cells:
-        text.append(
-            "A ratio is an object's mean over its cytoplasm's, each less the image's background."
-        )
-    if analysis.children:
-        text.append(
-            f"Objects of {', '.join(x.name for x in analysis.children)} were counted in each cell."
-        )
-    if assay.stains:
-        text.append("Stains were separated by colour deconvolution, with the glass as white.")
-    if assay.positive:
-        text.append(f"A cell was positive if {assay.positive}, in all images alike.")
-    if scores:
-        text.append(
-            f"On {_images(int(scores['images']))} that did not teach the model, "
-            f"{scores_text(scores)}. "
-            "Objects match where their intersection is over half their union."
-        )
-    return " ".join(text)
+def _round_step(least: float) -> float:
+    """The first of 1, 2, 5, 10 and so on, times any power of ten, that is at least this."""
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
 
 
-def scores_text(scores: Mapping[str, float]) -> str:
-    """The overall scores, as a clause."""
-    return (
-        f"F1 is {scores['f1']:.3f}, precision {scores['precision']:.3f}, "
-        f"recall {scores['recall']:.3f}, the count error {scores['count_error']:+.1%} "
-        f"and the overlap {scores['overlap']:.3f}"
-    )
+def _summary(contents: Contents) -> list[TextRow]:
+    return [row for image in contents.images for row in image.rows]
 
 
-def _images(count: int) -> str:
-    return f"{count:,} image" + "s" * (count != 1)
+def _rules_of(contents: Contents) -> dict[str, list[ImageResult]]:
+    """The images that each rule for `positive` was applied to."""
+    images = defaultdict(list)
+    for image in contents.images:
+        if rule := image.options.get("positive"):
+            images[rule].append(image)
+    return images
+
+
+def _worst(image: ImageResult) -> TextRow:
+    return max(image.rows, key=_doubt)
 
 
 def _doubt(row: TextRow) -> float:
     return float(row.get("doubt") or 0)
 
 
-def _tag(name: str, text: object, style: str = "") -> str:
-    return f"<{name}{f' class={style}' if style else ''}>{escape(str(text))}</{name}>"
+def _size_column(row: TextRow) -> str:
+    return "volume" if row.get("volume") else "area"
 
 
-def _figure(base: Path, row: TextRow) -> str:
-    title = " ".join(filter(None, (row["file"], row.get("series"))))
-    title += " (taught the model)" * (row.get("taught") == "1")
-    kinds = [CHECK, *[ERRORS] * bool(row.get("f1"))]
-    pictures = "".join(_picture(Path(f"{base}_{kind}"), "JPEG", _PICTURE_SIDE) for kind in kinds)
-    warning = _tag("div", row.get("warning") or "", "warning")
-    return f"<figure>{pictures}<figcaption>{_tag('b', title)}{warning}</figcaption></figure>"
+def _symbol(unit: str, size: str) -> str:
+    """The unit of an area or a volume, from a table's unit of length."""
+    if unit == "pixel":
+        return "pixels" if size == "area" else "voxels"
+    length = "units" if unit == "unknown" else unit_symbol(unit)
+    return f"{length}{'²' if size == 'area' else '³'}"
+
+
+def _with_unit(column: str, unit: str) -> str:
+    measure = column.removeprefix("cell_")
+    if measure in _SIZES:
+        return f"{column} ({_symbol(unit, measure)})"
+    if measure in ("diameter", "major_axis", "minor_axis", "perimeter"):
+        return f"{column} ({unit_symbol(unit) or unit})"
+    return column
+
+
+def _density(count: int | None, total: float, size: str, unit: str) -> dict[str, float]:
+    """The count for each mm² or mm³, under its heading; nothing if the unit is not known."""
+    millimetres = in_unit(1, unit_symbol(unit) or "", "mm")
+    if count is None or not millimetres or not total:
+        return {}
+    return {f"Per {_symbol('mm', size)}": count / (total * millimetres ** _SIZES[size])}
+
+
+def _as_float(cell: Any) -> float:
+    return math.nan if cell == "" else float(cell)
+
+
+def _number(value: Any) -> str:
+    """Text stays as it is. A number keeps three digits, and all before the point."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    if math.isnan(value):
+        return ""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _tag(name: str, text: str, style: str = "") -> str:
+    attributes = f" class={style}" if style else ""
+    return f"<{name}{attributes}>{escape(text)}</{name}>"
 
 
 def _picture(path: Path, format: str, side: int) -> str:
@@ -159,18 +367,3 @@ def _picture(path: Path, format: str, side: int) -> str:
         source = f"data:image/{format.lower()};base64,{base64.b64encode(data.getvalue()).decode()}"
         return f'<img alt="{escape(path.name)}" src="{source}">'
     return ""
-
-
-def _table(rows: Sequence[Mapping[str, Any]], columns: Iterable[str], whole: str) -> Iterator[str]:
-    yield "<table><tr>" + "".join(_tag("th", name) for name in columns)
-    for row in rows[:_MOST_ROWS]:
-        yield "<tr>" + "".join(_tag("td", _short(name, row.get(name, ""))) for name in columns)
-    yield "</table>"
-    if len(rows) > _MOST_ROWS:
-        yield _tag("p", f"The other {len(rows) - _MOST_ROWS:,} rows are in {whole}.")
-
-
-def _short(column: str, value: Any) -> Any:
-    if column not in (PERCENT, "f1") or value in ("", None):
-        return "" if value is None else value
-    return f"{float(value):.{1 if column == PERCENT else 3}f}".replace("nan", "")

@@ -1,6 +1,6 @@
 """A batch's objects against true ones: each frame's scores and errors, and overall figures."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,34 +9,41 @@ import numpy as np
 from ...core.metrics.objects import ObjectCounts, ObjectMatch, Outcome
 from ...pipeline import Picture
 from ...pipeline.batch.folder_tables import TextRow
-from ...pipeline.picture.marks import read_objects
 from ...pipeline.tiles import blocks
-from ..classes import as_objects
 from .check import Drawn, write_check
 
 _COLUMNS = ("f1", "precision", "recall", "true_count", "count_error", "overlap")
-
-
-def read_truth(path: Path, picture: Picture) -> Any:
-    """The true objects in a label image, or in shapes from QuPath or Fiji."""
-    truth = read_objects(path, picture)
-    if not picture.is_small:
-        return truth.astype(np.int32)
-    frames = [as_objects(np.asarray(truth[index])) for index in picture.frames()]
-    return np.stack(frames).reshape(picture.shape)
+_COUNT_ERROR = "count_error"
+_ITS_OTHER_NAME = "true_count_error"  # beside the count of a class that is called "error"
 
 
 def match(frame: Picture, objects: Any, truth: Any) -> ObjectMatch:
     """Of one frame, within any mask."""
-    arrays = (objects, truth, *[frame.mask] * (frame.mask is not None))
+    arrays = _with_mask(frame, objects, truth)
     return ObjectMatch.of_tiles(ObjectMatch.of(*block) for block in blocks(*arrays))
 
 
-def score_columns(frame: Picture, objects: Any, truth: Any) -> dict[str, float]:
-    """A frame's part of the summary."""
+def score_columns(
+    frame: Picture, objects: Any, truth: Any, taken: Collection[str]
+) -> dict[str, float]:
+    """A frame's part of the summary, which has the columns `taken` already."""
     scores = match(frame, objects, truth).counts().scores()
-    columns = (*_COLUMNS, *(outcome.key for outcome in Outcome))
-    return {name: scores[name] for name in columns} | {"found_count": scores["count"]}
+    columns = {}
+    for name in (*_COLUMNS, *(outcome.key for outcome in Outcome)):
+        columns[_ITS_OTHER_NAME if name in taken else name] = scores[name]
+    return columns | {"found_count": scores["count"]}
+
+
+def total_counts(summary: Iterable[TextRow]) -> dict[str, int]:
+    """By class, the objects in these rows of the summary."""
+    totals: dict[str, int] = {}
+    for row in summary:
+        is_scored = row.get("true_count") and not row.get(_ITS_OTHER_NAME)
+        for column, cell in row.items():
+            if column.startswith("count_") and cell and not (column == _COUNT_ERROR and is_scored):
+                name = column.removeprefix("count_")
+                totals[name] = totals.get(name, 0) + int(cell)
+    return totals
 
 
 def overall_scores(summary: Sequence[TextRow]) -> dict[str, float]:
@@ -52,13 +59,22 @@ def overall_scores(summary: Sequence[TextRow]) -> dict[str, float]:
     return {name: scores[name] for name in _COLUMNS} | {"overlap": overlap, "images": len(rows)}
 
 
+def scores_text(scores: Mapping[str, float]) -> str:
+    """The overall scores, as a clause."""
+    return (
+        f"F1 is {scores['f1']:.3f}, precision {scores['precision']:.3f}, "
+        f"recall {scores['recall']:.3f}, the count error {scores['count_error']:+.1%} "
+        f"and the overlap {scores['overlap']:.3f}"
+    )
+
+
 def write_errors(path: Path, picture: Picture, objects: Any, truth: Any) -> None:
     """A picture of what was matched, missed, invented, merged and split."""
     frames, counts = [], ObjectCounts()
     for index in picture.frames():
         frame = picture.frame(index)
         matched = match(frame, objects[index], truth[index])
-        arrays = (objects[index], truth[index], *[frame.mask] * (frame.mask is not None))
+        arrays = _with_mask(frame, objects[index], truth[index])
         counts += matched.counts()
         if picture.is_small:
             frames.append(matched.errors(*arrays))
@@ -69,8 +85,11 @@ def write_errors(path: Path, picture: Picture, objects: Any, truth: Any) -> None
                 da.map_blocks(matched.errors, *da.broadcast_arrays(*arrays), dtype=np.uint8)
             )
     errors = np.stack(frames).reshape(picture.shape)
-    layer = Drawn(errors, np.array(list(Outcome)), [x.colour for x in Outcome], is_filled=True)
+    colours = [outcome.colour for outcome in Outcome]
+    filled = Drawn(errors, colours, np.array(list(Outcome)), is_filled=True)
     legend = [(x.colour, f"{x.key}: {getattr(counts, x.key):,}") for x in Outcome]
-    write_check(
-        path, picture, [layer, Drawn(objects, np.ones(1), ["#ffffff"], is_bold=False)], legend
-    )
+    write_check(path, picture, [filled, Drawn(objects, ["#ffffff"], is_bold=False)], legend)
+
+
+def _with_mask(frame: Picture, *arrays: Any) -> tuple[Any, ...]:
+    return arrays if frame.mask is None else (*arrays, frame.mask)

@@ -1,75 +1,73 @@
-"""The tables of a folder of results, with the rows of every image whose results are in it.
+"""The joint files of a folder of results, with the rows of every image whose results are in it.
 
-Format 2. ``checksums.json`` lists every file that was written, with the images' receipts.
-``.superpixels-tables/v1`` is a cache, as in format 1: it holds each image's rows as
-``NAME_summary.csv`` and so on, and in ``written/`` an empty file that bears each joint file's
-checksum. Without it, the rows and receipts are taken from the visible files.
+Each image's rows wait in a hidden cache, as ``NAME_summary.csv`` and so on. The joint tables are
+those parts, one under the other. If the cache is lost, it is cut from the joint tables again.
 """
 
 import codecs
 import csv
-import json
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import asdict, dataclass
-from itertools import groupby
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
-from typing import Any
 
-from ...files import atomic_output, image_stem, write_csv
+from ...files import atomic_output, write_csv
 from ...files.formats import natural_order
-from ...files.record import KEY
 from ..measure import Table
 from .inputs import Item
-from .receipts import Receipts, checksum, looks_like_an_output, receipts_path
+from .ledger import (
+    LEDGER,
+    Entry,
+    checksum,
+    joint_checksums,
+    looks_like_an_output,
+    note_joint_files,
+    visible_entries,
+    write_ledger,
+)
 
-VERSION = 2
-SUMMARY, OBJECTS, LEDGER = "summary.csv", "objects.csv", "checksums.json"
+OBJECTS, SUMMARY, CHILDREN, REGIONS = TABLES = (
+    "objects.csv",
+    "summary.csv",
+    "children.csv",
+    "regions.csv",
+)
+CACHE = Path(".superpixels-tables", "v1")
 
 TextRow = dict[str, str]
+Writer = Callable[[Path], object]
+
+_OBJECT_FILES = ("objects.tif", "objects.ome.zarr")
+_SUMMARY_LAST = (OBJECTS, CHILDREN, REGIONS, SUMMARY)  # that part stands for all of an image's
+_FORMULA_GUARD = re.compile(r"""(?:^|(?<=[;\t\r\n]))'(?=\s*[ "]*[=+\-@＝＋－＠])""")
 
 
-@dataclass(frozen=True)
 class FolderTables:
-    """Those of one output folder.
+    """Those of one output folder."""
 
-    Attributes
-    ----------
-    kinds
-        The tables that are joined from the images' rows. Each image has a `SUMMARY`.
-    firsts, results
-        The kinds that an image's first output may have; and those of which one must be there for
-        its rows to count.
-    """
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
 
-    folder: Path
-    kinds: tuple[str, ...]
-    firsts: tuple[str, ...]
-    results: tuple[str, ...]
-
-    def open(self, outputs: Iterable[str], overwrite: bool) -> None:
+    def open(self, names: Iterable[str], overwrite: bool) -> None:
         """FileExistsError if writing these joint files would lose anything. Mends the cache."""
-        for name in (*outputs, LEDGER):
-            if fault := self._fault(name, overwrite):
-                raise FileExistsError(fault)
-        if not self._cache.exists() and (self.folder / SUMMARY).is_file():
-            intact = [x for kind in self.kinds if (x := self.folder / kind).is_file()]
-            marks = [self._mark(path) for path in intact if self._is_intact(path)]
-            self._restore()
-            for mark in marks:
-                _touch(mark)
+        checksums, ledger = joint_checksums(self.folder), self.folder / LEDGER
+        if ledger.exists() and not looks_like_an_output(ledger):
+            raise FileExistsError(f"{ledger} exists and is no earlier result: rename it")
+        for name in names:
+            if obstacle := self._obstacle(name, checksums, overwrite):
+                raise FileExistsError(obstacle)
+        self._restore(checksums)
 
     def part(self, base: Path, kind: str = SUMMARY) -> Path:
-        """Where the rows of the image with this `base` wait."""
-        return Path(f"{self._cache / base.relative_to(self.folder)}_{kind}")
+        return part_path(self.folder, base, kind)
 
     def keep(self, item: Item, tables: Mapping[str, Table]) -> None:
         """Store an image's rows, after the name of its file and the fields of that name."""
         name = item.base.parent.relative_to(self.folder) / item.name
         first = {"file": name.as_posix(), "series": item.series_name, **item.fields}
-        self.forget(item)
-        for kind in sorted(tables, key=lambda kind: kind == SUMMARY):  # it stands for them all
+        self.forget(item.base)
+        for kind in (kind for kind in _SUMMARY_LAST if kind in tables):
             rows = len(next(iter(tables[kind].values())))
             if clash := first.keys() & tables[kind].keys():
                 raise ValueError(
@@ -78,205 +76,180 @@ class FolderTables:
             names = {column: [text] * rows for column, text in first.items() if text}
             write_csv(self.part(item.base, kind), {**names, **tables[kind]}, overwrite=True)
 
-    def forget(self, item: Item) -> None:
+    def forget(self, base: Path) -> None:
         """Drop an image's rows."""
-        for kind in self.kinds:
-            self.part(item.base, kind).unlink(missing_ok=True)
+        for kind in reversed(_SUMMARY_LAST):
+            self.part(base, kind).unlink(missing_ok=True)
+        entry = Entry.read(base)
+        if entry.outputs.pop(self.part(base).name, None):
+            entry.write(base)
 
     def rows(self, base: Path, kind: str = SUMMARY) -> list[TextRow]:
         path = self.part(base, kind)
-        return list(_rows(path)) if path.exists() else []
+        return list(read_rows(path)) if path.exists() else []
 
-    def bases(self) -> list[Path]:
-        """Of the images that have rows, and whose results nobody has deleted."""
-        names = (path.relative_to(self._cache) for path in self._cache.rglob(f"*_{SUMMARY}"))
-        bases = (self.folder / str(name).removesuffix(f"_{SUMMARY}") for name in names)
-        return sorted(filter(self._result, bases), key=natural_order)
-
-    def outdated(self, bases: Iterable[Path]) -> list[Path]:
-        """The results of these images that were changed after their rows were made."""
-        results = {result: self._receipts(base) for base in bases if (result := self._result(base))}
-        noted = {path: own.files.get(path.name) for path, own in results.items()}
-        return [path for path, own in noted.items() if own and own["checksum"] != checksum(path)]
+    def entries(self) -> dict[Path, Entry]:
+        """By their base, the images that have rows, and whose objects nobody has deleted."""
+        cache, entries = self.folder / CACHE, {}
+        for part in cache.rglob(f"[!.]*_{SUMMARY}"):
+            base = self.folder / str(part.relative_to(cache)).removesuffix(f"_{SUMMARY}")
+            entry = Entry.read(base)
+            noted = entry.outputs.get(part.name)
+            has_objects = any(Path(f"{base}_{kind}").exists() for kind in _OBJECT_FILES)
+            if has_objects and noted and noted.checksum == checksum(part):
+                entries[base] = entry
+        return {base: entries[base] for base in sorted(entries, key=natural_order)}
 
     def uncounted(self, bases: Collection[Path]) -> list[Path]:
-        """Results that lie beside those of these images, but have no rows."""
-        folders, counted = {self.folder, *(base.parent for base in bases)}, set(bases)
-        found = (
-            (x, kind)
-            for folder in folders
-            for kind in self.results
-            for x in folder.glob(f"*_{kind}")
-        )
-        rowless = (x for x, kind in found if Path(str(x).removesuffix(f"_{kind}")) not in counted)
+        """Files of objects that lie beside those of these images, but have no rows."""
+        rowless = []
+        for folder in {self.folder, *(base.parent for base in bases)}:
+            for kind in _OBJECT_FILES:
+                for path in folder.glob(f"[!.]*_{kind}"):
+                    if Path(str(path).removesuffix(f"_{kind}")) not in bases:
+                        rowless.append(path)
         return sorted(filter(looks_like_an_output, rowless))
 
     def write(
-        self, others: Mapping[str, Callable[[Path], object] | None], overwrite: bool
+        self, entries: Mapping[Path, Entry], others: Mapping[str, Writer | None], overwrite: bool
     ) -> tuple[list[Path], list[str]]:
-        """Join the tables, and make the `others` or, for None, remove them.
+        """Join the tables of these images, and make the `others` or, for None, remove them.
 
-        Returns the files that are now there, and why any could not be written.
+        Returns the files that were written, and why any could not be.
         """
-        bases, makers = self.bases(), dict(others)
-        for kind in reversed(self.kinds):
-            parts = [path for base in bases if (path := self.part(base, kind)).exists()]
-            makers = {kind: _joiner(parts) if parts else None, **makers}
-        written, faults = [], []
-        for name, make in makers.items():
-            path, is_wanted = self.folder / name, bool(bases and make)
-            fault = self._fault(name, overwrite and is_wanted)
-            if fault is None and bases and make:
-                self._publish(path, make)
-                written.append(path)
-            elif fault is None:
-                path.unlink(missing_ok=True)
-            elif is_wanted:
-                faults.append(fault)
-        if bases:
-            ledger = json.dumps(self._ledger(bases, written), indent=1)
-            with atomic_output(self.folder / LEDGER, overwrite=True) as draft:
-                draft.write_text(ledger)
-        return written, faults
+        writers: dict[str, Writer | None] = {}
+        for kind in TABLES:
+            parts = [path for base in entries if (path := self.part(base, kind)).exists()]
+            writers[kind] = partial(_join, parts) if parts else None
+        checksums, written, obstacles = joint_checksums(self.folder), [], []
+        for name, write in {**writers, **others}.items():
+            path = self.folder / name
+            try:
+                if not entries or write is None:
+                    if self._obstacle(name, checksums, overwrite=False) is None:
+                        path.unlink(missing_ok=True)
+                        checksums.pop(name, None)
+                elif obstacle := self._obstacle(name, checksums, overwrite):
+                    obstacles.append(obstacle)
+                else:
+                    self._publish(path, write, checksums)
+                    written.append(path)
+            except PermissionError:
+                obstacles.append(
+                    f"{path} is out of date, as it cannot be replaced. If it is open in a program "
+                    "such as Excel, close it, and run again with --resume"
+                )
+        if entries or (self.folder / LEDGER).exists():
+            write_ledger(self.folder, entries, checksums)
+        return written, obstacles
 
-    @property
-    def _cache(self) -> Path:
-        return self.folder / ".superpixels-tables" / "v1"
-
-    def _result(self, base: Path) -> Path | None:
-        return next(
-            (path for kind in self.results if (path := Path(f"{base}_{kind}")).exists()), None
-        )
-
-    def _first(self, base: Path) -> Path | None:
-        """The first output that has receipts, the latest if the format was changed."""
-        noted = [x for kind in self.firsts if receipts_path(x := Path(f"{base}_{kind}")).exists()]
-        return max(noted, key=lambda first: receipts_path(first).stat().st_mtime, default=None)
-
-    def _receipts(self, base: Path) -> Receipts:
-        return Receipts.read(first) if (first := self._first(base)) else Receipts()
-
-    def _publish(self, path: Path, make: Callable[[Path], object]) -> None:
+    def _publish(self, path: Path, write: Writer, checksums: dict[str, set[str]]) -> None:
         with atomic_output(path, overwrite=True) as draft:
-            make(draft)
-            _touch(mark := self._mark(draft))  # first, so that no interruption disowns it
-        for earlier in set(mark.parent.glob(f"{path.name}.*")) - {mark}:
-            earlier.unlink()
+            write(draft)
+            new = checksum(draft)
+            checksums.setdefault(path.name, set()).add(new)
+            note_joint_files(self.folder, checksums)
+        checksums[path.name] = {new}
 
-    def _mark(self, joint: Path) -> Path:
-        return self._cache / "written" / f"{joint.name}.{checksum(joint)}"
-
-    def _ledger(self, bases: list[Path], joint: list[Path]) -> dict[str, Any]:
-        firsts = filter(None, map(self._first, bases))
-        return {
-            "format": f"{KEY} results",
-            "version": VERSION,
-            "files": {path.name: checksum(path) for path in joint},
-            "images": {
-                x.relative_to(self.folder).as_posix(): asdict(Receipts.read(x)) for x in firsts
-            },
-        }
-
-    def _read_ledger(self) -> dict[str, Any]:
-        with suppress(OSError, ValueError, LookupError, TypeError):
-            ledger = json.loads((self.folder / LEDGER).read_bytes())
-            if ledger["version"] == VERSION:
-                return {"files": dict(ledger["files"]), "images": dict(ledger["images"])}
-        return {"files": {}, "images": {}}
-
-    def _fault(self, name: str, overwrite: bool) -> str | None:
+    def _obstacle(
+        self, name: str, checksums: Mapping[str, set[str]], overwrite: bool
+    ) -> str | None:
         """Why a joint file may not be replaced."""
         path = self.folder / name
-        if not path.exists() or (path.is_file() and self._is_intact(path)):
+        if not path.exists() or (path.is_file() and checksum(path) in checksums.get(name, ())):
             return None
-        if not looks_like_an_output(path):
+        if name not in checksums or not looks_like_an_output(path):
             return f"{path} exists and is no earlier result: rename it"
-        if overwrite or name == LEDGER:
+        if overwrite:
             return None
         return (
             f"{path} may have been edited; rename it to keep it, or pass --resume --overwrite, "
             "which would discard your edits in it"
         )
 
-    def _is_intact(self, path: Path) -> bool:
-        if self._mark(path).exists():
-            return True
-        if noted := self._read_ledger()["files"].get(path.name):
-            return bool(noted == checksum(path))
-        return (
-            not self._cache.exists() and path.name in (SUMMARY, OBJECTS) and self._is_consistent()
-        )
-
-    def _is_consistent(self) -> bool:
-        """Whether two tables with no checksums end in their own last columns, and agree."""
-        with suppress(OSError, ValueError, LookupError, TypeError, csv.Error):
-            summary, found = list(_rows(self.folder / SUMMARY)), Counter[str]()
-            for row in _rows(self.folder / OBJECTS):
-                found[row["class"] if list(row)[-1] == "unit" and row["unit"] else ""] += 1
-            counts = {name: sum(int(x[f"count_{name}"] or 0) for x in summary) for name in found}
-            return counts == found and all(list(x)[-1] == "model" and x["model"] for x in summary)
-        return False
-
-    def _restore(self) -> None:
-        """Make the cache again, from the ledger and the joint tables."""
-        named = {}
-        for name, entries in self._read_ledger()["images"].items():
-            first, receipts = self.folder / name, Receipts(**entries)
-            if ".." not in Path(name).parts and not Path(name).is_absolute() and first.exists():
-                receipts.write(first)
-                file = (Path(name).parent / receipts.source).as_posix()
-                named[file, receipts.series] = Path(str(first).rpartition("_")[0])
-        for kind in self.kinds:
-            if not (path := self.folder / kind).is_file() or not looks_like_an_output(path):
-                continue
-            for key, rows in groupby(_rows(path), lambda x: (x.get("file"), x.get("series") or "")):
-                if base := named.get(key) or self._base_by_name(*key):
-                    own = list(rows)
-                    columns = {name: [row[name] for row in own] for name in own[0] if name}
-                    write_csv(self.part(base, kind), columns, overwrite=True)
-
-    def _base_by_name(self, file: str | None, series: str) -> Path | None:
-        name = Path(file or ".")
-        if name.is_absolute() or ".." in name.parts or not name.name:
-            return None
-        names = (x + f"_{series}" * bool(series) for x in (name.name, image_stem(name)))
-        return next(filter(self._result, (self.folder / name.parent / x for x in names)), None)
+    def _restore(self, checksums: Mapping[str, set[str]]) -> None:
+        """Cut any parts that the ledger lists, and the cache lacks, from the joint tables."""
+        lost: dict[tuple[Path, str], Path] = {}
+        for base, entry in visible_entries(self.folder).items():
+            part = self.part(base)
+            if not part.exists() and part.name in Entry.read(base).outputs:
+                lost[base.with_name(entry.source or base.name), entry.series] = base
+        if not lost:
+            return
+        joint = [self.folder / kind for kind in _SUMMARY_LAST if kind in checksums]
+        is_intact = all(checksum(path) in checksums[path.name] for path in joint)
+        for path in filter(looks_like_an_output, joint):
+            for (file, series), rows in groupby(_raw_rows(path), _image_of):
+                if (image := (self.folder / file, series)) in lost:
+                    _write_raw_rows(self.part(lost[image], path.name), list(rows))
+        for base in lost.values():
+            entry, part = Entry.read(base), self.part(base)
+            rows_output = entry.outputs[part.name]
+            rows_output.checksum = checksum(part)
+            if not is_intact:
+                rows_output.needs = {}  # so that the rows are made again when they can be
+            entry.write(base)
 
 
-def _touch(path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.touch()
+def part_path(folder: Path, base: Path, kind: str = SUMMARY) -> Path:
+    """Where the rows of the image with this `base` wait."""
+    return Path(f"{folder / CACHE / base.relative_to(folder)}_{kind}")
 
 
-def _joiner(parts: list[Path]) -> Callable[[Path], None]:
-    """Writes the parts' rows under all their columns, one row at a time."""
-
-    def join(path: Path) -> None:
-        columns: list[str] = []
-        encoding = "ascii"  # as `write_csv` chooses
-        for part in parts:
-            with part.open("rb") as start:
-                encoding = "utf-8-sig" if start.read(3) == codecs.BOM_UTF8 else encoding
-            with part.open(encoding="utf-8-sig", newline="") as file:
-                merge_columns(columns, next(csv.reader(file)))
-        with path.open("w", encoding=encoding, newline="") as file:
-            writer = csv.DictWriter(file, columns)
-            writer.writeheader()
-            for part in parts:
-                writer.writerows(_rows(part))
-
-    return join
+def read_rows(path: Path) -> Iterator[TextRow]:
+    """A table's rows, with each name and cell as it was before `write_csv` guarded it."""
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        reader = csv.reader(file)
+        header = list(map(cell_text, next(reader, ())))
+        for cells in reader:
+            yield dict(zip(header, map(cell_text, cells), strict=False))
 
 
-def merge_columns(columns: list[str], more: Iterable[str]) -> None:
-    """Put each new column after the one that it follows in its own table."""
-    at = 0
-    for name in more:
-        if name not in columns:
-            columns.insert(at, name)
-        at = columns.index(name) + 1
+def cell_text(cell: str) -> str:
+    return _FORMULA_GUARD.sub("", cell) if "'" in cell else cell
 
 
-def _rows(path: Path) -> Iterator[TextRow]:
+def merged_columns(headers: Iterable[Iterable[str]]) -> list[str]:
+    """All columns of several tables. A new one goes after the one that it follows in its own."""
+    columns: list[str] = []
+    for header in dict.fromkeys(map(tuple, headers)):
+        at = 0
+        for name in header:
+            if name not in columns:
+                columns.insert(at, name)
+            at = columns.index(name) + 1
+    return columns
+
+
+def _image_of(row: TextRow) -> tuple[str, str]:
+    return cell_text(row.get("file") or ""), cell_text(row.get("series") or "")
+
+
+def _raw_rows(path: Path) -> Iterator[TextRow]:
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         yield from csv.DictReader(file)
+
+
+def _write_raw_rows(path: Path, rows: Sequence[TextRow]) -> None:
+    is_ascii = all(str(row).isascii() for row in rows)
+    with atomic_output(path, overwrite=True) as draft:
+        _write_table(draft, [name for name in rows[0] if name], rows, is_ascii)
+
+
+def _join(parts: Sequence[Path], path: Path) -> None:
+    """Write the parts' rows under all their columns, one row at a time."""
+    headers, is_ascii = [], True
+    for part in parts:
+        with part.open("rb") as file:
+            is_ascii &= file.read(3) != codecs.BOM_UTF8
+        with part.open(encoding="utf-8-sig", newline="") as file:
+            headers.append(next(csv.reader(file)))
+    _write_table(path, merged_columns(headers), chain(*map(_raw_rows, parts)), is_ascii)
+
+
+def _write_table(path: Path, columns: list[str], rows: Iterable[TextRow], is_ascii: bool) -> None:
+    """Cells are copied as they are, in the encoding that `write_csv` would choose."""
+    with path.open("w", encoding="ascii" if is_ascii else "utf-8-sig", newline="") as file:
+        writer = csv.DictWriter(file, columns, extrasaction="ignore")
+        writer.writeheader()
+        writer.writerows(rows)

@@ -28,7 +28,7 @@ from ..picture.fields import (
 from ..picture.instruments import known_pattern, suggest_pattern
 from ..picture.opening import channel_key, open_picture
 from ..picture.reading import Reading
-from .receipts import digest, looks_like_an_output, receipts_in
+from .ledger import listed_names, looks_like_an_output
 
 Say = Callable[[str], object]
 
@@ -85,16 +85,6 @@ class Item:
     @property
     def name(self) -> str:
         return self.whole_path.name
-
-    @property
-    def first_file(self) -> str:
-        """A name in its folder that stays, whatever the pattern makes of it."""
-        return self.name if self.source.exists() or not self.files else self.files[0].name
-
-    @property
-    def place(self) -> str:
-        """Tells its folder from others, and gives away no name."""
-        return digest(os.fspath(self.whole_path.parent.resolve()))
 
     def output(self, kind: str) -> Path:
         """Such as that of "table.csv"."""
@@ -255,8 +245,8 @@ def _listed(inputs: Sequence[Path], partners: Sequence[Partners]) -> dict[Path, 
 
 
 def _without_outputs(folder: Path, found: list[Path]) -> list[Path]:
-    """Outputs are known by their receipts or their marks, and else by the company they keep."""
-    noted = {name for receipts in receipts_in(folder).values() for name in receipts.files}
+    """Outputs are known by the ledger or their marks, and else by the company they keep."""
+    noted = listed_names(folder)
     parts = {path: image_stem(path).rpartition("_")[::2] for path in found}
     kinds = (*_PICTURES, *_LABELS, "cells", "children", "regions", "plate")
     named = [path for path, (_, kind) in parts.items() if kind.rstrip("0123456789") in kinds]

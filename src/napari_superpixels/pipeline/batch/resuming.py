@@ -1,9 +1,10 @@
 """The one rule for which of an image's outputs are out of date, and which may be replaced."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from pathlib import Path
 
 from ...core.progress import Progress, stage
@@ -12,18 +13,10 @@ from ...files.atomic import remove_drafts
 from ..job import Step, decisive
 from ..run import Resources
 from .inputs import Item
-from .receipts import (
-    Receipt,
-    Receipts,
-    State,
-    checksum,
-    digest,
-    is_labels,
-    looks_like_an_output,
-    stored_record,
-)
+from .ledger import Entry, Output, checksum, digest, is_labels, looks_like_an_output
+from .names import identity
 
-_COPYING = 60  # seconds, by which the dates of files that were copied together may differ
+_COPYING_SECONDS = 60  # by which the dates of files that were copied together may differ
 _COSTLY_EFFORT = 4  # times that of another step, for the progress
 
 
@@ -36,198 +29,222 @@ class Policy:
     keep_edits: bool = False  # even with `overwrite`
 
 
+class State(Enum):
+    """Whose a file is."""
+
+    MISSING = auto()
+    INTACT = auto()  # as it was written
+    EDITED = auto()
+    FOREIGN = auto()
+
+
+def state_of(path: Path, noted: Output | None, present_checksum: str | None) -> State:
+    """That of a file, from what the ledger says of it."""
+    if present_checksum is None:
+        return State.MISSING
+    if noted is None:
+        return State.FOREIGN
+    if noted.checksum == present_checksum:
+        return State.EDITED if noted.edited else State.INTACT
+    # Other programs drop the record of labels that they save.
+    return State.EDITED if is_labels(path) or looks_like_an_output(path) else State.FOREIGN
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
 class Outputs:
     """Those of one image, as they are and as its steps would make them."""
 
     def __init__(self, item: Item, steps: Sequence[Step], policy: Policy) -> None:
         self._item, self._steps, self._policy = item, steps, policy
-        self._receipts = Receipts.read(item.labels)
-        self._checksums = {step.path: checksum(step.path) for step in steps if step.path.exists()}
-        self._states: dict[Path, State] = {}
-        for step in steps:
-            self._states[step.path] = self._state(step)
+        self._noted = Entry.read(item.base).outputs
+        paths = {path for step in steps for path in (step.path, *step.needs)}
+        self._checksums = {path: checksum(path) for path in paths if _has_content(path)}
+        self._unlisted: set[Path] = set()
+        self._states = {step.path: self._state(step) for step in steps}
 
     def update(self, resources: Resources, progress: Progress) -> list[Path]:
         """Make what is due, and list it. If a file is in the way, FileExistsError comes first."""
         due = self._due()
-        if amended := [x for step in due if self._was_followed(step) for x in step.needs]:
-            due = self._due(amended)  # they hold a correction that is now discarded
-        efforts = [
-            (step in due) * (_COSTLY_EFFORT if step.is_costly else 1) for step in self._steps
-        ]
-        before = Receipts.read(self._item.labels)
-        for number, step in enumerate(self._steps):
-            if step in due and step.write is not None:
-                start, stop = (sum(efforts[:n]) / sum(efforts) for n in (number, number + 1))
-                with self._checkpoint(step) as folder:
-                    own = replace(resources, checkpoint=folder)
-                    step.write(step.path, own, stage(progress, start, stop))
-                self._note(step, edited=False)
-                self._save()
-                for later in due:  # or an interruption would leave them out of date
-                    if step.path in later.needs and not later.is_costly:
-                        _remove(later.path)
-            elif step in due:
-                _remove(step.path)
-                self._receipts.files.pop(step.path.name, None)
+        if amended := [path for step in due if self._was_followed(step) for path in step.needs]:
+            due = self._due(spoilt=amended)  # they hold a correction that is now discarded
+        total, spent = sum(map(_effort, due)), 0
+        for step in self._steps:
+            if step in due:
+                report = stage(progress, spent / total, (spent + _effort(step)) / total)
+                spent += _effort(step)
+                self._make(step, due, resources, report)
             elif self._is_newly_edited(step):
-                self._follow_edit(step)
-            elif step.is_costly and self._receipt(step) is None and step.path.exists():
-                self._note(step, edited=False)
-        if self._identified() != before:
-            self._save()
+                self._follow_edit(step, due)
+            elif (noted := self._noted.get(step.path.name)) and noted.needs is None:
+                noted.needs = self._needs(step)  # it was taken to be up to date
+        self._save()
         return [step.path for step in due if step.write is not None and not step.is_cache]
 
+    def _make(
+        self, step: Step, due: Sequence[Step], resources: Resources, progress: Progress
+    ) -> None:
+        if step.write is None:
+            self._remove(step)
+            return
+        with self._checkpoint(step) as folder:
+            step.write(step.path, replace(resources, checkpoint=folder), progress)
+        self._note(step, due, Output("", decisive(step.record)))
+
+    def _follow_edit(self, step: Step, due: Sequence[Step]) -> None:
+        if step.follow_edit is not None:
+            step.follow_edit()
+        self._note(step, due, replace(self._noted[step.path.name], edited=True))
+
+    def _note(self, step: Step, due: Sequence[Step], output: Output) -> None:
+        """Take a file as it now is, and with it any that it needs and may have amended."""
+        for later in due:
+            if step.path in later.needs and not later.is_costly:
+                self._remove(later)  # or an interruption would leave it out of date
+        self._noted[step.path.name] = output
+        for path in (*_amended_by(step), step.path):
+            self._checksums[path] = self._noted[path.name].checksum = checksum(path)
+        output.needs = self._needs(step)
+        self._save()
+
+    def _remove(self, step: Step) -> None:
+        remove(step.path)
+        self._noted.pop(step.path.name, None)
+
+    def _save(self) -> None:
+        has_company = any(step.is_asked or step.path.exists() for step in self._steps[1:])
+        entry, before = (
+            replace(identity(self._item), outputs=self._noted),
+            Entry.read(self._item.base),
+        )
+        if entry != before and (has_company or before.outputs):  # lone labels hold their record
+            entry.write(self._item.base)
+
     def _state(self, step: Step) -> State:
-        path, receipt = step.path, self._receipt(step)
-        if not path.exists() or (path.is_file() and not path.stat().st_size):
-            return State.MISSING
-        if receipt and receipt["checksum"] == self._checksums[path]:
-            return State.EDITED if receipt["edited"] else State.INTACT
-        if step.is_cache:
-            return State.UNSURE
-        if looks_like_an_output(path):
-            unnoted = (
-                State.INTACT if path.suffix == ".png" else State.UNSURE
-            )  # editors drop its mark
-            return State.EDITED if receipt or self._is_younger(step) else unnoted
-        # Other programs drop the record of labels that they save; and 0.2.0 marked no picture.
-        needed = [self._states[each] for each in step.needs]
-        has_company = bool(needed) and not {State.MISSING, State.FOREIGN} & set(needed)
-        if is_labels(path) and (receipt or (has_company and step.follow_edit)):
-            return State.EDITED if has_company or not needed else State.FOREIGN
-        if path.suffix == ".png" and has_company and not receipt:
-            made_by = (stored_record(step.needs[0]) or {}).get("software_version", "")
-            return State.INTACT if made_by in ("0.1.0", "0.2.0") else State.FOREIGN
-        return State.FOREIGN
+        path, name = step.path, step.path.name
+        is_unlisted = path in self._checksums and name not in self._noted
+        if is_unlisted and not step.is_cache and (output := self._adopt(step)):
+            self._noted[name] = output
+            self._unlisted.add(path)
+        state = state_of(path, self._noted.get(name), self._checksums.get(path))
+        return State.MISSING if step.is_cache and state is not State.INTACT else state
 
-    def _is_younger(self, step: Step) -> bool:
-        """Whether labels with no receipt were saved well after the rows that came from them."""
-        rows = [x.path for x in self._steps if x.is_cache and x.path.exists()]
-        saved = step.path.stat().st_mtime
-        return bool(step.follow_edit) and any(saved > x.stat().st_mtime + _COPYING for x in rows)
+    def _adopt(self, step: Step) -> Output | None:
+        """What to note of a file that the ledger lacks; None if this package did not write it."""
+        path = step.path
+        if is_labels(path):
+            return Output.of_labels(path)
+        if not looks_like_an_output(path):
+            return None
+        latest = path.stat().st_mtime + _COPYING_SECONDS
+        is_current = all(x.exists() and x.stat().st_mtime <= latest for x in step.needs)
+        may_be_edited = path.suffix != ".png"  # an editor drops the mark of a picture
+        return Output(self._checksums[path], {}, None if is_current else {}, may_be_edited)
 
-    def _due(self, spoilt: Sequence[Path] = ()) -> list[Step]:
+    def _due(self, spoilt: Collection[Path] = ()) -> list[Step]:
         due: list[Step] = []
         changing: set[Path] = set()
         for step in self._steps:
-            state = self._states[step.path]
-            if state is State.FOREIGN and step.is_asked and step.write is not None:
+            state, is_wanted = self._states[step.path], step.is_asked and step.write is not None
+            if state is State.FOREIGN and is_wanted:
                 raise FileExistsError(f"{step.path} exists and is no earlier result: rename it")
-            if state is State.FOREIGN or (
-                state is State.MISSING and not (step.is_asked and step.write)
-            ):
+            if state is State.FOREIGN or (state is State.MISSING and not is_wanted):
                 continue
+            if state is State.EDITED and step.write is None:
+                continue  # it no longer applies, but the user has worked on it
             if is_labels(step.path):
                 check_labels_output(step.path, overwrite=True)
+            is_current = state is not State.MISSING and self._is_current(step, changing)
+            if self._policy.resume and is_current and step.path not in spoilt:
+                if self._is_newly_edited(step):
+                    changing |= {step.path, *_amended_by(step)}
+                continue
             if state is not State.MISSING and step.write is not None:
-                differing = self._differences(step) if step.is_costly else []
-                is_stale = differing or changing & set(step.needs) or not self._is_current(step)
-                if self._policy.resume and not is_stale and step.path not in spoilt:
-                    changing |= {step.path} if self._is_newly_edited(step) else set()
-                    continue
-                self._check_replaceable(step, differing)
-            elif state is not State.MISSING and state is not State.INTACT:
-                continue  # no longer wanted, but the user may have worked on it
+                self._check_replaceable(step)
             due.append(step)
-            changing.add(step.path)
+            changing |= {step.path, *_amended_by(step)}
         return due
 
-    def _check_replaceable(self, step: Step, differing: list[str]) -> None:
-        state, path = self._states[step.path], step.path
-        if self._policy.keep_edits and state is State.EDITED and not step.is_cache:
+    def _is_current(self, step: Step, changing: set[Path]) -> bool:
+        """Whether it came from this record, and from the present state of what it needs."""
+        if step.write is None or self._differences(step) or changing & set(step.needs):
+            return False
+        return self._noted[step.path.name].needs in (None, self._needs(step))
+
+    def _differences(self, step: Step) -> list[str]:
+        """The options and inputs that it was made with otherwise."""
+        old, new = self._noted[step.path.name].record, decisive(step.record)
+        return [] if old is None else [key for key in new | old if old.get(key) != new.get(key)]
+
+    def _check_replaceable(self, step: Step) -> None:
+        path, is_edited = step.path, self._states[step.path] is State.EDITED
+        if self._policy.keep_edits and is_edited:
             raise FileExistsError(f"{path} has been edited, so it stays: to renew it, move it away")
         if self._policy.overwrite or step.is_cache:
             return
-        if differing and self._policy.resume:
-            fault = f"was made with another {', '.join(differing)}; add --overwrite to replace it"
+        differing = self._differences(step) if step.is_costly else []
+        if differing:
+            advice = f"was made with another {', '.join(differing)}; give another output folder"
         elif step.is_asked and not self._policy.resume:
-            fault = "exists; add --resume to skip images that are done, or pass --overwrite"
-        elif state is State.INTACT or (state is State.UNSURE and step.is_costly):
-            return
+            advice = "exists; add --resume to skip images that are done"
+        elif is_edited:
+            advice = "is out of date, and may have been edited; rename it"
         else:
-            verb = "has been" if state is State.EDITED else "may have been"
-            fault = f"is out of date, and {verb} edited; rename it, or add --overwrite"
-        edited = [x.name for x, own in self._states.items() if own is State.EDITED]
-        loss = f"your edits in {', '.join(edited)}" if edited else "any edits in it"
-        intact = not edited and state is State.INTACT
-        raise FileExistsError(f"{path} {fault}" + f", which would discard {loss}" * (not intact))
+            return
+        raise FileExistsError(
+            f"{path} {advice}, or pass --overwrite, which would discard {self._loss(step)}"
+        )
 
-    def _differences(self, step: Step) -> list[str]:
-        """What the record in costly labels has otherwise. Without one, their receipt tells."""
-        if (stored := stored_record(step.path)) is None:
-            receipt = self._receipt(step)
-            is_same = receipt is None or receipt["basis"].startswith(digest(decisive(step.record)))
-            return [] if is_same else ["image or option"]
-        if stored["format_version"] == 1 and step.compare_version_1 is not None:
-            return step.compare_version_1(stored["options"])
-        old, new = decisive(stored["options"]), decisive(step.record)
-        return [key for key in new | old if old.get(key) != new.get(key)]
-
-    def _is_current(self, step: Step) -> bool:
-        """Whether it came from this record, and from the present state of what it needs."""
-        if (receipt := self._receipt(step)) is not None:
-            is_whole = not step.is_cache or self._states[step.path] is State.INTACT
-            return is_whole and receipt["basis"] == self._basis(step)
-        if step.is_costly:
-            return True
-        made, is_unsure = step.path.stat().st_mtime, self._states[step.path] is State.UNSURE
-        is_late = all(x.exists() and x.stat().st_mtime <= made + _COPYING for x in step.needs)
-        return is_unsure and is_late and not (step.record or step.is_cache)
+    def _loss(self, step: Step) -> str:
+        """What --overwrite would cost."""
+        edited = [path.name for path, state in self._states.items() if state is State.EDITED]
+        losses = []
+        if step.is_costly and "source" in self._differences(step):
+            losses.append("the results of the earlier image of this name")
+        if edited:
+            losses.append(f"your edits in {', '.join(edited)}")
+        elif step.path in self._unlisted:
+            losses.append("any edits in it")
+        return " and ".join(losses) or "the earlier results"
 
     def _was_followed(self, step: Step) -> bool:
-        receipt = self._receipt(step)
-        return step.follow_edit is not None and receipt is not None and receipt["edited"]
+        noted = self._noted.get(step.path.name)
+        return step.follow_edit is not None and noted is not None and noted.edited
 
     def _is_newly_edited(self, step: Step) -> bool:
-        receipt = self._receipt(step)
-        is_noted = receipt is not None and receipt["checksum"] == self._checksums.get(step.path)
-        return self._states[step.path] is State.EDITED and not is_noted
+        if self._states[step.path] is not State.EDITED:
+            return False
+        return self._noted[step.path.name].checksum != self._checksums[step.path]
 
-    def _follow_edit(self, step: Step) -> None:
-        if step.follow_edit is not None:
-            step.follow_edit()
-        self._note(step, edited=True)
-
-    def _receipt(self, step: Step) -> Receipt | None:
-        return self._receipts.files.get(step.path.name)
-
-    def _basis(self, step: Step) -> str:
-        return digest(decisive(step.record)) + digest([self._checksums.get(x) for x in step.needs])
-
-    def _note(self, step: Step, edited: bool) -> None:
-        """Take a file as it now is, and with it any that it needs and may have amended."""
-        for path in (*(step.needs if step.follow_edit else ()), step.path):
-            self._checksums[path] = checksum(path)
-            if path.name in self._receipts.files:
-                self._receipts.files[path.name]["checksum"] = self._checksums[path]
-        receipt = Receipt(
-            checksum=self._checksums[step.path], basis=self._basis(step), edited=edited
-        )
-        self._receipts.files[step.path.name] = receipt
-
-    def _identified(self) -> Receipts:
-        item = self._item
-        return Receipts(
-            item.name, item.series_name, item.place, item.first_file, self._receipts.files
-        )
-
-    def _save(self) -> None:
-        if any(step.is_asked or step.path.exists() for step in self._steps[1:]):
-            self._identified().write(self._item.labels)  # lone labels hold all in their record
+    def _needs(self, step: Step) -> dict[str, str]:
+        return {path.name: self._checksums.get(path, "") for path in step.needs}
 
     @contextmanager
     def _checkpoint(self, step: Step) -> Iterator[Path]:
         """A hidden folder for the tiles that are done. It outlives only an unfinished run."""
         base = self._item.base
-        folder = base.with_name(f".{step.path.name}.{base.name[-40:]}.tiles")
+        folder = base.with_name(f".{digest(base.name, step.path.name)[:8]}.tiles")
+        of_this_run = folder / digest(decisive(step.record), self._needs(step))[:8]
         if folder.exists():
             remove_drafts(step.path)
-            if not (self._policy.resume and (folder / self._basis(step)).exists()):
+            if not (self._policy.resume and of_this_run.exists()):
                 shutil.rmtree(folder)
-        yield folder / self._basis(step)
+        yield of_this_run
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _remove(path: Path) -> None:
-    shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+def _has_content(path: Path) -> bool:
+    return path.is_dir() or (path.exists() and path.stat().st_size > 0)
+
+
+def _amended_by(step: Step) -> Sequence[Path]:
+    return step.needs if step.follow_edit else ()
+
+
+def _effort(step: Step) -> int:
+    return _COSTLY_EFFORT if step.is_costly else 1

@@ -1,8 +1,7 @@
 """The job of ``superpixels segment``: an image's labels, and what is made from them."""
 
-import filecmp
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from ... import files
 from ...core.progress import Progress
 from ...files.seeds import Seeds
 from ..batch.inputs import Item
-from ..job import Done, Record, Step
+from ..job import Done, Step
 from ..measure import measure
 from ..outputs import write_outline_shapes, write_picture
 from ..picture import Picture
@@ -30,12 +29,11 @@ TABLE, OUTLINES, GEOJSON, ROIS = EXTRAS = (
 
 @dataclass(frozen=True)
 class Segmenting:
-    """A `Job`. `as_given` are the options as 0.1.0 would have recorded them."""
+    """A `Job`."""
 
     recipe: Recipe
     extras: Sequence[str] = ()
     seeds: Seeds | None = None
-    as_given: Record = field(default_factory=dict)
 
     def steps(self, item: Item, picture: Picture, resources: Resources) -> list[Step]:
         picture = picture if self.seeds is None else with_seed_file(picture, self.seeds)
@@ -60,8 +58,7 @@ class Segmenting:
                 numbers = table() if kind == GEOJSON else None
                 write_outline_shapes(path, picture, labels(), numbers, progress=progress)
 
-        compare = partial(_differences_in_version_1, item, self.as_given)
-        first = Step(item.labels, segment, record, is_costly=True, compare_version_1=compare)
+        first = Step(item.labels, segment, record, is_costly=True)
         return [first] + [
             Step(item.output(x), partial(extra, x), needs=[item.labels], is_asked=x in self.extras)
             for x in EXTRAS
@@ -69,20 +66,3 @@ class Segmenting:
 
     def done(self, item: Item, written: list[Path]) -> Done:
         return Done(written)
-
-
-def _differences_in_version_1(item: Item, given: Record, stored: Record) -> list[str]:
-    """Version 1 holds the options as they were `given`, and full paths but no fingerprints."""
-    paths = {"source": item.source, **item.map_files()}
-    differing = [x for x in {**given, **stored} if x not in paths and given.get(x) != stored.get(x)]
-    made = item.labels.stat().st_mtime
-    for name, path in paths.items():
-        old = Path(str(stored.get(name, "")).replace("\\", "/"))
-        is_other = old.name != path.resolve().name or path.stat().st_mtime > made
-        if is_other or (old.exists() and not _are_copies(old, path)):
-            differing.append(name)
-    return differing
-
-
-def _are_copies(one: Path, other: Path) -> bool:
-    return one.samefile(other) or (one.is_file() and filecmp.cmp(one, other, shallow=False))
