@@ -95,7 +95,7 @@ def test_a_model_opens_as_a_project_that_teaches_it_further(project, tmp_path):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda header: header.update(version=3), "upgrade"),
+        (lambda header: header.update(version=99), "upgrade"),
         (lambda header: header["classes"].pop(), "damaged"),
         (lambda header: header["images"][1]["picture"].update(shape=[8, 8, 1]), "damaged"),
         (lambda header: header["images"][1]["corrections"][0].update(points=[[99, 0]]), "damaged"),
