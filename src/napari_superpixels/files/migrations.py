@@ -21,7 +21,7 @@ def upgrade_record(record: dict[str, Any]) -> dict[str, Any]:
             f"it has format version {record['format_version']}, and this napari-superpixels reads "
             f"up to {RECORD_VERSION}; upgrade napari-superpixels"
         )
-    return record
+    return {**record, "format_version": RECORD_VERSION}
 
 
 def is_unmarked_geojson(excerpt: str) -> bool:

@@ -1,15 +1,21 @@
 """Masks, depth maps, boundary maps and seeds, as users save them, laid on a picture."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ... import core
+from ...core.image.depth import is_known
+from ...core.methods.filling.method import is_smaller_view
+from ...files.lazy import LazyArray, Slices, as_dask
 from ...files.marks import paint_of, read_mask
 from ...files.raw import RawImage
+from ...files.readers.pixels import read_planes
 from ...files.seeds import Seeds
 from .picture import Picture, Provenance, sliceable
-from .resolution import on_pixels_of, without_nodata
+from .resolution import on_pixels_of, without_depth_nodata, without_nodata
 
 
 def with_map(picture: Picture, name: str, array: Any, provenance: Provenance) -> Picture:
@@ -49,16 +55,74 @@ def fit_map(picture: Picture, name: str, array: Any) -> Any:
     return array[tuple(slice(None) if i in axes else None for i in range(len(picture.shape)))]
 
 
+def fit_depth(picture: Picture, name: str, depth: Any) -> Any:
+    """`fit_map` for depth. A smaller map of the same view is enlarged along the image's edges."""
+    depth = sliceable(depth)
+    plane, small_plane = picture.shape[-2:], tuple(depth.shape[-2:])
+    zoom = (picture.zoom or (1, 1))[-2:]
+    full_plane = tuple(round(length * step) for length, step in zip(plane, zoom, strict=True))
+    is_full_size = depth.ndim < 2 or (np.abs(np.divide(small_plane, zoom) - plane) < 1).all()
+    if small_plane == plane or is_full_size:
+        return fit_map(picture, name, depth)
+    if not is_smaller_view(small_plane, full_plane):
+        raise ValueError(
+            f"{name} has shape {depth.shape}, but the image needs {plane}, or a smaller map with "
+            "the same ratio of height to width: crop both to the same view"
+        )
+    if not is_smaller_view(small_plane, plane):  # the picture is read at a coarser size still
+        zoom = tuple(np.divide(small_plane, plane))
+        return fit_map(picture, name, on_pixels_of(replace(picture, zoom=zoom), depth))
+    height, width = small_plane
+    small_picture = replace(picture, pixels=picture.pixels[..., :height, :width, :], zoom=None)
+    depth = np.broadcast_to(fit_map(small_picture, name, depth), small_picture.shape)
+    read = partial(_read_enlarged, picture.pixels, picture.colour, depth)
+    enlarged = LazyArray(read, picture.shape, np.dtype(np.float32))
+    if picture.axes == "YX":
+        return np.asarray(enlarged)
+    return as_dask(enlarged, (*[1] * (len(picture.axes) - 2), *plane))
+
+
+def _read_enlarged(pixels: Any, colour: bool, depth: Any, box: Slices) -> Any:
+    def read_plane(index: tuple[int, ...], part: Slices) -> Any:
+        return _enlarged(np.asarray(pixels[index]), colour, np.asarray(depth[index]))[part]
+
+    return read_planes(read_plane, len(box) - 2, np.float32, box)
+
+
+def _enlarged(image: Any, colour: bool, depth: Any) -> Any:
+    """Holes stay holes, since made-up depth must draw no border and enter no mean."""
+    known, (height, width) = is_known(depth), image.shape[:2]
+    if not known.any():
+        return np.zeros((height, width))
+    rows = np.arange(height) * depth.shape[0] // height
+    columns = np.arange(width) * depth.shape[1] // width
+    filled = core.fill_depth(image, depth, channel_axis=-1, convert2lab=colour)
+    return np.where(known[np.ix_(rows, columns)], filled, 0)
+
+
 def map_values(raw: RawImage, name: str, title: str) -> Any:
     """One value for each pixel of a map that may be saved in colour, or with transparency."""
     if name == "mask":
         return read_mask(raw, title)
-    if (paint := paint_of(raw)) is None:
+    paint = paint_of(raw)
+    if paint is None and name == "depth":
+        return depth_values(raw)
+    if paint is None:
         return without_nodata(sliceable(raw.data)[..., None], raw.nodata)[..., 0]
     colour, _ = paint
     if (colour != colour[..., :1]).any():
         raise ValueError(f"{title} is in colour: save the values as one channel")
     return colour[..., 0]
+
+
+def depth_values(raw: RawImage) -> Any:
+    """A file's depth. No-data becomes 0, and so does a hole that calibration would hide."""
+    depth = sliceable(raw.data)
+    if raw.samples is not None and raw.samples.shape == depth.shape and raw.palette is None:
+        stored = sliceable(raw.samples)
+        if stored.dtype.kind in "iu":
+            depth = np.where(stored == np.iinfo(stored.dtype).max, 0, depth)
+    return without_depth_nodata(depth, raw.nodata)
 
 
 def with_seeds(picture: Picture, points: Any) -> Picture:

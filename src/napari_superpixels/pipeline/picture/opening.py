@@ -17,7 +17,7 @@ from ...files.lazy import LazyArray, Slices, as_dask
 from ...files.raw import RawImage
 from .defaults import ReadingDefaults
 from .fields import FieldOfView, Pattern, fault_of, shared_values
-from .maps import fit_map, map_values, with_map
+from .maps import fit_depth, fit_map, map_values, with_map
 from .picture import Picture, Provenance, sliceable
 from .placement import file_shape, placement
 from .reading import Reading, join_channels, read_picture
@@ -188,7 +188,8 @@ def with_map_file(picture: Picture, name: str, path: Path) -> Picture:
     if name == "mask" and vectors.is_drawing(path):
         array = sliceable(open_drawing(path, picture).mask).reshape(picture.shape)
     else:
-        array = fit_map(picture, title, map_values(open_raw(path), name, title))
+        fit = fit_depth if name == "depth" else fit_map
+        array = fit(picture, title, map_values(open_raw(path), name, title))
     return with_map(picture, name, array, Provenance(path.name, (path,)))
 
 
@@ -249,7 +250,8 @@ def as_picture(
         if isinstance(values, str | os.PathLike):
             picture = with_map_file(picture, name, Path(values))
         else:
-            array = fit_map(picture, name, values if hasattr(values, "shape") else np.array(values))
+            fit = fit_depth if name == "depth" else fit_map
+            array = fit(picture, name, values if hasattr(values, "shape") else np.array(values))
             picture = with_map(picture, name, array, Provenance("an array"))
     return picture
 

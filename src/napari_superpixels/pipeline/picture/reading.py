@@ -12,7 +12,7 @@ from ...files.lazy import as_dask
 from ...files.raw import NO_NAME, RGBA, RawImage, distinct_names
 from ...files.units import common_spacing, time_step_of, unit_symbol
 from .picture import Picture, arrange
-from .resolution import at_pixel_size, on_pixels_of
+from .resolution import at_pixel_size, on_pixels_of, without_depth_nodata
 
 ALPHA, DEPTH, CHANNEL = FOURTH_CHANNELS = ("alpha", "depth", "channel")
 GREY, COLOURS = ("intensity",), RGBA[:3]
@@ -67,7 +67,8 @@ def read_picture(raw: RawImage, axes: str, reading: Reading, name: str) -> Pictu
     if reading.fourth_channel and pixels.shape[-1] != 4:
         raise ValueError(f"fourth_channel needs four channels, which {name} has not")
     picture = at_pixel_size(picture, levels, reading.pixel_size, raw.nodata)
-    picture = _sort_channels(picture, fourth, is_colour(raw, axes), not reading.fourth_channel)
+    colour, by_name = is_colour(raw, axes), not reading.fourth_channel
+    picture = _sort_channels(picture, fourth, colour, by_name, pixels)
     picture = _with_own_mask(picture, raw, letters)
     if reading.convert2lab and len(picture.channel_names) != 3:
         raise ValueError(f"convert2lab needs red, green and blue, which {name} has not")
@@ -132,8 +133,10 @@ def _is_stain(name: str) -> bool:
     return not re.fullmatch(f"{NO_NAME}|r|g|b|{'|'.join(COLOURS)}", name.lower())
 
 
-def _sort_channels(picture: Picture, last: str | None, colour: bool, by_name: bool) -> Picture:
-    """Take transparency and depth out of the channels."""
+def _sort_channels(
+    picture: Picture, last: str | None, colour: bool, by_name: bool, stored: Any
+) -> Picture:
+    """Take transparency and depth out of the channels. `stored` are the full image's pixels."""
     pixels, names = picture.pixels, picture.channel_names
     named = [i for i, name in enumerate(names) if by_name and DEPTH in name.lower()]
     if last in (ALPHA, DEPTH):
@@ -150,7 +153,10 @@ def _sort_channels(picture: Picture, last: str | None, colour: bool, by_name: bo
     names = COLOURS if colour else _named(names, len(names))
     picture = replace(picture, pixels=rest, channel_names=names, colour=colour)
     if last == DEPTH:
-        return replace(picture, depth=pixels[..., at])
+        # A mean of depth and holes would be neither, so a coarser picture takes single pixels.
+        depth = on_pixels_of(picture, stored[..., at])
+        nodata = picture.raw.nodata if picture.raw else None
+        return replace(picture, depth=without_depth_nodata(depth, nodata))
     return replace(picture, mask=pixels[..., at] > 0)
 
 

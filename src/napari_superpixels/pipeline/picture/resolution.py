@@ -60,6 +60,15 @@ def without_nodata(pixels: Any, nodata: float | None) -> Any:
     return np.where(missing, np.float32(np.nan), pixels)
 
 
+def without_depth_nodata(depth: Any, nodata: float | None) -> Any:
+    """Depth with 0 for a file's mark of missing pixels. It keeps its type, whose top is a hole."""
+    if nodata is None:
+        return depth
+    return np.where(
+        depth == (depth.dtype.type(nodata) if depth.dtype.kind == "f" else nodata), 0, depth
+    )
+
+
 def on_pixels_of(picture: Picture, array: Any) -> Any:
     """A map of the full image at the picture's pixel size: the value under each pixel's centre."""
     zoom = picture.zoom or ()
