@@ -186,3 +186,29 @@ def test_bad_options_are_named_and_write_nothing(tmp_path, flags, message):
     np.save("small.npy", blobs(5, 5))
     assert message in segment(f"a.npy {flags}", status=1)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.npy", "small.npy"]
+
+
+@pytest.mark.parametrize("frames", [(), (3,)])
+def test_fill_depth_writes_each_frame_without_holes(frames):
+    image, depth = blobs(2, *frames, 40, 50)
+    depth[..., 10:20, 10:30] = 65_535
+    np.save("a.npy", image)
+    np.save("depth.npy", depth)
+    segment(f"a.npy -n 20 -o out --depth depth.npy --fill-depth --axes {'TYX'[-image.ndim :]}")
+    expected = [core.fill_depth(image[i], depth[i]) for i in np.ndindex(frames)]
+    assert_labels("out/a_depth_filled.tif", np.reshape(expected, image.shape))
+
+
+def test_fill_depth_without_depth_fails_before_any_work(tmp_path):
+    np.save("a.npy", blobs(40, 50))
+    assert "has no depth to fill" in segment("a.npy -o out --fill-depth", status=1)
+    assert not list(tmp_path.rglob("*.tif"))
+
+
+@pytest.mark.parametrize("unrelated", [True, False])
+def test_a_movie_of_unrelated_scenes_gets_a_warning(unrelated, tmp_path):
+    (tmp_path / "in").mkdir()
+    scenes = blobs(3, 80, 80)
+    for time in range(3):
+        np.save(f"in/{time}.npy", scenes[time if unrelated else 0])
+    assert ("unrelated scenes" in segment("in --movie -n 20 -o out.tif")) == unrelated

@@ -179,6 +179,7 @@ def test_every_memory_layout_gives_the_labels_of_a_plain_copy(method, tmp_path):
         ({"image": np.zeros((3, 20, 20))}, "channel_axis=0 .* channel_axis=None"),
         ({"channel_axis": 2}, "channel_axis"),
         ({"mask": TRUTH[1:]}, "mask has shape"),
+        ({"start_label": 2}, "start_label"),
         ({"depth": TRUTH[1:]}, "depth has shape"),
         ({"depth": -1.0 * TRUTH}, "depth has negative"),
         ({"seeds": [[5, 160]]}, r"seeds\[0\].*outside"),
@@ -212,3 +213,10 @@ def test_an_oversized_image_is_refused_with_the_memory_it_needs(method):
     huge = np.broadcast_to(np.uint8(0), (100_000, 100_000))
     with pytest.raises(ValueError, match=r"need about 330\.0 GB.*tiled\.segment"):
         method(huge)
+
+
+@pytest.mark.parametrize("mask", [None, discs(count=4, radius=45, seed=3), 0 * TRUTH])
+def test_with_start_label_0_every_id_is_one_less(method, mask):
+    from_0, from_1 = (method(IMAGE, 40, mask=mask, start_label=first) for first in (0, 1))
+    assert from_0.dtype == np.int32
+    assert np.array_equal(from_0, from_1 - 1)

@@ -291,3 +291,11 @@ def test_progress_rises_to_one():
 def test_bad_input_is_named(frames, options, error, words):
     with pytest.raises(error, match=words):
         list(core.segment_sequence(frames, 4, **options))
+
+
+def test_with_start_label_0_every_id_is_one_less():
+    frames = pan(data.gravel(), 3)
+    from_0, from_1 = (
+        list(core.segment_sequence(frames, 30, start_label=first)) for first in (0, 1)
+    )
+    assert np.array_equal(from_0, np.subtract(from_1, 1))

@@ -2,8 +2,9 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -11,6 +12,9 @@ from ..core import METHODS
 from ..core.options import N_SEGMENTS, tuning_options
 from . import flags
 from .flags import given, numbers
+
+if TYPE_CHECKING:
+    from ..pipeline.batch.inputs import Item
 
 
 def _with_tuning_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -60,6 +64,9 @@ def segment(
     ] = False,
     geojson: flags.GeoJson = False,
     rois: flags.Rois = False,
+    fill_depth: Annotated[
+        bool, Option("--fill-depth", help="Also write the depth with its holes filled, as TIFF.")
+    ] = False,
     format: flags.LabelFormat = None,
     overwrite: flags.Overwrite = False,
     resume: flags.Resume = False,
@@ -122,7 +129,7 @@ def segment(
     if boundaries is not None:
         recipe.check_takes("boundaries")
     points = None if seeds is None else read_seeds(seeds)
-    asked = (table, outlines, geojson, rois)
+    asked = (table, outlines, geojson, rois, fill_depth)
     extras = [kind for kind, wanted in zip(EXTRAS, asked, strict=True) if wanted]
     job = Segmenting(recipe, extras, points)
     batch = Batch(job, Policy(overwrite, resume), Resources(workers, recipe.tile, bool(scheduler)))
@@ -132,7 +139,21 @@ def segment(
         items = with_outputs(items, output, [f"labels{suffix}", *EXTRAS])
         if advice := pattern_advice(items):
             shown.warn(advice)
+        if movie and _are_unrelated(items[0]):
+            shown.warn(
+                "these images show unrelated scenes, but --movie follows them as one. "
+                "Without it, each is segmented alone, which is faster and more accurate"
+            )
         for outcome in work_through(items, batch, shown.progress):
             outcomes.append(outcome)
             shown.tell(outcome, len(items))
     exit_if_any_failed(outcomes)
+
+
+def _are_unrelated(item: "Item") -> bool:
+    from ..pipeline.segmenting.scenes import are_unrelated
+
+    with suppress(Exception):  # a file that cannot be read is reported when its turn comes
+        picture = item.open()
+        return picture.is_movie and are_unrelated(picture)
+    return False

@@ -50,6 +50,7 @@ COMPACTNESS = Option(
 DEPTH_WEIGHT = Option("depth_weight", 1.0, "How much depth counts beside the image.", high=100)
 MAX_NUM_ITER = Option("max_num_iter", 10, "The most iterations to run.", low=1)
 RNG = Option("rng", 0, "Seed for the random numbers, which only init='random' draws.")
+START_LABEL = Option("start_label", 1, "The first id. Masked pixels get one less.", high=1)
 WORKERS = Option("workers", 1, "Threads to use.", low=1)
 REFINE = Option("refine", False, "Afterwards, move borders pixel by pixel onto edges.")
 INIT = Option(

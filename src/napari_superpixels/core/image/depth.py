@@ -17,11 +17,11 @@ from ..typing import Array
 # Lengths are in pixels. Rises are in the units of the features, from one pixel to the next.
 _STRIDE = 4  # between the pixels that slopes are measured from
 _SLOPE_SIGMA = 10.0  # a slope is a mean over this distance,
-_OFF_SLOPE = 1.0  # in which a rise that differs by this much counts half
-_FAINT_STEP = 1.0  # less is noise, or the stairs of a rounded depth
-_SURE_STEP = 15.0  # more is no surer a border
-_STEP_GAIN = 3.0
-_FADING = 100.0  # a step is forgotten over this distance
+_OFF_SLOPE = 2.0  # in which a rise that differs by this much counts half
+_FAINT_STEP = 0.7  # less is noise, or the stairs of a rounded depth
+_SURE_STEP = 8.0  # more is no surer a border
+_STEP_GAIN = 3.5
+_FADING = 200.0  # a step is forgotten over this distance
 _REACH = 12.0  # a surface goes on this far into a hole, and fades out over as much again
 _HOLE_METRIC = EdgeMetric(stretch=0.3, contrast=2.8, blur=Blur(1.0, 0.1))
 

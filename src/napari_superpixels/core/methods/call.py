@@ -37,6 +37,7 @@ class MethodCall:
     asked: int = 0  # n_segments, or the number of seeds
     specks: Specks = NO_SPECKS
     boundary_weight: float = 0.0  # how far the map is to be believed, from 0 to 1
+    start_label: int = 1
 
     def without_specks(self) -> "MethodCall":
         """The call for the rest of the mask, with a seed for each island that the caller's miss.
@@ -73,6 +74,8 @@ class MethodCall:
                 grid.shape[1],
                 grid.size // 16,
             )
+        if self.start_label == 0:
+            shaped -= 1
         self.report(1.0)
         return shaped
 
@@ -93,6 +96,7 @@ def start_call(
     spacing: Any = None,
     seeds: Any = None,
     boundaries: Any = None,
+    start_label: int = options.START_LABEL.default,
     scaling: Scaling | None = None,
     max_num_iter: int = options.MAX_NUM_ITER.default,
     rng: Rng = options.RNG.default,
@@ -104,6 +108,7 @@ def start_call(
     asked = Exactly(asked) if isinstance(n_segments, Exactly) else asked
     roundness = check_roundness(compactness)
     max_num_iter = options.MAX_NUM_ITER.check(max_num_iter)
+    start_label = options.START_LABEL.check(start_label)
     if rng is not None and not isinstance(rng, np.random.Generator):
         rng = options.RNG.check(rng)
     pool = Pool(None if workers is None else options.WORKERS.check(workers))
@@ -119,7 +124,7 @@ def start_call(
     report(0.1)
     return MethodCall(
         source, scene, count, pixels, roundness, max_num_iter, rng, strengths, report, asked,
-        boundary_weight=weight,
+        boundary_weight=weight, start_label=start_label,
     )  # fmt: skip
 
 

@@ -93,6 +93,7 @@ def _stream(
     given: dict[str, Any],
 ) -> Iterator[Array]:
     seeds, fitted = given.pop("seeds", None), given.pop("scaling", None)
+    start_label = options.START_LABEL.check(given.pop("start_label", options.START_LABEL.default))
     channel_axis, workers = given.get("channel_axis", "auto"), given.get("workers")
 
     def fit(source: Source) -> Scaling:
@@ -125,7 +126,7 @@ def _stream(
         segment = partial(method, frame, **own, **given)
         labels = tracker.step(TrackerInput(source, segment, edges, report), seeds)
         report(1.0)
-        yield labels
+        yield labels if start_label else labels - 1
 
 
 def _length(values: Any) -> int | None:

@@ -16,14 +16,16 @@ from ..outputs import write_outline_shapes, write_picture
 from ..picture import Picture
 from ..picture.maps import with_seed_file
 from ..run import Resources, stored_labels
+from .depth import check_has_depth, write_filled_depth
 from .frames import segment_to_file
 from .recipe import Recipe
 
-TABLE, OUTLINES, GEOJSON, ROIS = EXTRAS = (
+TABLE, OUTLINES, GEOJSON, ROIS, FILLED_DEPTH = EXTRAS = (
     "table.csv",
     "outlines.png",
     "outlines.geojson",
     "rois.zip",
+    "depth_filled.tif",
 )
 
 
@@ -37,6 +39,8 @@ class Segmenting:
 
     def steps(self, item: Item, picture: Picture, resources: Resources) -> list[Step]:
         picture = picture if self.seeds is None else with_seed_file(picture, self.seeds)
+        if FILLED_DEPTH in self.extras:
+            check_has_depth(picture)
         recipe = replace(self.recipe, options={**self.recipe.options, "workers": resources.workers})
         record = recipe.record(picture)
         labels = cache(lambda: stored_labels(item.labels, picture))
@@ -52,6 +56,8 @@ class Segmenting:
             if kind == TABLE:
                 fields = {x: [text] * len(table()["label"]) for x, text in item.fields.items()}
                 files.write_csv(path, {**fields, **table()}, overwrite=True)
+            elif kind == FILLED_DEPTH:
+                write_filled_depth(path, picture, resources.workers, progress)
             elif kind == OUTLINES:
                 write_picture(path, picture, labels())
             else:
@@ -62,6 +68,7 @@ class Segmenting:
         return [first] + [
             Step(item.output(x), partial(extra, x), needs=[item.labels], is_asked=x in self.extras)
             for x in EXTRAS
+            if x != FILLED_DEPTH or picture.depth is not None
         ]
 
     def done(self, item: Item, written: list[Path]) -> Done:

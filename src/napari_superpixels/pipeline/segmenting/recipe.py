@@ -39,6 +39,8 @@ class Recipe:
             raise ValueError(f"diameter must be a positive number, not {size!r}")
         for name in self.options:
             self.check_takes(name)
+        if self.options.get("start_label", 1) != 1:
+            raise ValueError("start_label must be 1 here: in layers and files, 0 is the background")
         self.tuning()
         if self.options.get("workers") is not None:
             WORKERS.check(self.options["workers"])

@@ -25,6 +25,7 @@ def adaptive(
     spacing: Any = None,
     seeds: Any = None,
     boundaries: Any = None,
+    start_label: int = options.START_LABEL.default,
     scaling: Scaling | None = None,
     max_num_iter: int = options.MAX_NUM_ITER.default,
     rng: Rng = options.RNG.default,
@@ -59,6 +60,7 @@ def adaptive(
         convert2lab=convert2lab, channel_weights=channel_weights, depth=depth,
         depth_weight=depth_weight, mask=mask, spacing=spacing, seeds=seeds, boundaries=boundaries,
         scaling=scaling, max_num_iter=max_num_iter, rng=rng, workers=workers, progress=progress,
+        start_label=start_label,
     ).without_specks()  # fmt: skip
     if not call.count:
         return call.finish(None)

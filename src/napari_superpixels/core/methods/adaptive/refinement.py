@@ -24,7 +24,7 @@ def refine_borders(image: Any, labels: Any, **adaptive_options: Any) -> Array:
         As for `imslic`.
     labels : integer array of the image's spatial shape
     **adaptive_options
-        Those of `adaptive`, but for `seeds`.
+        Those of `adaptive`, but for `seeds` and `start_label`.
 
     Returns
     -------
@@ -40,6 +40,8 @@ def refine_borders(image: Any, labels: Any, **adaptive_options: Any) -> Array:
     """
     if adaptive_options.get("seeds") is not None:
         raise ValueError("seeds have no part in refining: the labels are the start")
+    if "start_label" in adaptive_options:
+        raise TypeError("start_label has no part in refining: add 1 to labels that count from 0")
     labels = np.asarray(labels)
     if labels.dtype.kind not in "biu":
         raise TypeError(f"labels must be integers, not {labels.dtype}: use labels.astype(int)")

@@ -29,6 +29,7 @@ def imslic(
     centroid: str = options.CENTROID.default,
     search: str = options.SEARCH.default,
     refine: bool = options.REFINE.default,
+    start_label: int = options.START_LABEL.default,
     scaling: Scaling | None = None,
     max_num_iter: int = options.MAX_NUM_ITER.default,
     rng: Rng = options.RNG.default,
@@ -73,6 +74,9 @@ def imslic(
         ``init="random", centroid="lmds", search="window"`` is the published algorithm.
     refine : bool
         Whether to finish with `refine_borders`.
+    start_label : {1, 0}
+        The first id, as in scikit-image's `slic`. With 0, every id is one less, and pixels that
+        are masked out or not finite get -1.
     scaling : Scaling, optional
         From `fit_scaling`, for a tile or frame of a larger whole. It takes the place of
         `convert2lab`, `channel_weights` and `depth_weight`.
@@ -110,6 +114,7 @@ def imslic(
         convert2lab=convert2lab, channel_weights=channel_weights, depth=depth,
         depth_weight=depth_weight, mask=mask, spacing=spacing, seeds=seeds, scaling=scaling,
         max_num_iter=max_num_iter, rng=rng, workers=workers, progress=progress,
+        start_label=start_label,
     ).without_specks()  # fmt: skip
     if not call.count:
         return call.finish(None)

@@ -32,6 +32,7 @@ def ssgd(
     sigma_color: float = options.SIGMA_COLOR.default,
     sigma_spatial: float = options.SIGMA_SPATIAL.default,
     refine: bool = options.REFINE.default,
+    start_label: int = options.START_LABEL.default,
     scaling: Scaling | None = None,
     max_num_iter: int = options.MAX_NUM_ITER.default,
     rng: Rng = options.RNG.default,
@@ -81,6 +82,7 @@ def ssgd(
         convert2lab=convert2lab, channel_weights=channel_weights, depth=depth,
         depth_weight=depth_weight, mask=mask, spacing=spacing, seeds=seeds, scaling=scaling,
         max_num_iter=max_num_iter, rng=rng, workers=workers, progress=progress,
+        start_label=start_label,
     ).without_specks()  # fmt: skip
     if not call.count:
         return call.finish(None)
