@@ -12,6 +12,7 @@ from napari.components import ViewerModel
 from plates import column, command, nuclei, spot_model, visible, write_field
 from qtpy.QtCore import QPoint, Qt
 
+from napari_superpixels.assay import Assay
 from napari_superpixels.project import annotated_image as images
 from napari_superpixels.widgets.layers import layout
 from napari_superpixels.widgets.layers.reader import open_image, open_labels
@@ -375,3 +376,47 @@ def test_a_doubtful_image_is_said_to_be(user, viewer):
     viewer.add_image(255 - dots())
     user.wait()
     assert "Doubt this result" in user.dock.warning.value
+
+
+def test_a_channel_that_is_opened_after_the_scribbles_joins_their_image(user, viewer, tmp_path):
+    write_field(tmp_path / "plate/A01_s1", moved=2)
+    write_field(tmp_path / "plate/B01_s1", count=3)
+    open_image(viewer, tmp_path / "plate/A01_s1_w1.tif")
+    user.wait()
+    drawn = scribbles(nuclei())
+    viewer.layers["scribbles"].data_setitem(np.nonzero(drawn), drawn[drawn > 0])
+    assert user.wait() == 5
+    objects, dock = viewer.layers["objects"].data.copy(), user.dock
+    for number in (2, 3):
+        open_image(viewer, tmp_path / f"plate/A01_s1_w{number}.tif")
+        assert user.wait() == 5
+        assert f"mean_{number}" in dock.table.rows.columns
+    assert (dock.images.count(), dock.job.message) == (1, "")
+    np.testing.assert_equal(viewer.layers["scribbles"].data, drawn)
+    np.testing.assert_equal(viewer.layers["objects"].data, objects)
+
+    dock.measure.keep.insert("centre_y < 40 and area > 9")
+    dock.measure.keep.editingFinished.emit()
+    assert dock.totals.value.startswith("object: 2, 3 more not kept.")
+    dock.file_actions.apply_to(tmp_path / "plate", tmp_path / "results")
+    user.wait()
+    assert column(tmp_path / "results/summary.csv", "not_kept") == ["3", "1"]
+    row = [outcome.item.name for outcome in dock.review.outcomes].index("A01_s1")
+    dock.review.itemClicked.emit(dock.review.item(row))
+    assert (user.wait(), dock.images.count()) == (5, 1)
+
+    other = user.restart(tmp_path / "work.spproj")
+    listed = [
+        [x.review.item(i).text() for i in range(x.review.count())] for x in (dock, other.dock)
+    ]
+    assert listed[0] == listed[1] != []
+    assert other.dock.file_actions.apply_again.isEnabled()
+
+
+def test_renaming_a_channel_leaves_a_rule_on_a_class_of_its_name(user, viewer):
+    viewer.add_image(np.stack([dots(), dots(seed=1)]), channel_axis=0, name=["dna", "spots"])
+    user.wait()
+    project = user.dock.workspace.project
+    project.assay = Assay(positive="count_spots > 2 and mean_spots > 1")
+    viewer.layers["spots"].name = "foci"
+    assert project.assay.positive == "count_spots > 2 and mean_foci > 1"

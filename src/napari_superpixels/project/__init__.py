@@ -4,7 +4,7 @@ from .annotated_image import AnnotatedImage, working_pixel_size
 from .answers import Answer
 from .classes import Class
 from .planning import plan_add, plan_cut, plan_delete, plan_merge
-from .project import Project
+from .project import LastBatch, Project
 from .storing import SUFFIX, load_project, save_project
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "AnnotatedImage",
     "Answer",
     "Class",
+    "LastBatch",
     "Project",
     "load_project",
     "plan_add",

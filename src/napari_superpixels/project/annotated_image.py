@@ -40,9 +40,8 @@ class AnnotatedImage:
     scribbles : dict of Strokes
         By frame, for the frames that have any.
     missing : StoredPicture or None
-        The record of an image whose file is gone, or has other pixels now.
-        Its picture is blank, and its
-        scribbles teach nothing.
+        The record of an image whose file is gone, or has other pixels now. Its picture is blank,
+        and its scribbles teach nothing.
     """
 
     def __init__(self, picture: Picture) -> None:
@@ -83,19 +82,18 @@ class AnnotatedImage:
     def values(self) -> set[int]:
         """The classes that are scribbled."""
         counts = (np.bincount(strokes.marks) for strokes in self.scribbles.values())
-        return {value for each in counts for value in np.flatnonzero(each).tolist()}
+        return {value for of_frame in counts for value in np.flatnonzero(of_frame).tolist()}
 
     def outlined_values(self) -> set[int]:
         """The classes of the objects that its corrections teach."""
-        own = (x.outlines.classes for x in self.corrections if x.outlines and x.action != DELETE)
-        return {value for each in own for value in each.tolist()}
+        taught = (x.outlines for x in self.corrections if x.outlines and x.action != DELETE)
+        return {value for outlines in taught for value in outlines.classes.tolist()}
 
     def found_again(self, picture: Picture) -> None:
         """Take the pixels of a missing image from where its file is now."""
         maps = picture.maps() | self.picture.maps()
-        own = {"pixels": picture.pixels, "inputs": picture.inputs, "raw": picture.raw, **maps}
-        own["reading"] = picture.reading
-        self.picture, self.missing = replace(self.picture, **own), None
+        of_file = {name: getattr(picture, name) for name in ("pixels", "inputs", "raw", "reading")}
+        self.picture, self.missing = replace(self.picture, **of_file, **maps), None
 
     def reread(self, picture: Picture) -> None:
         """Take another picture of the same pixels, in which frames may be slices or the reverse."""
@@ -116,9 +114,8 @@ class AnnotatedImage:
 
 def working_pixel_size(picture: Picture, has_levels: bool) -> float | None:
     """The pixel size at which to teach on an image, if its own is too fine for that."""
-    excess = math.prod(picture.frame_shape) / (
-        _MOST_PIXELS_OF_A_LEVEL if has_levels else _MOST_PIXELS
-    )
+    most_pixels = _MOST_PIXELS_OF_A_LEVEL if has_levels else _MOST_PIXELS
+    excess = math.prod(picture.frame_shape) / most_pixels
     if excess <= 1:
         return None
     return (picture.spacing or (1.0,))[-1] * 2 ** math.ceil(math.log2(excess) / 2)

@@ -15,9 +15,9 @@ from ..core.typing import Array
 from ..pipeline import Picture
 from ..pipeline.measure import Table
 from ..pipeline.picture import FrameIndex
-from ..pipeline.picture.reading import GREY
 from ..pipeline.run import Resources
 from ..tiled.runs import Runs, pack
+from .images import in_channels
 
 _TABLES = "tables"
 
@@ -63,11 +63,9 @@ class FrameWork:
 
     def prepared(self, channels: Sequence[str] | None) -> Prepared:
         """The frame to teach on and to classify, in these channels or all."""
-        names, frame = tuple(channels or self.frame.channel_names), self.frame
+        names = tuple(channels or self.frame.channel_names)
         if self.image is None or self.image.picture.channel_names != names:
-            if frame.channel_names == GREY and len(names) == 1:
-                frame = replace(frame, channel_names=names)  # that channel's file, opened alone
-            self.image = Prepared(frame.select(names))
+            self.image = Prepared(in_channels(self.frame, names))
         return self.image
 
     def answer(

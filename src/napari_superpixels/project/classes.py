@@ -19,9 +19,8 @@ FIRST_CLASSES: Classes = {1: Class("object", COLOURS[0]), 2: Class("background",
 
 def looks(classes: Classes) -> tuple[dict[int, str], dict[int, str]]:
     """The names and the colours, by value."""
-    return {x: own.name for x, own in classes.items()}, {
-        x: own.colour for x, own in classes.items()
-    }
+    names = {value: look.name for value, look in classes.items()}
+    return names, {value: look.colour for value, look in classes.items()}
 
 
 def is_background(name: str) -> bool:
@@ -29,7 +28,8 @@ def is_background(name: str) -> bool:
 
 
 def named(classes: Classes, name: str) -> int | None:
-    return next((x for x, own in classes.items() if own.name.casefold() == name.casefold()), None)
+    values = (value for value, look in classes.items() if look.name.casefold() == name.casefold())
+    return next(values, None)
 
 
 def with_class(
@@ -41,7 +41,7 @@ def with_class(
         raise ValueError(f"There can be at most {MOST_CLASSES} classes.")
     while name is None or named(classes, name) is not None:
         name, number = f"class {number}", number + 1
-    used = [own.colour for own in classes.values()]
+    used = [look.colour for look in classes.values()]
     new = Class(name, colour or min(COLOURS, key=used.count))
     return dict(sorted({**classes, value: new}.items())), value
 
@@ -55,7 +55,7 @@ def matched(
     """
     if len(marks) == 1 and not (marks[0].name or marks[0].colour or marks[0].number in classes):
         return classes, [chosen]
-    used = {x: own for x, own in classes.items() if x in taught or own != FIRST_CLASSES.get(x)}
+    used = {x: look for x, look in classes.items() if x in taught or look != FIRST_CLASSES.get(x)}
     names, colours = looks(used)
     legend = Legend(marks, names, colours, {})
     classes = used

@@ -17,6 +17,7 @@ from ..pipeline import Picture, Reading, open_picture
 from ..pipeline.picture import Provenance
 from ..pipeline.picture.defaults import ReadingDefaults
 from ..pipeline.picture.fingerprint import fingerprints
+from ..pipeline.picture.reading import GREY
 
 _FACTS = ("axes", "channel_names", "colour", "spacing", "unit", "origin", "zoom", "time_step")
 _MAPS = ("depth", "mask")
@@ -107,6 +108,13 @@ def is_found_again(missing: StoredPicture, picture: Picture) -> bool:
     if missing.record["fingerprint"] is None:
         return [x.name for x in missing.paths] == [x.name for x in source_paths(picture)]
     return bool(missing.record["fingerprint"] == fingerprint(picture))
+
+
+def in_channels(picture: Picture, names: Sequence[str] | None) -> Picture:
+    """The picture in these channels, or all. A grey one is a channel's file that is open alone."""
+    if names and len(names) == 1 and picture.channel_names == GREY:
+        return replace(picture, channel_names=tuple(names))
+    return picture.select(names or picture.channel_names)
 
 
 def with_new_names(picture: Picture, names: Mapping[str, str]) -> Picture:

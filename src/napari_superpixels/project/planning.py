@@ -33,7 +33,7 @@ _REACH = 2.0  # of an object that is added by a click, in usual radii
 
 def plan_delete(objects: Objects, frame: FrameIndex, point: Point) -> Correction:
     """The correction that deletes the object at a pixel."""
-    inside = _heart(*_object_at(objects.labels, point))
+    inside = _deepest_pixel(*_object_at(objects.labels, point))
     return Correction(
         DELETE, frame, (inside,), outlines=Outlines.of(objects, [objects.labels[point]])
     )
@@ -41,10 +41,10 @@ def plan_delete(objects: Objects, frame: FrameIndex, point: Point) -> Correction
 
 def plan_merge(objects: Objects, frame: FrameIndex, one: Point, other: Point) -> Correction:
     """The correction that joins two objects. They get the class of the first."""
-    hearts = tuple(_heart(*_object_at(objects.labels, point)) for point in (one, other))
-    if hearts[0] == hearts[1]:
+    anchors = tuple(_deepest_pixel(*_object_at(objects.labels, point)) for point in (one, other))
+    if anchors[0] == anchors[1]:
         raise ValueError("That is the same object. Click another one to merge it with.")
-    return _with_outlines(objects, Correction(MERGE, frame, hearts))
+    return _with_outlines(objects, Correction(MERGE, frame, anchors))
 
 
 def plan_cut(
@@ -60,12 +60,12 @@ def plan_cut(
     # The cut may cross the object elsewhere too: it counts only where it is nearest.
     along = pieces[inside]
     nearness = np.linalg.norm(offsets - normal * distance, axis=1)
-    hearts = []
+    anchors = []
     for side in (along > 0, along < 0):
         if not side.any():
             raise ValueError("That object is too small to split.")
-        hearts.append(_heart(box, pieces == along[side][nearness[side].argmin()]))
-    return _with_outlines(objects, Correction(SPLIT, frame, tuple(hearts), cut))
+        anchors.append(_deepest_pixel(box, pieces == along[side][nearness[side].argmin()]))
+    return _with_outlines(objects, Correction(SPLIT, frame, tuple(anchors), cut))
 
 
 def plan_add(
@@ -92,9 +92,9 @@ def plan_add(
     return Correction(ADD, frame, outlines=Outlines.of(added))
 
 
-def heart(labels: Array, label: int) -> Point:
+def inner_pixel(labels: Array, label: int) -> Point:
     """A pixel deep inside an object."""
-    return _heart(*boxed(labels == label))
+    return _deepest_pixel(*boxed(labels == label))
 
 
 def _with_outlines(objects: Objects, correction: Correction) -> Correction:
@@ -171,7 +171,7 @@ def _object_at(labels: Array, point: Point) -> tuple[tuple[slice, ...], Array]:
     return boxed(labels == labels[point])
 
 
-def _heart(box: tuple[slice, ...], inside: Array) -> Point:
+def _deepest_pixel(box: tuple[slice, ...], inside: Array) -> Point:
     """The pixel farthest from the outline, which stays inside when the outline moves."""
     depths = scipy.ndimage.distance_transform_cdt(np.pad(inside, 1), "taxicab")
     at = np.unravel_index(scipy.ndimage.uniform_filter(depths * 1.0, 3).argmax(), depths.shape)

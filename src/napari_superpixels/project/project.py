@@ -106,6 +106,13 @@ class Project:
         self.channels = self.channels and tuple(names.get(name, name) for name in self.channels)
         self.assay = self.assay.with_channel_names(names)
 
+    def add_channels(self, image: AnnotatedImage, picture: Picture, before: Sequence[int]) -> None:
+        """Take an image's picture with more channels. Those at the places `before` teach on."""
+        picture = self.with_known_names(picture)
+        if self.channels is None and not picture.colour:
+            self.channels = tuple(picture.channel_names[place] for place in before)
+        image.reread(picture)
+
     def with_known_names(self, picture: Picture) -> Picture:
         """A new picture, with the names that were given to such channels of the others."""
         readings = [self.reading_defaults().reading, *(x.picture.reading for x in self.images)]

@@ -70,9 +70,7 @@ class Recovery:
                     write_work(project, self._path, shown)
                 while self._replaced:
                     self._replaced.pop().unlink(missing_ok=True)
-            except (
-                Exception
-            ) as error:  # the work itself is unharmed, and the user may still save it
+            except Exception as error:  # the work is unharmed, and the user may still save it
                 logger.warning("Cannot keep a copy of the unsaved scribbles: %s", error)
 
 

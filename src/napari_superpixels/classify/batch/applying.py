@@ -117,7 +117,9 @@ def measure_batch(
 
 
 def earlier_outcomes(folder: Path, output: Path, like: ReadingDefaults) -> list[ImageOutcome]:
-    """What a batch of this folder left in `output`. Nothing is computed."""
+    """What a batch of this folder left in `output`, if both are there. Nothing is computed."""
+    if not (folder.is_dir() and output.is_dir()):
+        return []
     tables = FolderTables(output)
     items = with_outputs(find_items([folder], like=like), output, _output_kinds(SUFFIXES[0]))
     tables.open([], overwrite=False)

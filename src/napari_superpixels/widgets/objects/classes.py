@@ -13,10 +13,10 @@ from qtpy.QtWidgets import QColorDialog, QFileDialog, QMenu
 
 from ...classify.classes import are_numbered_objects
 from ...pipeline.picture.marks import Scribbles, read_objects, read_scribbles
+from ..common import agrees
 from ..common.class_list import ClassList
 from ..layers.metadata import role
 from .buttons import button, column, row
-from .file_actions import agrees
 from .marks import scribbles_in, take_outlines, take_scribbles
 from .work_layers import CELLS, COUNTED, OBJECTS, SCRIBBLES
 from .workspace import Workspace

@@ -1,5 +1,7 @@
 """The dock's controls, and keeping them and the objects up to date."""
 
+import math
+from collections import Counter
 from functools import partial
 from typing import Any
 
@@ -13,13 +15,15 @@ from qtpy.QtWidgets import (
     QTabWidget,
 )
 
-from ...assay.measuring import POSITIVE, doubt_of_rule, percent
+from ...assay.measuring import POSITIVE, doubt_of_rule, kept_rows, percent
 from ...pipeline.batch.inputs import Item
 from ...pipeline.batch.workers import ImageOutcome
 from ...pipeline.measure import unit_name
 from ...pipeline.picture import FrameIndex
 from ..common import BackgroundTask, Note, on_close, scrolling
+from ..layers.choice import ImageChoice
 from ..layers.chooser import AxesForm
+from ..layers.families import open_images
 from ..layers.layer_image import LayerImage
 from ..layers.metadata import unwrapped
 from .buttons import Chooser, button, column, row
@@ -43,6 +47,7 @@ class ObjectsWidget(Container[Widget]):
         viewer = self._viewer = unwrapped(napari_viewer)
         super().__init__(labels=False)
         self.workspace = Workspace.of(viewer)
+        self._choice, self._is_new_choice = ImageChoice(viewer), False
         self.job = BackgroundTask(viewer)
         self.tools = Tools(self.workspace)
         self.updater = Updater(self.workspace, self.job)
@@ -75,11 +80,10 @@ class ObjectsWidget(Container[Widget]):
         self._following.setSingleShot(True)
         self._following.timeout.connect(self.job.guard(self._follow_layers))
         self._links: list[tuple[Any, Any]] = [
-            *(
-                (getattr(viewer.layers.events, x), self._follow_soon)
-                for x in ("inserted", "removed")
-            ),
-            (viewer.layers.selection.events.active, self._follow_soon),
+            (viewer.layers.events.inserted, self._follow_soon),
+            (viewer.layers.events.removed, self._follow_soon),
+            (viewer.layers.selection.events.active, self._on_active),
+            (self._choice.switched, self._on_switched),
             (self.workspace.changed, self._on_image),
             (self.updater.updated, self._show_state),
             (self.classes.edited, self.updater.update),
@@ -91,6 +95,7 @@ class ObjectsWidget(Container[Widget]):
             (self.measure.changed, self.updater.update),
             (self.measure.called, self._on_rule),
             (self.file_actions.applied, self._on_applied),
+            (self.file_actions.restored, self.review.show_outcomes),
             (self.review.chosen, self._visit),
             (self.tools.refused, self.job.fail),
             (self.file_actions.job.running_changed, self._show_state),
@@ -105,6 +110,7 @@ class ObjectsWidget(Container[Widget]):
         self._rows: object = None
         self._on_image()
         self.job.guard(self._follow_layers)()
+        self.file_actions.restore_review()
 
     def _lay_out(self) -> None:
         tools, actions, outer = self.buttons, self.file_actions, self.native.layout()
@@ -161,6 +167,17 @@ class ObjectsWidget(Container[Widget]):
         made.setCheckable(True)
         return made
 
+    def _on_active(self) -> None:
+        """A click on an image's layer chooses that image."""
+        active = self._viewer.layers.selection.active
+        for image in open_images(self._viewer):
+            if active in image.inputs():
+                self._choice.choose(image)
+        self._follow_soon()
+
+    def _on_switched(self) -> None:
+        self._is_new_choice = True
+
     def _follow_soon(self) -> None:
         self._following.start(0)
 
@@ -169,8 +186,9 @@ class ObjectsWidget(Container[Widget]):
         if behind and self.native.window().isVisible():  # another dock's user keeps their layers
             self._following.start(_WAIT_MS)
             return
+        is_new, self._is_new_choice = self._is_new_choice, False
         try:
-            self.workspace.follow_layers()
+            self.workspace.follow_layers(self._choice.image, is_new)
         finally:
             self.updater.watch()
             self._show_state()
@@ -212,6 +230,8 @@ class ObjectsWidget(Container[Widget]):
         overlay, before = self.workspace.overlay, self._overlay
         self._overlay = overlay
         if overlay is not None and overlay is not before:
+            self._choice.choose(overlay.view.choice)
+            self._is_new_choice = False
             if self.show_unsure.isChecked():
                 overlay.layer(UNSURE)
             self._scribble()
@@ -231,8 +251,8 @@ class ObjectsWidget(Container[Widget]):
 
     def _show_tool(self) -> None:
         tool = self.tools.tool
-        for name, each in self.buttons.items():
-            each.setChecked(name == tool)
+        for name, tool_button in self.buttons.items():
+            tool_button.setChecked(name == tool)
         is_correcting = tool not in (None, SCRIBBLE, ERASE, PICK)
         self.advice.value = HINTS[tool or ""] if is_correcting else self.updater.advice()
 
@@ -240,13 +260,11 @@ class ObjectsWidget(Container[Widget]):
         overlay, annotated = self.workspace.overlay, self.workspace.annotated
         project = self.workspace.project
         self.images.offer(self.workspace.entries(), annotated)
-        names = (
-            annotated.picture.channel_names if annotated and not annotated.picture.colour else ()
-        )
-        choices: dict[Any, str] = {
-            None: "All channels",
-            **{(name,): name for name in (*names, *(project.channels or ()))},
-        }
+        choices: dict[Any, str] = {None: "All channels"}
+        if annotated and not annotated.picture.colour:
+            choices |= {(name,): name for name in annotated.picture.channel_names}
+        if project.channels:
+            choices[project.channels] = " + ".join(project.channels)
         self.channel.offer(choices, project.channels)
         self._channel_row.setHidden(len(choices) < 3 or project.base is not None)
         axes = annotated.picture.axes if annotated and annotated.picture.shape[0] > 1 else ""
@@ -254,7 +272,7 @@ class ObjectsWidget(Container[Widget]):
         self.is_time.setChecked(axes == "TYX")
         self.undo.setEnabled(bool(annotated and annotated.corrections))
         answer = overlay and overlay.answers.get(overlay.locate()[0])
-        if (rows := (answer and id(answer.table), project.assay.positive)) != self._rows:
+        if (rows := (answer and id(answer.table), project.assay)) != self._rows:
             self._rows, self._answer = rows, answer  # which keeps that id its own
             self.table.show_rows(overlay.table() if overlay else {})
         unread = self.workspace.unread
@@ -265,7 +283,7 @@ class ObjectsWidget(Container[Widget]):
         self.totals.value = self._counted() if answer else ""
         notice = project.base.notice if project.base else ""
         reasons = (answer.warning, doubt_of_rule(answer.table, project.assay)) if answer else ()
-        doubt = f"Doubt this result: {'; '.join(filter(None, reasons))}." * any(reasons)
+        doubt = f"Doubt this result: {'; '.join(filter(None, reasons))}." if any(reasons) else ""
         self.warning.value = f"{doubt} {notice}".strip()
         self.warning.native.setHidden(not self.warning.value)
         self.classes.show_state()
@@ -275,13 +293,19 @@ class ObjectsWidget(Container[Widget]):
     def _counted(self) -> str:
         overlay = self.workspace.current()
         picture, classes = overlay.annotated.picture, overlay.project.classes
-        found = overlay.answers[overlay.locate()[0]].classes.tolist()
-        counts = [f"{own.name}: {found.count(x)}" for x, own in classes.items() if x in found]
-        text = (", ".join(counts) or "No objects") + " in this frame" * (picture.frame_count > 1)
-        if POSITIVE in (table := overlay.table()) and found:
-            text += f", {percent(table[POSITIVE]):.1f}% positive".replace(
-                "nan%", "none known to be"
+        kept = kept_rows(table := overlay.table())
+        found = Counter(kept["class"].tolist())
+        counts = [f"{name}: {found[name]}" for name, _ in classes.values() if found[name]]
+        text = ", ".join(counts) or "No objects"
+        if picture.frame_count > 1:
+            text += " in this frame"
+        if POSITIVE in kept and found:
+            share = percent(kept[POSITIVE])
+            text += (
+                ", none known to be positive" if math.isnan(share) else f", {share:.1f}% positive"
             )
+        if not_kept := len(table["class"]) - found.total():
+            text += f", {not_kept} more not kept"
         unit = unit_name(picture)
         text += "." if unit == "unknown" else f". Lengths are in {unit}s."
         if picture.zoom:

@@ -2,24 +2,28 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from psygnal import Signal
-from qtpy.QtCore import Qt, QUrl
+from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QFileDialog, QInputDialog, QLabel, QMessageBox, QPushButton, QWidget
+from qtpy.QtWidgets import QFileDialog, QInputDialog, QLabel, QPushButton, QWidget
 
 from ... import classify
 from ...classify.batch import Report, classify_batch
+from ...classify.batch.applying import earlier_outcomes
 from ...classify.batch.folder import REPORT
+from ...classify.batch.methods import images_text
 from ...core.progress import Progress, stage
 from ...files import write_csv
 from ...pipeline.batch.inputs import find_items, loose_channel_pattern
+from ...pipeline.batch.workers import ImageOutcome
 from ...pipeline.picture.fields import Pattern
-from ...project import SUFFIX, AnnotatedImage, Project, load_project, save_project
+from ...project import SUFFIX, AnnotatedImage, LastBatch, Project, load_project, save_project
 from ...project.images import source_paths
-from ..common import BackgroundTask, ask_path
+from ..common import BackgroundTask, agrees, ask_path
 from .buttons import button, row
 from .workspace import Workspace, missing_message
 
@@ -31,12 +35,13 @@ class FileActions:
 
     applied = Signal(object)
     """The outcomes of a batch."""
+    restored = Signal(object)
+    """Those of the project's last batch, if any, as its folder of results has them."""
 
     def __init__(self, workspace: Workspace, parent: QWidget) -> None:
         self._workspace, self._parent = workspace, parent
         self.job = BackgroundTask(workspace.viewer)
         self._was_saved = False
-        self._batch: tuple[Path, Path, Path | None] | None = None
 
         def make(text: str, action: Callable[[], object], tooltip: str) -> QPushButton:
             return button(text, self.job.guard(action), tooltip)
@@ -63,33 +68,39 @@ class FileActions:
             self.job.say("")  # or it would still read "Saved"
         self._was_saved = project.is_saved
         self.save.setText("Save…" if project.is_saved else "Save… •")
-        for each in (self.new, self.open, self.save):
-            each.setEnabled(idle)
-        for each in (self.save_model, self.apply):
-            each.setEnabled(idle and taught)
-        for each in (self.apply_again, self.report):
-            each.setEnabled(idle and taught and self._batch is not None)
+        for control in (self.new, self.open, self.save):
+            control.setEnabled(idle)
+        for control in (self.save_model, self.apply):
+            control.setEnabled(idle and taught)
+        for control in (self.apply_again, self.report):
+            control.setEnabled(idle and taught and project.batch is not None)
         self.offer.setHidden(not self._left_behind)
         self._workspace.recovery.follow(project, self._workspace.annotated)
         self.save_table.setEnabled(idle and taught and self._workspace.annotated is not None)
 
     def open_project(self, path: Path, is_copy: bool = False) -> None:
-        def take(loaded: tuple[Project, AnnotatedImage | None]) -> None:
-            if is_copy:
-                loaded[0].note_unsaved()
-                self._workspace.recovery.take_over(self._left_behind.pop(0))
-            self._workspace.replace_project(*loaded)
-            missing = [annotated for annotated in loaded[0].images if annotated.missing]
-            text = (
-                missing_message(missing)
-                if missing
-                else "Restored."
-                if is_copy
-                else f"Opened {path.name}."
-            )
-            self.job.say(text, error=bool(missing))
+        def load(_: Progress) -> tuple[Project, AnnotatedImage | None, list[ImageOutcome]]:
+            project, shown = load_project(path)
+            return project, shown, _last_outcomes(project)
 
-        self.job.start(lambda _: load_project(path), take, message="Opening…")
+        def take(loaded: tuple[Project, AnnotatedImage | None, list[ImageOutcome]]) -> None:
+            project, shown, outcomes = loaded
+            if is_copy:
+                project.note_unsaved()
+                self._workspace.recovery.take_over(self._left_behind.pop(0))
+            self._workspace.replace_project(project, shown)
+            self.restored.emit(outcomes)
+            if missing := [annotated for annotated in project.images if annotated.missing]:
+                self.job.say(missing_message(missing), error=True)
+            else:
+                self.job.say("Restored." if is_copy else f"Opened {path.name}.")
+
+        self.job.start(load, take, message="Opening…")
+
+    def restore_review(self) -> None:
+        """Find the last batch again, for a dock that was closed since."""
+        if (project := self._workspace.project).batch is not None:
+            self.job.start(lambda _: _last_outcomes(project), self.restored.emit, message="")
 
     def write_project(self, path: Path) -> None:
         project, annotated = self._project(), self._workspace.annotated
@@ -119,23 +130,25 @@ class FileActions:
         def tell(report: Report) -> None:
             done = [outcome.result for outcome in report.outcomes if outcome.result]
             failed, doubtful = len(report.outcomes) - len(done), sum(bool(x.warning) for x in done)
-            notes = [f"The results of {len(done)} image{'s' * (len(done) != 1)} are in {output}."]
-            notes += [
-                f"{n} {word}." for n, word in ((failed, "failed"), (doubtful, "doubtful")) if n
-            ]
+            notes = [f"The results of {images_text(len(done))} are in {output}."]
+            if failed:
+                notes.append(f"{failed} failed.")
+            if doubtful:
+                notes.append(f"{doubtful} doubtful.")
             self.job.say(" ".join([*notes, report.warning or ""]).strip(), error=bool(failed))
-            self._batch = folder, output, depth
+            if project.batch != (folder, output, depth):
+                project.batch = LastBatch(folder, output, depth)
             self.applied.emit(report.outcomes)
 
         self.job.start(work, tell, message=f"Finding objects in {folder.name}…")
 
     def _apply_again(self) -> None:
-        if self._batch is not None:
-            self.apply_to(*self._batch)
+        if (batch := self._workspace.project.batch) is not None:
+            self.apply_to(*batch)
 
     def _open_report(self) -> None:
-        if self._batch is not None:
-            QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._batch[1].absolute() / REPORT)))
+        if (batch := self._workspace.project.batch) is not None:
+            QDesktopServices.openUrl(QUrl.fromLocalFile(str(batch.output.absolute() / REPORT)))
 
     def _restore(self) -> None:
         if self._may_drop_work():
@@ -185,6 +198,7 @@ class FileActions:
     def _ask_new(self) -> None:
         if self._may_drop_work():
             self._workspace.replace_project(Project())
+            self.restored.emit([])
             self.job.say("")
 
     def _ask_open(self) -> None:
@@ -229,10 +243,8 @@ class FileActions:
         self.apply_to(folder, output, depth)
 
 
-def agrees(parent: QWidget, question: str) -> bool:
-    buttons = QMessageBox.StandardButton
-    box = QMessageBox(QMessageBox.Icon.Question, "Find objects", question, parent=parent)
-    box.setTextFormat(Qt.TextFormat.PlainText)
-    box.setStandardButtons(buttons.Yes | buttons.No)
-    box.setDefaultButton(buttons.No)
-    return box.exec() == buttons.Yes
+def _last_outcomes(project: Project) -> list[ImageOutcome]:
+    if (batch := project.batch) is not None:
+        with suppress(ValueError, OSError):  # the project opens all the same
+            return earlier_outcomes(batch.folder, batch.output, project.reading_defaults())
+    return []

@@ -10,8 +10,9 @@ from qtpy.QtGui import QColor, QPainter
 from qtpy.QtWidgets import QWidget
 
 from ...assay.rule import CALL_COLOURS, Comparison, call_names
+from ...classify.batch.report import histogram
 
-_BARS, _HEIGHT, _FOOT = 40, 92, 16
+_HEIGHT, _FOOT = 92, 16
 
 
 class Histogram(QWidget):
@@ -34,15 +35,8 @@ class Histogram(QWidget):
             self._values = values
             known = np.zeros(0) if values is None else values[np.isfinite(values)].astype(float)
             self._counts = np.zeros(0)
-            if len(known):
-                first, third = np.quantile(known, [0.25, 0.75])
-                reach = 5 * (third - first) or math.inf  # a few wild ratios must not set the scale
-                low, high = max(known.min(), first - reach), min(known.max(), third + reach)
-                if rule is not None:
-                    low, high = min(low, rule.value), max(high, rule.value)
-                room = 0.03 * (high - low) or 0.5
-                span = (low - room, high + room)
-                self._counts, self._edges = np.histogram(known.clip(low, high), _BARS, span)
+            if len(known) and rule is not None:
+                self._counts, self._edges = histogram(known, rule.value)
         self._rule = rule
         self.update()
 
@@ -50,7 +44,7 @@ class Histogram(QWidget):
         pen, rule, (low, high) = QPainter(self), self._rule, self._edges[[0, -1]]
         if not len(self._counts) or rule is None:
             return
-        width, height = self.width() / _BARS, self.height() - _FOOT
+        width, height = self.width() / len(self._counts), self.height() - _FOOT
         calls = call_names(rule.calls((self._edges[:-1] + self._edges[1:]) / 2))
         for i, (count, call) in enumerate(zip(self._counts, calls, strict=True)):
             tall = height * math.sqrt(count / self._counts.max())  # so that a few cells show

@@ -35,7 +35,9 @@ def take_scribbles(overlay: WorkLayers, scribbles: Scribbles, chosen: int) -> No
     """Add to the current image's scribbles, as one step that napari can undo."""
     picture = overlay.annotated.picture
     values = {x: np.unique(np.asarray(scribbles.marks[x])).tolist() for x in picture.frames()}
-    present = sorted({int(value) for each in values.values() for value in each if value > 0})
+    present = sorted(
+        {int(value) for of_frame in values.values() for value in of_frame if value > 0}
+    )
     if not present:
         raise ValueError(f"There are no labels on {picture.name} in that.")
     overlay.read()
@@ -54,9 +56,8 @@ def take_outlines(overlay: WorkLayers, outlines: Any, chosen: int, are_all: bool
     value = next(x for x in (chosen, *classes) if not is_background(classes[x].name))
     corrections = []
     for frame in annotated.picture.frames():
-        ids, labels = np.unique(
-            np.append(0, plane := as_objects(np.asarray(outlines[frame]))), return_inverse=True
-        )
+        plane = as_objects(np.asarray(outlines[frame]))
+        ids, labels = np.unique(np.append(0, plane), return_inverse=True)
         if len(ids) > 1:
             objects = Objects(labels[1:].reshape(plane.shape), np.full(len(ids) - 1, value))
             corrections.append(

@@ -1,4 +1,4 @@
-"""The part of the dock that says what to measure: cells, what to count, stains and the rule."""
+"""The part of the dock that says what to measure: cells, what to count, stains and the rules."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from psygnal import Signal
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QDoubleSpinBox,
     QFileDialog,
@@ -19,7 +20,9 @@ from qtpy.QtWidgets import (
 )
 
 from ... import classify
-from ...assay.rule import Comparison
+from ...assay import Assay
+from ...assay.measuring import kept_rows, with_calls
+from ...assay.rule import Comparison, Rule
 from ...pipeline.measure import Table
 from ...pipeline.picture.fields import Pattern
 from ...project import SUFFIX
@@ -31,6 +34,7 @@ from .workspace import Workspace
 
 _RING, _ANOTHER_MODEL = 0, 1  # unlike any name of a class
 _RING_PIXELS = 4
+_OF_CELLS = ("ratio_", "cytoplasm_", "cell_")
 _STAINS = {None: "None", "hdab": "H-DAB", "he": "H&E"}
 
 
@@ -40,11 +44,12 @@ class MeasurePanel:
     changed = Signal()
     """The objects are to be measured again."""
     called = Signal()
-    """Only the rule has changed."""
+    """Only a rule has changed."""
 
     def __init__(self, workspace: Workspace, guard: Callable[[Callable[[], object]], Any]) -> None:
         self._workspace = workspace
         self._table: Table = {}
+        self._shown: tuple[Table, str | None, Table] = ({}, None, {})
         self.cells = Chooser(guard(self._on_cells), "A cytoplasm round each object")
         self.width = QDoubleSpinBox()
         self.width.setRange(0.01, 1e6)
@@ -58,6 +63,11 @@ class MeasurePanel:
         self.comparison.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.threshold = QLineEdit()
         self.threshold.setFixedWidth(64)
+        self.rest_of_rule = QLabel()
+        self.rest_of_rule.setTextFormat(Qt.TextFormat.PlainText)
+        self.keep = QLineEdit()
+        self.keep.setPlaceholderText("area > 20 and touches_frame < 1")
+        self.keep.setToolTip("Only these objects are counted. The others turn grey")
         self.pattern = QLineEdit()
         self.pattern.setPlaceholderText("{well}_s{site}_w{channel}")
         self.pattern.setToolTip(
@@ -71,13 +81,16 @@ class MeasurePanel:
         form.addRow("Cells", row(self.cells, self.width, stretch=self.cells))
         form.addRow("Count", self.count)
         form.addRow(self._stains_label, self.stains)
+        form.addRow("Keep", self.keep)
         form.addRow(
             "Positive", row(self.column, self.comparison, self.threshold, stretch=self.column)
         )
+        form.addRow(self.rest_of_rule)
         form.addRow(self.histogram)
         form.addRow("File names", self.pattern)
         self.width.valueChanged.connect(lambda: guard(self._on_cells)())
         self.threshold.editingFinished.connect(guard(self._on_rule))
+        self.keep.editingFinished.connect(guard(self._on_keep))
         self.pattern.editingFinished.connect(guard(self._on_pattern))
         self.histogram.dragged.connect(self.set_threshold)
 
@@ -116,11 +129,16 @@ class MeasurePanel:
         self.comparison.offer({">": ">", "<": "<", sign: sign}, sign)
         if not self.threshold.isModified():
             self.threshold.setText(f"{rule.value:.12g}" if rule else "")
+        rest = assay.rule.comparisons[1:] if assay.rule else ()
+        self.rest_of_rule.setText(" ".join(f"and {comparison}" for comparison in rest))
+        self.rest_of_rule.setVisible(bool(rest))
+        if not self.keep.isModified():
+            self.keep.setText(assay.keep or "")
         if not self.pattern.isModified():
             self.pattern.setText(project.reading_defaults().reading.pattern or "")
         for part in (self.comparison, self.threshold, self.histogram):
             part.setEnabled(rule is not None)
-        self.histogram.show_column(table.get(rule.column) if rule else None, rule)
+        self.histogram.show_column(self._kept().get(rule.column) if rule else None, rule)
 
     def set_threshold(self, value: float) -> None:
         if (rule := self._workspace.project.assay.rule) is not None:
@@ -128,18 +146,29 @@ class MeasurePanel:
 
     def count_with(self, path: Path) -> None:
         """Count the objects of the model in this file."""
-        self._set(count=(classify.load(path),), **self._without_rule_on("count_"))
+        self._set(lambda column: column.startswith("count_"), count=(classify.load(path),))
 
-    def _set(self, **changes: Any) -> None:
+    def _set(self, is_gone: Callable[[str], bool] | None = None, **changes: Any) -> None:
+        """Change the assay, and drop any rule on a column that `is_gone` after that."""
         project = self._workspace.project
-        if (assay := replace(project.assay, **changes)) != project.assay:
+        assay = replace(project.assay, **changes)
+        assay = assay.without_rules_on(is_gone) if is_gone else assay
+        if assay != project.assay:
             project.assay = assay
-        self.called.emit() if set(changes) == {"positive"} else self.changed.emit()
+        signal = self.called if set(changes) <= {"positive", "keep"} else self.changed
+        signal.emit()
 
-    def _without_rule_on(self, *starts: str) -> dict[str, None]:
-        """The change that drops a rule whose column is about to go."""
-        rule = self._comparison()
-        return {"positive": None} if rule and rule.column.startswith(starts) else {}
+    def _kept(self) -> Table:
+        """The rows that are kept. The arrays stay the same while the table and `keep` do."""
+        table, keep = self._table, Assay(keep=self._workspace.project.assay.keep)
+        if self._shown[0] is not table or self._shown[1] != keep.keep:
+            can_tell = keep.rule_columns <= set(table)
+            self._shown = (
+                table,
+                keep.keep,
+                kept_rows(with_calls(table, keep)) if can_tell else table,
+            )
+        return self._shown[2]
 
     def _comparison(self) -> Comparison | None:
         rule = self._workspace.project.assay.rule
@@ -148,9 +177,7 @@ class MeasurePanel:
     def _on_cells(self) -> None:
         choice, annotated = self.cells.value, self._workspace.annotated
         if choice is None:
-            self._set(
-                expand=None, body=None, **self._without_rule_on("ratio_", "cytoplasm_", "cell_")
-            )
+            self._set(lambda column: column.startswith(_OF_CELLS), expand=None, body=None)
         elif choice != _RING:
             self._set(expand=None, body=choice)
         elif self._workspace.project.assay.expand:
@@ -162,19 +189,19 @@ class MeasurePanel:
     def _on_count(self) -> None:
         if (choice := self.count.value) != _ANOTHER_MODEL:
             is_same = choice == self._workspace.project.assay.count
-            self._set(count=choice, **({} if is_same else self._without_rule_on("count_")))
+            self._set(lambda column: column.startswith("count_") and not is_same, count=choice)
             return
         kinds = f"Models and projects (*{classify.SUFFIX} *{SUFFIX});;All files (*)"
         path = QFileDialog.getOpenFileName(self.native, "The model to count with", "", kinds)[0]
-        self.count_with(Path(path)) if path else self.called.emit()
+        if path:
+            self.count_with(Path(path))
+        else:
+            self.called.emit()  # which shows the earlier choice again
 
     def _on_stains(self) -> None:
-        rule, stains = self._comparison(), self.stains.value
+        stains = self.stains.value
         gone = {"hdab": ("_eosin",), "he": ("_dab",), None: ("_dab", "_eosin", "_haematoxylin")}
-        self._set(
-            stains=stains,
-            **({"positive": None} if rule and rule.column.endswith(gone[stains]) else {}),
-        )
+        self._set(lambda column: column.endswith(gone[stains]), stains=stains)
 
     def _on_column(self) -> None:
         """A new rule starts midway through the values."""
@@ -183,7 +210,16 @@ class MeasurePanel:
             values = self._table[column].astype(float)
             known = values[np.isfinite(values)]
             rule = Comparison(column, ">", float(f"{np.median(known):.3g}") if len(known) else 0)
-        self._set(positive=column and str(rule))
+        whole = self._workspace.project.assay.rule
+        self._set(positive=column and str(whole.with_first(rule) if whole and rule else rule))
+
+    def _on_keep(self) -> None:
+        if self.keep.isModified():
+            text = self.keep.text().strip() or None
+            if text and self._table:
+                Rule.parse(text, "Keep").calls(self._table)  # it names a column that is not there
+            self.keep.setModified(False)
+            self._set(keep=text)
 
     def _on_pattern(self) -> None:
         if self.pattern.isModified():

@@ -12,6 +12,7 @@ from ...pipeline.measure import Table
 _FIRST = (
     "label",
     "class",
+    "kept",
     "positive",
     "ratio_",
     "count_",
@@ -27,9 +28,8 @@ _ROW_HEIGHT = 20
 
 def in_order_of_interest(table: Table) -> list[str]:
     """The names of its columns, with those that users most often want first."""
-    return list(
-        dict.fromkeys([*(x for start in _FIRST for x in table if x.startswith(start)), *table])
-    )
+    first = [name for start in _FIRST for name in table if name.startswith(start)]
+    return list(dict.fromkeys([*first, *table]))
 
 
 class Rows(QAbstractTableModel):

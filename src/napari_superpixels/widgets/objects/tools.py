@@ -10,6 +10,7 @@ from ...classify.corrections import ACCEPT, Correction, Objects, Outlines
 from ...pipeline.picture import FrameIndex
 from ...project import plan_add, plan_cut, plan_delete, plan_merge
 from ...project.classes import is_background
+from ...project.images import in_channels
 from .work_layers import OBJECTS, SCRIBBLES
 from .workspace import Workspace
 
@@ -71,16 +72,13 @@ class Tools:
         if self._click_tool == ADD:
             self.add([position])
             return
-        overlay, (frame, point) = (
-            self._workspace.current(),
-            self._workspace.current().locate(position),
-        )
+        overlay = self._workspace.current()
+        frame, point = overlay.locate(position)
         objects, first = self._objects(frame), self._first
         self._first = None
         if self._click_tool == SPLIT:
-            self._correct(
-                plan_cut(objects, frame, point, overlay.annotated.picture.frame(frame).spacing)
-            )
+            spacing = overlay.annotated.picture.frame(frame).spacing
+            self._correct(plan_cut(objects, frame, point, spacing))
         elif self._click_tool == MERGE and first and first[0] == frame:
             overlay.mark(None)
             self._correct(plan_merge(objects, frame, first[1], point))
@@ -96,7 +94,7 @@ class Tools:
         overlay, classes = self._workspace.current(), self._workspace.project.classes
         frames, path = zip(*map(overlay.locate, positions), strict=True)
         image = overlay.annotated.picture.frame(frames[0])
-        image = image.select(overlay.project.channels or image.channel_names)
+        image = in_channels(image, overlay.project.channels)
         objects = Objects(np.zeros(image.shape, np.int32), np.zeros(0, int))
         objects = self._objects(frames[0]) if frames[0] in overlay.answers else objects
         chosen = (overlay.layer(SCRIBBLES).selected_label, *classes)

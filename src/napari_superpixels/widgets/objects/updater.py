@@ -44,7 +44,7 @@ class Updater:
         if self._workspace.overlay is None:
             return "Open an image: drag its file onto napari."
         taught = project.taught_values()
-        lacking = [own.name for value, own in project.classes.items() if value not in taught]
+        lacking = [look.name for value, look in project.classes.items() if value not in taught]
         if not taught:
             return "Draw a short line inside a few objects, bright ones and dim ones."
         if lacking:
@@ -147,5 +147,8 @@ def _explained(error: ValueError, project: Project, annotated: AnnotatedImage) -
 
 def _kind(picture: Picture) -> str:
     names = picture.channel_names
-    channels = "colour" if picture.colour else "grey" if len(names) == 1 else " + ".join(names)
-    return f"{len(picture.space)}-D {channels}" + " with depth" * (picture.depth is not None)
+    channels = "grey" if len(names) == 1 else " + ".join(names)
+    if picture.colour:
+        channels = "colour"
+    kind = f"{len(picture.space)}-D {channels}"
+    return kind if picture.depth is None else f"{kind} with depth"

@@ -49,8 +49,8 @@ def read_view(choice: LayerImage) -> tuple[View, Picture]:
         and len(names) > 1
         and names == tuple(layer.name for layer in choice.layers)
     ):
-        own = [_bare(name).removeprefix(title(choice)).strip() for name in names]
-        names = distinct_names(own if len(set(own)) == len(own) else [], len(own))
+        short = [_bare(name).removeprefix(title(choice)).strip() for name in names]
+        names = distinct_names(short if len(set(short)) == len(short) else [], len(short))
     return View(choice, layout, names), replace(picture, name=title(choice), channel_names=names)
 
 
@@ -97,7 +97,7 @@ def add_layers(viewer: ViewerModel, picture: Picture) -> LayerImage:
     sizes = np.divide(picture.spacing, zoom or 1).tolist() if picture.spacing else []
     for letter, size in zip(picture.axes.lstrip("PT"), sizes, strict=False):
         raw.lengths = {**raw.lengths, raw.axes.index(letter): (size, picture.unit)}
-    made = [Layer.create(*each) for each in image_layers(raw, picture.name)]
+    made = [Layer.create(*layer_data) for layer_data in image_layers(raw, picture.name)]
     for layer in made:
         if raw.path is None:
             del layer.metadata[FILE]

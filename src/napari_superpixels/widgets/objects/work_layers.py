@@ -10,15 +10,15 @@ from napari.components import ViewerModel
 from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
 
-from ...assay.measuring import POSITIVE, with_calls
+from ...assay.measuring import KEPT, POSITIVE, with_calls
 from ...assay.rule import CALL_COLOURS, call_names
-from ...classify.batch.job import CHILD_COLOURS
+from ...classify.batch.job import CHILD_COLOURS, NOT_KEPT_COLOUR
 from ...core.typing import Array
 from ...files.class_colours import from_hex
 from ...pipeline.measure import Table
 from ...pipeline.picture import FrameIndex
 from ...project import AnnotatedImage, Answer, Project
-from ...project.planning import heart
+from ...project.planning import inner_pixel
 from ...tiled.runs import Runs
 from ..layers.families import note_origin
 from ..layers.layout import blank
@@ -109,41 +109,21 @@ class WorkLayers:
 
     def go_to(self, row: int) -> None:
         """Mark an object of the frame in view, and move the view to it unless it is in sight."""
-        viewer, layout, image, frame = (
-            self.viewer,
-            self.view.layout,
-            self.view.image,
-            self.locate()[0],
-        )
+        viewer, layout, image = self.viewer, self.view.layout, self.view.image
+        frame = self.locate()[0]
         answer, dims, camera = self.answers[frame], viewer.dims, viewer.scene.camera
         pixel, space = image.world_to_data(dims.point), layout.space
-        centre = np.array(heart(answer.labels(), answer.table["label"][row]))
+        centre = np.array(inner_pixel(answer.labels(), answer.table["label"][row]))
         pixel[space] = (centre + 0.5) * layout.zoom[space] - 0.5
         world = np.array(dims.point)
         world[-image.ndim :] = image.data_to_world(pixel)
         for axis in dims.not_displayed:
             dims.set_point(axis, world[axis])
         shown = world[list(dims.displayed)]
-        if (
-            np.abs(shown[-2:] - camera.center[-2:]) * camera.zoom
-            > 0.48 * np.array(viewer.canvas.size)
-        ).any():
+        off_centre = np.abs(shown[-2:] - camera.center[-2:]) * camera.zoom
+        if (off_centre > 0.48 * np.array(viewer.canvas.size)).any():
             camera.center = tuple(shown)
         self.mark(frame, row)
-
-    def bring_into_view(self) -> None:
-        dims, image = self.viewer.dims, self.view.image
-        low, high = image.extent.world
-        for axis in (x for x in dims.not_displayed if x >= dims.ndim - image.ndim):
-            own = axis - dims.ndim
-            if not low[own] <= dims.point[axis] <= high[own]:
-                dims.set_point(axis, low[own])
-        # napari's own fit_to_view fails for a layer with fewer axes than the viewer has.
-        shown = [axis - dims.ndim for axis in dims.displayed if axis >= dims.ndim - image.ndim]
-        camera, sides = self.viewer.scene.camera, (high - low + image.extent.step)[shown][-2:]
-        if len(sides) == 2:
-            camera.center = tuple(((low + high) / 2)[shown])
-            camera.zoom = 0.95 * np.min(self.viewer.canvas.size / sides)
 
     def read(self) -> bool:
         """Take the scribbles from their layer; whether they had changed."""
@@ -179,9 +159,9 @@ class WorkLayers:
         for kind, runs in _results(answer).items():
             if runs is None:
                 self.remove(kind)
-            elif (
-                layer := self.existing(kind) if kind == OBJECTS else self.layer(kind)
-            ) is not None:
+                continue
+            layer = self.existing(kind) if kind == OBJECTS else self.layer(kind)
+            if layer is not None:
                 layer.data[target] = runs.unpack()
                 if kind == COUNTED:
                     layer.refresh()
@@ -225,17 +205,19 @@ class WorkLayers:
             calls = call_names(table[POSITIVE])
             for name, colour in CALL_COLOURS.items():
                 colours[places[calls == name], :3] = np.divide(from_hex(colour), 255)
+        if KEPT in table:
+            colours[places[table[KEPT] == 0], :3] = np.divide(from_hex(NOT_KEPT_COLOUR), 255)
         if self._marked and self._marked[0] == frame and self._marked[1] < len(places):
             colours[places[self._marked[1]]] = MARKED
-        for each in filter(None, (layer, self.existing(CELLS))):
-            is_resized = len(each.colormap.colors) != len(colours)
-            with quick_outlines(each):
-                each.colormap = CyclicLabelColormap(colors=colours)
+        for coloured in filter(None, (layer, self.existing(CELLS))):
+            is_resized = len(coloured.colormap.colors) != len(colours)
+            with quick_outlines(coloured):
+                coloured.colormap = CyclicLabelColormap(colors=colours)
             if is_resized:  # past 255 colours napari makes a new visual, and draws it undermost
                 self.viewer.layers.events.reordered(value=self.viewer.layers)
 
     def table(self) -> Table:
-        """That of the frame in view, with the calls of the project's rule if it has that column."""
+        """That of the frame in view, with the calls of the rules if it has their columns."""
         answer, assay = self.answers.get(self.locate()[0]), self.project.assay
         if answer is None or not assay.rule_columns <= set(answer.table):
             return answer.table if answer else {}
@@ -276,8 +258,8 @@ class WorkLayers:
 
     def _palette(self) -> Array:
         colours = np.full((256, 4), (0.7, 0.7, 0.7, 1))
-        for value, own in self.project.classes.items():
-            colours[value, :3] = np.divide(list(bytes.fromhex(own.colour[1:])), 255)
+        for value, look in self.project.classes.items():
+            colours[value, :3] = np.divide(from_hex(look.colour), 255)
         colours[0] = 0
         return colours
 

@@ -16,7 +16,8 @@ from ...pipeline.batch.inputs import some
 from ...project import AnnotatedImage, Project
 from ...project.images import is_found_again, same_image, source_paths
 from ...project.recovery import Recovery
-from ..layers.families import open_images, origin_of
+from ..layers.families import image_of, open_images, origin_of
+from ..layers.geometry import bring_into_view
 from ..layers.layer_image import LayerImage
 from ..layers.sources import provenance
 from .views import View, add_layers, read_view, title, with_time
@@ -44,9 +45,7 @@ class Workspace:
         self.unread = LayerImage()  # the last that could not be read, as its axes may be in doubt
         self._visitor: AnnotatedImage | None = None
         self._views: dict[AnnotatedImage, View] = {}
-        self._seen = weakref.WeakSet[Layer]()
         self._hidden = weakref.WeakSet[Layer]()
-        self._last: list[AnnotatedImage] = []
 
     @classmethod
     def of(cls, viewer: ViewerModel) -> "Workspace":
@@ -74,30 +73,22 @@ class Workspace:
         free: dict[Entry, str] = {x.layers[0]: title(x) for x in self._free()}
         return {annotated: annotated.picture.name for annotated in self.project.images} | free
 
-    def follow_layers(self) -> None:
-        """Take in what has happened to the layers: turn to an image that is new or selected."""
-        layers, choices = self.viewer.layers, open_images(self.viewer)
-        families = [choice.inputs() for choice in choices]
+    def follow_layers(self, wanted: LayerImage, is_new: bool) -> None:
+        """Take in what has happened to the layers. Turn to the image `wanted` if it `is_new`."""
+        images = open_images(self.viewer)
         for annotated, view in list(self._views.items()):
             if annotated is self.annotated:
                 self.current().read()
-            if not self._is_open(annotated) or not (
-                annotated.has_work or view.choice.inputs() in families
-            ):
+            now = next((x for x in images if set(x.layers) & set(view.choice.layers)), None)
+            if now is None or (now.inputs() != view.choice.inputs() and not annotated.has_work):
                 self._release(annotated)
+            elif set(now.layers) > set(view.choice.layers):
+                self._add_channels(annotated, replace(view.choice, layers=now.layers))
         for choice in self._free():
             self._recognise(choice)
-        shown = [x for x in choices if any(layer.visible for layer in x.layers)]
-        new = [x for x in shown if x.layers[0] not in self._seen]
-        self._seen |= {choice.layers[0] for choice in choices}
-        wanted = new or [x for x in choices if layers.selection.active in x.inputs()]
-        if wanted:
-            self.choose(self._annotated_of(wanted[-1].layers[0]) or wanted[-1].layers[0])
-        elif self.overlay is None and choices:
-            earlier: list[Entry] = [
-                annotated for annotated in self._last if annotated in self._views
-            ]
-            self.choose((earlier or [(shown or choices)[-1].layers[0]])[-1])
+        if wanted.layers and (is_new or self.overlay is None):
+            bound = filter(None, map(self._annotated_of, wanted.layers))
+            self.choose(next(bound, wanted.layers[0]))
 
     def choose(self, entry: Entry) -> None:
         """Work on an image. Its layers are opened if need be, and other images' are hidden."""
@@ -105,7 +96,7 @@ class Workspace:
         if annotated is not None and annotated is self.annotated:
             return
         if annotated is None:
-            self.unread = next(x for x in self._free() if entry in x.layers)
+            self.unread = image_of(self.viewer, entry)
             view, picture = read_view(self.unread)
             annotated = AnnotatedImage(self.project.with_known_names(picture))
             self.project.images = [*self.project.images, annotated]
@@ -149,7 +140,7 @@ class Workspace:
         """Work on another project. Open images that belong to it are not opened again."""
         before = self.overlay and self.overlay.view.image
         self._leave()
-        self.project, self._views, self._last = project, {}, []
+        self.project, self._views = project, {}
         for choice in self._free():
             self._recognise(choice)
         found = [x for x in (shown, *project.images) if x is not None and not x.missing]
@@ -171,13 +162,10 @@ class Workspace:
         """Give layers the work that was done on their image before."""
         names = title(choice), provenance(choice.layers[0]).name
         for annotated in [x for x in self.project.images if x not in self._views]:
-            own = {
-                annotated.picture.name,
-                *(path.name for path in source_paths(annotated.picture)[:1]),
-            }
+            first_file = [path.name for path in source_paths(annotated.picture)[:1]]
+            if {annotated.picture.name, *first_file}.isdisjoint(names):
+                continue
             with suppress(ValueError):
-                if own.isdisjoint(names):
-                    continue
                 view, picture = read_view(choice)
                 if picture.axes != annotated.picture.axes:
                     view, picture = read_view(with_time(view, "T" in annotated.picture.axes))
@@ -194,18 +182,23 @@ class Workspace:
                 event.connect(self._on_layer_changed)
             layer.events.name.connect(self._on_renamed)
 
+    def _add_channels(self, annotated: AnnotatedImage, choice: LayerImage) -> None:
+        """More of an image's channels were opened. Its work stays."""
+        view, picture = read_view(choice)
+        before = self._views[annotated].choice.layers
+        self.project.add_channels(annotated, picture, sorted(map(choice.layers.index, before)))
+        self._bind(annotated, view)
+        if annotated is self.annotated:
+            self._show(annotated, read=False)
+
     def _on_renamed(self, event: Any) -> None:
         """A layer's name is that of its channel."""
         if (annotated := self._annotated_of(event.source)) is not None:
             with suppress(ValueError):  # such as two channels of one name
                 before, view = self._views[annotated], read_view(self._views[annotated].choice)[0]
-                each = zip(
-                    annotated.picture.channel_names,
-                    before.channel_names,
-                    view.channel_names,
-                    strict=True,
-                )
-                self.project.rename_channels({own: new for own, old, new in each if old != new})
+                channels = annotated.picture.channel_names
+                names = zip(channels, before.channel_names, view.channel_names, strict=True)
+                self.project.rename_channels({name: new for name, old, new in names if old != new})
                 self._views[annotated] = view
                 self.changed.emit()
 
@@ -227,8 +220,8 @@ class Workspace:
         reading = old.reading
         if reading and picture.reading:
             reading = replace(picture.reading, pattern=reading.pattern, channels=reading.channels)
-        own: dict[str, Any] = {"name": old.name, "inputs": old.inputs, "raw": old.raw}
-        annotated.reread(replace(picture, reading=reading, **own))
+        kept: dict[str, Any] = {"name": old.name, "inputs": old.inputs, "raw": old.raw}
+        annotated.reread(replace(picture, reading=reading, **kept))
         before, self._views[annotated] = self._views[annotated].layout.letters, view
         if annotated is self.annotated and before != view.layout.letters:
             self._show(annotated, read=False)
@@ -253,16 +246,14 @@ class Workspace:
         viewer, view = self.viewer, self._views[annotated]
         moved = self.overlay is not None or len(open_images(viewer)) > 1
         self._leave(read)
-        self._last = [*(x for x in self._last if x in self._views), annotated]
-        self._seen.add(view.image)
-        own = view.choice.inputs()
-        others = [x for choice in open_images(viewer) for x in choice.inputs() if x not in own]
+        shown = view.choice.inputs()
+        others = [x for choice in open_images(viewer) for x in choice.inputs() if x not in shown]
         for layer in viewer.layers:
             owner = next(iter(origin_of(viewer, layer).layers), layer)
             if owner in others and layer.visible:
                 layer.visible = False
                 self._hidden.add(layer)
-            elif owner in own and layer in self._hidden:
+            elif owner in shown and layer in self._hidden:
                 layer.visible = True
                 self._hidden.discard(layer)
         if not any(layer.visible for layer in view.choice.layers):
@@ -270,7 +261,7 @@ class Workspace:
                 layer.visible = True
         self.overlay = WorkLayers(viewer, self.project, annotated, view)
         if moved:
-            self.overlay.bring_into_view()
+            bring_into_view(viewer, view.image)
         self.changed.emit()
 
 
