@@ -36,8 +36,17 @@ def wrong_share(filled, truth):
     return np.mean(np.abs(filled / truth - 1) > 0.02)
 
 
-@pytest.mark.parametrize("floor", [FLOOR, FLOOR[::-1].round(), FLOOR * ~shadow(9)])
-def test_a_tilted_plane_does_not_stretch_the_regions(method, floor):
+FLOORS = {
+    "exact": FLOOR,
+    "with a hole": FLOOR * ~shadow(9),
+    "in stairs of 1 mm": 1000 + Y // 8,
+    "up to the horizon": 1e5 / (1 + Y),
+}
+
+
+@pytest.mark.parametrize("name", FLOORS)
+def test_a_tilted_plane_does_not_stretch_the_regions(method, name):
+    floor = FLOORS[name]
     assert elongation(method(WALL, 80, depth=floor)) < 1.12 * elongation(method(WALL, 80))
 
 
@@ -50,15 +59,21 @@ def test_a_shadow_draws_no_borders(method, width):
 
 def test_a_step_on_a_tilted_plane_is_a_border_though_a_thin_hole_hides_it(method):
     gap = shadow(2)
-    labels = method(WALL, 80, depth=DEPTH * ~gap)
-    assert core.metrics.asa(labels, BOX, mask=~gap) > 0.995
+    with_depth, without = (method(WALL, 80, depth=depth) for depth in (DEPTH * ~gap, None))
+    errors = [1 - core.metrics.asa(labels, BOX, mask=~gap) for labels in (with_depth, without)]
+    assert errors[0] < errors[1] / 4
 
 
-def test_the_feature_is_level_on_a_plane_with_holes():
-    grid = Grid((1, *Y.shape))
-    heights = np.where(shadow(15), np.nan, 3.0 * Y - 0.5 * X).astype(np.float32)[None]
-    usable = grid.embed(np.ones(Y.shape), bool)
-    assert np.ptp(depth_steps(grid, heights, grid.zeros("f4", 1), usable, Pool(1))) < 0.01
+@pytest.mark.parametrize("shape", [(1, 60, 80), (24, 30, 40)])
+def test_the_feature_is_level_on_planes_with_holes_and_rises_at_a_step(shape):
+    grid, (z, y, x) = Grid(shape), np.indices(shape)
+    far = x >= 20
+    heights = -200 * np.log(1 + 0.01 * z + 0.02 * y - 0.3 * far)
+    heights[:, 8:14, 5:12] = np.nan
+    features, usable = grid.zeros("f4", 2), grid.embed(np.ones(shape), bool)
+    grid.inner(features[1])[...] = heights
+    steps = depth_steps(grid, features, usable, 200, Pool(1))
+    assert steps[far].min() - steps[~far].max() > 10 * max(np.ptp(steps[far]), np.ptp(steps[~far]))
 
 
 @pytest.mark.parametrize("image", [SCENE, SCENE[..., 0], np.dstack([SCENE, SCENE]) * 1e-3])

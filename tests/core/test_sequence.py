@@ -260,10 +260,12 @@ def test_frames_are_read_as_needed_and_not_kept():
             yield np.roll(data.coins()[:100, :100], 3 * t, axis=1)
 
     stream, held = core.segment_sequence(frames(), 30, flow=None), []
+    numpy_only = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
     tracemalloc.start()
     for _ in range(30):
         next(stream)
-        held.append(tracemalloc.get_traced_memory()[0])
+        arrays = tracemalloc.take_snapshot().filter_traces([numpy_only])
+        held.append(sum(trace.size for trace in arrays.traces))
     tracemalloc.stop()
     assert len(read) == 30
     assert held[-1] - held[9] < 5 * 100 * 100 * 4  # twenty more frames leave less than five

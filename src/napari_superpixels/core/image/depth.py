@@ -9,14 +9,15 @@ import scipy
 
 from ..grid.blur import Blur
 from ..grid.edges import EdgeMetric, PixelGraph
+from ..grid.jit import inline, kernel
 from ..grid.layout import Grid
 from ..grid.pool import Pool
 from ..grid.sweeps import sweep_cells
-from ..typing import Array
+from ..typing import Array, Scalar
 
 # Lengths are in pixels. Rises are in the units of the features, from one pixel to the next.
-_STRIDE = 4  # between the pixels that slopes are measured from
-_SLOPE_SIGMA = 10.0  # a slope is a mean over this distance,
+_BLOCK = 4  # each block of this side has one slope,
+_SLOPE_SIGMA = 10.0  # which is a mean over this distance,
 _OFF_SLOPE = 2.0  # in which a rise that differs by this much counts half
 _FAINT_STEP = 0.7  # less is noise, or the stairs of a rounded depth
 _SURE_STEP = 8.0  # more is no surer a border
@@ -24,6 +25,7 @@ _STEP_GAIN = 3.5
 _FADING = 200.0  # a step is forgotten over this distance
 _REACH = 12.0  # a surface goes on this far into a hole, and fades out over as much again
 _HOLE_METRIC = EdgeMetric(stretch=0.3, contrast=2.8, blur=Blur(1.0, 0.1))
+_FARTHEST = 12.0  # in ln(depth) from the scene, so that a stray reading overflows nothing
 
 
 def is_known(depth: Array) -> Array:
@@ -45,98 +47,131 @@ def known_log_depth(depth: Array) -> Array:
     return np.log(depth, out=logarithms, where=is_known(depth), dtype=precision)
 
 
-def depth_steps(grid: Grid, heights: Array, colours: Array, usable: Array, pool: Pool) -> Array:
-    """The feature, from (z, y, x) `heights`: ln(depth) in the features' units, and NaN in holes.
+def depth_steps(grid: Grid, features: Array, usable: Array, gain: float, pool: Pool) -> Array:
+    """The (z, y, x) feature. The last of `features` is `gain` × ln(depth), and NaN in holes."""
+    # A plane is linear in 1 / depth. That is NaN wherever it is not known.
+    nearness = np.exp((features[-1] / np.float32(-gain)).clip(-_FARTHEST, _FARTHEST))
+    nearness[~usable] = np.nan
+    trust = np.isfinite(nearness).astype(np.float32)
+    slopes = _slopes(grid.inner(nearness)[::_BLOCK, ::_BLOCK, ::_BLOCK], gain)
+    if len(rim := _rim_of_holes(grid, usable, trust > 0)):
+        # A narrow hole often hides a step. The surfaces on its sides meet where colour changes.
+        graph = PixelGraph(grid, features[:-1], usable, _HOLE_METRIC, pool)
+        nearest = sweep_cells(graph, rim, 2 * _REACH)[0]
+        sources = grid.coordinates(rim) - grid.border
+        _carry_into_holes(grid.layout, nearest, rim, sources, slopes, nearness, trust)
+    divergence = grid.zeros(np.float32)
+    _sum_steps(grid.layout, nearness, trust, slopes, gain, divergence)
+    return _integrate(grid.inner(divergence))
 
-    `colours` are the image's flat features. `heights` is overwritten.
+
+def _slopes(nearness: Array, gain: float) -> Array:
+    """From one pixel of each block: the usual rise along x, y and z, in the last axis.
+
+    Steps and holes have no say in it.
     """
-    axes = [axis for axis in range(3) if grid.shape[axis] > 1]
-    slopes = {axis: _slopes(heights, axis) for axis in axes}
-    trust = _bridge_holes(grid, heights, slopes, colours, usable, pool)
-    steps = {}
-    for axis in axes:
-        before, after = _neighbours(axis)
-        steps[axis] = np.zeros_like(heights)
-        rises = heights[after] - heights[before] - slopes[axis][before]
-        np.multiply(rises, np.minimum(trust[before], trust[after]), out=steps[axis][before])
-    del slopes, trust
-    squares = sum(step**2 for step in steps.values())
-    gains = _STEP_GAIN * squares / (squares + _FAINT_STEP**2) / (1 + squares / _SURE_STEP**2) ** 0.5
-    divergence = np.zeros_like(heights)
-    for axis, step in steps.items():
-        before, after = _neighbours(axis)
-        step *= gains
-        divergence += step
-        divergence[after] -= step[before]
-    return _integrate(divergence, axes)
-
-
-def _neighbours(axis: int) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
-    """The pixels that have a next one along an axis, and those next ones."""
-    whole = (slice(None),) * axis
-    return (*whole, slice(-1)), (*whole, slice(1, None))
-
-
-def _slopes(heights: Array, axis: int) -> Array:
-    """The usual rise along an axis around each pixel, in which steps and holes have no say."""
-    sparse = heights[::_STRIDE, ::_STRIDE, ::_STRIDE]
-    rises = np.diff(sparse, axis=axis, append=np.float32(np.nan)) / _STRIDE
-    known = np.isfinite(rises).astype(np.float32)
-    rises, weights = np.nan_to_num(rises), known
-    sigmas = [_SLOPE_SIGMA / _STRIDE if length > 1 else 0 for length in rises.shape]
-    for _ in range(3):
-        sums, totals = (
-            scipy.ndimage.gaussian_filter(x, sigmas) for x in (rises * weights, weights)
-        )
-        slopes = sums / (totals + 1e-12)
-        weights = known / (1 + ((rises - slopes) / _OFF_SLOPE) ** 2)
-    for along in (2, 1, 0):
-        slopes = slopes.take(np.arange(heights.shape[along]) // _STRIDE, along)
+    slopes = np.zeros((*nearness.shape, 3), np.float32)
+    sigmas = [_SLOPE_SIGMA / _BLOCK if length > 1 else 0 for length in nearness.shape]
+    for axis in np.flatnonzero(sigmas):
+        rises = np.diff(nearness, axis=axis, append=np.float32(np.nan)) / _BLOCK
+        # Errors count as shares of the depth, or a near surface would drown a far one.
+        precisions = np.nan_to_num(np.isfinite(rises) * (gain / _OFF_SLOPE / nearness) ** 2)
+        rises, weights = np.nan_to_num(rises), precisions
+        for _ in range(3):
+            both = np.stack([rises * weights, weights])
+            sums, totals = scipy.ndimage.gaussian_filter(both, [0, *sigmas], truncate=2.5)
+            slopes[..., 2 - axis] = slope = sums / (totals + np.float32(1e-30))
+            weights = precisions / (1 + precisions * (rises - slope) ** 2)
     return slopes
 
 
-def _bridge_holes(
-    grid: Grid, heights: Array, slopes: dict[int, Array], colours: Array, usable: Array, pool: Pool
-) -> Array:
-    """Carry each surface a little way into holes, in place, and return how far to trust each pixel.
-
-    A narrow hole often hides a step. The surfaces on its sides meet where the colour changes.
-    """
-    known = np.isfinite(heights)
-    trust = known.astype(np.float32)
-    heights[~known] = 0
-    holes = usable & ~grid.embed(known, bool)
-    beside_holes = np.zeros_like(holes)
+def _rim_of_holes(grid: Grid, usable: Array, known: Array) -> Array:
+    """The flat indices of the known pixels beside a hole."""
+    holes, beside_holes = usable & ~known, np.zeros_like(known)
     for face in grid.faces:
         beside_holes[face:] |= holes[:-face]
         beside_holes[:-face] |= holes[face:]
-    rim = np.flatnonzero(beside_holes & usable & ~holes)
-    if not len(rim):
-        return trust
-    graph = PixelGraph(grid, colours, usable, _HOLE_METRIC, pool)
-    nearest = sweep_cells(graph, rim, 2 * _REACH, rounds=2)[0]
-    pixels = np.flatnonzero(holes & (nearest <= len(rim)))
-    places = (grid.coordinates(pixels) - grid.border).T
-    sources = (grid.coordinates(rim) - grid.border).T[:, nearest[pixels] - 1]
-    distances = np.sqrt(((places - sources) ** 2).sum(axis=0))
-    near = distances < 2 * _REACH
-    places, sources = places[:, near], sources[:, near]
-    carried = heights[*sources]
-    for axis, slope in slopes.items():
-        carried += slope[*sources] * (places[axis] - sources[axis])
-        slope[*places] = slope[*sources]
-    heights[*places] = carried
-    trust[*places] = np.minimum(2 - distances[near] / _REACH, 1)
-    return trust
+    return np.flatnonzero(beside_holes & known)
 
 
-def _integrate(divergence: Array, axes: list[int]) -> Array:
+def _integrate(divergence: Array) -> Array:
     """The map whose differences fit the steps best: a screened Poisson equation, by cosines."""
-    spectrum = scipy.fft.dctn(divergence, axes=axes, overwrite_x=True)
-    curvatures = np.meshgrid(
-        *(2 * np.cos(np.pi * np.arange(n, dtype=np.float32) / n) - 2 for n in divergence.shape),
-        indexing="ij",
-        sparse=True,
-    )
-    spectrum /= sum(curvatures) - _FADING**-2
+    axes = [axis for axis, length in enumerate(divergence.shape) if length > 1 or axis == 2]
+    spectrum = scipy.fft.dctn(divergence, axes=axes)
+    curvatures = [
+        (2 * np.cos(np.pi * np.arange(length) / length) - 2).astype(np.float32)
+        for length in divergence.shape
+    ]
+    spectrum /= sum(np.ix_(*curvatures)) - _FADING**-2
     return scipy.fft.idctn(spectrum, axes=axes, overwrite_x=True)
+
+
+@kernel
+def _carry_into_holes(
+    layout: tuple[int, ...],
+    nearest: Array,
+    rim: Array,
+    sources: Array,
+    slopes: Array,
+    nearness: Array,
+    trust: Array,
+) -> None:
+    """Extend the plane of each hole pixel's `nearest` pixel of the rim, which lies at `sources`."""
+    depth, height, width, first, plane = layout
+    for z in range(depth):
+        for y in range(height):
+            for x in range(width):
+                p = np.uint64(first + z * plane + y * (width + 2) + x)
+                if trust[p] or not 0 < nearest[p] <= len(rim):
+                    continue
+                k = np.uint32(nearest[p] - 1)
+                from_z, from_y, from_x = sources[k, 0], sources[k, 1], sources[k, 2]
+                dz, dy, dx = z - from_z, y - from_y, x - from_x
+                distance = np.sqrt(np.float32(dz * dz + dy * dy + dx * dx))
+                if distance < 2 * _REACH:
+                    slope = slopes[from_z // _BLOCK, from_y // _BLOCK, from_x // _BLOCK]
+                    nearness[p] = nearness[rim[k]] + slope[0] * dx + slope[1] * dy + slope[2] * dz
+                    trust[p] = min(2 - distance / _REACH, 1.0) if nearness[p] > 0 else 0.0
+
+
+@kernel
+def _sum_steps(
+    layout: tuple[int, ...],
+    nearness: Array,
+    trust: Array,
+    slopes: Array,
+    gain: float,
+    divergence: Array,
+) -> None:
+    """Add each step to the pixel before it, and subtract it from the pixel after it."""
+    f = np.float32
+    depth, height, width, first, plane = layout
+    row = width + 2
+    for z in range(depth):
+        for y in range(height):
+            row_slopes = slopes[z // _BLOCK, y // _BLOCK]
+            for x in range(width):
+                p, block = np.uint64(first + z * plane + y * row + x), np.uint64(x // _BLOCK)
+                if not trust[p]:
+                    continue
+                right, below = p + np.uint64(1), p + np.uint64(row)
+                behind = p + np.uint64(plane) if depth > 1 else p
+                along_x = _step(nearness, trust, p, right, row_slopes[block, 0]) * f(gain)
+                along_y = _step(nearness, trust, p, below, row_slopes[block, 1]) * f(gain)
+                along_z = _step(nearness, trust, p, behind, row_slopes[block, 2]) * f(gain)
+                square = along_x * along_x + along_y * along_y + along_z * along_z
+                shrunk = (square + f(_FAINT_STEP**2)) * np.sqrt(f(1) + square / f(_SURE_STEP**2))
+                weight = f(_STEP_GAIN) * square / shrunk
+                divergence[p] += weight * (along_x + along_y + along_z)
+                divergence[right] -= weight * along_x
+                divergence[below] -= weight * along_y
+                divergence[behind] -= weight * along_z
+
+
+@inline
+def _step(nearness: Array, trust: Array, p: Scalar, q: Scalar, slope: Scalar) -> Scalar:
+    """How much further away q is than the slope at p would have it, as a share of their depth."""
+    if not trust[q]:
+        return np.float32(0)
+    middle = np.float32(0.5) * (nearness[p] + nearness[q])
+    return min(trust[p], trust[q]) * (nearness[p] + slope - nearness[q]) / middle

@@ -15,7 +15,8 @@ from .source import Source, open_source
 
 MAX_FEATURES = 8  # more channels are reduced to this many principal components
 _DEPTH_RANGE = 200.0  # in feature units: a step in depth is surer than one in colour
-_DEPTH_SIGMAS = 300.0  # that range is at least this many σ, or noise would pass for steps
+_DEPTH_ERRORS = 400.0  # that range is at least this many times the noise, and the rounding
+_FEWEST_STAIRS, _COARSEST_ROUNDING = 8, 0.01
 _KNEE, _KNEE_SIGMAS = 10.0, 6.0  # values rise as a square root beyond this, plus this many σ
 _EXPOSURE_DRIFT = 0.2  # of the range
 
@@ -233,4 +234,12 @@ def _fit_depth(depth: Array, places: Array) -> tuple[float, float]:
     found = levels(values, neighbours - values)
     # A shallow scene is stretched, up to the point where 1% of the distance is the whole range.
     span = min(max(found.span, 0.01), 1)
-    return found.low, _DEPTH_RANGE / max(span, _DEPTH_SIGMAS * found.sigma)
+    error = max(found.sigma, _rounding(values))
+    return found.low, _DEPTH_RANGE / max(span, _DEPTH_ERRORS * error)
+
+
+def _rounding(logarithms: Array) -> float:
+    """The usual gap between the values of a rounded depth. A few, or wide, gaps are real steps."""
+    gaps = np.diff(np.unique(logarithms))
+    usual = float(np.median(gaps)) if len(gaps) >= _FEWEST_STAIRS else 0.0
+    return usual if usual < _COARSEST_ROUNDING else 0.0

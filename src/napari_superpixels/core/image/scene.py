@@ -75,7 +75,6 @@ def raw_scene(source: Source, pool: Pool, scaling: Scaling, bent: bool = False) 
         islands = pieces if n_islands > 1 else ONE_ISLAND
     features = compute_features(source, usable, scaling, pool, bent)
     if len(features) > len(scaling.mixing):
-        feature, inside = grid.inner(features[-1]), grid.inner(usable)
-        steps = depth_steps(grid, np.where(inside, feature, np.nan), features[:-1], usable, pool)
-        np.multiply(steps * scaling.depth_weight, inside, out=feature)
+        steps = depth_steps(grid, features, usable, scaling.depth_gain, pool)
+        np.multiply(steps * scaling.depth_weight, grid.inner(usable), out=grid.inner(features[-1]))
     return Scene(grid, features, usable, pixels, islands, n_islands, scaling, scaling.noise, pool)

@@ -13,6 +13,7 @@ from .texture import Filter, smooth_texture
 from .update import centres_at, update_centres
 
 _STRETCH = 7.35  # S times the paper's m² / S², near m = 15 and S = 32
+_DEPTH_SHARE = 0.8  # the steps of a sensor's depth lie a few pixels off the image's edges
 _COARSE_WIDTH = 9.0  # blocks across an average region, on the grid where centres settle
 _FULL_SIZE_ITERATIONS = 2
 _FINAL_SWEEPS = 2
@@ -25,6 +26,7 @@ def cluster(call: MethodCall, texture: Filter, euclidean_weight: float, report: 
     scene, pitch = call.scene, call.scene.pitch(call.count)
     scale = _STRETCH * call.roundness / pitch
     weights = Weights(scale * euclidean_weight, scale * (1 - euclidean_weight))
+    scene.features[len(scene.scaling.mixing) :] *= _DEPTH_SHARE
 
     pixels = call.seeds
     if pixels is None:
