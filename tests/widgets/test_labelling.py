@@ -274,3 +274,25 @@ def test_fill_goes_on_in_yesterdays_mask(start, scenes, tmp_path, name, reader):
     today.click(1, 2, 2)
     assert today.mask.data[30, 40] == today.mask.data[2, 2] == 1
     assert today.tab.classes[1].name == ("disc" if name == "a.tif" else "object")
+
+
+@pytest.mark.parametrize("name", ["annotation", "a superpixels"])
+def test_deleting_a_layer_turns_the_tool_off(start, scenes, name):
+    today = start()
+    today.viewer.add_image(scenes[0][0], name="a")
+    today.fill()
+    today.viewer.layers.remove(name)
+    today.wait()
+    assert (today.tab.tool.value, len(today.viewer.layers)) == ("Off", 2)
+
+
+def test_a_real_window_survives_the_steps(window_viewer, scenes, tmp_path, qtbot):
+    """Removing layers after a button was painted once crashed the next drawing."""
+    window_viewer.open(tmp_path, plugin=OURS)
+    _, dock = window_viewer.window.add_plugin_dock_widget(OURS, "Regions")
+    for shape in MIXED:
+        dock.annotate.folder.next.native.repaint()
+        dock.annotate.folder.next.native.click()
+        qtbot.waitUntil(lambda: "annotation" in window_viewer.layers, timeout=120_000)
+        assert window_viewer.layers["annotation"].data.shape == shape
+        assert window_viewer.screenshot(flash=False)[..., :3].any()

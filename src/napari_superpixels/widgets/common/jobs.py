@@ -9,6 +9,7 @@ import logging
 import queue
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from logging.handlers import QueueHandler
 from typing import Any
@@ -17,7 +18,8 @@ from magicgui.widgets import ProgressBar, PushButton, Widget
 from napari.components import ViewerModel
 from napari.layers import Layer
 from psygnal import Signal
-from qtpy.QtCore import QEvent, QObject, QTimer
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer
+from vispy.gloo.context import get_current_canvas
 
 from ...core.grid.jit import logger as compile_logger
 from ...core.progress import Progress
@@ -89,6 +91,8 @@ class BackgroundTask(Form):
         self._timer.timeout.connect(self._poll)
         self.cancel_button.clicked.connect(lambda: self.cancel())
         viewer.layers.events.removed.connect(self._on_removed)
+        for event in (viewer.layers.events.removed, viewer.layers.events.end_batch):
+            event.connect(_select_canvas, position="first")
 
     @property
     def running(self) -> bool:
@@ -123,6 +127,7 @@ class BackgroundTask(Form):
     def button(self, text: str, action: Callable[[], object], **options: Any) -> PushButton:
         """A button whose action is guarded."""
         button = PushButton(text=text, **options)
+        button.native.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # or Space would press it, not pan
         button.clicked.connect(self.guard(action))
         return button
 
@@ -192,6 +197,17 @@ class BackgroundTask(Form):
     def _on_removed(self, event: Any) -> None:
         if event.value in self._layers:
             self.cancel(f"Cancelled: the layer {event.value.name} was deleted.")
+
+
+def _select_canvas() -> None:
+    """Make the canvas's OpenGL context the current one, before napari removes a layer from it.
+
+    napari sends its commands to whichever is current. After a button or a progress bar was painted
+    that is the window's, and the next drawing of the canvas can then crash.
+    """
+    if (canvas := get_current_canvas()) is not None:
+        with suppress(RuntimeError):  # its window is gone
+            canvas.set_current()
 
 
 class _DockFilter(QObject):

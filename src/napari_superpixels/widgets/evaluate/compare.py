@@ -26,7 +26,7 @@ class Compare(Container[Widget]):
     def __init__(self, reference: Reference) -> None:
         self._reference, self._viewer = reference, reference.viewer
         self.trial: Trial | None = None
-        self._chosen: Row | None = None
+        self._chosen: tuple[str, int] | None = None
         self._result = LiveLayer(self._viewer)
         self.counts = LineEdit(
             value=COUNTS, label="Counts", tooltip="The numbers of superpixels to ask for"
@@ -92,8 +92,8 @@ class Compare(Container[Widget]):
     def choose(self, point: Row) -> None:
         """Show the run with this ``method`` and ``n_segments``, in place of the last one shown."""
         assert self.trial is not None
-        self._chosen = point
-        layer = self.trial.show(self._result, point["method"], point["n_segments"])
+        self._chosen = point["method"], point["n_segments"]
+        layer = self.trial.show(self._result, *self._chosen)
         for other in self._viewer.layers:  # two sets of outlines cannot be read
             if role(other) == "superpixels":
                 other.visible = other is layer

@@ -9,22 +9,22 @@ from matplotlib.text import Text
 from napari.components import ViewerModel
 from napari.utils.theme import get_theme
 
-from ...comparison import Row, picked_point, plot_against_count
+from ...comparison import Row, picked_point, plot_against_count, summarise
 
 
 class Plot(FigureCanvasQTAgg):
     def __init__(self, viewer: ViewerModel, on_pick: Callable[[Row], object]) -> None:
         super().__init__(Figure(figsize=(3.2, 3)))  # the size that it asks of the dock
         self._viewer, self._on_pick = viewer, on_pick
-        self._drawn: tuple[Sequence[Row], str, Row | None] = ([], "", None)
+        self._drawn: tuple[Sequence[Row], str, tuple[str, int] | None] = ([], "", None)
         self.setMinimumSize(260, 240)
         self.mpl_connect("button_press_event", self._on_click)
         self.mpl_connect("resize_event", self._redraw)  # the legend's columns follow the width
         viewer.events.theme.connect(self._redraw)
         self._redraw()
 
-    def show_rows(self, rows: Sequence[Row], key: str, chosen: Row | None) -> None:
-        """Plot `key`, with a ring around the chosen run."""
+    def show_rows(self, rows: Sequence[Row], key: str, chosen: tuple[str, int] | None) -> None:
+        """Plot `key`, with a ring around the chosen method and count."""
         self._drawn = rows, key, chosen
         self._redraw()
 
@@ -34,8 +34,9 @@ class Plot(FigureCanvasQTAgg):
         figure.clear()
         if rows:
             (axes,) = plot_against_count(rows, [key], figure).axes
-            if chosen is not None:
-                axes.scatter(chosen["count"], chosen[key], 150, "none", edgecolors=ink)
+            for point in summarise(rows):
+                if (point["method"], point["n_segments"]) == chosen:
+                    axes.scatter(point["count"], point[key], 150, "none", edgecolors=ink)
             axes.set_facecolor("none")
             axes.tick_params(which="both", colors=ink, labelsize="small")
             axes.spines[:].set_color(ink)

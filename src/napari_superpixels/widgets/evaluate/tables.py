@@ -10,7 +10,20 @@ from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 from ...comparison import Row
 from ...core.metrics import METRICS, Metric
 
-_ARROWS = {"higher": " ↑", "lower": " ↓", None: ""}
+_ARROWS = {"higher": "↑ ", "lower": "↓ ", None: ""}
+_SHORT_TITLES = {
+    "count": "Count",
+    "asa": "ASA",
+    "undersegmentation_error": "UE",
+    "corrected_undersegmentation_error": "CUE",
+    "neubert_protzel_error": "N-P",
+    "best_dice": "Dice",
+    "boundary_recall": "Recall",
+    "boundary_precision": "Prec.",
+    "compactness": "Comp.",
+    "contour_density": "Dens.",
+    "explained_variation": "EV",
+}
 
 
 class _Table(QTableWidget):
@@ -59,12 +72,12 @@ class FrameTable(_Table):
     """A row for each frame."""
 
     def show_rows(self, rows: Sequence[Row]) -> None:
-        keys = [key for key in METRICS if key in rows[0]]
+        keys = [key for key in _SHORT_TITLES if key in rows[0]]
         self.setRowCount(len(rows))
         self.setColumnCount(1 + len(keys))
         self.setHorizontalHeaderItem(0, QTableWidgetItem("Frame"))
         for column, key in enumerate(keys, 1):
-            self.setHorizontalHeaderItem(column, _title(key.replace("_", " "), METRICS[key]))
+            self.setHorizontalHeaderItem(column, _title(_SHORT_TITLES[key], METRICS[key]))
         for number, row in enumerate(rows):
             self.setItem(number, 0, QTableWidgetItem(row["image"]))
             for column, key in enumerate(keys, 1):
@@ -76,7 +89,7 @@ class FrameTable(_Table):
 
 
 def _title(text: str, metric: Metric) -> QTableWidgetItem:
-    return _explained(text + _ARROWS[metric.better], metric)
+    return _explained(_ARROWS[metric.better] + text, metric)
 
 
 def _figure(value: float, metric: Metric) -> QTableWidgetItem:

@@ -12,14 +12,15 @@ from psygnal import Signal
 
 from ...files.raw import UNKNOWN
 from ...pipeline.picture.reading import FOURTH_CHANNELS, guess_last_channel
-from ..common import Form, LayerPicker, LayersPicker
+from ..common import Form, LayerPicker, LayersPicker, Note
 from .channels import all_channels
 from .choice import ImageChoice
 from .families import is_users
+from .geometry import first_index_shown
 from .layer_image import EACH, ROLES, LayerImage, roles_of
 from .layout import name_space
 from .metadata import role
-from .sources import raw_image
+from .sources import provenance, raw_image
 from .writer import prefer_our_writer
 
 _ROLES_HELP = (
@@ -82,7 +83,8 @@ class ImageChooser(Form):
             Form([self.layer, self.fourth]),
             Form([self.channels, self.depth_map]),
         )
-        super().__init__([self.rows, self.axes], labels=False)
+        self.file_shown = Note()
+        super().__init__([self.rows, self.file_shown, self.axes], labels=False)
 
         self.layer.chosen.connect(self.choice.choose_layer)
         self.channels.chosen.connect(lambda layers: self.choice.change(layers=layers))
@@ -90,6 +92,7 @@ class ImageChooser(Form):
         self.fourth.changed.connect(self._on_fourth)
         self.axes.edited.connect(lambda: self.choice.change(axes=self.axes.roles))
         self.choice.changed.connect(self._show_choice)
+        viewer.dims.events.point.connect(self._name_the_file)
         self._show_choice()
 
     @property
@@ -99,8 +102,19 @@ class ImageChooser(Form):
     def _on_fourth(self, meaning: str) -> None:
         self.choice.change(fourth_channel=None if meaning == self._fourth_guess else meaning)
 
+    def _name_the_file(self) -> None:
+        """Say which file of a stack is on show."""
+        layer, text = self.choice.layer, ""
+        paths = () if layer is None else provenance(layer).paths
+        if len(paths) > 1 and len(paths) == layer.data.shape[0]:
+            number = first_index_shown(self.viewer, layer)
+            text = f"On show: {paths[number].name}, {number + 1} of {len(paths)}"
+        self.file_shown.value = text
+        self.file_shown.native.setHidden(not text)
+
     def _show_choice(self) -> None:
         image = self.image
+        self._name_the_file()
         if image.layers and self.layer.value not in image.layers:
             self.layer.show_choice(image.layers[0])
         self.channels.show_choice(image.layers)

@@ -77,6 +77,13 @@ def pixels_to_world(layer: Layer, zoom: Any = 1) -> Any:
     return matrix
 
 
+def first_index_shown(viewer: ViewerModel, layer: Layer) -> int:
+    """Where the slider stands along a layer's first axis."""
+    point = np.pad(viewer.dims.point, (max(layer.ndim - viewer.dims.ndim, 0), 0))
+    place = layer.world_to_data(point)[0]
+    return int(np.clip(round(place), 0, full_resolution(layer).shape[0] - 1))
+
+
 def go_to_frame(viewer: ViewerModel, layer: Layer, index: Sequence[Any]) -> None:
     """Move the sliders to those entries of an index into a layer that are numbers."""
     pixel = [0 if isinstance(entry, slice) else entry for entry in index]

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import napari
-import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 from napari.utils.notifications import show_info
@@ -25,7 +24,7 @@ from ...pipeline.picture.opening import find_field, open_raw
 from ...pipeline.segmenting.scenes import SCENES_NOTE
 from . import scenes
 from .channels import is_one_stain, pattern_beside
-from .geometry import bring_into_view, go_to_frame
+from .geometry import bring_into_view, first_index_shown, go_to_frame
 from .image_layers import LayerData, image_layers, series_layers, tint
 from .label_layers import drawing_layer, labels_layer
 from .layer_image import LayerImage
@@ -280,7 +279,7 @@ def _start_at_first(viewer: ViewerModel, layer: Layer, paths: list[Path]) -> Non
         nonlocal shown
         layer = stack()
         if layer is not None and layer.visible and layer in viewer.layers:
-            number = np.clip(round(layer.world_to_data(viewer.dims.point)[0]), 0, len(sizes) - 1)
+            number = first_index_shown(viewer, layer)
             if sizes[number] != shown:
                 shown = sizes[number]
                 bring_into_view(viewer, layer, shown)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from magicgui.widgets import CheckBox, Container, RadioButtons, Widget
 from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QSizePolicy
 
 from ... import core
 from ...core.options import tuning_options
@@ -34,6 +35,8 @@ HINTS = {
     SPLIT: "Click a superpixel to split it along its edge. Ctrl+Z undoes.",
 }
 _TWO_CLASSES = "Click the object once, and the background once. Then click what is wrong."
+_CORRECT = "Click what is wrong, with its right class. Ctrl+Z undoes."
+_WAIT_MS = 200
 _METHOD = "adaptive"  # it needs the fewest clicks
 
 
@@ -44,6 +47,7 @@ class Annotate(Container[Widget]):
         self._source, self._viewer = source, source.viewer
         self._results = Results(self._viewer)
         self._target: Any = None
+        self._armed_on: tuple[Any, Any] = None, None  # the image and its superpixels
         self._filler: Filler | None = None
         self._background: int | None = 0
         self._is_panning = False
@@ -52,6 +56,7 @@ class Annotate(Container[Widget]):
         guard = self.job.guard
         self.tool = RadioButtons(choices=list(HINTS), orientation="horizontal")
         self.tool.value = OFF
+        self.tool.native.setStyleSheet("QGroupBox { border: none; margin: 0; padding: 0 }")
         self.fill_rest = CheckBox(
             text="Fill the rest",
             tooltip="Spread your clicks over the superpixels that you have not filled",
@@ -74,16 +79,18 @@ class Annotate(Container[Widget]):
         tools = side_by_side(self.tool, self.fill_rest)
         rows = [tools, beside_list, self.carry, self.folder, self.job]
         super().__init__(widgets=rows, labels=False)
+        for row in (tools, beside_list):
+            row.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self._show_classes(self.classes)
         self.class_list.value = 1
 
         self._arming = QTimer(self.native)  # an image's layers arrive one by one
         self._arming.setSingleShot(True)
-        self._arming.timeout.connect(self._arm)
+        self._arming.timeout.connect(self._follow_layers)
         self.tool.changed.connect(self._arm)
         self.fill_rest.changed.connect(guard(self._on_fill_rest))
         self.class_list.currentRowChanged.connect(lambda: self._push_class())
-        self.class_list.itemPressed.connect(lambda: setattr(self.tool, "value", FILL))
+        self.class_list.itemPressed.connect(lambda: self._choose_fill())
         self.class_list.renamed.connect(self._rename_class)
         self.folder.begun.connect(self._take_settings)
         self.folder.moved.connect(self._on_moved)
@@ -99,9 +106,26 @@ class Annotate(Container[Widget]):
 
     # Getting a tool ready
 
+    def _choose_fill(self) -> None:
+        self.tool.value = FILL
+
     def _arm_soon(self) -> None:
         if self.tool.value != OFF:
             self._arming.start(0)
+
+    def _follow_layers(self) -> None:
+        image, superpixels = self._source.choice.layer, self._source.superpixels.value
+        lost_annotation = self._filler is not None and self._target not in self._viewer.layers
+        lost_superpixels = self._target is not None and superpixels is None
+        if image is self._armed_on[0] and (lost_annotation or lost_superpixels):
+            self.release()
+        elif self._is_behind() and superpixels in (None, self._armed_on[1]):
+            self._arming.start(_WAIT_MS)  # another dock's user keeps their layers
+        else:
+            self._arm()
+
+    def _is_behind(self) -> bool:
+        return self.native.window().isVisible() and self.native.visibleRegion().isEmpty()
 
     def _on_moved(self) -> None:
         self.job.cancel("")
@@ -186,7 +210,7 @@ class Annotate(Container[Widget]):
         self._background = 0
         if isinstance(superpixels.data, np.ndarray):  # a lazy layer is not read whole for this
             self._background = frames.background(frames.labels(shown))
-        self._target = layer
+        self._target, self._armed_on = layer, (source.choice.layer, superpixels)
         layer.mode, layer.visible = "pan_zoom", True
         self._viewer.mouse_drag_callbacks.append(self._on_drag)
         self._viewer.bind_key("Space", self._pan_while_held, overwrite=True)
@@ -195,7 +219,9 @@ class Annotate(Container[Widget]):
         if tool == FILL:
             self._filler = filler = Filler(layer, frames, self._background)
             self._take_classes(layer)
-        hint = _TWO_CLASSES if spreads else HINTS[tool]
+        hint = HINTS[tool]
+        if spreads:
+            hint = _CORRECT if layer.data[shown].any() else _TWO_CLASSES
         if spreads and not self.job.running:
             self.job.start(
                 lambda _: filler.graph(shown),
@@ -277,10 +303,10 @@ class Annotate(Container[Widget]):
         # napari's brushes, turning the 3-D view, and other docks' tools go on working as usual.
         layer, active = self._target, self._viewer.layers.selection.active
         is_brush = active is not None and active.mode != "pan_zoom"
-        is_behind = self.native.window().isVisible() and self.native.visibleRegion().isEmpty()
+        is_elsewhere = self._is_behind() and active is not layer
         is_busy = is_brush or self._viewer.dims.ndisplay == 3 or self._is_panning
         is_busy |= "Alt" in event.modifiers  # napari zooms to a box
-        if is_busy or (is_behind and active is not layer) or event.button != 1 or not layer.visible:
+        if is_busy or is_elsewhere or event.button != 1 or not layer.visible:
             return
         self._viewer.layers.selection.active = layer
         layer.mouse_pan = False
@@ -309,9 +335,7 @@ class Annotate(Container[Widget]):
                 draw_to(superpixels.world_to_data(event.position)[list(frames.space_axes)])
                 yield
         if self.fill_rest.value and not self.job.running:
-            self.job.say(
-                _TWO_CLASSES if filler.is_waiting else "Click what is wrong, with its class."
-            )
+            self.job.say(_TWO_CLASSES if filler.is_waiting else _CORRECT)
 
     def _split(self, layer: Any, position: Any) -> None:
         frames = self._source.frames()

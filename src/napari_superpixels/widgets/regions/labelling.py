@@ -9,7 +9,6 @@ import itertools
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer
 from napari.utils.notifications import show_warning
@@ -19,7 +18,7 @@ from ...files.formats import natural_order
 from ...pipeline.picture.fields import Pattern
 from ..layers.channels import pattern_of
 from ..layers.families import origin_of
-from ..layers.geometry import bring_into_view, go_to_frame, transforms_of
+from ..layers.geometry import bring_into_view, first_index_shown, go_to_frame, transforms_of
 from ..layers.label_frames import LabelFrames
 from ..layers.layer_image import LayerImage
 from ..layers.live import content
@@ -71,8 +70,7 @@ class Labelling:
         """The image at which the stack's slider stands; None if there is no stack."""
         if not self.stack.layers or self.stack.layers[0] not in self._viewer.layers:
             return None
-        place = self.stack.layers[0].world_to_data(self._viewer.dims.point)[0]
-        return int(np.clip(round(place), 0, len(self.paths) - 1))
+        return first_index_shown(self._viewer, self.stack.layers[0])
 
     def first_index(self) -> int:
         """Where to start: at the image that the user has chosen, or else where the work stopped."""
@@ -126,7 +124,10 @@ class Labelling:
         if saved is not None:
             for frame, index in zip(frames.picture.frames(), frames.all(), strict=True):
                 annotation.data[index] = saved.classes[frame]
-                if (filled := saved.clicks.get(frame_key(index))) is not None:
+                filled = saved.clicks.get(frame_key(index))
+                if saved.is_from_elsewhere:  # it is finished, so nothing in it is a guess
+                    filled = np.ones(saved.classes[frame].shape, bool)
+                if filled is not None:
                     clicks_of(annotation)[frame_key(index)] = Clicks(saved.classes[frame], filled)
             annotation.refresh()
         self.attach(annotation, frames)
@@ -180,8 +181,9 @@ class Labelling:
                 layer.visible = False
                 if image not in self.scene.inputs():
                     self._hidden.append(layer)
-        for layer in reversed(to_remove):
-            layers.remove(layer)
+        with layers.batched_update():
+            for layer in reversed(to_remove):
+                layers.remove(layer)
         self._opened, self.scene = [], LayerImage()
 
     def _files_beside(self, path: Path) -> tuple[list[Path], int]:

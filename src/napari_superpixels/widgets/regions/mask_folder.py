@@ -45,6 +45,7 @@ class Settings:
 class SavedMask(NamedTuple):
     classes: Array
     clicks: dict[str, Array]  # by frame: the pixels that the user filled
+    is_from_elsewhere: bool
 
 
 class MaskFolder:
@@ -78,12 +79,15 @@ class MaskFolder:
         if classes.dtype.kind == "f" or classes.min() < 0 or classes.max() > 255:
             raise ValueError(f"The mask {path} must hold whole numbers from 0 to 255.")
         clicks = {}
+        self._replaceable.pop(path, None)
         damage = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
         with suppress(*damage), self._clicks_path(path).open("rb") as file:
             cache = dict(np.load(file))
             if cache.pop("version") == VERSION and cache.pop("checksum") == _checksum(path):
                 clicks, self._replaceable[path] = cache, _checksum(path)
-        return SavedMask(classes.reshape(shape).astype(np.uint8), clicks)
+        return SavedMask(
+            classes.reshape(shape).astype(np.uint8), clicks, path not in self._replaceable
+        )
 
     def write(
         self, image: Path, picture: Picture, classes: Array, clicks: Mapping[str, Array]
