@@ -6,7 +6,14 @@ from magicgui.widgets import Container
 from napari.layers import Image, Labels
 from napari.settings import get_settings
 
-from napari_superpixels.widgets.common import BackgroundTask, LayerPicker, LayersPicker, on_close
+from napari_superpixels.widgets.common import (
+    BackgroundTask,
+    LayerPicker,
+    LayersPicker,
+    compiling,
+    jobs,
+    on_close,
+)
 from napari_superpixels.widgets.layers.geometry import full_resolution, pixel_size, transforms_of
 from napari_superpixels.widgets.layers.label_frames import label_letters
 from napari_superpixels.widgets.layers.live import LiveLayer
@@ -131,3 +138,24 @@ def test_cancelling_stops_the_thread(viewer, qtbot, how):
 
 def test_the_tests_leave_the_users_napari_settings_alone():
     assert get_settings().config_path is None
+
+
+def test_showing_a_dock_starts_the_compiling_which_waits_for_the_users_work(
+    viewer, qtbot, monkeypatch
+):
+    done, release = [], threading.Event()
+    monkeypatch.setattr(compiling, "_steps", lambda: [lambda: done.append("compiled")])
+    monkeypatch.setattr(jobs, "start_compiling", compiling.start_compiling.__wrapped__)
+    job = BackgroundTask(viewer)
+    dock = Container(widgets=[job])
+    qtbot.addWidget(dock.native)
+    on_close(dock, job.cancel)
+    job.start(lambda _: release.wait(60) and done.append("worked"), lambda _: None)
+    dock.show()
+    release.set()
+    qtbot.waitUntil(lambda: done == ["worked", "compiled"], timeout=60_000)
+
+
+def test_every_step_of_the_compiling_runs(qapp):
+    results = [step() for step in compiling._steps()]
+    assert results[0].max() == results[-1].max() == 9

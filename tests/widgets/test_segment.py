@@ -9,6 +9,7 @@ import threading
 import numpy as np
 import pytest
 import tifffile
+from made_up_scenes import scene
 from qtpy.QtWidgets import QApplication
 from skimage import data
 from typer.testing import CliRunner
@@ -181,6 +182,26 @@ def test_each_centre_lies_in_its_superpixel(viewer, widget, run):
     labels, points = viewer.layers[1:]
     at_points = labels.data[*np.rint(points.data).astype(int).T]
     np.testing.assert_array_equal(at_points, points.features["label"])
+
+
+def test_filled_depth_is_an_extra_layer(viewer, widget, run):
+    viewer.add_image(RGB, name="a")
+    widget.how.extras["depth"].value = True
+    assert "needs a depth map" in run()
+    depth = 1000 + 9 * np.indices(RGB.shape[:2], np.uint16)[0]
+    depth[20:30, 20:30] = 0
+    viewer.add_image(depth, name="a depth")
+    run()
+    np.testing.assert_array_equal(viewer.layers["a filled depth"].data, core.fill_depth(RGB, depth))
+
+
+def test_a_smaller_depth_map_is_found_and_enlarged(viewer, widget, run):
+    image, depth, _ = scene((64, 80), 1)
+    viewer.add_image(image, name="a")
+    viewer.add_image(depth[1::4, 1::4], name="a depth")
+    widget.how.extras["depth"].value = True
+    assert run().startswith("Done")
+    assert np.mean(np.abs(viewer.layers["a filled depth"].data / depth - 1) < 0.02) > 0.97
 
 
 def test_the_published_variant_has_a_fold_of_its_own(viewer, widget, run):

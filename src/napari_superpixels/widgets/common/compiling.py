@@ -3,6 +3,7 @@
 A kernel is compiled for each type of image, so the usual types are run here, on a few pixels.
 """
 
+import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,8 +15,26 @@ from numba import int32, int64, uint8, uint16
 
 from ... import core
 from ...core import metrics, regions
+from ...core.grid.jit import logger as compile_logger
 
 JOB_THREAD = "superpixels-job"
+
+
+class _Notice(logging.Handler):
+    """Keeps the core's word that it is compiling, which comes once a process."""
+
+    text = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.text = record.getMessage()
+
+
+_notice = _Notice()
+
+
+def compiling_notice() -> str:
+    """What to tell a user who starts work while the compiling goes on; otherwise nothing."""
+    return _notice.text
 
 
 @cache
@@ -38,9 +57,14 @@ def prepare_drawing() -> None:
 
 
 def _compile() -> None:
-    for step in _steps():
-        _give_way()
-        step()
+    compile_logger.addHandler(_notice)
+    try:
+        for step in _steps():
+            _give_way()
+            step()
+    finally:
+        compile_logger.removeHandler(_notice)
+        _notice.text = ""
 
 
 def _steps() -> list[Callable[[], object]]:
@@ -58,8 +82,10 @@ def _steps() -> list[Callable[[], object]]:
         *method("imslic"),
         prepare_drawing,
         *method("adaptive"),
+        lambda: regions.spread_classes(regions.similarity_graph(labels, colour), labels % 3),
         partial(regions.region_table, labels, grey),
         partial(metrics.evaluate, labels, labels % 2, colour),
+        partial(core.imslic, colour, 9, depth=grey),
         *method("ssgd"),
     ]
 

@@ -23,7 +23,7 @@ from vispy.gloo.context import get_current_canvas
 
 from ...core.grid.jit import logger as compile_logger
 from ...core.progress import Progress
-from .compiling import JOB_THREAD, start_compiling
+from .compiling import JOB_THREAD, compiling_notice, start_compiling
 from .forms import Form, Note, side_by_side
 
 BackgroundWork = Callable[[Progress], Any]
@@ -148,6 +148,7 @@ class BackgroundTask(Form):
         """
         self.cancel()
         self._run, self._layers = _Run(work), list(layers)
+        message = compiling_notice() or message
         self._on_result, self._on_end, self._busy_message = on_result, on_end, message
         self.say(message)
         self._bar.value = 0

@@ -10,7 +10,7 @@ from skimage.draw import polygon2mask
 from ...core.typing import Array
 from ...files.lazy import LazyArray, Slices
 from ...pipeline.picture import Picture, sliceable
-from ...pipeline.picture.maps import map_values
+from ...pipeline.picture.maps import fit_depth, map_values
 from ...pipeline.picture.resolution import on_pixels_of
 from .geometry import full_resolution, pixels_to_world
 from .layout import Layout
@@ -41,6 +41,10 @@ def map_of(name: str, source: Any, image: Layer, layout: Layout, picture: Pictur
     axes = _matching_axes(tuple(values.shape), layout)
     if axes is not None and (unmoved or lies_on):
         return _rearranged(values, axes, layout, picture)
+    if name == "depth" and unmoved and values.ndim >= 2:  # it may be a smaller map of this view
+        axes = [axis for axis in range(image.ndim) if axis != layout.channel][-values.ndim :]
+        values = values[tuple(layout.fixed.get(axis, slice(None)) for axis in axes)]
+        return fit_depth(picture, name, values)
     if not isinstance(source, Layer) or source.ndim > image.ndim or (unmoved and name != "mask"):
         raise ValueError(
             f"{name} has shape {values.shape}, which does not fit the image's {layout.full_shape}"

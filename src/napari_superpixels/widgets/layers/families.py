@@ -2,7 +2,7 @@
 
 import re
 import weakref
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Layer
 
+from ...core.methods.filling.method import is_smaller_view
 from ...pipeline.picture.reading import DEPTH
 from .channels import membership
 from .geometry import full_resolution
@@ -52,31 +53,44 @@ def image_of(viewer: ViewerModel, layer: Image) -> LayerImage:
 
 def channels_of(viewer: ViewerModel, image: Image) -> list[Image]:
     """The layers that were opened as the channels of one image, this one among them."""
-    layers, own, shape = _own_images(viewer), membership(image), _shape(image)
+    layers = _own_images(viewer)
     if image not in layers:
         return [image]
-    runs: list[list[Any]] = [[]]
-    if own is not None:
-        ranks = {
-            x: other.rank for x in layers if (other := membership(x)) and other.image == own.image
-        }
-        for layer in (x for x in ranks if _shape(x) == shape):
-            if ranks[layer] in map(ranks.get, runs[-1]):  # the image is open twice
-                runs.append([])
-            runs[-1].append(layer)
-        return sorted(next(run for run in runs if image in run), key=ranks.__getitem__)
+    alike = [layer for layer in layers if _shape(layer) == _shape(image)]
+    if (member := membership(image)) is not None:
+        return _channels_by_file(alike, image, member.image)
     # Splitting an array leaves no link but this: napari adds all the channels to the first.
-    for layer in (x for x in layers if _shape(x) == shape and x.source == image.source):
-        follows = runs[-1] and runs[-1][0].blending == "translucent_no_depth" and not layer.rgb
-        if not (follows and layer.blending == "additive" and membership(layer) is None):
+    runs: list[list[Image]] = []
+    for layer in alike:
+        if layer.source != image.source:
+            continue
+        is_added = layer.blending == "additive" and not layer.rgb and membership(layer) is None
+        if runs and runs[-1][0].blending == "translucent_no_depth" and is_added:
+            runs[-1].append(layer)
+        else:
+            runs.append([layer])
+    return next(run for run in runs if image in run)
+
+
+def _channels_by_file(layers: Sequence[Image], image: Image, source: Hashable) -> list[Image]:
+    """The layers that are channels of one file or field, and were opened with `image`."""
+    ranks = {}
+    for layer in layers:
+        if (member := membership(layer)) is not None and member.image == source:
+            ranks[layer] = member.rank
+    runs: list[list[Image]] = [[]]
+    for layer, rank in ranks.items():
+        if rank in map(ranks.get, runs[-1]):  # the image is open twice
             runs.append([])
         runs[-1].append(layer)
-    return next(run for run in runs if image in run)
+    return sorted(next(run for run in runs if image in run), key=ranks.__getitem__)
 
 
 def in_reading_order(viewer: ViewerModel, layers: Sequence[Image]) -> list[Image]:
     """Chosen layers in the order in which they are read: the first one's family, then the rest."""
-    family = [x for x in channels_of(viewer, layers[0]) if x in layers] if layers else []
+    if not layers:
+        return []
+    family = [channel for channel in channels_of(viewer, layers[0]) if channel in layers]
     return family + [layer for layer in layers if layer not in family]
 
 
@@ -114,37 +128,50 @@ def note_origin(result: Layer, image: LayerImage) -> None:
 def origin_of(viewer: ViewerModel, result: Layer) -> LayerImage:
     """The image that a result was made from, as far as it is still open."""
     reading, channels, depth = _origins.get(result, (LayerImage(), [], lambda: None))
-    layers = [layer for each in channels if (layer := each()) in viewer.layers]
+    layers = [reference() for reference in channels if reference() in viewer.layers]
     if not layers:
         return LayerImage()
     return replace(reading, layers=layers, depth=depth() if depth() in viewer.layers else None)
 
 
 def _depth_of(viewer: ViewerModel, channels: Sequence[Image]) -> Layer | None:
-    """The nearest depth map of their shape, unless it is nearer to another image."""
-    layers = [x for x in viewer.layers if role(x) is None and isinstance(x, Image | Labels)]
-    maps = [x for x in layers if _is_depth_map(x) and x not in channels]
-    if not maps or channels[0] not in layers or _is_depth_map(channels[0]):
+    """The nearest depth map of their view, unless it is nearer to another image of their shape."""
+    first = channels[0]
+    if first not in _own_images(viewer) or _is_depth_map(first):
         return None
-    alike = [x for x in layers if _shape(x) == _shape(channels[0])]
-    alike = [
-        x
-        for x in alike
-        if x in maps or x in channels or (isinstance(x, Image) and not is_accessory(x))
-    ]
-    others = [x for x in alike if x not in maps and x not in channels]
+    maps: list[Any] = []
+    others: list[Layer] = []
+    in_order: list[Layer] = []
+    for layer in viewer.layers:
+        if not (is_users(layer) and isinstance(layer, Image | Labels)):
+            continue
+        if layer in channels:
+            in_order.append(layer)
+        elif _is_depth_map(layer) and _is_view_of(_shape(layer), _shape(first)):
+            maps.append(layer)
+            in_order.append(layer)
+        elif (
+            isinstance(layer, Image) and _shape(layer) == _shape(first) and not is_accessory(layer)
+        ):
+            others.append(layer)
+            in_order.append(layer)
 
-    def gap(depth: Layer, candidates: Sequence[Layer]) -> int:
-        places = (alike.index(x) for x in candidates)
-        return min((abs(alike.index(depth) - place) for place in places), default=len(alike))
+    def gap(depth: Layer, images: Sequence[Layer]) -> int:
+        gaps = (abs(in_order.index(depth) - in_order.index(image)) for image in images)
+        return min(gaps, default=len(in_order))
 
-    maps = [x for x in maps if x in alike and gap(x, channels) <= gap(x, others)]
-    maps = [x for x in maps if len(channels_of(viewer, x)) == 1]
-    return min(reversed(maps), key=lambda depth: gap(depth, channels), default=None)
+    nearer = [depth for depth in maps if gap(depth, channels) <= gap(depth, others)]
+    alone = [depth for depth in nearer if len(channels_of(viewer, depth)) == 1]
+    return min(reversed(alone), key=lambda depth: gap(depth, channels), default=None)
+
+
+def _is_view_of(depth: tuple[int, ...], image: tuple[int, ...]) -> bool:
+    """Whether a depth map has an image's shape, or is a smaller one of the same view."""
+    return depth == image or (depth[:-2] == image[:-2] and is_smaller_view(depth[-2:], image[-2:]))
 
 
 def _own_images(viewer: ViewerModel) -> list[Image]:
-    return [layer for layer in viewer.layers if isinstance(layer, Image) and role(layer) is None]
+    return [layer for layer in viewer.layers if isinstance(layer, Image) and is_users(layer)]
 
 
 def _is_depth_map(layer: Layer) -> bool:

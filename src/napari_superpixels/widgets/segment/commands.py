@@ -14,7 +14,7 @@ from ...files.raw import RawImage
 from ..layers.metadata import MATCHED
 from ..layers.pictures import reading_for
 from ..layers.sources import provenance
-from .request import RESULTS_FOLDER, Request
+from .request import DEPTH, RESULTS_FOLDER, Request
 
 
 def python_call(request: Request) -> str:
@@ -70,6 +70,7 @@ def command_line(request: Request) -> tuple[str, list[str]]:
     flags |= asdict(reading) | {"per_frame": reading.per_frame or None}
     flags["channels"] = reading.channels and [f"{k}={v}" for k, v in reading.channels.items()]
     flags |= {"tissue": request.tissue or None, **request.recipe.options}
+    flags["fill_depth"] = DEPTH in request.extras or None
     for name, layer in image.side_inputs().items():
         flags[name] = layer.metadata.get(MATCHED, {}).get("folder") or layer.source.path
         if not flags[name]:

@@ -12,9 +12,10 @@ from ...core.progress import Progress
 from ...core.regions import centres, mean_image
 from ...core.typing import Array
 from ...pipeline.picture import FrameIndex
+from ...pipeline.segmenting.depth import filled_depth
 from ...pipeline.segmenting.frames import method_arguments
 from ..layers.stacks import unpadded
-from .request import CENTRES, DENSITY, MEAN, Request
+from .request import CENTRES, DENSITY, DEPTH, MEAN, Request
 
 _DENSITY_OPTIONS = ("compactness", "channel_weights", "depth_weight", "scaling", "workers")
 
@@ -63,4 +64,6 @@ def with_extras(request: Request, index: FrameIndex, labels: Array) -> FinishedF
         names = {*frame.image_arguments(), *_DENSITY_OPTIONS} - {"boundaries"}
         shared = {name: value for name, value in arguments.items() if name in names}
         done.density = core.content_density(n_segments=max(len(ids), 1), **shared)
+    if DEPTH in request.extras:
+        done.depth = filled_depth(frame)
     return done

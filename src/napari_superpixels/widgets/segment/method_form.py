@@ -9,7 +9,7 @@ from ... import core
 from ...core.options import CENTROID, INIT, N_SEGMENTS, RNG, SEARCH, Option, tuning_options
 from ...pipeline.segmenting.recipe import METHOD, Recipe
 from ..common import Fold, Form, Note, side_by_side
-from .request import CENTRES, DENSITY, MEAN
+from .request import CENTRES, DENSITY, DEPTH, MEAN
 
 COUNT, DIAMETER = "count", "diameter"
 _LARGEST = 2**31 - 1
@@ -22,6 +22,7 @@ _EXTRAS = {
     MEAN: ("Mean colour", "The image with each superpixel in its mean value"),
     CENTRES: ("Centres", 'As Points, or as Tracks if an axis has the role "time"'),
     DENSITY: ("Content density", "What IMSLIC shares out equally: 1 where the image is flat"),
+    DEPTH: ("Filled depth", "The depth map, with its holes filled along the image's edges"),
 }
 _PUBLISHED = (INIT, CENTROID, SEARCH, RNG)
 
