@@ -37,6 +37,11 @@ NAMES = [
     "r{r:02}c{c:02}f{s:02}p{z:02}-ch{w}sk{t}fk1fl1",
     "r{r:02}c{c:02}f{s:02}p{z:02}-ch1sk1fk1fl1",
     "r{r:02}c{c:02}f{s:02}p01-ch{w:02}t{t:02}",
+    "my_screen_{R}{c}_02_{w}_{s}_{dye}_001",
+    "{R}{c}_0{w}_1_{s}_{dye}_001",
+    "Plate_{R}{c:02}_s{s}_w{w}{dye}",
+    "{R} - {c}(fld {s} wv D360_40x - HQ46{w}_40m - time {t} - {t}0 ms)",
+    "r{r}c{c}f{s}p{z}-ch{w}",
     "AS_09125_{R}{c:02}f{s:02}d{w}",
     "{R}{c:02}_t{t}",
     "{R}{c:02}_{dye}",
@@ -99,6 +104,13 @@ def test_the_advised_pattern_gives_an_image_a_field(template):
         ("egg-CH1-x egg-CH2-x hen-CH1-y hen-CH2-y", "egg-x hen-y"),
         ("Channel_1-01 Channel_2-01", "01"),
         ("DAPI_egg GFP_egg DAPI_hen GFP_hen", "egg hen"),
+        ("e_w1DAPI e_w2GFP f_w1DAPI f_w2GFP", "e f"),
+        (
+            "A1_01_1_1_GFP_001 A1_01_2_1_RFP_001 A1_02_1_1_GFP_001 A1_02_2_1_RFP_001",
+            "A1_01_1 A1_02_1",
+        ),
+        ("Q01_w1 Q01_w2 AF48_w1 AF48_w2", "AF48 Q01"),
+        ("mouse_w1 mouse_w2", ""),
         ("C1-egg C2-egg C1-hen C2-hen", "egg hen"),
         ("p_C01 p_C02 p_C03", ""),
         ("w1 w2 w3", ""),
@@ -141,6 +153,13 @@ def test_each_well_is_its_own_movie(pattern):
         (x, {"well": x}) for x in ("A01", "B11")
     ]
     assert np.asarray(items[1].open().pixels)[:, 0, 0, 0].tolist() == [1091, 2091]
+
+
+def test_only_a_title_takes_more_than_the_shortest_text():
+    found = Pattern("Channel {channel}-{well}-{rest}").match("Channel 1-12-A-12-00.tif")
+    assert found == {"channel": "1", "well": "12", "rest": "A-12-00"}
+    found = Pattern("{plate}_{well}_s{site}").match("my_screen_2_B03_s4.tif")
+    assert found == {"plate": "my_screen_2", "well": "B03", "site": "4"}
 
 
 def test_a_well_has_one_spelling():

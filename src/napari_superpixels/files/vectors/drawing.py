@@ -88,7 +88,7 @@ class Drawing:
         layers: list[dict[int, str]] = []
         for name, number in numbers.items():
             footprint = self._canvas.footprint(values == number, self.shape[-2:])
-            overlaps = [(footprint & covered).any() for covered in taken]
+            overlaps = [bool((footprint & covered).any()) for covered in taken]
             if all(overlaps):
                 taken.append(footprint)
                 layers.append({number: name})

@@ -33,7 +33,17 @@ from .ledger import listed_names, looks_like_an_output
 Say = Callable[[str], object]
 
 # What follows an image's name in those of files that are no images of their own.
-_PICTURES, _LABELS = ("outlines", "check", "errors"), ("labels", "classes", "objects")
+_PICTURES = ("outlines", "check", "errors")
+_OUTPUT_KINDS = (
+    *_PICTURES,
+    "labels",
+    "classes",
+    "objects",
+    "cells",
+    "children",
+    "regions",
+    "plate",
+)
 _OF_OBJECTS = ("_cp_masks", "_masks", "_mask", "_labels", "_objects")  # as other tools end theirs
 
 
@@ -245,23 +255,23 @@ def _listed(inputs: Sequence[Path], partners: Sequence[Partners]) -> dict[Path, 
 
 
 def _without_outputs(folder: Path, found: list[Path]) -> list[Path]:
-    """Outputs are known by the ledger or their marks, and else by the company they keep."""
-    noted = listed_names(folder)
+    """Result files are known by the ledger, by their marks, or by the results beside them."""
+    listed = listed_names(folder)
     parts = {path: image_stem(path).rpartition("_")[::2] for path in found}
-    kinds = (*_PICTURES, *_LABELS, "cells", "children", "regions", "plate")
-    named = [path for path, (_, kind) in parts.items() if kind.rstrip("0123456789") in kinds]
-    ours = {path for path in named if path.name in noted or looks_like_an_output(path)}
-    results = {parts[path][0] for path in ours}
-    images = results | set(map(image_stem, found))
+    outputs = {
+        path
+        for path, (_, kind) in parts.items()
+        if kind.rstrip("0123456789") in _OUTPUT_KINDS
+        and (path.name in listed or looks_like_an_output(path))
+    }
+    with_results = {parts[path][0] for path in outputs}
+    images = with_results | set(map(image_stem, found))
     for path, (name, kind) in parts.items():
         is_picture = kind in _PICTURES and path.suffix == ".png" and name in images
-        if (
-            is_picture
-            or (kind in _LABELS[1:] and name in results)
-            or (name and kind == "scribbles")
-        ):
-            ours.add(path)
-    return [path for path in found if path not in ours]
+        is_edited_result = kind in ("classes", "objects") and name in with_results
+        if is_picture or is_edited_result or (name and kind == "scribbles"):
+            outputs.add(path)
+    return [path for path in found if path not in outputs]
 
 
 def _implied_pattern(paths: list[Path], like: ReadingDefaults | None, movie: bool) -> str | None:
@@ -341,7 +351,8 @@ def _movies(frames: list[Item], listed: Mapping[Path, list[Path]]) -> list[Item]
 
 def _each_series(item: Item, wanted: str | None) -> list[Item]:
     """The images in an item's file. Those of an OME-Zarr plate know their wells."""
-    path, positions = item.paths[0], []
+    path = item.paths[0]
+    positions: list[tuple[str, str, str]] = []
     with suppress(ValueError, OSError, LookupError):  # it is reported when its turn comes
         positions = ZARR.reader().plate_positions(path) if is_zarr(path) else []
     items = []

@@ -14,7 +14,7 @@ from ...files.formats import image_stem, natural_order
 CHANNEL, TIME, Z = WITHIN_IMAGE = ("channel", "time", "z")  # files that differ in these are joined
 PLATE, WELL, SITE = "plate", "well", "site"
 
-# What a field usually looks like. A name is read so if it can be, and else a field is any text.
+# What a field usually looks like.
 USUAL_FORMS = {
     WELL: r"(?<![A-Za-z])(?i:r\d+c\d+|A?[A-Z][ _-]{0,3}\d{1,2})(?!\d)",
     SITE: r"\d+",
@@ -63,7 +63,11 @@ class Pattern:
             )
         if taken := [name for name in self.fields if name in _TABLE_COLUMNS]:
             raise ValueError(f"the tables have a column {taken[0]}: call that field otherwise")
-        self._usual, self._loose = self.regex(USUAL_FORMS), self.regex({})
+        # A field is the shortest text that fits. But the title of a plate or an experiment may have
+        # any marks in it, so it goes on until the other fields look as usual, if they ever do.
+        self._regexes = [self.regex({})]
+        if text.startswith(("{plate}", "{name}")):
+            self._regexes.insert(0, self.regex(USUAL_FORMS))
 
     @property
     def joins_files(self) -> bool:
@@ -85,8 +89,10 @@ class Pattern:
 
     def match_stem(self, stem: str) -> dict[str, str] | None:
         """`match` for a name that has no suffix."""
-        found = self._usual.fullmatch(_GUID.sub("", stem)) or self._loose.fullmatch(stem)
-        return found.groupdict() if found else None
+        for text, regex in itertools.product((_GUID.sub("", stem), stem), self._regexes):
+            if found := regex.fullmatch(text):
+                return found.groupdict()
+        return None
 
     def group(self, paths: Iterable[Path]) -> list[FieldOfView]:
         """The images that these files make. Thumbnails, and names that do not fit, are left out."""

@@ -19,25 +19,28 @@ from .fields import (
 )
 
 # To add an instrument, add a line here and one of its names to tests/pipeline/test_instruments.py.
-# A line is a pattern in which [square brackets] hold a part that may be left out, {channel} is a
-# number, and {dye} is a channel's name. Of lines that fit equally well, the first counts.
+# A line is a pattern in which [square brackets] hold a part that may be left out, and the channel
+# is one of `_CHANNEL_FORMS`. Of the lines that tell the most files apart, the first counts.
 KNOWN_NAMES = (
     ("ImageXpress", "{plate}_t{time}_{well}_s{site}_w{channel}_z{z}"),
     ("ImageXpress", "[{plate}_]{well}[_s{site}][_w{channel}][_z{z}][_t{time}]"),
     ("ImageXpress", "[{plate}_]{well}[_s{site}][_t{time}][_z{z}][_w{channel}]"),
+    ("MetaMorph", "[{plate}_]{well}[_s{site}]_w{channel}*"),
     ("MetaMorph", "{name}_w{channel}*_s{site}[_t{time}]"),
     ("MetaMorph", "{name}_w{channel}*_t{time}"),
     ("MetaMorph", "{name}_s{site}_w{channel}"),
-    ("IN Cell", "[{plate}_]{well}([fld {site} ]wv * - {dye}[ wix *][ z {z}][ time {time}*])"),
-    ("IN Cell", "[{plate}_]{well}([fld {site} ]wv {dye}[ z {z}][ time {time}*])"),
-    ("IN Cell", "[{plate}_]{well}(fld {site}[ z {z}][ time {time}*])"),
+    ("MetaMorph", "{name}_w{number_and_dye}"),
+    ("IN Cell", "[{plate}_]{well}([fld {site} ]wv * - {dye}[ wix *][ z {z}][ time {time} - *])"),
+    ("IN Cell", "[{plate}_]{well}([fld {site} ]wv {dye}[ z {z}][ time {time} - *])"),
+    ("IN Cell", "[{plate}_]{well}(fld {site}[ z {z}][ time {time} - *])"),
     ("IN Cell", "[{plate}_]{well}_f{site}_c{channel}_x*_m*_z{z}_t{time}"),
     ("Yokogawa", "[{plate}_]{well}_T{time}F{site}L*A*Z{z}C{channel}"),
     ("Yokogawa", "W{position}F{site}T{time}Z{z}C{channel}"),
+    ("Cytation", "[{plate}_]{well}_*_*_{site}[Z{z}]_{dye}_{time}"),
     ("Cytation", "[{plate}_]{well}_{step}_*_{site}[Z{z}]_{dye}_{time}"),
     ("ScanR", "{well}--W*--P{site}--Z{z}--T{time}--{dye}"),
     ("ScanR", "*--W{position}--P{site}--Z{z}--T{time}--{dye}"),
-    ("Operetta, Phenix", "{well}f{site}p{z}-ch{channel}sk{time}fk*fl*"),
+    ("Operetta, Phenix", "{well}f{site}p{z}[rc*]-ch{channel}[sk{time}fk*fl*]"),
     ("Operetta, Phenix", "{well}f{site}p{z}-ch{channel}t{time}"),
     ("Cellomics", "[{plate}_]{well}f{site}d{channel}"),
     ("Leica", "{name}[_t{time}][_z{z}]_ch{channel}"),
@@ -49,8 +52,12 @@ _NUMBERED_CHANNEL = re.compile(r"(?<![a-z])ch(?:annel)?[ _-]?(\d{1,2})(?!\d)", r
 _DNA_STAIN = re.compile(r"(dapi|hoechst\d*|hoe|dna)", re.IGNORECASE)
 
 _NUMBER, _WORD = r"\d+", r"[A-Za-z][A-Za-z0-9]*?"
-_DYE = r"(?:(?! (?:z|time) \d).)+?"  # any text, up to IN Cell's slice or time
-_WELL = r"(?<![A-Za-z0-9])(?:r\d+c\d+|(?i:[A-P])(?: - |[_-])?\d{1,2})(?!\d)"
+_CHANNEL_FORMS = {
+    "{channel}": _NUMBER,
+    "{dye}": r"(?:(?! (?:z|time) \d).)+?",  # any text, up to IN Cell's slice or time
+    "{number_and_dye}": r"\d[A-Za-z][^_]*",
+}
+_WELL = r"(?<![A-Za-z0-9])(?:r\d+c\d+|(?:A?[A-Z]|[a-p])(?: - |[_-])?\d{1,2})(?!\d)"
 _TRIED_NAMES = 16
 
 
@@ -61,7 +68,7 @@ class _Candidate(NamedTuple):
     @classmethod
     def of(cls, text: str, channel_form: str) -> "_Candidate":
         pattern = Pattern(text)
-        forms = {WELL: _WELL, "step": _NUMBER, "position": _NUMBER, CHANNEL: channel_form}
+        forms = {WELL: _WELL, "step": r"-?\d+", "position": _NUMBER, CHANNEL: channel_form}
         return cls(pattern, pattern.regex(USUAL_FORMS | forms))
 
 
@@ -114,8 +121,10 @@ def _known_candidates() -> list[_Candidate]:
     for _, line in KNOWN_NAMES:
         for text in _with_and_without_brackets(line):
             if text.removeprefix("{plate}_") != "{well}":  # which fits "a1" and "plant_B2"
-                form = _DYE if "{dye}" in text else _NUMBER
-                candidates.append(_Candidate.of(text.replace("{dye}", "{channel}"), form))
+                kind = next((kind for kind in _CHANNEL_FORMS if kind in text), "{channel}")
+                candidates.append(
+                    _Candidate.of(text.replace(kind, "{channel}"), _CHANNEL_FORMS[kind])
+                )
     return candidates
 
 
