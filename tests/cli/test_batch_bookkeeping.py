@@ -185,7 +185,7 @@ def test_a_well_with_a_raised_background_is_marked():
     for seed, well in enumerate(["A01", "A02", "B01", "B02"]):
         write_field(f"P/{well}_s1", seed=seed, offset=1500 if well == "B01" else 500)
     flags = ("--channels 1=dna,2=protein --pattern", PATTERN, "--positive", "mean_protein > 1200")
-    assert "far from that of the other images in B01_s1" in run("P -o out", *flags)
+    assert "In B01_s1, the background is far" in run("P -o out", *flags)
     assert list(map(bool, column("out/groups.csv", "warning"))) == [False, False, True, False]
     page = Path("out/report.html").read_text("utf-8")
     assert page.count("<tr class=doubtful>") == 2  # the well, and its image
@@ -197,7 +197,7 @@ def test_the_report_gives_the_cover_and_the_regions():
     run("A/w.tif -o out --regions halves.npy --spacing 2,2 --unit um")
     text, [row] = report_text("out"), rows("out/summary.csv")
     cover, per_mm2 = 100 * float(row["area_fraction_nucleus"]), 5 / (0.192**2)
-    assert f"nucleus 5 {per_mm2:.0f} {cover:.3g} " in text
+    assert f"nucleus 5 {per_mm2:.0f} {cover:.1f} " in text
     assert "36,864 µm²" in text
     assert "w.tif 1 3 18,432 163 w.tif 2 2 18,432 109" in text
 

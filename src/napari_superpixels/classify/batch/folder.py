@@ -24,6 +24,7 @@ from ...pipeline.batch.folder_tables import (
 from ...pipeline.batch.inputs import some
 from ...pipeline.batch.ledger import Entry, checksum, is_labels
 from ...pipeline.measure import Table
+from ...pipeline.picture.fields import well_name
 from ..analysis import STAGE_NAMES
 from .methods import ImageResult, mixed_options
 from .report import Contents, cover_of, write_report
@@ -53,7 +54,7 @@ def write_folder(
     warnings = [*mixed_options(images), *_out_of_step(tables, entries, checked)]
     if odd_backgrounds:
         names = some([image.title for image in images if image.base in odd_backgrounds])
-        warnings.append(f"The background is far from that of the other images in {names}.")
+        warnings.append(f"In {names}, the background is far from that of the other images.")
 
     wells = _groups(tables, images, well_fields)
     groups = (
@@ -83,7 +84,11 @@ def _result(tables: FolderTables, base: Path, entry: Entry) -> ImageResult:
     }
     edited = [kind for kind, output in labels.items() if output.edited]
     software = labels.get("objects", of_rows).software or of_rows.software
-    return ImageResult(base, tables.rows(base), of_rows.record or {}, software, edited)
+    rows = tables.rows(base)
+    for row in rows:
+        if row.get("well"):
+            row["well"] = well_name(row["well"])  # an earlier batch may have "a1" for "A01"
+    return ImageResult(base, rows, of_rows.record or {}, software, edited)
 
 
 def _with_plates(images: Sequence[ImageResult], entries: Mapping[Path, Entry]) -> list[ImageResult]:

@@ -41,7 +41,7 @@ td, th { padding: 3px 10px; border-bottom: 1px solid #ddd; text-align: left; ver
 .number { text-align: right; font-variant-numeric: tabular-nums } .quiet { color: #666 }
 .warning { color: #b3261e } .doubtful { background: #fdecea }
 figure { display: inline-block; vertical-align: top; margin: 0 14px 14px 0 }
-figure.image { width: 276px } figcaption { overflow-wrap: anywhere }
+figure.image { width: 370px } figcaption { overflow-wrap: anywhere }
 """
 
 
@@ -88,14 +88,14 @@ def histogram(values: Array, threshold: float, bars: int = _BARS) -> tuple[Array
 def _head(contents: Contents) -> Iterator[str]:
     images = contents.images
     names = dict.fromkeys(name for image in images for name in image.options.get("objects", ()))
-    title = f"Results for {', '.join(names) or 'objects'} in {images_text(len(images))}"
+    title = f"Results of {images_text(len(images))}: {', '.join(names) or 'objects'}"
     yield '<!doctype html><html lang="en"><meta charset="utf-8">'
     yield f'<meta name="generator" content="{KEY}">'
     yield f"{_tag('title', title)}<style>{_STYLE}</style>{_tag('h1', title)}"
     yield _tag("p", f"{date.today().isoformat()} · {KEY} {software_version()}", "quiet")
     yield from (_tag("p", warning, "warning") for warning in contents.warnings)
     if doubtful := sum(bool(_worst(image).get("warning")) for image in images):
-        text = f"Doubtful: {images_text(doubtful)}. They are marked below, and are in all totals."
+        text = f"There is a warning for {images_text(doubtful)}. The totals include all images."
         yield _tag("p", text, "warning")
 
 
@@ -119,7 +119,9 @@ def _totals(contents: Contents) -> Iterator[str]:
             table.append(line)
         sentence = f"The {size} that was measured is {_number(total)} {_symbol(unit, size)}."
         if not_kept := sum(int(row.get(NOT_KEPT) or 0) for row in rows):
-            sentence += f" {not_kept:,} objects were not kept, and are in no count."
+            sentence += (
+                f" {not_kept:,} objects were not kept: they are in the cover, but in no count."
+            )
         yield _tag("p", sentence)
         yield from _table(table)
 
@@ -133,7 +135,10 @@ def _groups(contents: Contents) -> Iterator[str]:
     if contents.plate:
         yield _picture(contents.plate, "PNG", 1600)
     rules = _rules_of(contents)
-    medians = [f"median_{column}" for rule in rules for column in Rule.parse(rule).columns]
+    units = {row["unit"] for row in _summary(contents)}
+    unit = units.pop() if len(units) == 1 else "unknown"
+    columns = [column for rule in rules for column in Rule.parse(rule).columns]
+    medians = {f"median_{column}": f"Median {_with_unit(column, unit)}" for column in columns}
     lines = [_line(group, [*fields, "images"], medians) for group in contents.groups]
     yield from _table(lines, "groups.csv")
 
@@ -152,7 +157,8 @@ def _rules(contents: Contents) -> Iterator[str]:
         yield _tag("h2", f"Positive if {text}")
         share = f" ({positive / known:.1%})" if known else ""
         unknown = f" Another {len(calls) - known:,} have no value." if known < len(calls) else ""
-        yield _tag("p", f"Of {known:,} cells, {positive:,} are positive{share}.{unknown}")
+        key = " Red bars lie on the positive side of a threshold."
+        yield _tag("p", f"Of {known:,} cells, {positive:,} are positive{share}.{unknown}{key}")
         for comparison in rule.comparisons:
             values = table[comparison.column]
             if np.isfinite(values).any():
@@ -167,7 +173,7 @@ def _regions(contents: Contents) -> Iterator[str]:
     lines = []
     for row in rows:
         size, unit = _size_column(row), row["unit"]
-        line = _line(row, ["file", "series", "frame", "region"])
+        line = _line(row, ["file", "series", "frame", "region"], {})
         line[f"{size.capitalize()} ({_symbol(unit, size)})"] = float(row[size])
         for name, count in total_counts([row]).items():
             density = _density(count, float(row[size]), size, unit)
@@ -213,16 +219,18 @@ def _rows(contents: Contents) -> Iterator[str]:
     for row in rows:
         counts = {f"count_{name}": count for name, count in total_counts([row]).items()}
         others = {name: cell for name, cell in row.items() if not name.startswith("count_")}
-        lines.append(_line(counts | others, ["file", "series", "frame"], ["specks", "f1"]))
+        lines.append(
+            _line(counts | others, ["file", "series", "frame"], {"specks": "Specks", "f1": "F1"})
+        )
+    yield _tag("h2", "The numbers of each image")
     yield from _table(lines, "summary.csv")
 
 
-def _line(row: Row, names: Sequence[str], more: Sequence[str] = ()) -> dict[str, Any]:
-    """A row of a file as a row of the page: some names, the usual numbers, and `more` of them."""
+def _line(row: Row, names: Sequence[str], more: Mapping[str, str]) -> dict[str, Any]:
+    """A row of a file as a row of the page: some names, the usual numbers, and `more` by heading."""
     line = {name.capitalize(): row[name] for name in names if row.get(name, "") != ""}
     numbers = {x: x.replace("count_", "Count of ", 1) for x in row if x.startswith("count_")}
-    numbers |= {NOT_KEPT: "Not kept", PERCENT: "Positive (%)"}
-    numbers |= {name: name[0].upper() + name[1:].replace("_", " ", 1) for name in more}
+    numbers |= {NOT_KEPT: "Not kept", PERCENT: "Positive (%)", **more}
     for column, heading in numbers.items():
         if column in row:
             line[heading] = _as_float(row[column])
@@ -242,7 +250,7 @@ def _table(lines: Sequence[Row], whole: str = "") -> Iterator[str]:
     styles = {heading: "" if is_text[heading] else "number" for heading in headings}
     yield "<table><tr>" + "".join(_tag("th", heading, styles[heading]) for heading in headings)
     for line in shown:
-        cells = (_tag("td", _number(line.get(heading)), styles[heading]) for heading in headings)
+        cells = (_tag("td", _number(line.get(x), x), styles[x]) for x in headings)
         yield ("<tr class=doubtful>" if line.get("Warning") else "<tr>") + "".join(cells)
     yield "</table>"
     if len(lines) > len(shown):
@@ -346,12 +354,14 @@ def _as_float(cell: Any) -> float:
     return math.nan if cell == "" else float(cell)
 
 
-def _number(value: Any) -> str:
+def _number(value: Any, heading: str = "") -> str:
     """Text stays as it is. A number keeps three digits, and all before the point."""
     if value is None or isinstance(value, str):
         return value or ""
     if math.isnan(value):
         return ""
+    if heading.endswith("(%)"):
+        return f"{value:.1f}"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
@@ -363,7 +373,7 @@ def _tag(name: str, text: str, style: str = "") -> str:
 def _picture(path: Path, format: str, side: int) -> str:
     with suppress(OSError), Image.open(path) as picture:
         picture.thumbnail((side, side))
-        picture.convert("RGB").save(data := io.BytesIO(), format, quality=70)
+        picture.convert("RGB").save(data := io.BytesIO(), format, quality=70, subsampling=0)
         source = f"data:image/{format.lower()};base64,{base64.b64encode(data.getvalue()).decode()}"
         return f'<img alt="{escape(path.name)}" src="{source}">'
     return ""

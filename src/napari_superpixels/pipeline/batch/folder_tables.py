@@ -6,7 +6,6 @@ those parts, one under the other. If the cache is lost, it is cut from the joint
 
 import codecs
 import csv
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, groupby
@@ -14,6 +13,7 @@ from pathlib import Path
 
 from ...files import atomic_output, write_csv
 from ...files.formats import natural_order
+from ...files.table import cell_text
 from ..measure import Table
 from .inputs import Item
 from .ledger import (
@@ -40,7 +40,6 @@ Writer = Callable[[Path], object]
 
 _OBJECT_FILES = ("objects.tif", "objects.ome.zarr")
 _SUMMARY_LAST = (OBJECTS, CHILDREN, REGIONS, SUMMARY)  # that part stands for all of an image's
-_FORMULA_GUARD = re.compile(r"""(?:^|(?<=[;\t\r\n]))'(?=\s*[ "]*[=+\-@＝＋－＠])""")
 
 
 class FolderTables:
@@ -203,10 +202,6 @@ def read_rows(path: Path) -> Iterator[TextRow]:
         header = list(map(cell_text, next(reader, ())))
         for cells in reader:
             yield dict(zip(header, map(cell_text, cells), strict=False))
-
-
-def cell_text(cell: str) -> str:
-    return _FORMULA_GUARD.sub("", cell) if "'" in cell else cell
 
 
 def merged_columns(headers: Iterable[Iterable[str]]) -> list[str]:
