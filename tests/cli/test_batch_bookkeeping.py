@@ -1,5 +1,6 @@
 """Batches as users really run them: twice, otherwise, interrupted, copied and edited by hand."""
 
+import itertools
 import json
 import shutil
 from dataclasses import replace
@@ -23,7 +24,7 @@ from plates import (
 
 from napari_superpixels.classify.batch import classify_batch
 from napari_superpixels.files import read_image
-from napari_superpixels.pipeline.batch import names
+from napari_superpixels.pipeline.batch import ledger, names
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +93,26 @@ def test_an_interrupted_change_of_options_is_told(model):
     assert "--expand: 5 for 1 image, 2 for 1 image" in said[-1]
     assert "For 1 image (x.tif): " in report_text("out")
     assert run("A -o out --expand 5 --resume").count("already done") == 1
+
+
+@pytest.mark.parametrize("moment", range(4))
+def test_a_change_of_options_goes_on_from_wherever_it_stopped(monkeypatch, moment):
+    saves, save = itertools.count(), ledger.Entry.write
+
+    def write(entry, base):
+        if next(saves) == moment:
+            raise KeyboardInterrupt
+        save(entry, base)
+
+    run("A/w.tif -o out --expand 2")
+    flags = "--expand 5 --min-pixels 3 --resume --overwrite"
+    with monkeypatch.context() as patch:
+        patch.setattr(ledger.Entry, "write", write)
+        run("A/w.tif -o out", flags, status=130)
+    run("A/w.tif -o out --expand 5 --min-pixels 3 --resume")
+    run("A/w.tif -o clean", flags)
+    for name in ("objects.csv", "summary.csv", "report.html"):
+        assert Path("out", name).read_bytes() == Path("clean", name).read_bytes()
 
 
 def test_files_that_are_read_again_with_a_pattern_count_once():

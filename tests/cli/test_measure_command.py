@@ -102,3 +102,14 @@ def test_one_white_serves_all_batches_of_a_folder():
     flags = "--stains hdab --white 255,255,255 --resume"
     assert "--white" in command(f"measure a.tif --labels n.npy -o out {flags}")
     assert "white of 255,255,255" in report_text("out")
+
+
+def test_an_image_too_large_for_memory_gives_the_same_tables(monkeypatch):
+    Path("masks/A01_s1_w1_cp_masks.png").unlink()
+    tifffile.imwrite("masks/A01_s1.tif", nuclei().astype(np.float32))
+    run("--expand 3")
+    monkeypatch.setattr("napari_superpixels.pipeline.picture.picture._SMALL_BYTES", 0)
+    monkeypatch.setattr("napari_superpixels.pipeline.picture.opening._LOADED_BYTES", 0)
+    command("measure in --labels masks -o tiled --expand 3 --tile 48", *READ)
+    for name in ("label", "pixels", "cell_area"):
+        assert column("tiled/objects.csv", name) == column("out/objects.csv", name)

@@ -55,12 +55,14 @@ def region_table(
     function: Any = partial(_in_tiles, workers=workers)
     if fits(frame) and not in_tiles:
         frame, labels, function = frame.loaded(), np.asarray(labels[...]), core.region_table
-    clash = frame.depth is not None
+    names = list(frame.channel_names)
+    if frame.depth is not None and "depth" in names:  # the depth map's columns have that name
+        names[names.index("depth")] = "depth channel"
     table = function(
         labels,
         frame.pixels,
         channel_axis=-1,
-        channel_names=[x + " channel" * (clash and x == "depth") for x in frame.channel_names],
+        channel_names=names,
         depth=frame.depth,
         mask=frame.mask,
         spacing=frame.spacing,

@@ -131,7 +131,7 @@ def sample_patches(frame: Picture, progress: Progress = ignore) -> list[Picture]
         group = parts[start : start + _PATCHES]
         # Together, so that a chunk with several of them is decoded once.
         [arrays] = compute([{"pixels": part.pixels, **part.maps()} for part in group])
-        group = [replace(part, **own) for part, own in zip(group, arrays, strict=True)]
+        group = [replace(part, **loaded) for part, loaded in zip(group, arrays, strict=True)]
         patches += filter(_varies, group)
         if len(patches) >= _PATCHES / 2:
             break
@@ -201,5 +201,6 @@ def _with_stubs(
         for axis, side in cuts:
             leaves[pieces.take(side, axis)] = True
         leaves[0] = False
-        objects += ((np.cumsum(leaves) + objects.max()) * leaves).astype(np.int32).take(pieces)
+        numbers = np.where(leaves, np.cumsum(leaves) + objects.max(), 0).astype(np.int32)
+        objects += numbers.take(pieces)
     return objects

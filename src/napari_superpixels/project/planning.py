@@ -116,17 +116,11 @@ def _around(objects: Objects, image: Picture, point: Point) -> Array:
     if len(sizes):
         radius = (np.median(sizes) * ndim / 2 / np.pi) ** (1 / ndim)
     half = np.ceil(_REACH * radius / sides).astype(int) + 2
-    spans = tuple(
-        (max(at - by, 0), min(at + by + 1, n))
-        for at, by, n in zip(point, half, labels.shape, strict=True)
-    )
+    starts, stops = np.maximum(point - half, 0), np.minimum(point + half + 1, labels.shape)
+    spans = tuple(zip(starts.tolist(), stops.tolist(), strict=True))
     box = tuple(slice(*span) for span in spans)
-    away = np.sqrt(
-        sum(
-            ((grid - at) * side) ** 2
-            for grid, at, side in zip(np.ogrid[box], point, sides, strict=True)
-        )
-    )
+    along_axes = zip(np.ogrid[box], point, sides, strict=True)
+    away = np.sqrt(sum(((grid - at) * side) ** 2 for grid, at, side in along_axes))
     seeds = np.where((away > _REACH * radius) | (labels[box] > 0), 2, away <= radius / 4)
     part = crop(image, spans).loaded()
     inside = np.zeros(labels.shape, bool)

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -112,6 +112,8 @@ def measure_batch(
     assay = _take_assay(options, None)
     if assay.body is not None:
         raise ValueError("body needs a model with that class: give expand instead")
+    if Path(labels).resolve() == Path(output).resolve():
+        raise ValueError(f"the labels are in {output}: give another folder for the results")
     analysis = CellAnalysis(assay=assay, children=children_of(assay, None))
     return _run(analysis, Partners(Path(labels), "labels"), inputs, Path(output), **options)
 
@@ -219,11 +221,12 @@ def _work(
         return Report(outcomes, tables, " ".join(warnings) or None, pages, scores)
 
     try:
-        for outcome in work_through(items, batch, progress):
-            outcomes.append(outcome)
-            if outcome.error is not None and policy.overwrite and not outcome.is_in_the_way:
-                job.tables.forget(outcome.item.base)  # its old rows would pass for new ones
-            tell(outcome, len(items))
+        with closing(work_through(items, batch, progress)) as working:
+            for outcome in working:
+                outcomes.append(outcome)
+                if outcome.error is not None and policy.overwrite and not outcome.is_in_the_way:
+                    job.tables.forget(outcome.item.base)  # its old rows would pass for new ones
+                tell(outcome, len(items))
     except BaseException:
         if warning := finish().warning:
             say(warning)

@@ -227,7 +227,7 @@ def _rows(contents: Contents) -> Iterator[str]:
 
 
 def _line(row: Row, names: Sequence[str], more: Mapping[str, str]) -> dict[str, Any]:
-    """A row of a file as a row of the page: some names, the usual numbers, and `more` by heading."""
+    """A row of a file as a row of the page: names, the usual numbers, and `more` by heading."""
     line = {name.capitalize(): row[name] for name in names if row.get(name, "") != ""}
     numbers = {x: x.replace("count_", "Count of ", 1) for x in row if x.startswith("count_")}
     numbers |= {NOT_KEPT: "Not kept", PERCENT: "Positive (%)", **more}

@@ -127,12 +127,23 @@ class Outputs:
 
     def _state(self, step: Step) -> State:
         path, name = step.path, step.path.name
-        is_unlisted = path in self._checksums and name not in self._noted
-        if is_unlisted and not step.is_cache and (output := self._adopt(step)):
+        if self._is_unlisted(step) and (output := self._adopt(step)):
             self._noted[name] = output
             self._unlisted.add(path)
         state = state_of(path, self._noted.get(name), self._checksums.get(path))
         return State.MISSING if step.is_cache and state is not State.INTACT else state
+
+    def _is_unlisted(self, step: Step) -> bool:
+        """Whether the ledger lacks a file, or was interrupted before it could note the new one."""
+        if step.path not in self._checksums or step.is_cache:
+            return False
+        if (noted := self._noted.get(step.path.name)) is None:
+            return True
+        if noted.checksum == self._checksums[step.path] or not is_labels(step.path):
+            return False
+        stated = Output.of_labels(step.path)
+        is_as_asked = stated is not None and stated.record == decisive(step.record)
+        return is_as_asked and bool(self._differences(step))
 
     def _adopt(self, step: Step) -> Output | None:
         """What to note of a file that the ledger lacks; None if this package did not write it."""

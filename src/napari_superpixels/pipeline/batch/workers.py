@@ -5,7 +5,7 @@ import os
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -46,7 +46,7 @@ class Batch:
 
 def work_through(
     items: Sequence[Item], batch: Batch, progress: Progress = ignore
-) -> Iterator[ImageOutcome]:
+) -> Generator[ImageOutcome, None, None]:
     """The outcome of each item, in order. Raising from `progress` cancels."""
     cores, started = batch.resources.workers or all_cores(), 0.0
     for done, item in enumerate(items):
