@@ -24,7 +24,7 @@ from tqdm import tqdm
 
 from napari_superpixels import comparison
 from napari_superpixels.core.grid.pool import Pool
-from napari_superpixels.core.methods.adaptive import cues, network
+from napari_superpixels.core.methods.adaptive import merge_cost
 from napari_superpixels.core.methods.adaptive.cells import oversegment
 from napari_superpixels.core.methods.adaptive.halving import enlarge, halve
 from napari_superpixels.core.methods.adaptive.merging import merge_rounds
@@ -33,9 +33,9 @@ from napari_superpixels.core.methods.call import start_call
 ROWS = [
     "output",
     "bias",
-    *cues.SETTING_CUES,
-    *(f"border's {name}" for name in cues.BORDER_CUES),
-    *(f"{which}'s {name}" for which in ("smaller", "larger") for name in cues.REGION_CUES),
+    *merge_cost.SETTING_CUES,
+    *(f"border's {name}" for name in merge_cost.BORDER_CUES),
+    *(f"{which}'s {name}" for which in ("smaller", "larger") for name in merge_cost.REGION_CUES),
 ]
 SCENES = {
     synthetic.fluorescence: 130,
@@ -71,7 +71,9 @@ def examples(bsds: Path, edges: Path, rng: np.random.Generator) -> Iterator[Exam
             yield scene if number % 4 else synthetic.with_map(scene, rng)
 
 
-def rounds(example: Example, weights: np.ndarray) -> Iterator[tuple[cues.Cues, list[np.ndarray]]]:
+def rounds(
+    example: Example, weights: np.ndarray
+) -> Iterator[tuple[merge_cost.Cues, list[np.ndarray]]]:
     """Each round's cues, and for each truth the pixels that each region has of each segment.
 
     The tables are updated in place, so at the end they are those of the last regions.
@@ -85,8 +87,8 @@ def rounds(example: Example, weights: np.ndarray) -> Iterator[tuple[cues.Cues, l
         shape = cells.total + 1, int(truth.max()) + 1
         counts = np.bincount(pixels * shape[1] + truth.ravel(), minlength=np.prod(shape))
         overlaps.append(counts.reshape(shape).astype(np.float32) / block)
-    for seen, merges in merge_rounds(call, cells, call.count, block, weights):
-        yield seen, overlaps
+    for cues, merges in merge_rounds(call, cells, call.count, block, weights):
+        yield cues, overlaps
         for overlap in overlaps:
             np.add.at(overlap, merges[:, 0], overlap[merges[:, 1]])
             overlap[merges[:, 1]] = 0
@@ -101,28 +103,30 @@ def merged_error(example: Example, weights: np.ndarray) -> float:
 def lessons(example: Example, weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A row for each sampled contact: its cues, and then its true risk."""
     rows, ndim = [], example.truths[0].ndim
-    for seen, overlaps in rounds(example, weights):
-        costs = seen.pixels * network.merge_risks(seen, weights, Pool(1))
-        log_sizes = seen.regions[seen.ends[:, 0], cues.REGION_CUES.index("size")]
+    for cues, overlaps in rounds(example, weights):
+        costs = cues.pixels * merge_cost.merge_risks(cues, weights, Pool(1))
+        log_sizes = cues.regions[cues.ends[:, 0], merge_cost.REGION_CUES.index("size")]
         # Mistakes matter most for large regions, and among the contacts that are next to merge.
         ranks = np.searchsorted(np.sort(costs), costs) / len(costs)
         odds = np.exp2(log_sizes) * np.exp(-FOCUS * ranks)
         at = rng.choice(len(costs), CONTACTS_A_ROUND[ndim], p=odds / odds.sum())
-        small, large = seen.ends[at].T
+        small, large = cues.ends[at].T
         added = [o[small].max(1) + o[large].max(1) - (o[small] + o[large]).max(1) for o in overlaps]
-        shortness = np.exp2(log_sizes[at] / 2 - seen.borders[at, cues.BORDER_CUES.index("length")])
-        risks = np.maximum(np.mean(added, axis=0), 0) / seen.pixels[at]
+        shortness = np.exp2(
+            log_sizes[at] / 2 - cues.borders[at, merge_cost.BORDER_CUES.index("length")]
+        )
+        risks = np.maximum(np.mean(added, axis=0), 0) / cues.pixels[at]
         if ndim == 2:
             risks *= shortness**SHORT_BORDER
-        setting = np.tile(seen.setting, (len(at), 1))
-        columns = setting, seen.borders[at], seen.regions[small], seen.regions[large]
+        setting = np.tile(cues.setting, (len(at), 1))
+        columns = setting, cues.borders[at], cues.regions[small], cues.regions[large]
         rows.append(np.column_stack([*columns, risks]).astype(np.float32))
     return np.concatenate(rows)
 
 
 def first_weights() -> np.ndarray:
     """A network whose risk is in proportion to the rise in n log det Σ."""
-    weights = np.zeros((len(ROWS), network.HIDDEN), np.float32)
+    weights = np.zeros((len(ROWS), merge_cost.HIDDEN), np.float32)
     weights[ROWS.index("border's rise"), :2] = 1, -1
     weights[0, :2] = np.log(2), -np.log(2)
     return weights
@@ -135,13 +139,13 @@ def fit(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     mean = inputs.mean(axis=0, dtype=float).astype(np.float32)
     sigma = inputs.std(axis=0, dtype=float).astype(np.float32)
     inputs = np.column_stack([np.ones(len(rows), np.float32), (inputs - mean) / sigma])
-    weights = rng.normal(0, 0.15, (len(ROWS), network.HIDDEN)).astype(np.float32)
+    weights = rng.normal(0, 0.15, (len(ROWS), merge_cost.HIDDEN)).astype(np.float32)
     momentum, energy = np.zeros((2, *weights.shape), np.float32)
     for step in range(1, STEPS + 1):
         start = rng.integers(len(rows) - BATCH)
         batch = slice(start, start + BATCH)
         hidden = np.maximum(inputs[batch] @ weights[1:], 0)
-        guesses = np.exp(np.minimum(hidden @ weights[0] + network.USUAL_LOG_RISK, 1))
+        guesses = np.exp(np.minimum(hidden @ weights[0] + merge_cost.USUAL_LOG_RISK, 1))
         errors = (guesses - risks[batch]) / BATCH
         back = errors[:, None] * weights[0] * (hidden > 0)
         gradient = np.vstack([errors @ hidden, inputs[batch].T @ back])
@@ -165,7 +169,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("bsds500", type=Path)
     parser.add_argument("edges", type=Path)
-    parser.add_argument("--output", type=Path, default=network.WEIGHTS_FILE)
+    parser.add_argument("--output", type=Path, default=merge_cost.WEIGHTS_FILE)
     given = parser.parse_args()
     rng, weights = np.random.default_rng(0), first_weights()
     taught = list(tqdm(examples(given.bsds500, given.edges, rng), "examples"))

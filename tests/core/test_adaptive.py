@@ -6,8 +6,7 @@ from skimage import data, measure
 from napari_superpixels.core import adaptive, hierarchy, imslic, refine_borders, ssgd
 from napari_superpixels.core.methods.adaptive import borders, halving
 from napari_superpixels.core.methods.adaptive.cells import oversegment
-from napari_superpixels.core.methods.adaptive.gaussians import fit_models
-from napari_superpixels.core.methods.adaptive.moments import region_moments
+from napari_superpixels.core.methods.adaptive.gaussians import fit_models, region_moments
 from napari_superpixels.core.methods.call import MethodCall, start_call
 
 

@@ -10,7 +10,7 @@ from napari_superpixels.core.grid.blur import Blur
 from napari_superpixels.core.grid.buckets import UNREACHED, search_cells, search_windows
 from napari_superpixels.core.grid.edges import WALL, EdgeMetric, PixelGraph, add_tolls
 from napari_superpixels.core.grid.sweeps import sweep_cells
-from napari_superpixels.core.methods.imslic.windows import search_boxes
+from napari_superpixels.core.methods.imslic.lloyd import search_boxes
 
 
 def graph_of(scene, **metric):

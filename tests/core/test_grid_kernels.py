@@ -16,11 +16,11 @@ from napari_superpixels.core.grid.neighbours import find_contacts
 from napari_superpixels.core.grid.pool import Pool
 from napari_superpixels.core.image.coarse import coarsen
 from napari_superpixels.core.image.denoise import diffuse
-from napari_superpixels.core.image.lab import srgb_to_lab
+from napari_superpixels.core.image.features import srgb_to_lab
 from napari_superpixels.core.image.scene import ONE_ISLAND
-from napari_superpixels.core.methods.adaptive.cells import Partition
+from napari_superpixels.core.methods.adaptive.cells import Tessellation
+from napari_superpixels.core.methods.adaptive.gaussians import region_moments
 from napari_superpixels.core.methods.adaptive.halving import enlarge
-from napari_superpixels.core.methods.adaptive.moments import region_moments
 
 pytestmark = pytest.mark.tiny
 
@@ -169,7 +169,7 @@ def test_enlarged_labels_are_those_of_their_blocks(shape, holes):
     coarse = coarsen(scene, 2)
     small = coarse.scene.grid
     stripes = small.embed(np.indices(small.shape)[2] // 3 + 1, np.int32) * coarse.scene.usable
-    regions = Partition(stripes, region_moments(coarse.scene, stripes, stripes.max()))
+    regions = Tessellation(stripes, region_moments(coarse.scene, stripes, stripes.max()))
     found = scene.grid.inner(enlarge(coarse, regions).labels)
     assert_guarantees(found, stripes.max(), usable)
     assert (found == (np.indices(shape)[2] // 6 + 1) * usable).mean() > (0.98 if holes else 0.9999)

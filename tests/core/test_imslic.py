@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 from napari_superpixels.core import content_density, imslic, options
 from napari_superpixels.core.grid.members import find_members
 from napari_superpixels.core.methods.imslic.landmarks import landmark_centroids, landmark_map
-from napari_superpixels.core.methods.imslic.windows import search_boxes
+from napari_superpixels.core.methods.imslic.lloyd import search_boxes
 from napari_superpixels.core.methods.manifold import paper_graph
 from napari_superpixels.core.methods.seeding import random_seeds, stratified_seeds
 

@@ -8,9 +8,9 @@ from skimage import data
 
 from napari_superpixels.core import adaptive
 from napari_superpixels.core.grid.neighbours import find_contacts
-from napari_superpixels.core.methods.adaptive import cues, merging, network
-from napari_superpixels.core.methods.adaptive.cells import Partition, oversegment
-from napari_superpixels.core.methods.adaptive.moments import region_moments
+from napari_superpixels.core.methods.adaptive import merge_cost, merging
+from napari_superpixels.core.methods.adaptive.cells import Tessellation, oversegment
+from napari_superpixels.core.methods.adaptive.gaussians import region_moments
 from napari_superpixels.core.methods.call import MethodCall, start_call
 
 LABELS = np.arange(1, 10, dtype=np.int32)
@@ -24,14 +24,14 @@ def described(request, shape):
     labels = scene.grid.embed((stripes + rng.integers(1, 4, shape)) * usable, np.int32)
     strengths = rng.uniform(0, 0.3, scene.grid.size).astype(np.float32)
     contacts = find_contacts(scene.grid, labels, strengths, scene.pool, scene.features)
-    describer = cues.Describer(MethodCall(None, scene, 1, None, 1.0, 1, 0, None, print), 9, 1)
+    describer = merge_cost.Describer(MethodCall(None, scene, 1, None, 1.0, 1, 0, None, print), 9, 1)
     for _ in range(2):  # the work space is reused
-        seen = describer.describe(region_moments(scene, labels, 9), contacts, LABELS)
-    return scene, labels, contacts, seen
+        cues = describer.describe(region_moments(scene, labels, 9), contacts, LABELS)
+    return scene, labels, contacts, cues
 
 
 def test_cues_are_what_their_names_say(described):
-    scene, labels, (pairs, amounts), seen = described
+    scene, labels, (pairs, amounts), cues = described
     grid, channels = scene.grid, len(scene.features)
 
     def log_det_and_scatter(*members):
@@ -62,12 +62,12 @@ def test_cues_are_what_their_names_say(described):
         np.log2((shares * table(rises)).sum(axis=1) + 0.05),
         alone[:, 0] / sizes / channels,
     ]
-    np.testing.assert_allclose(seen.borders.T, np.log2(borders), atol=0.01)
-    np.testing.assert_allclose(seen.regions[1:, :4].T, regions, atol=0.01)
-    np.testing.assert_allclose(seen.scatter, scatter, rtol=0.01)
-    np.testing.assert_array_equal(np.sort(seen.ends), pairs)
-    np.testing.assert_array_equal(seen.pixels, np.minimum(sizes[a], sizes[b]))
-    np.testing.assert_array_equal(seen.pixels, sizes[seen.ends[:, 0] - 1])
+    np.testing.assert_allclose(cues.borders.T, np.log2(borders), atol=0.01)
+    np.testing.assert_allclose(cues.regions[1:, :4].T, regions, atol=0.01)
+    np.testing.assert_allclose(cues.scatter, scatter, rtol=0.01)
+    np.testing.assert_array_equal(np.sort(cues.ends), pairs)
+    np.testing.assert_array_equal(cues.pixels, np.minimum(sizes[a], sizes[b]))
+    np.testing.assert_array_equal(cues.pixels, sizes[cues.ends[:, 0] - 1])
 
 
 @pytest.mark.parametrize("colour", [False, True])
@@ -76,20 +76,22 @@ def test_tint_is_the_distance_from_grey_or_from_the_background(colour):
     image[:6] = 200, 40, 40
     call = start_call(image if colour else image[..., 0], 2)
     labels = call.scene.grid.embed(1 + (image[..., 0] > 90), np.int32)
-    cells = Partition(labels, region_moments(call.scene, labels, 2))
-    seen, _ = next(merging.merge_rounds(call, cells, 1, 1, network.shipped_weights()))
+    cells = Tessellation(labels, region_moments(call.scene, labels, 2))
+    cues, _ = next(merging.merge_rounds(call, cells, 1, 1, merge_cost.shipped_weights()))
     features = call.scene.features[:, labels == 2][:, 0]
     away = features[1:] if colour else features - call.scene.features[:, labels == 1][:, 0]
-    np.testing.assert_allclose(seen.regions[1:, 4], np.log2([4, away @ away + 4]), atol=0.01)
+    np.testing.assert_allclose(cues.regions[1:, 4], np.log2([4, away @ away + 4]), atol=0.01)
 
 
 def test_risks_are_a_plain_networks(described):
-    scene, _, _, seen = described
-    weights = np.random.default_rng(0).normal(0, 0.1, network.shipped_weights().shape)
-    setting = np.tile(seen.setting, (len(seen.ends), 1))
-    inputs = np.hstack([setting, seen.borders, *seen.regions[seen.ends.T]])
-    output = np.maximum(inputs @ weights[2:] + weights[1], 0) @ weights[0] + network.USUAL_LOG_RISK
-    risks = network.merge_risks(seen, weights.astype(np.float32), scene.pool)
+    scene, _, _, cues = described
+    weights = np.random.default_rng(0).normal(0, 0.1, merge_cost.shipped_weights().shape)
+    setting = np.tile(cues.setting, (len(cues.ends), 1))
+    inputs = np.hstack([setting, cues.borders, *cues.regions[cues.ends.T]])
+    output = (
+        np.maximum(inputs @ weights[2:] + weights[1], 0) @ weights[0] + merge_cost.USUAL_LOG_RISK
+    )
+    risks = merge_cost.merge_risks(cues, weights.astype(np.float32), scene.pool)
     np.testing.assert_allclose(risks, np.exp(np.minimum(output, 0)), rtol=1e-4)
 
 
@@ -107,17 +109,17 @@ def test_the_shipped_weights_beat_those_that_fitting_starts_from(monkeypatch):
     folder = Path(__file__).parents[2] / "benchmarks"
     monkeypatch.syspath_prepend(folder)
     script = runpy.run_path(str(folder / "fit_merge_cost.py"))
-    lines = network.WEIGHTS_FILE.read_text().splitlines()[1:]
+    lines = merge_cost.WEIGHTS_FILE.read_text().splitlines()[1:]
     assert [line.split(",")[0] for line in lines] == script["ROWS"]
 
     rng = np.random.default_rng(0)
     truth = discs((200, 200), 30, 9)
     scene = script["Example"](truth + rng.normal(0, 0.5, truth.shape), [truth * 1], 100, {})
-    rows = script["lessons"](scene, network.shipped_weights(), rng)
+    rows = script["lessons"](scene, merge_cost.shipped_weights(), rng)
     losses = []
-    for weights in (script["first_weights"](), network.shipped_weights()):
+    for weights in (script["first_weights"](), merge_cost.shipped_weights()):
         hidden = np.maximum(rows[:, :-1] @ weights[2:] + weights[1], 0)
-        log_risks = hidden @ weights[0] + network.USUAL_LOG_RISK
+        log_risks = hidden @ weights[0] + merge_cost.USUAL_LOG_RISK
         losses.append(np.mean(np.exp(log_risks) - rows[:, -1] * log_risks))
     assert losses[1] < losses[0]
 

@@ -10,7 +10,7 @@ from skimage import data
 
 from napari_superpixels import core
 from napari_superpixels.core.methods.specks import region_count
-from napari_superpixels.core.sequence import exposure
+from napari_superpixels.core.sequence import change
 
 K = 80
 
@@ -196,7 +196,7 @@ def test_padding_or_debris_that_appears_is_no_scene_cut(method, fault):
 
 
 def test_a_range_that_jumps_on_a_still_scene_is_not_followed(monkeypatch):
-    monkeypatch.setattr(exposure, "follow_exposure", lambda old, _: replace(old, span=old.span / 3))
+    monkeypatch.setattr(change, "follow_exposure", lambda old, _: replace(old, span=old.span / 3))
     result = run([nuclei(discs(), seed) for seed in range(3)])
     assert (result[0] == result[-1]).mean() >= 0.97
 

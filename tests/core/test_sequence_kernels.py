@@ -11,7 +11,7 @@ from napari_superpixels.core.image.scene import raw_scene
 from napari_superpixels.core.image.source import open_source
 from napari_superpixels.core.sequence import change, flow
 from napari_superpixels.core.sequence.motion import origins
-from napari_superpixels.core.sequence.typical import fit_regions
+from napari_superpixels.core.sequence.turnover import fit_regions
 
 SHAPES = [(31, 40), (9, 14, 17)]
 

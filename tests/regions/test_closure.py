@@ -6,7 +6,7 @@ from scipy import sparse
 from skimage.segmentation import slic
 
 from napari_superpixels.core.regions import closures
-from napari_superpixels.core.regions.cuts import nested_sets
+from napari_superpixels.core.regions.closure import nested_sets
 
 
 def brute_force(gaps, areas):

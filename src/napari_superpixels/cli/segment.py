@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,7 +23,7 @@ def _with_tuning_options(command: Callable[..., None]) -> Callable[..., None]:
     signature = inspect.signature(command)
     parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
     owners = {name: tuning_options(method) for name, method in METHODS.items()}
-    for option in dict.fromkeys(each for options in owners.values() for each in options):
+    for option in dict.fromkeys(chain.from_iterable(owners.values())):
         names = [name for name, options in owners.items() if option in options]
         only = "" if len(names) == len(owners) else f"; {' and '.join(names)} only"
         flag = Option(

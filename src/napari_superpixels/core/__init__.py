@@ -6,11 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from .image.scaling import Scaling, fit_scaling
 from .methods.adaptive.hierarchy import Hierarchy, hierarchy
-from .methods.adaptive.method import adaptive
-from .methods.adaptive.refinement import refine_borders
+from .methods.adaptive.method import adaptive, refine_borders
 from .methods.filling.method import fill_depth
-from .methods.imslic.density import content_density
-from .methods.imslic.method import imslic
+from .methods.imslic.method import content_density, imslic
 from .methods.ssgd.method import ssgd
 from .typing import Array
 

@@ -9,8 +9,13 @@ import numpy as np
 
 from ..core import content_density
 from ..core.grid.pool import Pool
-from ..core.image.boundaries import BoundaryScale, fit_boundary_scale
-from ..core.image.boundary_sample import BoundarySample, known_values, sample_boundaries
+from ..core.image.boundaries import (
+    BoundarySample,
+    BoundaryScale,
+    fit_boundary_scale,
+    known_values,
+    sample_boundaries,
+)
 from ..core.image.scene import raw_scene
 from ..core.image.source import open_source
 from ..core.typing import Array

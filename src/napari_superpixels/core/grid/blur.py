@@ -47,8 +47,9 @@ def _blurred(grid: Grid, features: Array, usable: Array, blur: Blur, pool: Pool)
         values, plane, origin = blurred_tile(grid, features, usable, blur, tile)
         for z in range(z0, z1):
             rows = slice(z * grid.plane + y0 * grid.row, z * grid.plane + y1 * grid.row)
-            own = values[:, z * plane + y0 * grid.row - origin : z * plane + y1 * grid.row - origin]
-            np.copyto(result[:, rows], own, where=usable[rows])
+            start = z * plane + y0 * grid.row - origin
+            in_patch = slice(start, start + (y1 - y0) * grid.row)
+            np.copyto(result[:, rows], values[:, in_patch], where=usable[rows])
 
     pool.map(fill, cached_tiles(grid, len(features)))
     return result
@@ -122,9 +123,9 @@ def _blur(
                 share, next_share = (1 - kept) / mask, (1 - kept) / next_mask
                 for channel in range(count):
                     sums, next_sums = _across(lines[channel], x, along_x)
-                    own, blurred = features[channel, start + x :], out[channel, local + x :]
-                    store(blurred, 0, load(own, 0) * kept + sums * share, LANES)
-                    store(blurred, LANES, load(own, LANES) * kept + next_sums * next_share, LANES)
+                    sharp, blurred = features[channel, start + x :], out[channel, local + x :]
+                    store(blurred, 0, load(sharp, 0) * kept + sums * share, LANES)
+                    store(blurred, LANES, load(sharp, LANES) * kept + next_sums * next_share, LANES)
 
 
 @inline

@@ -182,14 +182,14 @@ def _adopt(
             group = pieces[run] = _root(parent, pieces[run])
             if group <= count:
                 continue
-            seen = 0
+            previous = 0
             for side in range(2 * len(faces)):
                 step = faces[side >> 1] if side & 1 else -faces[side >> 1]
                 for p in range(starts[run] + step, stops[run] + step):
                     label = labels[np.uint64(p)]
-                    if label == 0 or label == seen:
+                    if label == 0 or label == previous:
                         continue
-                    seen, other = label, _root(parent, label)
+                    previous, other = label, _root(parent, label)
                     if other != group:
                         if sums[other, 0] == 0:
                             _estimate(features, members, other - 1, sums[other])

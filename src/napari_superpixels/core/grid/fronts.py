@@ -133,7 +133,7 @@ def _accept(search: _Search, p: int) -> None:
 def _offer(search: _Search, p: int, now: int) -> int:
     """Offer p's label to its neighbours. Returns how many more pixels then wait."""
     states, nodes, heads, added = search.states, search.nodes, search.heads, 0
-    own = int(math.sqrt(nodes[p]["square"]) * search.units)
+    distance = int(math.sqrt(nodes[p]["square"]) * search.units)
     weight = _past_halo(nodes[p]["square"]) / _CONTRAST**2
     for side in range(2 * len(search.faces)):
         axis = side >> 1
@@ -144,7 +144,7 @@ def _offer(search: _Search, p: int, now: int) -> int:
         if square > search.most_square:
             continue
         length, node = search.sides[axis] * search.units, nodes[q]
-        further = max(abs(int(math.sqrt(square) * search.units) - own), _LEAST_SHARE * length)
+        further = max(abs(int(math.sqrt(square) * search.units) - distance), _LEAST_SHARE * length)
         step = int(min(further + length * weight * _toll(search.image, p, q), _MOST_STEP))
         if states[q] == _OPEN:
             states[q] = _WAITING

@@ -103,7 +103,9 @@ class _Kernel:
     def _calling(self, remake: Callable[["_Kernel"], Any]) -> Any:
         """A copy of the function, in which the kernels that it calls are made anew."""
         code, names = self.py_func.__code__, dict(self.py_func.__globals__)
-        names |= {x: remake(names[x]) for x in code.co_names if isinstance(names.get(x), _Kernel)}
+        for name in code.co_names:
+            if isinstance(names.get(name), _Kernel):
+                names[name] = remake(names[name])
         return FunctionType(code, names, None, self.py_func.__defaults__, self.py_func.__closure__)
 
 

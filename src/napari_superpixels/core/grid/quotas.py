@@ -30,9 +30,9 @@ def _groups(controller: str) -> list[Path]:
     for line in _text(ROOT / "proc/self/cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):  # version 2 lists none
-            mount = ROOT / "sys/fs/cgroup" / (controllers and controller)
-            own = Path(path.lstrip("/"))
-            folders += [mount / group for group in (own, *own.parents)]
+            mount = ROOT / "sys/fs/cgroup" / (controller if controllers else "")
+            innermost = Path(path.lstrip("/"))
+            folders += [mount / group for group in (innermost, *innermost.parents)]
     return folders
 
 

@@ -28,7 +28,8 @@ _shares = [1]  # of `KEPT_BYTES`: the usual one, and those of each `for_threads`
 def empty(shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
     """As `np.empty`. Its memory is used again once it and all its views have gone."""
     count = math.prod(shape) if isinstance(shape, tuple) else shape
-    if (size := count * np.dtype(dtype).itemsize) < _LEAST_BYTES:
+    size = count * np.dtype(dtype).itemsize
+    if size < _LEAST_BYTES:
         return np.empty(shape, dtype)
     block = _take(size)
     array: Any = np.frombuffer(block, dtype, count)  # views keep this alive

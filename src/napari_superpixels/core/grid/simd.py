@@ -182,7 +182,7 @@ def _shift(code: _Code) -> Any:
 def _set_bits() -> bytes:
     """For each byte, the places of its set bits, in 8 bytes."""
     places = ([bit for bit in range(8) if byte >> bit & 1] for byte in range(256))
-    return b"".join(bytes(each).ljust(8, b"\0") for each in places)
+    return b"".join(bytes(place).ljust(8, b"\0") for place in places)
 
 
 def _list_where(code: _Code) -> Any:

@@ -59,7 +59,7 @@ def coarsen(scene: Scene, side: float, apart: Array | None = None) -> Coarse:
     if max(block.tolist()) == 1:
         return Coarse(scene, scene, block)
     shape = tuple(
-        -(-length // each) for length, each in zip(full.shape, block.tolist(), strict=True)
+        -(-length // step) for length, step in zip(full.shape, block.tolist(), strict=True)
     )
     grid = shared_grid(shape, tuple((full.spacing * block).tolist()))
     features, usable = grid.zeros(np.float32, len(scene.features)), grid.zeros(np.bool_)

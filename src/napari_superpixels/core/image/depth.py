@@ -54,7 +54,8 @@ def depth_steps(grid: Grid, features: Array, usable: Array, gain: float, pool: P
     nearness[~usable] = np.nan
     trust = np.isfinite(nearness).astype(np.float32)
     slopes = _slopes(grid.inner(nearness)[::_BLOCK, ::_BLOCK, ::_BLOCK], gain)
-    if len(rim := _rim_of_holes(grid, usable, trust > 0)):
+    rim = _rim_of_holes(grid, usable, trust > 0)
+    if len(rim):
         # A narrow hole often hides a step. The surfaces on its sides meet where colour changes.
         graph = PixelGraph(grid, features[:-1], usable, _HOLE_METRIC, pool)
         nearest = sweep_cells(graph, rim, 2 * _REACH)[0]

@@ -121,7 +121,8 @@ def specimen(channel: Array, usable: Array | None, places: Array) -> Specimen:
             return Specimen(places, ValueRange(low, high, noise), median)
     sample = read(channel, places)
     ordered = np.sort(sample.values)
-    if len(plateaus := _plateaus(sample, ordered)):
+    plateaus = _plateaus(sample, ordered)
+    if len(plateaus):
         sample = _without_padding(channel, usable, sample, plateaus)
         ordered = np.sort(sample.values)
     return _without_debris(sample, ordered)
@@ -179,10 +180,8 @@ def _without_debris(sample: Sample, ordered: Array) -> Specimen:
     if not len(values):
         return Specimen(places, levels(values, rises), 0)
     median = float(ordered[len(values) // 2])
-    whole, (low, high) = (
-        ValueRange(*_ends(ordered, _TAIL), sigma(rises)),
-        _ends(ordered, _MOST_DEBRIS),
-    )
+    whole = ValueRange(*_ends(ordered, _TAIL), sigma(rises))
+    low, high = _ends(ordered, _MOST_DEBRIS)
     if low == high or max(low - whole.low, whole.high - high) <= _FAR * (high - low):
         return Specimen(places, whole, median)
     lower, higher = np.minimum(values, values + rises), np.maximum(values, values + rises)
@@ -226,8 +225,8 @@ def _counted(pairs: Array, counts: Array, found: Array) -> bool:
 
 @inline
 def _ranked(counts: Array, rank: int) -> int:
-    value, seen = 0, counts[0]
-    while seen <= rank:
+    value, so_far = 0, counts[0]
+    while so_far <= rank:
         value += 1
-        seen += counts[value]
+        so_far += counts[value]
     return value

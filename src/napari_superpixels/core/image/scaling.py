@@ -44,11 +44,10 @@ class Scaling:
     @property
     def emptiness(self) -> float:
         """From 0 to 1: how far the image is a few objects on a quiet, even background."""
-        return (
-            0.0
-            if self.colour
-            else float(np.full(len(self.low), self.bend)[self.mixing.any(axis=0)].min()) * _KNEE
-        )
+        if self.colour:
+            return 0.0
+        bends = np.full(len(self.low), self.bend)
+        return float(bends[self.mixing.any(axis=0)].min()) * _KNEE
 
 
 def fit_scaling(
@@ -83,11 +82,11 @@ def fit_source(
 
     low, span, sigmas = _ranges(samples, together=colour)
     # A sample can miss the few objects on a perfectly flat background.
-    spans = [
-        each or _rare_span(channel, source.usable, lowest)
-        for channel, lowest, each in zip(source.values, low, span.tolist(), strict=False)
-    ]
-    span = np.array([(max(spans) if colour else each) or 1.0 for each in spans])
+    for channel in np.flatnonzero(span == 0):
+        span[channel] = _rare_span(source.values[channel], source.usable, low[channel])
+    if colour:
+        span[:] = span.max()
+    span[span == 0] = 1
 
     mixing = np.diag(weights) if colour else _weigh(weights)
     if len(mixing) > MAX_FEATURES:
@@ -141,18 +140,20 @@ def follow_exposure(scaling: Scaling, source: Source) -> Scaling:
 
 def _ranges(samples: list[Specimen], together: bool) -> tuple[Array, Array, Array]:
     """Each channel's robust lowest value, range and noise."""
-    found = [sample.levels for sample in samples]
+    ranges = [sample.levels for sample in samples]
     if together:
-        found = [each._replace(low=min(other.low for other in found)) for each in found]
-    low, span, sigmas = np.array([(each.low, each.span, each.sigma) for each in found], float).T
+        lowest = min(channel.low for channel in ranges)
+        ranges = [channel._replace(low=lowest) for channel in ranges]
+    rows = [(channel.low, channel.span, channel.sigma) for channel in ranges]
+    low, span, sigmas = np.array(rows, float).T
     return low.copy(), span.copy(), sigmas
 
 
 def _read_together(source: Source, samples: list[Specimen]) -> tuple[Array, Array]:
     """All channels' values and rises at the same pixels: those of the sample of median size."""
     places = sorted(samples, key=lambda sample: sample.places.size)[len(samples) // 2].places
-    alike = [read(channel, places) for channel in source.values]
-    return np.array([each.values for each in alike]), np.array([each.rises for each in alike])
+    _, values, rises = zip(*(read(channel, places) for channel in source.values), strict=True)
+    return np.array(values), np.array(rises)
 
 
 def _noise(
@@ -171,8 +172,8 @@ def _is_colour(source: Source, places: Array, convert2lab: bool | None) -> bool:
         raise TypeError(f"convert2lab must be True, False or None, not {convert2lab!r}")
     values, opaque = source.values, False
     if len(values) == 4:
-        seen = np.array([values_at(channel, places[0]) for channel in values], float)
-        opaque = bool((seen[3] >= seen.max(initial=1e-300)).all())
+        sample = np.array([values_at(channel, places[0]) for channel in values], float)
+        opaque = bool((sample[3] >= sample.max(initial=1e-300)).all())
     if convert2lab is None:
         return source.channels_last and (len(values) == 3 or opaque)
     if convert2lab and not (len(values) == 3 or opaque):
@@ -211,9 +212,8 @@ def _weigh(weights: Array) -> Array:
     mixing = np.diag(weights)[weights > 0]
     # More channels must not mean less regard for position: a few count as much as colour's
     # three, and the bands of a spectrum, which repeat each other, as one.
-    return mixing * min(
-        1.0, np.sqrt((3 if len(mixing) <= MAX_FEATURES else 1) / (weights**2).sum())
-    )
+    worth = 3 if len(mixing) <= MAX_FEATURES else 1
+    return mixing * min(1.0, np.sqrt(worth / (weights**2).sum()))
 
 
 def _reduce(scaled: Array, rises: Array, mixing: Array) -> Array:

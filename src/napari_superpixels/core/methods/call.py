@@ -64,8 +64,10 @@ class MethodCall:
         if self.specks.total:
             labels = self.scene.grid.zeros(np.int32) if labels is None else labels
             labels[self.specks.pixels] = self.count + self.specks.numbers
-        shaped = (scratch.zeros if labels is None else scratch.empty)(self.source.shape, np.int32)
-        if labels is not None:
+        shaped = scratch.empty(self.source.shape, np.int32)
+        if labels is None:
+            shaped.fill(0)
+        else:
             grid = self.scene.grid
             view, inner = shaped.reshape(grid.shape), grid.inner(labels)
             self.scene.pool.split(

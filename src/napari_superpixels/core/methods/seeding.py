@@ -82,9 +82,8 @@ def cover_islands(scene: Scene, seeds: Array) -> Array:
         return seeds
     spare = np.flatnonzero(~_firsts(scene.islands[seeds]))
     moved = seeds.copy()
-    moved[spare[(2 * np.arange(len(bare)) + 1) * len(spare) // (2 * len(bare))]] = island_centres(
-        scene, bare
-    )
+    evenly = (2 * np.arange(len(bare)) + 1) * len(spare) // (2 * len(bare))
+    moved[spare[evenly]] = island_centres(scene, bare)
     return moved
 
 

@@ -13,9 +13,9 @@ from .accuracy import (
 from .boundaries import TOLERANCE, boundary_precision, boundary_recall, missed_boundaries
 from .evaluation import evaluate
 from .glossary import METRICS, OBJECT_METRICS, Metric
-from .inputs import connected_pieces, guess_background
 from .intrinsic import compactness, contour_density, count, explained_variation
 from .objects import ObjectCounts, ObjectMatch, Outcome, evaluate_objects, object_errors
+from .partition import connected_pieces, guess_background
 from .sequence import (
     evaluate_sequence,
     mean_lifetime,

@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..labels import as_labels
-from .inputs import Truth, as_truths
 from .overlap import Overlap
-from .partition import Partition, ScoreOptions
+from .partition import Partition, ScoreOptions, Truth, as_truths
 
 OVERLAP_METRICS: dict[str, Callable[[Overlap], float]] = {
     "asa": Overlap.asa,
@@ -104,11 +103,11 @@ def leaking_pixels(
     """
     partition = Partition(labels, **options)
     leaks = np.zeros(partition.shape, bool)
-    for one in as_truths(truth, partition.shape):
-        overlap = Overlap.of_images(partition.index, one, partition.scored)
-        home = np.zeros(len(partition.sizes), one.dtype)
+    for true_labels in as_truths(truth, partition.shape):
+        overlap = Overlap.of_images(partition.index, true_labels, partition.scored)
+        home = np.zeros(len(partition.sizes), true_labels.dtype)
         home[overlap.ids] = overlap.classes[overlap.majority.values]
-        leaks |= home[partition.index] != one
+        leaks |= home[partition.index] != true_labels
     return leaks & partition.scored
 
 
@@ -130,8 +129,8 @@ def f_measure(figure: ArrayLike, truth: Truth, *, mask: ArrayLike | None = None)
     partition = Partition(as_labels(figure, "figure"), mask=mask)
     found = partition.labels[partition.scored] != 0
     scores = []
-    for one in as_truths(truth, partition.shape):
-        wanted = one[partition.scored] != 0
+    for true_labels in as_truths(truth, partition.shape):
+        wanted = true_labels[partition.scored] != 0
         area = np.count_nonzero(found) + np.count_nonzero(wanted)
         scores.append(2 * np.count_nonzero(found & wanted) / area if area else 1.0)
     return fmean(scores)
@@ -140,7 +139,9 @@ def f_measure(figure: ArrayLike, truth: Truth, *, mask: ArrayLike | None = None)
 def _overlaps(labels: ArrayLike, truth: Truth, options: ScoreOptions) -> list[Overlap]:
     partition = Partition(labels, **options)
     truths = as_truths(truth, partition.shape)
-    return [Overlap.of_images(partition.index, one, partition.scored) for one in truths]
+    return [
+        Overlap.of_images(partition.index, true_labels, partition.scored) for true_labels in truths
+    ]
 
 
 def _mean(key: str, labels: ArrayLike, truth: Truth, options: ScoreOptions) -> float:

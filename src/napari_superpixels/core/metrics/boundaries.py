@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import ndimage
 
 from ..typing import Array
-from .inputs import Truth, as_truths
-from .partition import Partition, ScoreOptions, boundary_pixels
+from .partition import Partition, ScoreOptions, Truth, as_truths, boundary_pixels
 
 TOLERANCE = 2
 
@@ -76,7 +75,7 @@ def true_edge(partition: Partition, truth: Array) -> NDArray[np.bool_]:
 
 
 def _true_edges(partition: Partition, truth: Truth) -> list[NDArray[np.bool_]]:
-    return [true_edge(partition, one) for one in as_truths(truth, partition.shape)]
+    return [true_edge(partition, true_labels) for true_labels in as_truths(truth, partition.shape)]
 
 
 def _share(pixels: NDArray[np.bool_], hit: NDArray[np.bool_]) -> float:

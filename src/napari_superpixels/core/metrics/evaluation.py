@@ -12,10 +12,9 @@ from ..image.axes import ChannelAxis
 from .accuracy import OVERLAP_METRICS
 from .boundaries import TOLERANCE, BoundaryMatch, true_edge
 from .glossary import METRICS
-from .inputs import Truth, as_truths
 from .intrinsic import compactness_of, contour_density_of, explained_variation_of
 from .overlap import Overlap
-from .partition import Partition, ScoreOptions
+from .partition import Partition, ScoreOptions, Truth, as_truths
 
 
 def evaluate(
@@ -78,11 +77,11 @@ def evaluate(
     if truths:
         match = BoundaryMatch(partition, tolerance)
         by_truth = defaultdict(list)
-        for one in truths:
-            overlap = Overlap.of_images(partition.index, one, partition.scored)
+        for true_labels in truths:
+            overlap = Overlap.of_images(partition.index, true_labels, partition.scored)
             for key, metric in OVERLAP_METRICS.items():
                 by_truth[key].append(metric(overlap))
-            edge = true_edge(partition, one)
+            edge = true_edge(partition, true_labels)
             by_truth["boundary_recall"].append(match.recall(edge))
             by_truth["boundary_precision"].append(match.precision(edge))
         scores |= {key: fmean(values) for key, values in by_truth.items()}

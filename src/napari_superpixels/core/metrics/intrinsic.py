@@ -62,8 +62,8 @@ def compactness_of(partition: Partition, spacing: Sequence[float] | None) -> flo
     for axis, step in enumerate(steps):
         lines = index.swapaxes(0, axis)
         # Along an axis, each run of a label has two faces, each of area 1 / step.
-        run_starts = np.concatenate([lines[0].ravel(), lines[1:][lines[1:] != lines[:-1]]])
-        surface += 2 / step * np.bincount(run_starts, minlength=len(sizes))
+        run_labels = np.concatenate([lines[0].ravel(), lines[1:][lines[1:] != lines[:-1]]])
+        surface += 2 / step * np.bincount(run_labels, minlength=len(sizes))
     size, surface = sizes[sizes > 0].astype(float), surface[sizes > 0]
     ball = 4 * np.pi if index.ndim == 2 else 36 * np.pi
     return float(np.average(ball * size ** (index.ndim - 1) / surface**index.ndim, weights=size))

@@ -16,8 +16,8 @@ from numpy.typing import ArrayLike
 
 from ..labels import as_labels
 from ..typing import Array
-from .inputs import as_mask
 from .overlap import Overlap
+from .partition import as_mask
 
 
 class Outcome(IntEnum):
@@ -61,7 +61,9 @@ class ObjectCounts:
         """As `evaluate_objects` returns them."""
 
         def ratio(part: int, whole: int, if_blank: float = 1.0) -> float:
-            return part / whole if whole else math.nan if self.union else if_blank
+            if whole:
+                return part / whole
+            return math.nan if self.union else if_blank
 
         return {
             "f1": ratio(2 * self.matched, self.count + self.true_count),

@@ -67,16 +67,16 @@ def _group(values: Array, rows: Array, lengths: Array, stops: Array, grouped: Ar
 @summing_kernel
 def _sum(values: Array, starts: Array, stops: Array, found: Array) -> None:
     for row in range(len(starts)):
-        own = values[starts[row] : stops[row]]
+        region = values[starts[row] : stops[row]]
         total = scatter = 0.0
-        if len(own):
-            low = high = own[0]
-            for value in own:
+        if len(region):
+            low = high = region[0]
+            for value in region:
                 total, low, high = total + value, min(low, value), max(high, value)
             # A second pass: E[x²] − E[x]² loses a faint signal on a large offset.
-            mean = total / len(own)
-            for i in range(len(own)):
-                scatter += (own[i] - mean) ** 2
+            mean = total / len(region)
+            for i in range(len(region)):
+                scatter += (region[i] - mean) ** 2
             found[2, row], found[3, row] = low, high
         found[0, row], found[1, row] = total, scatter
 

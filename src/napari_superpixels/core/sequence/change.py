@@ -1,11 +1,17 @@
-"""Finds the regions and pixels of a frame that have changed since they were last assigned."""
+"""Finds the regions and pixels of a frame that have changed since they were last assigned.
+
+Bleaching and changes of light do not count: the scaling follows them.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ..grid.jit import kernel, summing_kernel
-from ..image.scene import Scene
+from ..grid.pool import Pool
+from ..image.scaling import Scaling, follow_exposure
+from ..image.scene import Scene, raw_scene
+from ..image.source import Source
 from ..typing import Array, Scalar
 
 _CUT = 0.3  # of the variance: a frame that differs by more shows another scene
@@ -15,6 +21,8 @@ _BEYOND_CHANCE = 3.0
 _CLEAR = 10.0  # a difference in one pixel's features that is worth a look,
 _SIGMAS = 5.0  # if it is also this many times the usual one
 _FAR = 200.0  # from the middle of the features' range
+
+_SAMPLES = 8192
 
 
 class Change(NamedTuple):
@@ -37,10 +45,8 @@ def find_change(scene: Scene, carried: Array, reference: Array, count: int) -> C
     for values in (*scene.features, *reference):
         _drop_outliers(values, ordinary)
     ordinary = ordinary if ordinary.any() else known
-    moments = np.array(
-        [[_moments(each, ordinary) for each in both] for both in (scene.features, reference)]
-    )
-    (means, spreads), (old_means, old_spreads) = moments.transpose(0, 2, 1)
+    means, spreads = np.array([_moments(values, ordinary) for values in scene.features]).T
+    old_means, old_spreads = np.array([_moments(values, ordinary) for values in reference]).T
     # Matching the contrast keeps bleaching and flicker from counting as change.
     gains = np.divide(spreads, old_spreads, out=np.ones(len(means)), where=old_spreads > 0)
     gains = gains.clip(0.5, 2)
@@ -118,3 +124,31 @@ def _sum_by_label(labels: Array, products: Array, roughness: Array, sums: Array)
             total = sums[labels[i]]
             total[0], total[1], total[2] = total[0] + size, total[1] + change, total[2] + rough
             size = change = rough = 0.0
+
+
+class ExposureHistory(NamedTuple):
+    """The scaling in use, and the `tones` that later frames should keep."""
+
+    scaling: Scaling
+    first_tones: Array  # of the scene's first frame
+
+    def follow(self, source: Source, pool: Pool) -> Scene:
+        """The frame's scene, with a refitted scaling if that brings its tones nearer the first's.
+
+        A fitted range can jump while the frame stays the same, as when objects pass for debris.
+        """
+        scene = raw_scene(source, pool, self.scaling)
+        fitted = follow_exposure(self.scaling, source)
+        if fitted is self.scaling:
+            return scene
+        choices = scene, raw_scene(source, pool, fitted)
+        return min(choices, key=lambda choice: np.abs(tones(choice) - self.first_tones).sum())
+
+
+def tones(scene: Scene) -> Array:
+    """Each feature's mean and σ, with outliers held in."""
+    if not scene.pixels:
+        return np.zeros((2, len(scene.features)))
+    pixels = np.flatnonzero(scene.usable)[:: scene.pixels // _SAMPLES | 1]
+    values = scene.features[:, pixels].clip(-100, 200)
+    return np.array([values.mean(axis=1), values.std(axis=1)])

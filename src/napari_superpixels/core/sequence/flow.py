@@ -39,7 +39,7 @@ def _coarse_to_fine(reference: Array, moving: Array) -> Array:
     places = np.indices(shape, np.float32)
     if min(shape) > 2 * _LEAST_SIDE:
         coarse = _coarse_to_fine(_halve(reference), _halve(moving))
-        flow = np.stack([2 * _sample(each, places / 2) for each in coarse])
+        flow = np.stack([2 * _sample(shifts, places / 2) for shifts in coarse])
     else:
         flow = np.zeros((ndim, *shape), np.float32)
 

@@ -43,7 +43,7 @@ def origins(scene: Scene, now: Array, before: Array, block: Array, flow: Flow | 
 
     sources = grid.zeros(np.int32)
     shifts = shifts * block.astype(np.float32)[:, None, None, None]
-    z, y, x = [_between(*each) for each in zip(grid.shape, block, now.shape, strict=True)]
+    z, y, x = map(_between, grid.shape, block, now.shape)
     row = np.empty(now.shape[2] + 1, np.float32)
     _trace(shifts, z, y, x, grid.strides, grid.first, row, sources)
     return sources

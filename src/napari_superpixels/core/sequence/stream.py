@@ -116,14 +116,18 @@ def _stream(
                 f"frames must all have one shape, but frame {index} has {np.shape(frame)} "
                 f"and the first has {shape}"
             )
-        own = {name: _next(name, stream, index) for name, stream in streams.items()}
+        frame_maps = {name: _next(name, stream, index) for name, stream in streams.items()}
         source = open_source(
-            frame, channel_axis, own.get("mask"), own.get("depth"), given.get("spacing")
+            frame,
+            channel_axis,
+            frame_maps.get("mask"),
+            frame_maps.get("depth"),
+            given.get("spacing"),
         )
         span = (index / total, (index + 1) / total) if total else (0, 1)
         report = stage(progress, *span)
-        edges, _ = boundary_strengths(own.get("boundaries"), source)
-        segment = partial(method, frame, **own, **given)
+        edges, _ = boundary_strengths(frame_maps.get("boundaries"), source)
+        segment = partial(method, frame, **frame_maps, **given)
         labels = tracker.step(TrackerInput(source, segment, edges, report), seeds)
         report(1.0)
         yield labels if start_label else labels - 1

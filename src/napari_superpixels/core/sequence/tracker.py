@@ -12,15 +12,20 @@ from ..image.scaling import Scaling
 from ..image.scene import Scene, raw_scene
 from ..image.source import Source
 from ..methods.adaptive.borders import move_borders
-from ..methods.specks import Exactly
+from ..methods.specks import (
+    NO_SPECKS,
+    Exactly,
+    Specks,
+    is_speck,
+    island_sizes,
+    region_count,
+    take_out,
+)
 from ..progress import Progress, stage
 from ..typing import Array
-from .change import find_change
-from .exposure import ExposureHistory, tones
+from .change import ExposureHistory, find_change, tones
 from .motion import Flow, origins, thumbnail
-from .specks import inherit, set_aside
-from .turnover import no_turnover, plan_turnover
-from .typical import fit_regions
+from .turnover import fit_regions, no_turnover, plan_turnover
 
 _PASSES = 4  # over the redrawn borders
 
@@ -83,7 +88,7 @@ class Tracker:
         ids = np.append(0, self._new_ids(int(labels.max()))).astype(np.int32)
         if seeds is not None:
             self._n_segments = len(seeds)
-        scene = set_aside(raw_scene(source, self._pool, scaling), self._n_segments)[0]
+        scene = _set_aside_specks(raw_scene(source, self._pool, scaling), self._n_segments)[0]
         sizes = np.bincount(labels[scene.usable], minlength=len(ids))
         shown, tracked = ids.take(labels), sizes > 0
         labels = (np.cumsum(tracked) * tracked).astype(np.int32).take(labels)
@@ -97,7 +102,7 @@ class Tracker:
         scene = old.exposure.follow(source, self._pool)
         if _is_blank(scene) and np.array_equal(scene.usable, old.shown > 0):
             return old
-        scene, count, specks = set_aside(scene, self._n_segments)
+        scene, count, specks = _set_aside_specks(scene, self._n_segments)
         picture, block = thumbnail(scene, self._n_segments)
         for flow in (self._flow, None):  # what appears from nowhere can mislead the flow
             sources = origins(scene, picture, old.picture, block, flow)
@@ -142,7 +147,7 @@ class Tracker:
         ids = np.append(old.ids[plan.survivors - 1], self._new_ids(len(plan.seeds) - kept))
         sizes = np.append(old.birth_sizes[plan.survivors - 1], np.bincount(labels)[kept + 1 :])
         shown = np.append(0, ids).astype(np.int32).take(labels)
-        speck_ids = inherit(specks, old.shown, old.labels, sources)
+        speck_ids = _inherit_ids(specks, old.shown, old.labels, sources)
         born = np.flatnonzero(speck_ids == 0)[1:]
         speck_ids[born] = self._new_ids(len(born))
         shown[specks.pixels] = speck_ids[specks.numbers]
@@ -157,3 +162,31 @@ class Tracker:
 def _is_blank(scene: Scene) -> bool:
     some = int(scene.usable.argmax())
     return not any(((values != values[some]) & scene.usable).any() for values in scene.features)
+
+
+def _set_aside_specks(scene: Scene, n_segments: int) -> tuple[Scene, int, Specks]:
+    """The scene without its specks, how many regions it is to have, and the specks.
+
+    If they were tracked, specks would crowd out the turnover of the regions.
+    """
+    sizes = island_sizes(scene)
+    total, small = region_count(n_segments, sizes), is_speck(n_segments, sizes)
+    if not small.any() or total - small.sum() > sizes[~small].sum():
+        return scene, total, NO_SPECKS
+    scene, specks = take_out(scene, small)
+    return scene, total - specks.total, specks
+
+
+def _inherit_ids(specks: Specks, ids: Array, labels: Array, sources: Array) -> Array:
+    """Each speck's id: that of an earlier speck which lay in its place or has moved there, or 0.
+
+    `ids` and `labels` are those of the frame before, where specks have an id but no label.
+    """
+    places = np.concatenate([specks.pixels, sources[specks.pixels]])
+    offers = np.stack([np.tile(specks.numbers, 2), ids[places] * (labels[places] == 0)])
+    offers = offers[:, offers[1] > 0]
+    for side in range(2):  # each speck takes its first offer, and each id goes to one speck
+        offers = offers[:, np.sort(np.unique(offers[side], return_index=True)[1])]
+    inherited = np.zeros(specks.total + 1, np.int64)
+    inherited[offers[0]] = offers[1]
+    return inherited

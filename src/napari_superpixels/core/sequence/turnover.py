@@ -8,13 +8,96 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..grid.jit import summing_kernel
+from ..grid.members import Members, find_members, member_sizes
 from ..grid.neighbours import find_contacts
 from ..image.scene import Scene
 from ..methods.seeding import islands_without
 from ..typing import Array
-from .typical import RegionMeans, fit_regions
+
+_STRETCH = 10.0  # a region's width counts as this much difference in the features
 
 _COLLAPSED = 0.2  # of its size at birth
+
+
+class RegionFit(NamedTuple):
+    """Each region's size, mean and seed, in the row of its label."""
+
+    sizes: Array
+    means: Array  # of z, y and x, weighted, and then of the features
+    seeds: Array  # each one's most typical pixel
+
+
+def fit_regions(scene: Scene, labels: Array, looks: Array, last: int, count: int) -> RegionFit:
+    """Measure labels 1 to `last`. The frame's `count` of regions sets the weight of position.
+
+    A seed is near its region's centre, and like its mean of `looks`. So where the flow falls
+    short, the seed still lands on what the region used to show.
+    """
+    grid, channels = scene.grid, len(looks)
+    members = find_members(grid, labels, last, scene.pool)
+    sizes = np.append(0, member_sizes(members))
+    fit = RegionFit(sizes, np.zeros((last + 1, 3 + channels)), np.zeros(last + 1, np.int64))
+    weights = grid.spacing * _STRETCH / scene.pitch(count)
+
+    def find(low: int, high: int) -> None:
+        look, misfits = np.empty(channels, np.float32), np.empty(grid.row, np.float32)
+        layout = grid.plane, grid.row
+        _fit(members, scene.features, looks, layout, weights, low, high, look, misfits, fit)
+
+    scene.pool.split(find, 0, last, grid.size)
+    return fit
+
+
+@summing_kernel
+def _fit(
+    members: Members,
+    features: Array,
+    looks: Array,
+    layout: tuple[int, int],
+    weights: Array,
+    low: int,
+    high: int,
+    look: Array,
+    misfits: Array,
+    fit: RegionFit,
+) -> None:
+    plane, row = layout
+    for k in range(low, high):
+        mean, size = fit.means[k + 1], max(fit.sizes[k + 1], 1)
+        look[:] = 0
+        for run in range(members.first[k], members.first[k + 1]):
+            start, stop = members.starts[run], members.stops[run]
+            share = (stop - start) / size
+            mean[0] += share * weights[0] * (start // plane)
+            mean[1] += share * weights[1] * (start % plane // row)
+            mean[2] += share * weights[2] * (start % row + (stop - start - 1) / 2)
+            for channel in range(len(features)):
+                now, before = features[channel, start:stop], looks[channel, start:stop]
+                total = earlier = np.float32(0)
+                for i in range(len(now)):
+                    total += now[i]
+                    earlier += before[i]
+                mean[3 + channel] += total / size
+                look[channel] += earlier / size
+
+        least = np.inf
+        for run in range(members.first[k], members.first[k + 1]):
+            start, stop = members.starts[run], members.stops[run]
+            away = (start // plane * weights[0] - mean[0]) ** 2
+            away += (start % plane // row * weights[1] - mean[1]) ** 2
+            if away >= least:
+                continue
+            left = start % row * weights[2] - mean[2]
+            for i in range(stop - start):
+                misfits[i] = away + (left + i * weights[2]) ** 2
+            for channel in range(len(features)):
+                now = features[channel, start:stop]
+                for i in range(len(now)):
+                    misfits[i] += (now[i] - look[channel]) * (now[i] - look[channel])
+            for i in range(stop - start):
+                if misfits[i] < least:
+                    least, fit.seeds[k + 1] = misfits[i], start + i
 
 
 class Turnover(NamedTuple):
@@ -24,7 +107,7 @@ class Turnover(NamedTuple):
 
 
 def no_turnover(
-    scene: Scene, old: RegionMeans, count: int, birth_sizes: Array, changed: Array
+    scene: Scene, old: RegionFit, count: int, birth_sizes: Array, changed: Array
 ) -> Turnover | None:
     """The plan that keeps every carried region, or None if one may have to start or retire."""
     if (
@@ -39,7 +122,7 @@ def no_turnover(
 
 
 def plan_turnover(
-    scene: Scene, carried: Array, old: RegionMeans, guide: Array, birth_sizes: Array, changed: Array
+    scene: Scene, carried: Array, old: RegionFit, guide: Array, birth_sizes: Array, changed: Array
 ) -> Turnover | None:
     """A plan with as many regions as the guide has, or None if too few can start or retire."""
     count = int(guide.max())
@@ -60,16 +143,14 @@ def plan_turnover(
     optional = needed + np.argsort(-worths[needed:], kind="stable")[: most - deaths]
     optional = optional[worths[optional] > costs[deaths:most]]
     deaths += len(optional)
-    survivors, born = (
-        np.setdiff1d(present, dying[:deaths]),
-        np.append(born[:needed], born[optional]),
-    )
+    survivors = np.setdiff1d(present, dying[:deaths])
+    born = np.append(born[:needed], born[optional])
     upset = np.concatenate([dying[:deaths], carried[born]])
     return Turnover(survivors, np.concatenate([old.seeds[survivors], born]), upset)
 
 
 def _births(
-    scene: Scene, carried: Array, guide: Array, old: RegionMeans, new: RegionMeans
+    scene: Scene, carried: Array, guide: Array, old: RegionFit, new: RegionFit
 ) -> tuple[Array, Array, Array]:
     """Seeds for new regions, best first, and two measures of the squared error that each removes.
 
@@ -79,7 +160,8 @@ def _births(
     seeds = new.seeds[free]
     errors = new.sizes[free, None] * (new.means[free] - old.means[carried[seeds]]) ** 2
     gains = errors.sum(axis=1)
-    if len(bare := islands_without(scene, old.seeds)):
+    bare = islands_without(scene, old.seeds)
+    if len(bare):
         islands, first = np.unique(scene.islands[seeds], return_index=True)
         gains[first[np.isin(islands, bare)]] = np.inf
     order = np.argsort(-gains, kind="stable")
@@ -87,7 +169,7 @@ def _births(
 
 
 def _retirements(
-    scene: Scene, carried: Array, guide: Array, old: RegionMeans, collapsed: Array
+    scene: Scene, carried: Array, guide: Array, old: RegionFit, collapsed: Array
 ) -> tuple[Array, Array]:
     """Regions that a neighbour, itself not among them, could take over, and the error it adds.
 

@@ -86,7 +86,8 @@ def method_arguments(frame: Picture, recipe: Recipe) -> dict[str, Any]:
         if not len(frame.seeds):
             raise ValueError("one of the frames has no seeds: add points there")
         arguments["seeds"] = frame.seeds
-    if frame.colour and np.shape(weights := arguments.get("channel_weights", ())) == (4,):
+    weights = arguments.get("channel_weights", ())
+    if frame.colour and np.shape(weights) == (4,):
         arguments["channel_weights"] = weights[:3]  # the fourth is for transparency or depth
     return arguments
 
@@ -107,9 +108,8 @@ def _each_alone(picture: Picture, recipe: Recipe, progress: Progress) -> Iterato
         progress(1.0)
         return
     for done, index in enumerate(indices):
-        labels = segment_frame(
-            index, stage(progress, done / len(indices), (done + 1) / len(indices))
-        )
+        report = stage(progress, done / len(indices), (done + 1) / len(indices))
+        labels = segment_frame(index, report)
         if len(indices) == 1 and not labels.any():
             raise ValueError("there is nothing to segment: all is masked out, transparent or NaN")
         yield labels
@@ -123,16 +123,18 @@ def _in_sequence(
 
     arguments = method_arguments(picture.frame(indices[0]), recipe)
     arguments |= {name: through_time(name) for name in ("image", *picture.maps())}
-    arguments |= {} if recipe.flow else {"flow": None}
-    done = [0]  # the frames are an iterator, so the fractions reported are of one frame
-    for labels in core.segment_sequence(
+    if not recipe.flow:
+        arguments["flow"] = None
+    done: list[FrameIndex] = []  # the frames are an iterator, so fractions are of one frame
+    sequence = core.segment_sequence(
         arguments.pop("image"),
         method=recipe.function,
-        progress=lambda fraction: progress((done[0] + fraction) / len(indices)),
+        progress=lambda fraction: progress((len(done) + fraction) / len(indices)),
         **arguments,
-    ):
+    )
+    for index, labels in zip(indices, sequence, strict=True):
         yield labels
-        done[0] += 1
+        done.append(index)
 
 
 def _in_tiles(

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from ... import files
 from ...core.progress import Progress
@@ -46,15 +45,16 @@ class Segmenting:
         labels = cache(lambda: stored_labels(item.labels, picture))
         table = cache(lambda: measure(picture, labels()))
 
-        def segment(path: Path, own: Resources, progress: Progress) -> None:
-            where: dict[str, Any] = {"on_cluster": own.on_cluster, "checkpoint": own.checkpoint}
+        def write_labels(path: Path, resources: Resources, progress: Progress) -> None:
             segment_to_file(
-                picture, recipe, path, record=record, overwrite=True, progress=progress, **where
-            )
+                picture, recipe, path, record=record, overwrite=True, progress=progress,
+                on_cluster=resources.on_cluster, checkpoint=resources.checkpoint,
+            )  # fmt: skip
 
-        def extra(kind: str, path: Path, _: Resources, progress: Progress) -> None:
+        def write_extra(kind: str, path: Path, resources: Resources, progress: Progress) -> None:
             if kind == TABLE:
-                fields = {x: [text] * len(table()["label"]) for x, text in item.fields.items()}
+                rows = len(table()["label"])
+                fields = {name: [text] * rows for name, text in item.fields.items()}
                 files.write_csv(path, {**fields, **table()}, overwrite=True)
             elif kind == FILLED_DEPTH:
                 write_filled_depth(path, picture, resources.workers, progress)
@@ -64,12 +64,12 @@ class Segmenting:
                 numbers = table() if kind == GEOJSON else None
                 write_outline_shapes(path, picture, labels(), numbers, progress=progress)
 
-        first = Step(item.labels, segment, record, is_costly=True)
-        return [first] + [
-            Step(item.output(x), partial(extra, x), needs=[item.labels], is_asked=x in self.extras)
-            for x in EXTRAS
-            if x != FILLED_DEPTH or picture.depth is not None
-        ]
+        steps = [Step(item.labels, write_labels, record, is_costly=True)]
+        for kind in EXTRAS:
+            if kind != FILLED_DEPTH or picture.depth is not None:
+                write, is_asked = partial(write_extra, kind), kind in self.extras
+                steps.append(Step(item.output(kind), write, needs=[item.labels], is_asked=is_asked))
+        return steps
 
     def done(self, item: Item, written: list[Path]) -> Done:
         return Done(written)

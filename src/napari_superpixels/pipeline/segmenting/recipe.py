@@ -51,7 +51,11 @@ class Recipe:
 
     def check_takes(self, name: str) -> None:
         """TypeError unless the method has this option."""
-        owners = [m for m, f in core.METHODS.items() if name in inspect.signature(f).parameters]
+        owners = [
+            method
+            for method, function in core.METHODS.items()
+            if name in inspect.signature(function).parameters
+        ]
         if self.method not in owners:
             cure = f": that is for {' or '.join(owners)}" if owners else ""
             raise TypeError(f"the method {self.method} takes no {name}{cure}")

@@ -16,8 +16,7 @@ from ...image.scene import Scene
 from ...progress import Progress
 from ...typing import Array, Scalar
 from ..call import MethodCall
-from .gaussians import fit_models
-from .moments import region_moments
+from .gaussians import fit_models, region_moments
 
 _PASSES = 2
 _RIDGE = 9.0  # added to each variance
@@ -113,11 +112,8 @@ def _move_tile(
     """`state` is 1 for a pixel of this tile that is not queued, and otherwise 0."""
     f, u = np.float32, np.uint64
     z0, z1, y0, y1 = tile
-    ring, head, tail = (
-        u(len(queue) - 1),
-        u(0),
-        u(_list_borders(labels, faces, plane, row, tile, queue)),
-    )
+    ring, head = u(len(queue) - 1), u(0)
+    tail = u(_list_borders(labels, faces, plane, row, tile, queue))
     for z in range(z0, z1):
         state[z * plane + y0 * row : z * plane + y1 * row] = 1
     for i in range(tail):
@@ -129,8 +125,8 @@ def _move_tile(
         state[u(p)] = 1
         if len(terms.free) and not terms.free[u(p)]:
             continue
-        own = best = labels[u(p)]
-        other = _next_neighbour(labels, faces, p, own, np.int32(2**31 - 1))
+        current = best = labels[u(p)]
+        other = _next_neighbour(labels, faces, p, current, np.int32(2**31 - 1))
         if other == 0:
             continue
         layer, rest = (
@@ -140,15 +136,15 @@ def _move_tile(
         )
         y, x = divmod(rest, np.uint32(row))
         place = f(layer) * terms.spacing[0], f(y) * terms.spacing[1], f(x) * terms.spacing[2]
-        least = _cost(labels, features, terms, faces, p, place, own, work)
+        least = _cost(labels, features, terms, faces, p, place, current, work)
         least -= f(1e-3) + f(1e-5) * abs(least)  # rounding must not cause a cycle
         while other:
             cost = _cost(labels, features, terms, faces, p, place, other, work)
             if len(terms.tolls):
                 cost += _toll(labels, terms.tolls, faces, p, other)
             best, least = other if cost < least else best, min(cost, least)
-            other = _next_neighbour(labels, faces, p, own, other)
-        if best == own or not _can_leave(labels, len(faces), plane, row, p):
+            other = _next_neighbour(labels, faces, p, current, other)
+        if best == current or not _can_leave(labels, len(faces), plane, row, p):
             continue
         labels[u(p)] = best
         for side in range(2 * len(faces)):
@@ -180,13 +176,13 @@ def _list_borders(
 
 @inline
 def _next_neighbour(
-    labels: Array, faces: tuple[int, ...], p: Scalar, own: Scalar, below: Scalar
+    labels: Array, faces: tuple[int, ...], p: Scalar, current: Scalar, below: Scalar
 ) -> Scalar:
     """The highest label beside a pixel that is under `below` and not its own, or 0."""
     found = np.int32(0)
     for side in range(2 * len(faces)):
         label = labels[np.uint64(p + faces[side >> 1] * (1 - 2 * (side & 1)))]
-        found = max(found, np.int32(label & -np.int32((label != own) & (label < below))))
+        found = max(found, np.int32(label & -np.int32((label != current) & (label < below))))
     return found
 
 
@@ -218,9 +214,8 @@ def _cost(
     """How badly a region explains a pixel: its features, its position and its neighbours."""
     f, u = np.float32, np.uint64
     model, channels = terms.models[np.uint32(label)], u(len(features))
-    if (
-        len(terms.channels) == 1
-    ):  # the two usual counts are written out, which nearly halves the time
+    # The two usual counts are written out, which nearly halves the time.
+    if len(terms.channels) == 1:
         misfit = (features[0, u(p)] - model[4]) * model[5]
         misfit *= misfit
     elif len(terms.channels) == 3:
@@ -256,12 +251,12 @@ _FACES = sum(1 << (13 + step) for step in (-9, -3, -1, 1, 3, 9))
 @inline
 def _can_leave(labels: Array, ndim: int, plane: int, row: int, p: Scalar) -> bool:
     """Whether the pixel's face neighbours in its region stay joined within the cube around it."""
-    same, own = np.int64(0), labels[np.uint64(p)]
+    same, current = np.int64(0), labels[np.uint64(p)]
     for z in range(3 - ndim, ndim):
         for y in range(3):
             for x in range(3):
                 q = p + (z - 1) * plane + (y - 1) * row + x - 1
-                same |= np.int64(labels[np.uint64(q)] == own) << (9 * z + 3 * y + x)
+                same |= np.int64(labels[np.uint64(q)] == current) << (9 * z + 3 * y + x)
     same &= ~_MIDDLE
     faces = same & _FACES
     reached, before = faces & -faces, np.int64(0)

@@ -14,7 +14,7 @@ from ...typing import Array
 from ..call import MethodCall
 from ..manifold import contrast_graph, pixel_areas, stretch
 from ..seeding import stratified_seeds
-from .moments import region_moments
+from .gaussians import region_moments
 
 _CELLS_A_REGION, _IN_BLOCKS = 10, 8  # cells of blocks are cleaner, so fewer will do
 _LARGEST_CELL = 250  # pixels, on average
@@ -26,7 +26,7 @@ _COARSE_WIDTH = 5.0  # blocks across a cell, on the grid where seeds are placed
 _TOLL = 300.0  # for each step, times the boundary's strength
 
 
-class Partition(NamedTuple):
+class Tessellation(NamedTuple):
     """Cells, or the regions that they were merged into."""
 
     labels: Array  # flat
@@ -38,7 +38,7 @@ class Partition(NamedTuple):
         return len(self.moments) - 1
 
 
-def oversegment(call: MethodCall, block: int = 1) -> Partition:
+def oversegment(call: MethodCall, block: int = 1) -> Tessellation:
     """Several connected cells for each region. Each of the caller's seeds has a cell of its own.
 
     `block` is how many of the image's pixels each of the scene's stands for.
@@ -66,8 +66,8 @@ def oversegment(call: MethodCall, block: int = 1) -> Partition:
     if is_open and len(origins) > _MOST_PIECES * len(seeds):
         cells = np.append(0, origins).astype(np.int32).take(cells)
         scene.connect(cells, seeds)
-        return Partition(cells, region_moments(scene, cells, len(seeds)))
-    return Partition(cells, region_moments(scene, cells, len(origins)))
+        return Tessellation(cells, region_moments(scene, cells, len(seeds)))
+    return Tessellation(cells, region_moments(scene, cells, len(origins)))
 
 
 def _add_boundaries(graph: PixelGraph, strengths: Array, pool: Pool) -> None:

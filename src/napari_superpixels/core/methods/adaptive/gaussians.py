@@ -1,12 +1,94 @@
-"""Regions as Gaussians with full covariance, fitted from their moments."""
+"""Regions as Gaussians with full covariance, fitted from their moments, which add up in a merge.
+
+A row of moments holds the size, the sums of physical z, y and x, the sum of each feature, and the
+sums of products of features (the lower triangle, row by row).
+"""
 
 import numpy as np
 
 from ...grid.jit import inline, kernel, unrolled
+from ...grid.lanes import LANES, load, spread, store, total
+from ...grid.members import Members, find_members
 from ...grid.pool import Pool
+from ...image.scene import Scene
 from ...typing import Array
 
+_BATCH = 1024
+
 _PIXELS_FOR_A_MODEL = 16  # factoring a covariance takes about as long as this many pixels' work
+
+
+def region_moments(scene: Scene, labels: Array, count: int) -> Array:
+    """One row for each label from 0, whose own row is empty."""
+    grid, channels = scene.grid, len(scene.features)
+    members = find_members(grid, labels, count, scene.pool)
+    moments = np.zeros((count + 1, 4 + channels * (channels + 3) // 2))
+
+    def gather(low: int, high: int) -> None:
+        values = np.empty((channels, _BATCH + grid.row + 2 * LANES), np.float32)
+        _gather(
+            scene.features, unrolled(channels), members, grid.plane, grid.row, grid.spacing, low,
+            high, values, moments,
+        )  # fmt: skip
+
+    scene.pool.split(gather, 0, count, grid.size)
+    return moments
+
+
+@kernel
+def _gather(
+    features: Array,
+    channels: tuple[int, ...],
+    members: Members,
+    plane: int,
+    row: int,
+    spacing: Array,
+    low: int,
+    high: int,
+    values: Array,
+    moments: Array,
+) -> None:
+    # Runs are short, so a batch of them is copied together and summed in long loops.
+    count = len(channels) or len(features)
+    for k in range(low, high):
+        sums, held, end = moments[k + 1], 0, np.uint64(members.first[k + 1])
+        size = sum_z = sum_y = twice_x = np.int64(0)
+        for run in range(np.uint64(members.first[k]), end):
+            start = np.int64(members.starts[run])
+            length = members.stops[run] - start
+            z, rest = divmod(np.uint32(start), np.uint32(plane))
+            y, x = divmod(rest, np.uint32(row))
+            size += length
+            sum_z += length * np.int64(z)
+            sum_y += length * np.int64(y)
+            twice_x += length * (2 * np.int64(x) + length - 1)
+            for i in range(0, length, LANES):
+                for channel in range(count):
+                    store(values[channel], held + i, load(features[channel], start + i), LANES)
+            held += length
+            if held >= _BATCH or run + np.uint64(1) == end:
+                _add_batch(values, count, held, sums[4:])
+                held = 0
+        sums[0], sums[1] = size, sum_z * spacing[0]
+        sums[2], sums[3] = sum_y * spacing[1], twice_x * spacing[2] / 2
+
+
+@inline
+def _add_batch(values: Array, count: int, held: int, sums: Array) -> None:
+    zeros, column = spread(np.float32(0)), count
+    for one in range(count):
+        store(values[one], held, zeros, LANES)
+    for one in range(count):
+        added = zeros
+        for i in range(0, held, LANES):
+            added = added + load(values[one], i)
+        sums[one] += total(added)
+        for other in range(one + 1):
+            added = zeros
+            for i in range(0, held, LANES):
+                added = added + load(values[one], i) * load(values[other], i)
+            sums[column] += total(added)
+            column += 1
 
 
 def fit_models(moments: Array, channels: int, ridge: float, pool: Pool) -> Array:
@@ -64,14 +146,14 @@ def _cholesky(one: Array, other: Array, channels: int, ridge: float, lower: Arra
 @kernel
 def _fit(
     moments: Array,
-    unrolled: tuple[int, ...],
+    known_count: tuple[int, ...],
     ridge: float,
     low: int,
     high: int,
     lower: Array,
     models: Array,
 ) -> None:
-    channels = len(unrolled) or len(lower)
+    channels = len(known_count) or len(lower)
     for k in range(low, high):
         sums, model = moments[k], models[k]
         model[0] = np.log(_cholesky(sums, sums, channels, ridge, lower))
@@ -89,7 +171,7 @@ def _fit(
 @kernel
 def _determinants(
     moments: Array,
-    unrolled: tuple[int, ...],
+    known_count: tuple[int, ...],
     ridge: float,
     pairs: Array,
     lower: Array,
@@ -97,4 +179,4 @@ def _determinants(
 ) -> None:
     for i in range(len(pairs)):
         one, other = moments[np.uint32(pairs[i, 0])], moments[np.uint32(pairs[i, 1])]
-        found[i] = _cholesky(one, other, len(unrolled) or len(lower), ridge, lower)
+        found[i] = _cholesky(one, other, len(known_count) or len(lower), ridge, lower)

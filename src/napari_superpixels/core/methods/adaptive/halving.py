@@ -10,7 +10,7 @@ from ...image.boundaries import WALL
 from ...image.coarse import Coarse, coarsen
 from ...typing import Array
 from ..call import MethodCall
-from .cells import Partition
+from .cells import Tessellation
 
 _LEAST_BLOCKS, _LEAST_IN_COLOUR = 200, 100  # in an average region; a grey block says less
 _CHROMA = 1.6  # averaging leaves CIELAB's a and b with less noise, so they count for more
@@ -40,7 +40,7 @@ def halve(call: MethodCall) -> tuple[MethodCall, Coarse]:
     return replace(call, scene=replace(coarse.scene, pool=scene.pool), boundaries=strengths), coarse
 
 
-def enlarge(coarse: Coarse, regions: Partition) -> Partition:
+def enlarge(coarse: Coarse, regions: Tessellation) -> Tessellation:
     """Connected regions of blocks, as connected regions of pixels.
 
     Their moments remain the blocks', in the pixels' coordinates and features.
@@ -66,7 +66,7 @@ def enlarge(coarse: Coarse, regions: Partition) -> Partition:
     moments = regions.moments * [1, 1, 1, 1, *gains, *products]
     shift = (coarse.block - 1) * np.subtract(0.5, grid.border) * grid.spacing
     moments[:, 1:4] += moments[:, :1] * shift
-    return Partition(labels, moments)
+    return Tessellation(labels, moments)
 
 
 @kernel

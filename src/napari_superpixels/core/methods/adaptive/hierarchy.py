@@ -11,7 +11,7 @@ from ...typing import Array
 from ..call import MethodCall, start_call
 from ..specks import island_sizes, region_count
 from .borders import polish
-from .cells import Partition, oversegment
+from .cells import Tessellation, oversegment
 from .merging import merge_order, replay
 
 
@@ -26,7 +26,7 @@ class Hierarchy:
         self.max_segments = call.count
         self.min_segments = len(self._sizes)
         call = call.without_specks()
-        self._cells = Partition(call.scene.grid.zeros(np.int32), np.zeros((1, 0)))
+        self._cells = Tessellation(call.scene.grid.zeros(np.int32), np.zeros((1, 0)))
         self._merges = np.zeros((0, 2), np.int32)
         if call.count:
             self._cells = oversegment(call)
@@ -34,7 +34,7 @@ class Hierarchy:
                 call, self._cells, call.scene.n_islands, stage(call.report, 0.5, 1)
             )
         call.report(1.0)
-        self._job = replace(call, report=ignore)
+        self._call = replace(call, report=ignore)
 
     def cut(
         self, n_segments: int, *, refine: bool = True, progress: Progress | None = None
@@ -45,7 +45,7 @@ class Hierarchy:
         of those of a higher one. With it, borders move as they do in `adaptive`.
         """
         n_segments = options.N_SEGMENTS.check(n_segments)
-        call = self._job
+        call = self._call
         if min(n_segments, self._sizes.sum()) > self.max_segments:
             raise ValueError(
                 f"n_segments={n_segments} is more than this hierarchy holds: "

@@ -16,9 +16,8 @@ from ...progress import Progress
 from ...typing import Array
 from ..call import MethodCall
 from .borders import centre_pull
-from .cells import Partition
-from .cues import Cues, Describer
-from .network import merge_risks, shipped_weights
+from .cells import Tessellation
+from .merge_cost import Cues, Describer, merge_risks, shipped_weights
 
 _ROUND = 0.45  # the cheapest share of the contacts is tried before costs are brought up to date
 _GROWTH = 0.6  # a region that has gained this share of its pixels in a round waits for the next
@@ -37,7 +36,7 @@ _BOLD = {2: _Manner(0.001, 0.43, 1.0), 3: _Manner(0.008, 0.43, 1.0)}  # by dimen
 
 
 def merge_order(
-    call: MethodCall, cells: Partition, least: int, report: Progress, block: int = 1
+    call: MethodCall, cells: Tessellation, least: int, report: Progress, block: int = 1
 ) -> Array:
     """The merges, as (kept, absorbed), that take the cells down to `least` regions."""
     rounds, done = [np.zeros((0, 2), np.int32)], 0
@@ -49,7 +48,7 @@ def merge_order(
 
 
 def merge_rounds(
-    call: MethodCall, cells: Partition, least: int, block: int, weights: Array
+    call: MethodCall, cells: Tessellation, least: int, block: int, weights: Array
 ) -> Iterator[tuple[Cues, Array]]:
     """Each round's cues, and the merges that they led to.
 
@@ -87,7 +86,9 @@ def merge_rounds(
             contacts = regroup(contacts, parent)
 
 
-def replay(cells: Partition, merges: Array, pool: Pool, seeds: Array | None = None) -> Partition:
+def replay(
+    cells: Tessellation, merges: Array, pool: Pool, seeds: Array | None = None
+) -> Tessellation:
     """The regions after these merges, numbered in the order of the seeds, or else of the cells."""
     table = np.ones(len(cells.moments), np.int32)
     table[0] = table[merges[:, 1]] = 0
@@ -101,7 +102,7 @@ def replay(cells: Partition, merges: Array, pool: Pool, seeds: Array | None = No
     pool.split(
         lambda low, high: _look_up(table, cells.labels[low:], labels[low:high]), 0, len(labels)
     )
-    return Partition(labels, moments)
+    return Tessellation(labels, moments)
 
 
 def _wall_risks(contacts: Contacts, pixels: Array) -> Array:

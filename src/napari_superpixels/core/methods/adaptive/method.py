@@ -1,14 +1,25 @@
-"""The adaptive method: over-segment, merge, and refine the borders."""
+"""The adaptive method: over-segment, merge, and refine the borders, which also serves alone."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from ... import options
+from ...grid.connectivity import label_pieces
 from ...image.axes import ChannelAxis
 from ...image.scaling import Scaling
-from ...progress import Progress
+from ...progress import Progress, stage
 from ...typing import Array
-from ..call import Rng, start_call
-from .growing import grow
+from ..call import MethodCall, Rng, start_call
+from .borders import move_borders, polish
+from .cells import oversegment
+from .halving import enlarge, halve
+from .merging import merge_order, replay
+
+# Large regions have room to follow a long shape: they need smooth borders more than a pull to
+# their centres. Both are by the number of dimensions.
+_SMOOTHNESS, _PULL = {2: 1.6, 3: 0.35}, {2: 0.2, 3: 0.8}
 
 
 def adaptive(
@@ -64,4 +75,74 @@ def adaptive(
     ).without_specks()  # fmt: skip
     if not call.count:
         return call.finish(None)
-    return call.finish(grow(call))
+    return call.finish(_merge_cells(call))
+
+
+def refine_borders(image: Any, labels: Any, **adaptive_options: Any) -> Array:
+    """Move the borders of any label image onto the image's edges.
+
+    Every label keeps its id, and none of its pieces splits or vanishes. Pixels labelled 0,
+    masked out or not finite stay as they are, so add 1 to labels that count from 0.
+
+    Parameters
+    ----------
+    image : array
+        As for `imslic`.
+    labels : integer array of the image's spatial shape
+    **adaptive_options
+        Those of `adaptive`, but for `seeds` and `start_label`.
+
+    Returns
+    -------
+    labels : array with the shape and dtype of the input
+
+    Examples
+    --------
+    >>> from skimage.data import coins
+    >>> from skimage.segmentation import slic
+    >>> rough = slic(coins(), 200, channel_axis=None)
+    >>> bool(refine_borders(coins(), rough).max() == rough.max())
+    True
+    """
+    if adaptive_options.get("seeds") is not None:
+        raise ValueError("seeds have no part in refining: the labels are the start")
+    if "start_label" in adaptive_options:
+        raise TypeError("start_label has no part in refining: add 1 to labels that count from 0")
+    labels = np.asarray(labels)
+    if labels.dtype.kind not in "biu":
+        raise TypeError(f"labels must be integers, not {labels.dtype}: use labels.astype(int)")
+    call = start_call(image, 1, **adaptive_options)
+    grid, pool = call.scene.grid, call.scene.pool
+    aligned = call.source.aligned("labels", labels)
+    movable = (aligned != 0) & grid.inner(call.scene.usable)
+    ids, compact = np.unique(aligned[movable], return_inverse=True)
+    refined = labels.copy()
+    if len(ids):
+        pieces = grid.zeros(np.int32)
+        grid.inner(pieces)[movable] = compact + 1
+        piece_ids = ids[label_pieces(grid, pieces, len(ids), pool) - 1]
+        scene = replace(call.scene, pixels=len(compact))
+        polish(replace(call, scene=scene, count=len(piece_ids)), pieces, stage(call.report, 0.1, 1))
+        refined.reshape(grid.shape)[movable] = piece_ids[grid.inner(pieces)[movable] - 1]
+    call.report(1.0)
+    return refined
+
+
+def _merge_cells(call: MethodCall) -> Array:
+    """Flat labels by the three steps, on a copy of half the size where regions are large."""
+    in_blocks, coarse = halve(call)
+    block = int(coarse.block.prod())
+    cells = oversegment(in_blocks, block)
+    call.report(0.4)
+    merges = merge_order(in_blocks, cells, call.count, stage(call.report, 0.4, 0.6), block)
+    labels, moments = enlarge(coarse, replay(cells, merges, call.scene.pool, call.seeds))
+    del in_blocks, coarse, cells
+    if block == 1:
+        polish(call, labels, stage(call.report, 0.6, 1))
+    else:
+        ndim = call.scene.grid.ndim
+        roundness, pull = _SMOOTHNESS[ndim] * call.roundness, _PULL[ndim]
+        move_borders(
+            call.scene, labels, call.count, roundness, call.boundaries, pull=pull, moments=moments
+        )
+    return labels

@@ -10,8 +10,7 @@ from ...grid.jit import kernel
 from ...grid.sweeps import sweep_cells
 from ...image.scene import Scene
 from ...typing import Array
-from ..adaptive.gaussians import fit_models
-from ..adaptive.moments import region_moments
+from ..adaptive.gaussians import fit_models, region_moments
 
 _PITCH = 14  # pixels across a surface
 _METRIC = EdgeMetric(stretch=0.5, contrast=2.8)

@@ -7,6 +7,8 @@ import numpy as np
 from ...grid.buckets import search_windows
 from ...grid.centres import mean_positions, move_anchors
 from ...grid.edges import PixelGraph
+from ...grid.jit import kernel
+from ...grid.layout import Grid
 from ...grid.members import find_members
 from ...grid.sweeps import sweep_cells
 from ...image.coarse import block_side, coarsen
@@ -17,7 +19,6 @@ from ..call import MethodCall
 from ..manifold import COARSE_WIDTH, blur_sigma, contrast_graph, paper_graph, pixel_areas, stretch
 from ..seeding import cover_islands, grid_seeds, random_seeds, stratified_seeds
 from .landmarks import landmark_centroids
-from .windows import search_boxes
 
 _SETTLED = 0.03  # the paper's ε: the seeds' mean shift, in region widths
 
@@ -124,3 +125,35 @@ def _assign(
     if windows is None:
         return sweep_cells(graph, seeds, pitch, rounds)[0]
     return search_windows(graph, scene.usable, seeds, windows, scene.pool)[0]
+
+
+def search_boxes(grid: Grid, areas: Array, seeds: Array, pitch: float) -> Array:
+    """Each seed's 2λS window (§5.2), as (n, 2, 3) bounds: about four (or eight) cells' area."""
+    centres = grid.coordinates(seeds)
+    guess = _boxes(grid, centres, np.full(len(seeds), pitch))
+    found = np.empty(len(seeds))
+    _mean_areas(areas, grid.strides, guess, found)
+    # The paper leaves open what lies past the frame or the mask: count it as more of the same.
+    found *= np.prod(np.clip(2 * pitch / grid.spacing, 1, grid.shape))
+    axes = max(int((grid.spacing * grid.shape > pitch).sum()), 1)
+    wanted = 2**axes * areas.sum(dtype=float) / len(seeds)
+    return _boxes(grid, centres, pitch * (wanted / found) ** (1 / axes))
+
+
+def _boxes(grid: Grid, centres: Array, half_sides: Array) -> Array:
+    return grid.boxes(centres, np.maximum(half_sides[:, None] / grid.spacing, 1).astype(np.int64))
+
+
+@kernel
+def _mean_areas(areas: Array, strides: Array, boxes: Array, means: Array) -> None:
+    """The mean area of the usable pixels in each box."""
+    for k in range(len(boxes)):
+        (z0, y0, x0), (z1, y1, x1) = boxes[k, 0], boxes[k, 1]
+        total, pixels = 0.0, 0
+        for z in range(z0, z1):
+            for y in range(y0, y1):
+                line = areas[z * strides[0] + y * strides[1] + x0 :]
+                for i in range(x1 - x0):
+                    total += line[i]
+                    pixels += line[i] > 0
+        means[k] = total / pixels

@@ -170,9 +170,9 @@ def _assign(
         source_z, rest = divmod(np.uint32(centres.pixels[k] - corner), np.uint32(plane))
         source_y, source_x = divmod(rest, np.uint32(image_row))
         source: Scalar = np.int64(source_z), np.int64(source_y), np.int64(source_x)
-        own = np.int32(gradient[centres.pixels[k]])
+        centre_level = np.int32(gradient[centres.pixels[k]])
         most = _path_costs(work, (depth, height, row), source, sweeps)
-        per_cost, colour = f(1) / f(max(most - int(own), 1)), centres.colours[k]
+        per_cost, colour = f(1) / f(max(most - int(centre_level), 1)), centres.colours[k]
         place = centres.positions[k, 0], centres.positions[k, 1], centres.positions[k, 2]
 
         for x in range(0, width, LANES):
@@ -186,10 +186,10 @@ def _assign(
                     for channel in range(len(channels) or len(features)):
                         difference = load(features[channel], p) - colour[channel]
                         squares = squares + difference * difference
-                    rise = load(levels, q) - own
+                    rise = load(levels, q) - centre_level
                     unlike = cast(greater(rise, 0 - rise), f) * (1 / 255)
                     # A path's cost counts both its ends in full, and its edges count them half.
-                    twice_edges = 2 * load(costs, q) - load(levels, q) - own
+                    twice_edges = 2 * load(costs, q) - load(levels, q) - centre_level
                     eta = _exp(cast(twice_edges, f) * per_cost + unlike)
                     distance = root(squares) + spatial * (weights.plain + weights.gradient * eta)
                     old, owners = load(best, p), load(labels, p)

@@ -82,22 +82,22 @@ def _mark_textured(
     strides: Array,
     windows: Array,
     threshold: int,
-    seen: Array,
+    occurs: Array,
     textured: Array,
 ) -> None:
     for k in range(len(windows)):
         z0, y0, x0 = windows[k, 0, 0], windows[k, 0, 1], windows[k, 0, 2]
         z1, y1, x1 = windows[k, 1, 0], windows[k, 1, 1], windows[k, 1, 2]
         for level in range(257):
-            seen[level] = False
+            occurs[level] = False
         for z in range(z0, z1):
             for y in range(y0, y1):
                 start = z * strides[0] + y * strides[1]
                 for p in range(np.uint64(start + x0), np.uint64(start + x1)):
-                    seen[grey[p]] = True
+                    occurs[grey[p]] = True
         levels = 0
         for level in range(256):
-            levels += seen[level]
+            levels += occurs[level]
         for z in range(z0, z1 if levels >= threshold else z0):
             for y in range(y0, y1):
                 start = z * strides[0] + y * strides[1]
@@ -143,10 +143,8 @@ def _filter(
                 )
                 total = total + weight
                 for channel in range(count):
-                    rise, at = (
-                        load(features[channel], q) - load(features[channel], p),
-                        channel * LANES,
-                    )
+                    rise = load(features[channel], q) - load(features[channel], p)
+                    at = channel * LANES
                     store(sums, at, load(sums, at) + weight * rise, LANES)
             for channel in range(count):
                 change = where(wanted, load(sums, channel * LANES) / total, 0)

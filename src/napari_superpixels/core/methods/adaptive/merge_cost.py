@@ -1,18 +1,22 @@
-"""What the merge cost knows of two neighbouring regions, from sums that add up as regions merge.
+"""The learnt part of the merge cost: one hidden layer, from a contact's cues to its risk.
 
-Most cues are logarithms. They have one form for any number of features, and in 2-D and 3-D, so
-one network serves every image. After a change here, run `benchmarks/fit_merge_cost.py`.
+Cues come from sums that add up as regions merge, and most are logarithms. They have one form for
+any number of features, and in 2-D and 3-D, so one network serves every image. After a change to
+them, run `benchmarks/fit_merge_cost.py`, which writes the weights.
 """
 
 import math
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from ...grid import scratch
 from ...grid.jit import inline, kernel
-from ...grid.lanes import LANES, Lanes, load, spread, steps, store, total, where
+from ...grid.lanes import LANES, Lanes, greater, load, spread, steps, store, total, where
 from ...grid.neighbours import Contacts
+from ...grid.pool import Pool
 from ...image.boundaries import SUREST
 from ...image.scene import Scene
 from ...typing import Array, Scalar
@@ -31,6 +35,13 @@ _RIDGE = 4.0  # added to each variance, with the noise's
 # Added before a logarithm is taken, so that anything smaller counts as nothing.
 _FAINT_MAP, _FAINT_SLOPE, _FAINT_RISE, _FAINT_CONTRAST, _FAINT_TINT = 0.01, 0.5, 0.05, 1.0, 4.0
 _FIRST_FEATURE = 4  # in a row of moments
+
+WEIGHTS_FILE = Path(__file__).with_name("weights.csv")
+HIDDEN = LANES
+USUAL_LOG_RISK = -4.0  # the output's bias
+
+_OF_BORDER, _OF_REGION = len(BORDER_CUES), len(REGION_CUES)
+_PIXELS_FOR_A_CONTACT = 4  # one takes about as long as this many pixels' work
 
 
 class Cues(NamedTuple):
@@ -97,7 +108,8 @@ class Describer:
 
 
 def _neutral(scene: Scene) -> Array:
-    scaling, (neutral, tinted) = scene.scaling, (lanes := np.zeros((2, LANES), np.float32))
+    scaling, lanes = scene.scaling, np.zeros((2, LANES), np.float32)
+    neutral, tinted = lanes
     if scaling.colour:
         tinted[_FIRST_FEATURE + 1 : _FIRST_FEATURE + 3] = 1  # CIELAB's a and b
     elif np.ndim(scaling.background):  # principal components have none
@@ -189,3 +201,50 @@ def _describe(
         scatter[i] *= _squared_gap(means, a, b, is_place)
         borders[i, 4] = _squared_gap(near, a, b, is_feature) + f(_FAINT_CONTRAST)
         borders[i, 5] = _squared_gap(far, a, b, is_feature) + f(_FAINT_CONTRAST)
+
+
+@cache
+def shipped_weights() -> Array:
+    """The weights that come with the package. The file's first column names their rows."""
+    return np.loadtxt(WEIGHTS_FILE, np.float32, delimiter=",", usecols=range(1, HIDDEN + 1))
+
+
+def merge_risks(cues: Cues, weights: Array, pool: Pool) -> Array:
+    """For each contact, the share of its smaller region that a merge is expected to mislabel.
+
+    `weights` has a column for each hidden unit. Its rows are the output's weights, the biases, and
+    the weights for the cues of the setting, the border, the smaller region and the larger.
+    """
+    first = 2 + len(cues.setting)
+    bias = weights[1] + (cues.setting[:, None] * weights[2:first]).sum(axis=0)
+    cue_weights, risks = weights[first:].ravel(), np.empty(len(cues.ends), np.float32)
+
+    def evaluate(low: int, high: int) -> None:
+        borders, ends = cues.borders[low:high], cues.ends[low:high]
+        _evaluate(borders, cues.regions, ends, cue_weights, bias, weights[0], risks[low:high])
+
+    pool.split(evaluate, 0, len(risks), _PIXELS_FOR_A_CONTACT * len(risks))
+    return np.exp(risks, out=risks)
+
+
+@kernel
+def _evaluate(
+    borders: Array,
+    regions: Array,
+    ends: Array,
+    weights: Array,
+    bias: Array,
+    output: Array,
+    log_risks: Array,
+) -> None:
+    """Each lane is a hidden unit."""
+    for i in range(len(ends)):
+        hidden = load(bias, 0)
+        for cue in range(_OF_BORDER):
+            hidden = hidden + borders[i, cue] * load(weights, cue * LANES)
+        for side in range(2):
+            k, first = np.uint32(ends[i, side]), _OF_BORDER + side * _OF_REGION
+            for cue in range(_OF_REGION):
+                hidden = hidden + regions[k, cue] * load(weights, (first + cue) * LANES)
+        log_risk = total(greater(hidden, 0) * load(output, 0)) + np.float32(USUAL_LOG_RISK)
+        log_risks[i] = min(log_risk, np.float32(0))
