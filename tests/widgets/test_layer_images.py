@@ -18,7 +18,7 @@ from napari_superpixels.widgets.layers import looks, writer
 from napari_superpixels.widgets.layers.families import open_images
 from napari_superpixels.widgets.layers.pictures import read_layers
 from napari_superpixels.widgets.regions import RegionsWidget
-from napari_superpixels.widgets.segment.commands import command_line
+from napari_superpixels.widgets.segment.export import command_line
 from napari_superpixels.widgets.segment.widget import SegmentWidget
 
 pytestmark = pytest.mark.usefixtures("plugins")

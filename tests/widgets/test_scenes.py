@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from napari_superpixels import add_superpixels, comparison, core, files
 from napari_superpixels.cli import app
 from napari_superpixels.widgets.evaluate import EvaluateWidget
-from napari_superpixels.widgets.segment.commands import command_line
+from napari_superpixels.widgets.segment.export import command_line
 from napari_superpixels.widgets.segment.widget import SegmentWidget
 
 pytestmark = pytest.mark.usefixtures("plugins")

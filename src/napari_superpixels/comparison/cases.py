@@ -99,4 +99,5 @@ def case_of(frame: Picture, truths: Sequence[Array], scored: Any = None) -> Case
     image, axis = arguments["image"], arguments["channel_axis"]
     if axis is not None and not frame.colour:  # a case's last axis of three is RGB
         image, axis = np.moveaxis(image, -1, 0), 0
-    return Case(frame.name, image, truths, axis, frame.spacing, frame.depth, scored, frame.mask)
+    mask = None if frame.mask is None or frame.mask.all() else frame.mask  # any mask changes slic
+    return Case(frame.name, image, truths, axis, frame.spacing, frame.depth, scored, mask)

@@ -57,7 +57,9 @@ class ClassList(QListWidget):
 
     def _on_changed(self) -> None:
         for row, (value, shown) in enumerate(self._classes.items()):
-            if (item := self.item(row)) is not None and (typed := item.text()) != shown.name:
+            item = self.item(row)
+            if item is not None and item.text() != shown.name:
+                typed = item.text()
                 item.setText(shown.name)  # until the project has accepted it
                 self.renamed.emit(value, typed)
                 return

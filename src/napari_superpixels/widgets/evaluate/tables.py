@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import cast
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
@@ -34,8 +34,8 @@ class _Table(QTableWidget):
         self.setWordWrap(False)
         self.setStyleSheet("QHeaderView::section, QTableWidget::item { padding: 0px 3px }")
         self._line = self.fontMetrics().height() + 2
-        side: Any = self.verticalHeader()
-        self._heading: Any = self.horizontalHeader()
+        side = cast(QHeaderView, self.verticalHeader())
+        self._heading = cast(QHeaderView, self.horizontalHeader())
         side.hide()
         side.setMinimumSectionSize(self._line)
         side.setDefaultSectionSize(self._line)

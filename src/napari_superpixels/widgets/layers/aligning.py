@@ -32,8 +32,8 @@ def map_of(name: str, source: Any, image: Layer, layout: Layout, picture: Pictur
     unmoved = lies_on = not isinstance(source, Layer)
     if not unmoved and source.ndim <= image.ndim:
         unmoved = np.allclose(pixels_to_world(source), np.eye(source.ndim + 1))
-        own = np.eye(image.ndim + 1)[-source.ndim - 1 : -1]
-        lies_on = np.allclose(_between(image, 1, source), own)
+        identity = np.eye(image.ndim + 1)[-source.ndim - 1 : -1]
+        lies_on = np.allclose(_between(image, 1, source), identity)
         # The file of a mask seldom repeats its image's place on the stage.
         lies_on |= (
             file_of(source) is not None and role(source) is None and not source.translate.any()
@@ -115,14 +115,15 @@ class _Resampled:
     def __call__(self, box: Slices) -> Array:
         layout, linear = self._layout, self._matrix[:, :-1]
         index = layout.index(box)
-        start = np.array([x.start if isinstance(x, slice) else x for x in index])
-        size = np.array([x.stop - x.start if isinstance(x, slice) else 1 for x in index])
+        start = np.array([entry.start if isinstance(entry, slice) else entry for entry in index])
+        stop = [entry.stop if isinstance(entry, slice) else entry + 1 for entry in index]
+        size = stop - start
         if layout.channel is not None and not linear[:, layout.channel].any():
             size[layout.channel] = 1
         origin, reach = linear @ start + self._matrix[:, -1], linear * (size - 1)
         low = np.floor(origin + np.minimum(reach, 0).sum(axis=1) + 0.5)
         high = np.floor(origin + np.maximum(reach, 0).sum(axis=1) + 0.5) + 1
-        low, high = (np.clip(x, 0, self._values.shape).astype(int) for x in (low, high))
+        low, high = (np.clip(end, 0, self._values.shape).astype(int) for end in (low, high))
         part = np.asarray(self._values[tuple(map(slice, low, high))])
         values = np.zeros(size, part.dtype)
         if part.size:
@@ -194,7 +195,7 @@ class _Inside:
         mask = np.zeros([len(spans[axis]) for axis in order], bool)
         for number, polygon in enumerate(self._polygons):
             here = {axis: spans[axis] == column[number] for axis, column in self._slices.items()}
-            if all(x.any() for x in here.values()):
+            if all(hits.any() for hits in here.values()):
                 corners = polygon[:, plane] - [spans[axis][0] for axis in plane]
                 inside = polygon2mask([len(spans[axis]) for axis in plane], corners)
                 inside = np.expand_dims(inside, [n for n, i in enumerate(order) if i not in plane])

@@ -54,7 +54,7 @@ def _find_membership(layer: Layer) -> Membership | None:
     channels = {values.pop(CHANNEL, None) for values in matches}
     if len(channels) != 1 or None in channels:
         return None
-    values = tuple(tuple(each.values()) for each in matches)
+    values = tuple(tuple(fields.values()) for fields in matches)
     image = (paths[0].resolve().parent, pattern, values, file.series)
     return Membership(image, natural_order(Path(paths[0].name)), pattern)
 
@@ -67,8 +67,8 @@ def is_one_stain(file: RawImage) -> bool:
 
 def pattern_of(layer: Layer) -> str | None:
     """The pattern by which a layer's file is a channel of a field."""
-    own = membership(layer)
-    return own.pattern if own else None
+    member = membership(layer)
+    return member.pattern if member else None
 
 
 def pattern_beside(path: Path) -> str | None:
@@ -87,10 +87,16 @@ def pattern_beside(path: Path) -> str | None:
 @lru_cache(maxsize=64)
 def _folder_pattern(folder: Path, like: str | None, changed: int) -> str | None:
     try:
-        paths = [x for x in folder.iterdir() if image_suffix(x) and not x.name.startswith(".")]
+        paths = [
+            path
+            for path in folder.iterdir()
+            if image_suffix(path) and not path.name.startswith(".")
+        ]
     except PermissionError:
         return None
-    return suggest_pattern([x for x in sorted(paths) if like in (None, _without_numbers(x))])
+    return suggest_pattern(
+        [path for path in sorted(paths) if like in (None, _without_numbers(path))]
+    )
 
 
 def _without_numbers(path: Path) -> str:
@@ -99,9 +105,11 @@ def _without_numbers(path: Path) -> str:
 
 def in_field_order(layers: Sequence[Any]) -> list[Any] | None:
     """The layers in the order of their channels, if they are different channels of one field."""
-    found = [own for x in layers if isinstance(x, Layer) and (own := membership(x)) and own.pattern]
-    is_one_image = len({own.image for own in found}) == 1
-    if not (is_one_image and len({str(own.rank) for own in found}) == len(layers) > 1):
+    members = [membership(layer) for layer in layers if isinstance(layer, Layer)]
+    found = [member for member in members if member is not None and member.pattern]
+    is_one_image = len({member.image for member in found}) == 1
+    are_distinct = len({str(member.rank) for member in found}) == len(layers)
+    if not (is_one_image and are_distinct and len(layers) > 1):
         return None
     return [layers[i] for i in sorted(range(len(layers)), key=lambda i: found[i].rank)]
 
@@ -120,10 +128,10 @@ def all_channels(layers: Sequence[Layer]) -> RawImage | None:
     if len(layers) < 2 or [part.channel for part in parts] != list(range(len(layers))):
         return None
     file, raws = parts[0].file, [raw_image(layer) for layer in layers]
-    if file.data.shape[parts[0].channel_axis] != len(layers) or len({x.path for x in raws}) > 1:
+    if file.data.shape[parts[0].channel_axis] != len(layers) or len({raw.path for raw in raws}) > 1:
         return None
     each_level = zip(*([raw.data, *raw.levels] for raw in raws), strict=False)
-    data, *levels = (np.stack([as_dask(x) for x in level], axis=-1) for level in each_level)
+    data, *levels = (np.stack(list(map(as_dask, level)), axis=-1) for level in each_level)
     letters = "".join("C" if i == parts[0].channel_axis else "?" for i in range(file.data.ndim))
     return replace(
         raws[0],

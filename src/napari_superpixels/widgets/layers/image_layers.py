@@ -59,13 +59,13 @@ def image_layers(raw: RawImage, name: str, **style: Any) -> list[LayerData]:
         levels = [sliceable(level).transpose(order) for level in (raw.data, *raw.levels)]
         levels = levels if channel is None else [level[..., channel] for level in levels]
         axes = order if channel is None else order[:-1]
-        own: dict[str, Any] = {"name": name}
+        look: dict[str, Any] = {"name": name}
         if channel is not None and count > 1:
-            own |= {"name": f"{name} {names[channel]}", "colormap": tint(names, channel)}
-            own["blending"] = "additive" if channel else "translucent_no_depth"
+            look |= {"name": f"{name} {names[channel]}", "colormap": tint(names, channel)}
+            look["blending"] = "additive" if channel else "translucent_no_depth"
         part = {"path": str(raw.path), "series": raw.series, "axes": axes, "channel": channel}
-        own["metadata"] = {FILE: {**part, "name": own["name"]}}
-        layers.append((levels if raw.levels else levels[0], options | own, "image"))
+        look["metadata"] = {FILE: {**part, "name": look["name"]}}
+        layers.append((levels if raw.levels else levels[0], options | look, "image"))
     return layers
 
 
@@ -90,9 +90,10 @@ def tint(names: Sequence[str], channel: int) -> str:
     """The colormap of one of these channels: its stain's usual one, if every name tells."""
 
     def of_stain(name: str) -> str | None:
-        return next(
-            (x for x, ys in _STAIN_TINTS.items() if any(y in name.lower() for y in ys)), None
-        )
+        for colour, words in _STAIN_TINTS.items():
+            if any(word in name.lower() for word in words):
+                return colour
+        return None
 
     tints = list(map(of_stain, names))
     if all(tints) and len(set(tints)) == len(tints):

@@ -44,10 +44,10 @@ class LabelFrames:
 
     def _with_image(self, labels: Labels, image: LayerImage) -> Picture:
         """The image's picture at the labels' pixel size, with the labels' axes."""
-        own, images, depth = self.picture, image.layers, image.depth
+        bare, images, depth = self.picture, image.layers, image.depth
         if not images:
             under = read_layers(LayerImage([labels], roles_of(self.letters), depth=depth))[0]
-            return replace(own, depth=under.depth)
+            return replace(bare, depth=under.depth)
         found = next(_matches(self.shape, self.letters, images[0], labels), None)
         if found is None:
             raise ValueError(
@@ -60,23 +60,23 @@ class LabelFrames:
             image = replace(image, pixel_size=spacing[-1] * found[1])
         self.as_in_image = read_layers(replace(image, depth=depth))  # with the image's own axes
         under = self.as_in_image[0]
-        if under.frame_shape != own.frame_shape:
+        if under.frame_shape != bare.frame_shape:
             raise ValueError(f"No level of {images[0].name} has the shape of these labels.")
         sizes: dict[str, Any] = {
-            name: _padded(getattr(under, name), len(own.axes.lstrip("PT")))
+            name: _padded(getattr(under, name), len(bare.axes.lstrip("PT")))
             for name in ("spacing", "origin", "zoom")
         }
-        has_own_size = own.unit or (own.spacing and not under.zoom)
-        if has_own_size and not np.allclose(own.spacing or 1, sizes["spacing"] or 0, 1e-9, 0):
-            sizes |= {"spacing": own.spacing, "unit": own.unit, "origin": own.origin}
-        elif has_own_size:
-            sizes |= {"unit": own.unit or under.unit, "origin": own.origin or sizes["origin"]}
+        has_pixel_size = bare.unit or (bare.spacing and not under.zoom)
+        if has_pixel_size and not np.allclose(bare.spacing or 1, sizes["spacing"] or 0, 1e-9, 0):
+            sizes |= {"spacing": bare.spacing, "unit": bare.unit, "origin": bare.origin}
+        elif has_pixel_size:
+            sizes |= {"unit": bare.unit or under.unit, "origin": bare.origin or sizes["origin"]}
         return replace(
             under,
-            pixels=under.pixels.reshape(*own.shape, -1),
-            depth=None if under.depth is None else under.depth.reshape(own.shape),
-            mask=None if under.mask is None else under.mask.reshape(own.shape),
-            axes=own.axes,
+            pixels=under.pixels.reshape(*bare.shape, -1),
+            depth=None if under.depth is None else under.depth.reshape(bare.shape),
+            mask=None if under.mask is None else under.mask.reshape(bare.shape),
+            axes=bare.axes,
             **sizes,
         )
 
@@ -89,11 +89,13 @@ class LabelFrames:
         return self._index(self._layout.frame_at(point))
 
     def _index(self, frame: tuple[int, ...]) -> LayerIndex:
-        entries = enumerate(self._layout.index(frame))
-        return tuple(
-            slice(None) if i in self.space_axes else x if isinstance(x, int) else 0
-            for i, x in entries
-        )
+        index: list[Any] = []
+        for axis, entry in enumerate(self._layout.index(frame)):
+            if axis in self.space_axes:
+                index.append(slice(None))
+            else:
+                index.append(entry if isinstance(entry, int) else 0)  # a channel axis has length 1
+        return tuple(index)
 
     def picture_at(self, frame: LayerIndex) -> Picture:
         order = self._layout.order[: -len(self.space_axes)]
@@ -138,8 +140,12 @@ def label_letters(labels: Labels, image: Image | None = None) -> str:
         long = [letter for letter, length in theirs if letter != "C" and length > 1]
         if len(long) == sum(length > 1 for length in shape):
             return name_space("".join(long.pop(0) if length > 1 else POSITION for length in shape))
-    letters = [x if x == "T" else POSITION for x in named[:-2]] + ["Y", "X"]
-    space = [i for i, x in enumerate(named[:-2]) if x in "?ZYX" and (shape[i] > 1 or x != "?")]
+    letters = ["T" if letter == "T" else POSITION for letter in named[:-2]] + ["Y", "X"]
+    space = [
+        axis
+        for axis, letter in enumerate(named[:-2])
+        if letter in "ZYX" or (letter == "?" and shape[axis] > 1)
+    ]
     for axis, letter in zip(reversed(space), "ZT", strict=False):
         letters[axis] = letter if letter not in letters else POSITION
     return "".join(letters)
@@ -157,8 +163,10 @@ def image_under(viewer: ViewerModel, labels: Labels) -> LayerImage:
         return origin
     layers = list(viewer.layers)
     at = layers.index(labels) if labels in layers else len(layers)
-    nearest = [x for x in [*reversed(layers[:at]), *layers[at:]] if isinstance(x, Image)]
-    nearest = [x for x in nearest if role(x) is None and _fits(labels, x)]
+    nearest = [
+        layer for layer in [*reversed(layers[:at]), *layers[at:]] if isinstance(layer, Image)
+    ]
+    nearest = [layer for layer in nearest if role(layer) is None and _fits(labels, layer)]
     source = labels.metadata.get(RECORD, {}).get("source")
 
     def is_source(layer: Image) -> bool:
@@ -178,18 +186,29 @@ def _matches(
     shape: tuple[int, ...], letters: str, image: Layer, labels: Labels
 ) -> Iterator[tuple[str, float]]:
     """The image's letters, and how many of its pixels one of the labels' spans, for each fit."""
-    own = [(x, n) for x, n in zip(letters, shape, strict=True) if n > 1 or x in "YX"]
+    long_axes = [
+        (letter, length)
+        for letter, length in zip(letters, shape, strict=True)
+        if length > 1 or letter in "YX"
+    ]
     full = tuple(full_resolution(image).shape[: image.ndim])
     guess = guess_letters(image).axes.find("C")
     channels = [-1] if getattr(image, "rgb", False) else [guess, -1, *range(image.ndim)]
     zoom = labels.scale[-1] / image.scale[-1]
     coarser = [tuple(level[: image.ndim]) for level in getattr(image, "level_shapes", [])[1:]]
     for channel in dict.fromkeys(channels):
-        plane = [i for i in range(image.ndim) if i != channel][-2:]
-        axes = [i for i, n in enumerate(full) if i != channel and (n > 1 or i in plane)]
-        named = dict(zip(axes, (letter for letter, _ in own), strict=False)) | {channel: "C"}
-        blocks = tuple(n // round(max(zoom, 1)) if i in plane else n for i, n in enumerate(full))
+        plane = [axis for axis in range(image.ndim) if axis != channel][-2:]
+        axes = [
+            axis
+            for axis, length in enumerate(full)
+            if axis != channel and (length > 1 or axis in plane)
+        ]
+        named = dict(zip(axes, (letter for letter, _ in long_axes), strict=False)) | {channel: "C"}
+        blocks = tuple(
+            length // round(max(zoom, 1)) if axis in plane else length
+            for axis, length in enumerate(full)
+        )
         for level in (full, *coarser, blocks):
-            if [level[axis] for axis in axes] == [length for _, length in own]:
+            if [level[axis] for axis in axes] == [length for _, length in long_axes]:
                 found = "".join(named.get(axis, POSITION) for axis in range(image.ndim))
                 yield found, full[plane[-1]] / level[plane[-1]]

@@ -35,7 +35,10 @@ def labels_layer(
     assert raw.path is not None
     letters = guess_axes(raw).axes
     picture = read_picture(raw, letters, Reading(), image_stem(raw.path))
-    levels = [picture.pixels[..., 0], *(arrange(x, letters, picture.axes) for x in raw.levels)]
+    levels = [
+        picture.pixels[..., 0],
+        *(arrange(level, letters, picture.axes) for level in raw.levels),
+    ]
     if fits_in_memory(picture.shape, 1, raw.data.dtype.itemsize) and picture.is_small:
         levels = [np.array(levels[0])]  # so that it can be edited
     record = dict((raw.record or {}).get("options", {}))
@@ -68,7 +71,7 @@ def labels_layer(
         colours = {entry["value"]: entry["colour"] for entry in record["classes"]}
         options["colormap"] = DirectLabelColormap(color_dict={None: "transparent", **colours})
         if list(colours) == list(range(1, len(colours) + 1)):
-            rgb = {x["name"]: from_hex(x["colour"]) for x in record["classes"]}
+            rgb = {entry["name"]: from_hex(entry["colour"]) for entry in record["classes"]}
             metadata[CLASSES] = rgb
     data = levels if len(levels) > 1 else levels[0]
     return (data, {**options, "multiscale": len(levels) > 1}, "labels"), settle
@@ -84,7 +87,9 @@ def drawing_layer(viewer: ViewerModel | None, path: Path) -> LayerData:
     metadata = result_metadata(images[-1], layout, picture)
     options = {"name": drawing_stem(path), "metadata": metadata, **layout.place(images[-1])}
     if drawing.class_names:
-        colours: Any = {i: np.divide(x, 255) for i, x in enumerate(drawing.class_colours, 1)}
+        colours: Any = {
+            value: np.divide(rgb, 255) for value, rgb in enumerate(drawing.class_colours, 1)
+        }
         options["colormap"] = DirectLabelColormap(color_dict={None: "white", **colours})
     metadata[CLASSES] = dict(zip(drawing.class_names, drawing.class_colours, strict=True))
     data = layout.to_result(drawing.classes if drawing.class_names else drawing.labels)

@@ -39,11 +39,16 @@ class LayerImage:
 
     def side_inputs(self) -> dict[str, Any]:
         """The layers or arrays that are given beside the image, by argument."""
-        return {x: getattr(self, x) for x in SIDE_INPUTS if getattr(self, x) is not None}
+        return {
+            name: getattr(self, name) for name in SIDE_INPUTS if getattr(self, name) is not None
+        }
 
     def inputs(self) -> list[Layer]:
         """Every layer that is read."""
-        return [*self.layers, *(x for x in self.side_inputs().values() if isinstance(x, Layer))]
+        return [
+            *self.layers,
+            *(side for side in self.side_inputs().values() if isinstance(side, Layer)),
+        ]
 
     def with_depth_apart(self) -> "LayerImage":
         """The same with no layer as both channel and depth. An RGB-D layer becomes the first."""
@@ -70,9 +75,10 @@ class LayerImage:
             )
         roles, rgb = list(self.axes), getattr(first, "rgb", False)
         if len(roles) != first.ndim or not set(roles) <= set(ROLES):
+            note = " (its colours are no axis)" if rgb else ""
             raise ValueError(
                 f"axes must give one of {ROLES} for each of the {first.ndim} axes of {first.name}"
-                f"{' (its colours are no axis)' * rgb}, not {self.axes!r}"
+                f"{note}, not {self.axes!r}"
             )
         for role in (CHANNEL, TIME):
             if roles.count(role) > 1:

@@ -73,7 +73,9 @@ class LiveLayer:
     ) -> Any:
         """Show data as `add_result` does, in the same layer if it fits and `reuse` allows."""
         old = self.layer
-        arrays = old is not None and all(isinstance(x, np.ndarray) for x in (data, old.data))
+        arrays = old is not None and all(
+            isinstance(array, np.ndarray) for array in (data, old.data)
+        )
         if reuse and arrays and old.data.shape == data.shape and self._is_untouched():
             old.data, old.metadata = data, metadata
             follow(old, leader, place)

@@ -33,7 +33,9 @@ def read_layers(image: LayerImage, dims: Dims | None = None) -> tuple[Picture, L
     fixed = _hidden_axes(first, letters, dims) if dims and image.current_slice else {}
     letters = name_space(letters, fixed)
     for layer in image.layers:
-        shapes = [tuple(full_resolution(x).shape[: x.ndim]) for x in (first, layer)]
+        shapes = [
+            tuple(full_resolution(channel).shape[: channel.ndim]) for channel in (first, layer)
+        ]
         if shapes[0] != shapes[1] or (getattr(layer, "rgb", False) and "C" in letters):
             raise ValueError(
                 f"layers that are channels of one image must have one shape, but {first.name} has "
@@ -63,7 +65,9 @@ def reading_for(picture: Picture, image: LayerImage, axes: str, file: RawImage) 
     ndim = len(picture.axes.lstrip("PT"))
     return Reading(
         axes=None if is_obvious else axes,
-        spacing=None if is_stated else [float(f"{x:.10g}") for x in full_size * np.ones(ndim)],
+        spacing=None
+        if is_stated
+        else [float(f"{size:.10g}") for size in full_size * np.ones(ndim)],
         unit=None if is_stated else picture.unit,
         fourth_channel=image.fourth_channel,
         convert2lab=image.convert2lab,
@@ -110,7 +114,9 @@ def _picture(image: LayerImage, letters: str, fixed: dict[int, int]) -> Picture:
     picture, keys = parts[0], []
     if field is not None:
         source = Provenance(source.name if len(source.paths) > 1 else field.name, field.paths)
-        picture = as_channels([replace(x, pixels=as_dask(x.pixels)) for x in parts], field)
+        picture = as_channels(
+            [replace(channel, pixels=as_dask(channel.pixels)) for channel in parts], field
+        )
         picture, keys = replace(picture, name=source.name), list(field.files)
     elif whole is not None:
         picture = replace(picture, name=image_stem(source.name))
@@ -169,7 +175,7 @@ def _read(
     reading = Reading(fourth_channel=image.fourth_channel, pixel_size=size)
     if len(raws) == 1:
         return [read(raws[0], replace(reading, convert2lab=image.convert2lab))]
-    return [read(raws[0], reading), *(read(x, Reading(pixel_size=size)) for x in raws[1:])]
+    return [read(raws[0], reading), *(read(raw, Reading(pixel_size=size)) for raw in raws[1:])]
 
 
 def _held(raw: RawImage, fixed: dict[int, int]) -> RawImage:
@@ -180,8 +186,8 @@ def _held(raw: RawImage, fixed: dict[int, int]) -> RawImage:
     data, *levels = (
         sliceable(level)[
             tuple(
-                fixed[i] * n // shape[i] if i in fixed else slice(None)
-                for i, n in enumerate(level.shape)
+                fixed[i] * length // shape[i] if i in fixed else slice(None)
+                for i, length in enumerate(level.shape)
             )
         ]
         for level in (raw.data, *raw.levels)

@@ -116,7 +116,7 @@ def open_image(
     )
     for _, options, _ in made:
         options["metadata"][FILE] |= {"pattern": pattern, "channels": dict(channels or {})}
-    layers = [Layer.create(*each) for each in made]
+    layers = [Layer.create(*layer_data) for layer_data in made]
     if field or channels:
         # This refuses what does not fit, before any layer is added.
         picture = read_layers(LayerImage(layers))[0]
@@ -147,7 +147,7 @@ def open_labels(viewer: ViewerModel, path: StrPath) -> Labels:
 
 
 def _paths(path: StrPath | Sequence[StrPath]) -> list[Path]:
-    return [Path(x) for x in ([path] if isinstance(path, str | os.PathLike) else path)]
+    return [Path(name) for name in ([path] if isinstance(path, str | os.PathLike) else path)]
 
 
 def _read_file(path: Path) -> list[LayerData]:
@@ -178,11 +178,11 @@ def _first_few(
 ) -> list[LayerData]:
     """The layers of as many images as napari handles well. A message tells how to open another."""
     layers: list[LayerData] = []
-    for number, own in enumerate(images):
-        if layers and len(layers) + len(own) > most:
+    for number, of_image in enumerate(images):
+        if layers and len(layers) + len(of_image) > most:
             show_info(f"{name} holds {count} images, and {number} are open. For another, {cure}.")
             break
-        layers += own
+        layers += of_image
     return layers
 
 

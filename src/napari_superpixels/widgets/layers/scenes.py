@@ -10,7 +10,7 @@ import numpy as np
 
 from ...comparison.datasets import read_truths
 from ...core.typing import Array
-from ...files import image_stem, is_image, list_images
+from ...files import image_stem, is_image, list_images, read_raw
 from ...pipeline.batch.inputs import Item, Partners
 from ...pipeline.picture.opening import open_picture
 from ...pipeline.picture.reading import Reading
@@ -80,7 +80,7 @@ def matched_layer(scenes: Sequence[Path], matches: Matches, kind: str, **options
         return padded(partial(_read_truth, scenes, matches), shape, np.int32), options, "labels"
     dtype = np.result_type(*{header(path).raw.data.dtype for path in found})
     data = padded(partial(_read_depth, scenes, matches), shape, dtype)
-    farthest = float(np.nanmax(np.asarray(header(found[0]).raw.data), initial=0))
+    farthest = float(np.nanmax(np.asarray(read_raw(found[0]).data), initial=0))
     limits = (0, farthest if 0 < farthest < np.inf else 1)
     return data, options | {"rgb": False, "contrast_limits": limits}, "image"
 

@@ -125,10 +125,10 @@ def _find_part(layer: Layer, data: Any, file: RawImage, origin: Provenance) -> F
     forms = [file.data, file.samples]
     if file.palette is not None and not file.rgb:  # napari shows a PNG's ramp as its colours
         forms.append(looked_up(file.samples, file.palette[:, :3]))
-    ways = [(x, *way) for x in forms for way in _arrangements(file, x, shape)]
+    ways = [(form, *way) for form in forms for way in _arrangements(file, form, shape)]
     for stored, axes, lacking in ways:
         channels = [None] if lacking is None else range(stored.shape[lacking])
-        if same := [c for c in channels if _shows(data, stored, axes, lacking, c)]:
+        if same := [number for number in channels if _shows(data, stored, axes, lacking, number)]:
             channel = _among(layer, same)
             if stored is not file.data:
                 data = sliceable(file.data)
@@ -182,7 +182,8 @@ def _shows(
     ]
     if lacking is not None:
         window[lacking] = slice(channel, channel + 1)
-    theirs = np.asarray(stored[tuple(window)]).transpose(*axes, *[lacking] * (lacking is not None))
+    order = axes if lacking is None else (*axes, lacking)
+    theirs = np.asarray(stored[tuple(window)]).transpose(order)
     ours = np.asarray(data[tuple(window[axis] for axis in axes)])
     return np.array_equal(ours.ravel(), theirs.ravel(), equal_nan=True)
 
@@ -200,7 +201,7 @@ def _letter(name: str, unit: Any) -> str:
 def _geometry(layer: Layer, part: FilePart | None) -> tuple[dict[int, Any], dict[int, float]]:
     """Lengths and origins by axis: the layer's own, unless it has none and its file has."""
     sizes, unit = pixel_size(layer)
-    in_pixels = [str(each) == "pixel" for each in layer.units]
+    in_pixels = [str(axis_unit) == "pixel" for axis_unit in layer.units]
     noted = layer.metadata.get(TRUE_SIZE)
     if all(in_pixels) and noted and np.array_equal(noted["scale"], layer.scale):
         return dict(noted["lengths"]), dict(noted["origins"])
@@ -211,11 +212,11 @@ def _geometry(layer: Layer, part: FilePart | None) -> tuple[dict[int, Any], dict
             {i: file.origins[axis] for i, axis in pairs if axis in file.origins},
         )
     lengths, origins, start = {}, {}, layer.data_to_world((0,) * layer.ndim)
-    for axis, own in enumerate(layer.units):
-        if own.is_compatible_with("s"):
-            lengths[axis] = (float(layer.scale[axis]), str(own))
+    for axis, axis_unit in enumerate(layer.units):
+        if axis_unit.is_compatible_with("s"):
+            lengths[axis] = (float(layer.scale[axis]), str(axis_unit))
         elif not in_pixels[axis] or sizes[axis] != 1 or axis >= layer.ndim - 2:
             lengths[axis] = (sizes[axis], unit)
-            factor = (1 * own).to(unit).magnitude if own.is_compatible_with(unit) else 1
+            factor = (1 * axis_unit).to(unit).magnitude if axis_unit.is_compatible_with(unit) else 1
             origins[axis] = float(start[axis] * factor)
     return lengths, origins

@@ -22,7 +22,7 @@ from ...pipeline.segmenting.scenes import are_unrelated
 class Header(NamedTuple):
     """What a file says of its image, before any pixel is read."""
 
-    raw: RawImage
+    raw: RawImage  # with blank data, so that no file is held open
     axes: str
 
     @property
@@ -47,6 +47,8 @@ def header(path: Path) -> Header:
 @lru_cache(maxsize=2**15)
 def _header(path: Path, *stamp: int) -> Header:
     raw = read_raw(path, lazy=True)
+    blank = np.broadcast_to(np.zeros((), raw.data.dtype), raw.data.shape)
+    raw = replace(raw, data=blank, samples=None, mask=None, levels=[])
     return Header(raw, guess_axes(raw).axes)
 
 
@@ -86,13 +88,10 @@ def scene_at(picture: Picture, frame: FrameIndex) -> Picture:
         return part
     if len(paths) != picture.shape[0] or len(frame) > 1 or picture.zoom:
         return replace(part, name=f"frame {', '.join(map(str, frame))}")
-    own = header(paths[frame[0]])
+    box = tuple(map(slice, header(paths[frame[0]]).shape[-len(part.shape) :]))
     arrays = {"pixels": part.pixels, **part.maps()}
-    if picture.raw is not None and picture.raw.mask is not None:
-        box = tuple(map(slice, own.shape[-len(part.shape) :]))
+    if picture.axes[0] == POSITION and picture.mask is not None:
         arrays = {name: array[box] for name, array in arrays.items()}
-        if "mask" not in picture.inputs and not own.raw.alpha:
-            arrays["mask"] = None  # it marked only the padding
     return replace(part, name=paths[frame[0]].name, **arrays)
 
 
@@ -107,28 +106,28 @@ def unpadded(picture: Picture) -> Picture:
 
 
 def _padded_stack(paths: Sequence[Path], headers: Sequence[Header]) -> RawImage:
-    first = max(headers, key=lambda own: own.channels)
+    first = max(headers, key=lambda scene: scene.channels)
     in_colour = is_colour(*first)
-    is_mixed = any(own.channels != first.channels for own in headers)
-    for path, own in zip(paths, headers, strict=True):
-        is_photograph = is_colour(*own) or own.channels == 1 + own.raw.alpha
-        fits = own.channels == first.channels or (in_colour and is_photograph)
-        if own.space != first.space or not fits:
+    is_mixed = any(scene.channels != first.channels for scene in headers)
+    for path, scene in zip(paths, headers, strict=True):
+        is_photograph = is_colour(*scene) or scene.channels == 1 + scene.raw.alpha
+        fits = scene.channels == first.channels or (in_colour and is_photograph)
+        if scene.space != first.space or not fits:
             raise ValueError(
-                f"{path.name}, of shape {own.raw.data.shape}, has other axes or channels than "
+                f"{path.name}, of shape {scene.raw.data.shape}, has other axes or channels than "
                 f"{paths[headers.index(first)].name}, of shape {first.raw.data.shape}. Put each "
                 "kind of image in a folder of its own."
             )
     channels = 3 if is_mixed else first.channels
-    space = (len(paths), *np.max([own.shape for own in headers], axis=0).tolist())
-    dtype = np.result_type(*{own.raw.data.dtype for own in headers})
+    space = (len(paths), *np.max([scene.shape for scene in headers], axis=0).tolist())
+    dtype = np.result_type(*{scene.raw.data.dtype for scene in headers})
     data = padded(partial(_read_scene, list(paths), channels), (*space, channels), dtype)
     stack = RawImage(data, POSITION + first.space + "C", rgb=in_colour, path=paths[0])
     if channels == 1:
         stack.data, stack.axes = data[..., 0], stack.axes[:-1]
     elif not is_mixed:
         stack.alpha, stack.channel_names = first.raw.alpha, first.raw.channel_names
-    stack.mask = padded(partial(_inside, [own.shape for own in headers]), space, bool)
+    stack.mask = padded(partial(_inside, [scene.shape for scene in headers]), space, bool)
     stack.nodata = first.raw.nodata
     for axis, letter in enumerate(first.space, 1):
         if (length := first.raw.lengths.get(first.axes.index(letter))) is not None:
@@ -138,9 +137,9 @@ def _padded_stack(paths: Sequence[Path], headers: Sequence[Header]) -> RawImage:
 
 def _read_scene(paths: list[Path], channels: int, number: int) -> Array:
     """With this many channels last. Among colour images, a grey one gets three equal channels."""
-    own = header(paths[number])
-    pixels = arrange(np.asarray(own.raw.data), own.axes, own.space + "C")
-    if own.channels < channels:
+    scene = header(paths[number])
+    pixels = arrange(np.asarray(read_raw(paths[number]).data), scene.axes, scene.space + "C")
+    if scene.channels < channels:
         return pixels[..., :1].repeat(channels, axis=-1)
     return pixels[..., :channels]
 

@@ -40,7 +40,8 @@ def write(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     """Write labels, or their outlines for QuPath or Fiji. napari has asked about replacing."""
     viewer = napari.current_viewer()
     layers = [] if viewer is None else viewer.layers
-    layer = next((x for x in layers if isinstance(x, Labels) and x.data is data), None)
+    labels = (layer for layer in layers if isinstance(layer, Labels) and layer.data is data)
+    layer = next(labels, None)
     if layer is None:
         viewer, layer = None, Labels(data, **attributes)
     if _frame_axes(layer) > 1 and Path(path).suffix.lower() in TIFF_SUFFIXES:
@@ -82,7 +83,7 @@ def _write_many_axes(path: str, layer: Labels) -> None:
     metadata: dict[str, Any] = {f"PhysicalSize{axis}": size for axis, size in sizes.items()}
     metadata |= {f"{name}Unit": picture.unit or "pixel" for name in metadata}
     extra = iter("RQA")
-    metadata["axes"] = "".join(next(extra, "Q") if x in "PC" else x for x in letters)
+    metadata["axes"] = "".join(next(extra, "Q") if letter in "PC" else letter for letter in letters)
     ids = as_ids(data, id_dtype(data.dtype, np.uint32))
     with files.atomic_output(path, overwrite=True) as draft:
         tifffile.imwrite(draft, ids, photometric="minisblack", ome=ids.ndim < 6, metadata=metadata)

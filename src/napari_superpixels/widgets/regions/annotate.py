@@ -20,8 +20,7 @@ from ..common.compiling import prepare_drawing
 from ..common.jobs import USER_ERRORS
 from ..layers.families import image_of, is_accessory, origin_of, topmost_image
 from ..layers.metadata import RECORD
-from ..segment.compute import compute
-from ..segment.request import make_request
+from ..segment.request import compute, make_request
 from ..segment.results import Results
 from . import classes as named
 from .filling import Filler, in_layer

@@ -97,7 +97,7 @@ class Labelling:
     def go_to(self, index: int) -> None:
         """Save the mask, and show another image in place of this one."""
         self.save()
-        self.index, self.annotation, self.has_begun = index, None, True
+        self.index, self.has_begun = index, True
         self._put_away()
         if self.slider() is not None:
             go_to_frame(self._viewer, self.stack.layers[0], (index,))
@@ -158,7 +158,6 @@ class Labelling:
     def end(self) -> None:
         """Save the mask. If there is a stack, show it again in place of the image in hand."""
         self.save()
-        self.annotation = None
         if self.slider() is not None:
             hidden = self._hidden[:]
             self._put_away()
@@ -176,7 +175,8 @@ class Labelling:
         to_remove = []
         for layer in layers:
             image = next(iter(origin_of(self._viewer, layer).layers), layer)
-            if image in self._opened and role(layer) in (None, "superpixels", "annotation"):
+            is_made_again = role(layer) in (None, "superpixels") or layer is self.annotation
+            if image in self._opened and is_made_again:
                 to_remove.append(layer)
             elif layer.visible and (image in inputs or MATCHED in layer.metadata):
                 layer.visible = False
@@ -185,7 +185,7 @@ class Labelling:
         with layers.batched_update():
             for layer in reversed(to_remove):
                 layers.remove(layer)
-        self._opened, self.scene = [], LayerImage()
+        self._opened, self.scene, self.annotation = [], LayerImage(), None
 
     def _files_beside(self, path: Path) -> tuple[list[Path], int]:
         """A file for each image in the folder, and the place of this file's among them."""

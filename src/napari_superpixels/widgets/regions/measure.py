@@ -172,6 +172,10 @@ def _tables(frames: LabelFrames, table: Any, progress: Any) -> list[Table]:
     def with_own_ids(picture: Any, labels: Any, report: Any) -> Table:
         labels, own_ids = frames.regions(labels)
         columns = table(picture, labels, report)
-        return columns | {x: own_ids(columns[x]) for x in ("label", "neighbour") if x in columns}
+        return columns | {
+            column: own_ids(columns[column])
+            for column in ("label", "neighbour")
+            if column in columns
+        }
 
     return frame_tables(frames.picture, frames.all_labels(), with_own_ids, progress)

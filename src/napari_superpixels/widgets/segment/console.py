@@ -15,8 +15,7 @@ from ...pipeline.segmenting.recipe import METHOD, Recipe
 from ..layers.channels import in_field_order
 from ..layers.layer_image import LayerImage
 from ..layers.metadata import unwrapped
-from .compute import compute
-from .request import make_request
+from .request import compute, make_request
 from .results import Results
 
 _FROM_LAYERS = {"channel_axis": "axes", "spacing": "the layer's scale"}

@@ -1,19 +1,27 @@
-"""One run: what the user chose, as a picture and a recipe."""
+"""One run: what the user chose, as a picture and a recipe, and the work, a frame at a time."""
 
 import itertools
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from napari.components import Dims
 from napari.layers import Image, Layer
 
+from ... import core, files, pipeline
+from ...core.progress import Progress
+from ...core.regions import centres, mean_image
+from ...core.typing import Array
 from ...files.units import unit_symbol
 from ...pipeline import Picture, Recipe
+from ...pipeline.picture import FrameIndex
 from ...pipeline.picture.tissue import on_tissue
-from ...pipeline.segmenting.frames import needs_tiles
+from ...pipeline.segmenting.depth import filled_depth
+from ...pipeline.segmenting.frames import method_arguments, needs_tiles
 from ...pipeline.segmenting.recipe import diameter_of
 from ..layers.layer_image import LayerImage
 from ..layers.layout import Layout
@@ -22,6 +30,7 @@ from ..layers.stacks import unpadded
 
 MEAN, CENTRES, DENSITY, DEPTH = EXTRAS = ("mean", "centres", "density", "depth")
 RESULTS_FOLDER = "superpixels"
+_DENSITY_OPTIONS = ("compactness", "channel_weights", "depth_weight", "scaling", "workers")
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,3 +141,52 @@ def _lasting_folder(picture: Picture) -> Path:
         if not is_in_zarr and os.access(folder, os.W_OK):
             return folder / RESULTS_FOLDER
     return Path.home() / RESULTS_FOLDER
+
+
+@dataclass
+class FinishedFrame:
+    """One finished frame with the extras that were asked for, or all frames in a file."""
+
+    request: Request
+    frame: FrameIndex
+    labels: Any  # for a file, its levels
+    path: Path | None = None
+    mean: Array | None = None  # with channels last
+    centres: Array | None = None  # rows of an id and its position
+    density: Array | None = None
+    depth: Array | None = None
+
+
+def compute(request: Request, progress: Progress) -> Iterator[FinishedFrame]:
+    """Segment every frame. It touches no layer and no widget."""
+    request = request.prepared()
+    picture, recipe = request.picture, request.recipe
+    if request.folder is None:
+        for frame, labels in pipeline.segment(unpadded(picture), recipe, progress):
+            yield with_extras(request, frame, labels)
+        return
+    path = request.unused_path()
+    pipeline.segment_to_file(picture, recipe, path, record=request.record, progress=progress)
+    stored = files.read_raw(path)
+    yield FinishedFrame(request, (), [stored.data, *stored.levels], path)
+
+
+def with_extras(request: Request, index: FrameIndex, labels: Array) -> FinishedFrame:
+    """A frame's labels, and what else the request wants of them."""
+    done = FinishedFrame(request, index, labels)
+    if not request.extras:
+        return done
+    frame = unpadded(request.picture).frame(index).loaded()
+    ids = np.flatnonzero(np.bincount(labels.ravel())[1:]) + 1
+    if MEAN in request.extras:
+        done.mean = mean_image(labels, frame.pixels, -1)
+    if CENTRES in request.extras:
+        done.centres = np.column_stack([ids, centres(labels)])
+    if DENSITY in request.extras:
+        arguments = method_arguments(frame, request.recipe)
+        names = {*frame.image_arguments(), *_DENSITY_OPTIONS} - {"boundaries"}
+        shared = {name: value for name, value in arguments.items() if name in names}
+        done.density = core.content_density(n_segments=max(len(ids), 1), **shared)
+    if DEPTH in request.extras:
+        done.depth = filled_depth(frame)
+    return done

@@ -17,8 +17,7 @@ from ..layers.live import LiveLayer
 from ..layers.looks import refresh_quickly
 from ..layers.metadata import AXES, RECORD, ROLE
 from ..layers.pictures import result_metadata
-from .compute import FinishedFrame
-from .request import CENTRES, DENSITY, DEPTH, MEAN, Request
+from .request import CENTRES, DENSITY, DEPTH, MEAN, FinishedFrame, Request
 
 LABELS = "superpixels"
 

@@ -15,8 +15,7 @@ from ... import core
 from ...core.progress import Progress
 from ...pipeline.segmenting.frames import method_arguments
 from ..common import BackgroundTask, Form
-from .compute import FinishedFrame, with_extras
-from .request import Request
+from .request import FinishedFrame, Request, with_extras
 from .results import Output, Results
 
 _STEPS = 400

@@ -15,11 +15,10 @@ from ..common import BackgroundTask, Fold, Form, Note, on_close, scrolling
 from ..common.compiling import prepare_drawing
 from ..common.jobs import USER_ERRORS
 from ..layers.metadata import unwrapped
-from .compute import FinishedFrame, compute
-from .export_form import ExportForm
+from .export import ExportForm
 from .inputs_form import InputsForm
 from .method_form import COUNT, MethodForm
-from .request import Request, make_request
+from .request import FinishedFrame, Request, compute, make_request
 from .results import Output, Results
 from .slider import CountSlider
 
