@@ -6,8 +6,7 @@ from typing import Any
 from .. import files
 from ..files.vectors import write_vectors
 from .measure import Table
-from .picture import Picture, sliceable
-from .picture.placement import file_shape, placement
+from .picture import Picture, file_shape, placement, sliceable
 
 
 def write_picture(path: Path, picture: Picture, labels: Any) -> None:

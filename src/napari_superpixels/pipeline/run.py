@@ -15,10 +15,9 @@ from ..core.image.limits import fits_in_memory
 from ..core.progress import Progress, ignore, stage
 from ..files import vectors
 from ..files.atomic import StrPath
-from .picture import FrameIndex, Picture, sliceable
+from .picture import FrameIndex, Picture, file_shape, placement, sliceable
 from .picture.marks import read_objects
 from .picture.opening import open_raw
-from .picture.placement import file_shape, placement
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,24 @@ Four types carry an image:
 - `files.ImageFile` is for users of `read_image`, with the axes in the file's own order.
 """
 
-from .picture import MAPS, FrameIndex, Picture, Provenance, arrange, sliceable
+from .picture import (
+    MAPS,
+    FrameIndex,
+    Picture,
+    Provenance,
+    arrange,
+    file_shape,
+    placement,
+    sliceable,
+)
 
-__all__ = ["MAPS", "FrameIndex", "Picture", "Provenance", "arrange", "sliceable"]
+__all__ = [
+    "MAPS",
+    "FrameIndex",
+    "Picture",
+    "Provenance",
+    "arrange",
+    "file_shape",
+    "placement",
+    "sliceable",
+]

@@ -18,8 +18,7 @@ from ...files.raw import RawImage
 from .defaults import ReadingDefaults
 from .fields import FieldOfView, Pattern, fault_of, shared_values
 from .maps import fit_depth, fit_map, map_values, with_map
-from .picture import Picture, Provenance, sliceable
-from .placement import file_shape, placement
+from .picture import Picture, Provenance, file_shape, placement, sliceable
 from .reading import Reading, join_channels, read_picture
 from .tissue import on_tissue
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ...files.axes import POSITION
 from ...files.lazy import sliceable as sliceable
 from ...files.raw import RawImage
 
@@ -155,3 +156,22 @@ def arrange(array: Any, axes: str, wanted: str) -> Any:
     kept = [axis for axis in axes if axis in wanted]
     order = sorted(range(len(kept)), key=lambda i: wanted.index(kept[i]))
     return array.transpose(order)[tuple(slice(None) if x in axes else None for x in wanted)]
+
+
+def placement(picture: Picture) -> dict[str, Any]:
+    """The arguments of `write_labels` that lay labels on a picture. All frames share one axis."""
+    space = picture.axes.lstrip(POSITION + "T")
+    return {
+        "axes": space if space == picture.axes else f"T{space}",
+        "spacing": picture.spacing,
+        "unit": picture.unit,
+        "origin": picture.origin,
+        "time_step": picture.time_step,
+        "like": picture.raw,
+    }
+
+
+def file_shape(picture: Picture) -> tuple[int, ...]:
+    """The shape of a picture's labels with the axes of `placement`."""
+    frames = len(picture.axes) - len(picture.axes.lstrip(POSITION + "T"))
+    return (math.prod(picture.shape[:frames]), *picture.shape[frames:]) if frames else picture.shape

@@ -9,8 +9,7 @@ import numpy as np
 from ... import core
 from ...core.progress import Progress, ignore
 from ...files.atomic import atomic_output
-from ..picture import Picture
-from ..picture.placement import file_shape, placement
+from ..picture import Picture, file_shape, placement
 
 _BIGTIFF_ABOVE_BYTES = 2**31
 
