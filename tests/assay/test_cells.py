@@ -16,7 +16,7 @@ from napari_superpixels.assay.light import STAINS, estimate_white
 from napari_superpixels.assay.measuring import doubt_of_assay
 from napari_superpixels.files import read_image
 from napari_superpixels.pipeline import as_picture, tiles
-from napari_superpixels.pipeline.run import Resources
+from napari_superpixels.pipeline.tiles import Resources
 
 
 @pytest.fixture(autouse=True)

@@ -16,7 +16,6 @@ from napari_superpixels.classify.analysis import Analysis
 from napari_superpixels.classify.batch import classify_batch
 from napari_superpixels.files import read_image
 from napari_superpixels.pipeline import Reading, as_picture, tiles
-from napari_superpixels.pipeline import run as running
 
 SHAPE = (200, 260)
 
@@ -122,7 +121,7 @@ def test_an_image_that_does_not_fit_goes_in_tiles(flat, monkeypatch):
         return predict(self, picture, **options)
 
     monkeypatch.setattr(classify.Model, "predict", watched)
-    monkeypatch.setattr(running, "fits_in_memory", lambda shape, *_: np.prod(shape) < 200**2)
+    monkeypatch.setattr(tiles, "fits_in_memory", lambda shape, *_: np.prod(shape) < 200**2)
     monkeypatch.setattr(tiles, "TILE_PIXELS", 96**2)
     run(flat, "tiled")
     assert max(sizes) < np.prod(SHAPE) / 2

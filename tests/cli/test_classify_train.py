@@ -212,7 +212,7 @@ def test_only_the_surroundings_of_a_slides_scribbles_are_read(monkeypatch):
     slide = as_picture(LazyArray(pixels, (side, side), pattern.dtype, (256, 256)))
     monkeypatch.setattr("napari_superpixels.pipeline.batch.inputs.Item.open", lambda *_: slide)
     monkeypatch.setattr("napari_superpixels.pipeline.tiles._PATCHES", 4)
-    monkeypatch.setattr("napari_superpixels.pipeline.picture.picture._SMALL_BYTES", 2**20)
+    monkeypatch.setattr("napari_superpixels.pipeline.picture._SMALL_BYTES", 2**20)
     monkeypatch.setattr(teaching, "_WHOLE_PIXELS", 2**20)
     monkeypatch.setattr(teaching, "_CELL_PIXELS", 2**16)
     far = np.zeros((side, side), np.uint8)

@@ -196,7 +196,7 @@ def test_results_copied_without_hidden_files_take_more_images(ledger):
     save("B/y.tif", 3)
     run("B -o copy")
     assert counts("copy") == {"w.tif": 5, "x.tif": 4, "y.tif": 3}
-    assert run("A -o copy --resume").count("already done") == 2 * ledger
+    assert run("A -o copy --resume").count("already done") == 2
 
 
 @pytest.mark.parametrize("ledger", [True, False])

@@ -108,7 +108,7 @@ def test_an_image_too_large_for_memory_gives_the_same_tables(monkeypatch):
     Path("masks/A01_s1_w1_cp_masks.png").unlink()
     tifffile.imwrite("masks/A01_s1.tif", nuclei().astype(np.float32))
     run("--expand 3")
-    monkeypatch.setattr("napari_superpixels.pipeline.picture.picture._SMALL_BYTES", 0)
+    monkeypatch.setattr("napari_superpixels.pipeline.picture._SMALL_BYTES", 0)
     monkeypatch.setattr("napari_superpixels.pipeline.picture.opening._LOADED_BYTES", 0)
     command("measure in --labels masks -o tiled --expand 3 --tile 48", *READ)
     for name in ("label", "pixels", "cell_area"):

@@ -136,7 +136,7 @@ def test_an_image_that_does_not_fit_goes_in_tiles(monkeypatch):
     monkeypatch.setattr("napari_superpixels.tiled.segmentation._TILE_PIXELS", {2: 2**16})
     image = blobs(300, 600)
     stored = zarr.create_array("a.zarr", data=image, chunks=(256, 256))
-    monkeypatch.setattr("napari_superpixels.pipeline.run.fits_in_memory", lambda *sizes: False)
+    monkeypatch.setattr("napari_superpixels.pipeline.tiles.fits_in_memory", lambda *sizes: False)
     segment("a.zarr -n 500 -o out.ome.zarr --table --outlines")
     expected = tiled.segment(stored, 500)
     assert expected.npartitions > 1

@@ -15,10 +15,10 @@ from typer.testing import CliRunner
 
 from napari_superpixels.cli import app
 from napari_superpixels.files import read_image
+from napari_superpixels.pipeline import picture
 from napari_superpixels.pipeline.batch import inputs as batch
 from napari_superpixels.pipeline.batch import workers as working
-from napari_superpixels.pipeline.picture import picture
-from napari_superpixels.tiled.inputs import Call
+from napari_superpixels.tiled.reading import Call
 
 
 @pytest.fixture(autouse=True)

@@ -14,7 +14,7 @@ from scanner_files import noise, write_lif
 from skimage import data
 
 from napari_superpixels.files import list_images, read_image, read_raw, source_files
-from napari_superpixels.files.readers import geotiff
+from napari_superpixels.files.formats import geotiff
 from napari_superpixels.files.vectors import drawing_stem, read_vectors, write_vectors
 from napari_superpixels.pipeline import Reading, Recipe, open_picture, segment
 

@@ -6,7 +6,7 @@ import pytest
 import tifffile
 
 from napari_superpixels.files import read_image
-from napari_superpixels.files.readers import pixels
+from napari_superpixels.files.formats import reading
 
 PALETTE = np.random.default_rng(0).integers(0, 65535, (3, 256), np.uint16)
 LAYOUTS = {
@@ -44,7 +44,7 @@ def test_slices_match_the_whole_image(tmp_path, layout, storage):
 def test_large_files_are_lazy_by_default(tmp_path, monkeypatch):
     tifffile.imwrite(tmp_path / "a.tif", np.zeros((8, 9), np.uint8))
     assert isinstance(read_image(tmp_path / "a.tif").data, np.ndarray)
-    monkeypatch.setattr(pixels, "LAZY_ABOVE_BYTES", 71)
+    monkeypatch.setattr(reading, "LAZY_ABOVE_BYTES", 71)
     assert not isinstance(read_image(tmp_path / "a.tif").data, np.ndarray)
 
 

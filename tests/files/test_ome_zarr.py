@@ -12,7 +12,7 @@ from napari_superpixels.files import (
     source_files,
     write_labels,
 )
-from napari_superpixels.files.writers import ome_zarr, stream
+from napari_superpixels.files.formats import ome_zarr, writing
 
 AXES = [
     {"name": "when", "type": "time", "unit": "minute"},
@@ -108,8 +108,8 @@ def test_a_converted_slide_leaves_out_its_photographs(tmp_path, version):
 )
 def test_pyramid(tmp_path, monkeypatch, axes, shape, strides, waiting):
     monkeypatch.setattr(ome_zarr, "_COARSEST_SIDE", 16)
-    monkeypatch.setattr(stream, "BLOCK_PIXELS", 1)
-    monkeypatch.setattr(stream, "_WAITING_PIXELS", waiting)
+    monkeypatch.setattr(writing, "BLOCK_PIXELS", 1)
+    monkeypatch.setattr(writing, "_WAITING_PIXELS", waiting)
     labels = noise(*shape)
     source = iter(labels) if "T" in axes else da.from_array(labels, chunks=13)
     origin = (3, 4, 5)[: len(axes.removeprefix("T"))]

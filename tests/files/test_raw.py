@@ -16,7 +16,6 @@ from napari_superpixels.files import (
     source_files,
     write_labels,
 )
-from napari_superpixels.files.readers import pixels
 
 DRAWN = noise(8, 9) > 128
 

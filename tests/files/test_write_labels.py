@@ -8,7 +8,7 @@ import pytest
 import tifffile
 
 from napari_superpixels.files import read_image, write_labels
-from napari_superpixels.files.writers import stream, tiff
+from napari_superpixels.files.formats import tiff, writing
 
 
 @pytest.fixture(params=["labels.tif", "labels.ome.zarr"])
@@ -71,7 +71,7 @@ def test_napari_opens_them_as_labels(path):
 
 
 def test_each_lazy_chunk_is_computed_once_in_small_blocks(path, monkeypatch):
-    monkeypatch.setattr(stream, "BLOCK_PIXELS", 1000)
+    monkeypatch.setattr(writing, "BLOCK_PIXELS", 1000)
     whole, computed, fractions = ids(6, 20, 30), [], []
 
     def count(block):

@@ -9,11 +9,12 @@ import pytest
 from napari_superpixels.files import write_csv
 from napari_superpixels.pipeline import Reading, as_picture, open_picture
 from napari_superpixels.pipeline.batch.inputs import Partners, find_items
+from napari_superpixels.pipeline.batch.ledger import picture_record
 from napari_superpixels.pipeline.batch.names import with_outputs
-from napari_superpixels.pipeline.batch.resuming import Policy
-from napari_superpixels.pipeline.batch.workers import Batch, work_through
-from napari_superpixels.pipeline.job import Done, Step, picture_record
-from napari_superpixels.pipeline.run import Resources, save_frames, stored_labels
+from napari_superpixels.pipeline.batch.resuming import Policy, Step
+from napari_superpixels.pipeline.batch.workers import Batch, Done, work_through
+from napari_superpixels.pipeline.outputs import save_frames, stored_labels
+from napari_superpixels.pipeline.tiles import Resources
 
 RESUME, OVERWRITE, BOTH = Policy(resume=True), Policy(overwrite=True), Policy(True, True)
 LABELS, TABLE = "a_labels.tif", "a_table.csv"

@@ -7,9 +7,9 @@ import pytest
 import tifffile
 
 from napari_superpixels.pipeline import Reading, as_picture, open_picture
-from napari_superpixels.pipeline.picture.defaults import ReadingDefaults
 from napari_superpixels.pipeline.picture.fields import Pattern
 from napari_superpixels.pipeline.picture.opening import pattern_values
+from napari_superpixels.pipeline.picture.reading import ReadingDefaults
 
 PLATE = "{well}_s{site}_w{channel}"
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import ndimage
 
 from napari_superpixels.pipeline import as_picture, tiles
-from napari_superpixels.pipeline.run import Resources
+from napari_superpixels.pipeline.tiles import Resources
 
 
 @pytest.fixture(params=[(70, 90), (20, 30, 25)])

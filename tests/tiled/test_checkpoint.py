@@ -9,7 +9,7 @@ import pytest
 from scipy import ndimage
 
 from napari_superpixels import core, tiled
-from napari_superpixels.tiled import shares
+from napari_superpixels.tiled import survey
 
 IMAGE = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(200, 240)), 3)
 CALLS = 1 + 16 + 33  # of the method: the check of the options, the tiles and the windows
@@ -31,7 +31,7 @@ tiled.store(labels, "labels.zarr", progress=stall)
 @pytest.fixture
 def calls(monkeypatch):
     made, call = [], shares.Call.__call__
-    monkeypatch.setattr(shares.Call, "__call__", lambda *given: made.append(1) or call(*given))
+    monkeypatch.setattr(survey.Call, "__call__", lambda *given: made.append(1) or call(*given))
     return made
 
 

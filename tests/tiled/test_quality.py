@@ -11,7 +11,7 @@ from napari_superpixels.tiled.joining import find_pieces, island_sizes
 from napari_superpixels.tiled.layout import plan_tiling, within
 from napari_superpixels.tiled.merging import Moments, TileContacts, merge
 from napari_superpixels.tiled.runs import pack, paint
-from napari_superpixels.tiled.shares import share_out
+from napari_superpixels.tiled.survey import share_out
 
 
 def blobs(shape, sigma):

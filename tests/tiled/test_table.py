@@ -33,7 +33,7 @@ def test_the_table_from_sums_is_the_whole_images(shape, spacing, share):
 @pytest.mark.parametrize("bins", [4, 2**16])
 @pytest.mark.parametrize("kind", ["bytes", "floats", "decades", "extremes"])
 def test_medians_are_exact_across_tiles(monkeypatch, kind, bins):
-    monkeypatch.setattr("napari_superpixels.tiled.medians._BINS", bins)
+    monkeypatch.setattr("napari_superpixels.tiled.table._BINS", bins)
     rng, shape = np.random.default_rng(0), (40, 48)
     labels = rng.choice(np.array([0, 1, 2, 7, 2**63 + 1], np.uint64), shape)
     labels[:, :20] = np.arange(10, 30)
@@ -58,7 +58,7 @@ def test_a_mask_that_ends_at_a_cut_is_seen_from_the_next_tile():
 
 
 def test_the_median_of_a_huge_region_needs_little_memory(monkeypatch):
-    monkeypatch.setattr("napari_superpixels.tiled.medians._BINS", 2**10)
+    monkeypatch.setattr("napari_superpixels.tiled.table._BINS", 2**10)
     image = np.random.default_rng(0).random((1024, 1024))
     labels = np.broadcast_to(1, image.shape)
     tiled.region_table(labels[:8], image[:8], tile=128)  # imports and compiles

@@ -16,7 +16,7 @@ from napari_superpixels import add_superpixels, files, open_image, open_labels
 from napari_superpixels.cli import app
 from napari_superpixels.files.formats import SUFFIXES
 from napari_superpixels.files.vectors import write_vectors
-from napari_superpixels.pipeline import run
+from napari_superpixels.pipeline import tiles
 from napari_superpixels.widgets.segment.widget import SegmentWidget
 
 pytestmark = pytest.mark.usefixtures("plugins")
@@ -108,7 +108,7 @@ def test_the_button_saves_what_is_selected(viewer, qtbot, finish, tmp_path, monk
 
 
 def test_large_results_go_to_a_lasting_place_and_replace_none(viewer, tmp_path, monkeypatch):
-    monkeypatch.setattr(run, "fits_in_memory", lambda *size: False)
+    monkeypatch.setattr(tiles, "fits_in_memory", lambda *size: False)
     monkeypatch.setattr(Path, "home", lambda: tmp_path / "home")
     tifffile.imwrite(tmp_path / "a.tif", COINS)
     layers = viewer.open(tmp_path / "a.tif")

@@ -11,7 +11,7 @@ from scipy import ndimage
 from skimage import data
 
 from napari_superpixels import add_superpixels, core, files, open_labels
-from napari_superpixels.pipeline import run
+from napari_superpixels.pipeline import tiles
 from napari_superpixels.pipeline.picture.reading import guess_last_channel
 from napari_superpixels.widgets.layers.layer_image import guess_letters, roles_of
 from napari_superpixels.widgets.layers.sources import raw_image
@@ -270,7 +270,7 @@ def test_time_gives_lasting_ids_and_tracks(viewer):
 
 @pytest.fixture
 def too_large(monkeypatch):
-    monkeypatch.setattr(run, "fits_in_memory", lambda *size: False)
+    monkeypatch.setattr(tiles, "fits_in_memory", lambda *size: False)
 
 
 @pytest.mark.parametrize("frames", [(), (2,)])

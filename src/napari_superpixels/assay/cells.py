@@ -10,7 +10,7 @@ from .. import core
 from ..core.typing import Array
 from ..pipeline import tiles
 from ..pipeline.picture import Picture, sliceable
-from ..pipeline.run import Resources, fits
+from ..pipeline.tiles import Resources, fits
 from .settings import Assay
 
 if TYPE_CHECKING:

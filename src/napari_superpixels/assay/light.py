@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.typing import Array
 from ..pipeline.picture import Picture
-from ..pipeline.picture.tissue import is_bright_field
+from ..pipeline.picture.maps import is_bright_field
 from ..pipeline.tiles import crop, sample_boxes
 
 # The optical density of each stain in red, green and blue: Ruifrok and Johnston's, as in QuPath.

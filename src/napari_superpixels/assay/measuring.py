@@ -12,8 +12,7 @@ from ..core.progress import Progress, ignore
 from ..core.typing import Array
 from ..pipeline.measure import Table, join_frames, region_table
 from ..pipeline.picture import FrameIndex, Picture, sliceable
-from ..pipeline.run import Resources
-from ..pipeline.tiles import blocks
+from ..pipeline.tiles import Resources, blocks
 from .light import Background, White, doubt_of_white, find_background, with_stains
 from .regions import Regions, in_millimetres, innermost, membership
 from .settings import Assay

@@ -22,11 +22,19 @@ from ..core.progress import Progress, ignore, stage
 from ..core.typing import Array
 from ..pipeline import Picture, as_picture
 from ..pipeline.measure import Table, region_table
+from ..pipeline.outputs import save_frames, stored_labels
 from ..pipeline.picture import FrameIndex
 from ..pipeline.picture.fields import CHANNEL, Pattern
 from ..pipeline.picture.reading import GREY
-from ..pipeline.run import Resources, fits, save_frames, stored_labels
-from ..pipeline.tiles import blocks, count_pieces, label_frame, map_frame, sample_patches
+from ..pipeline.tiles import (
+    Resources,
+    blocks,
+    count_pieces,
+    fits,
+    label_frame,
+    map_frame,
+    sample_patches,
+)
 from .classes import COLOURS
 from .corrections import Correction, Objects, corrected
 from .model import Model

@@ -8,8 +8,7 @@ import scipy
 
 from ..core.labels import as_labels
 from ..core.typing import Array
-from ..files.class_colours import CLASS_COLOURS
-from ..files.marks import Mark
+from ..files.marks import CLASS_COLOURS, Mark
 
 MOST_CLASSES = 255
 COLOURS = CLASS_COLOURS

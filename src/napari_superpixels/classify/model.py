@@ -19,7 +19,7 @@ from ..core.typing import Array
 from ..files.archive import open_archive
 from ..files.atomic import StrPath
 from ..files.record import KEY
-from ..pipeline.picture.defaults import ReadingDefaults
+from ..pipeline.picture.reading import ReadingDefaults
 from . import storing
 from .corrections import CorrectedImage, Correction
 from .features.description import SCALES

@@ -9,9 +9,8 @@ from ..core.grid.pool import Pool
 from ..core.image.limits import check_size
 from ..core.progress import Progress, ignore
 from ..pipeline import Picture, as_picture
-from ..pipeline.picture import FrameIndex
-from ..pipeline.picture.defaults import ReadingDefaults
-from ..pipeline.picture.fingerprint import fingerprints
+from ..pipeline.picture import FrameIndex, fingerprints
+from ..pipeline.picture.reading import ReadingDefaults
 from .features.appearance import Appearance, appearance_of
 from .features.brightness import Relief, relief_of
 from .features.description import Described, describe_frame

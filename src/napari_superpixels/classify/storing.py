@@ -22,7 +22,7 @@ from ..files.archive import (
 )
 from ..files.atomic import StrPath, atomic_output, check_output
 from ..files.record import plain
-from ..pipeline.picture.defaults import ReadingDefaults
+from ..pipeline.picture.reading import ReadingDefaults
 from .classes import MOST_CLASSES, check_looks
 from .corrections import CorrectedImage, read_corrections, store_corrections
 from .features.light import Light

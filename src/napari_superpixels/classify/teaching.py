@@ -24,8 +24,7 @@ from ..pipeline.batch.inputs import (
     some,
 )
 from ..pipeline.picture.marks import read_objects, read_scribbles
-from ..pipeline.run import fits
-from ..pipeline.tiles import crop, frame_tiling, sample_patches, widest_halo
+from ..pipeline.tiles import crop, fits, frame_tiling, sample_patches, widest_halo
 from .analysis import SCRATCH
 from .classes import Legend, are_numbered_objects, as_objects, is_nameless
 from .model import Model

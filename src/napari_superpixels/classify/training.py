@@ -12,7 +12,7 @@ from ..assay import Assay
 from ..core.options import Option
 from ..core.progress import Progress, reporter, stage
 from ..core.typing import Array
-from ..pipeline.picture.defaults import ReadingDefaults
+from ..pipeline.picture.reading import ReadingDefaults
 from .classes import COLOURS, MOST_CLASSES, check_looks
 from .features.spec import METHOD, REGION_SIDE, FeatureSpec
 from .learn.fitting import Fitting

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 from tqdm import tqdm
 
-from ..pipeline.batch.workers import ImageOutcome
-from ..pipeline.job import Done
+from ..pipeline.batch.workers import Done, ImageOutcome
 
 if TYPE_CHECKING:
     from ..classify.batch import Report

@@ -110,8 +110,8 @@ def segment(
     from ..pipeline.batch.names import names_one_file, with_outputs
     from ..pipeline.batch.resuming import Policy
     from ..pipeline.batch.workers import Batch, work_through
-    from ..pipeline.run import Resources
     from ..pipeline.segmenting.job import EXTRAS, Segmenting
+    from ..pipeline.tiles import Resources
     from .reporting import console, exit_if_any_failed
 
     if n_segments is not None and diameter is not None:

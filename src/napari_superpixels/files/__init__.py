@@ -2,11 +2,11 @@
 
 from .atomic import atomic_output, check_output
 from .formats import image_stem, is_image, list_images, source_files
+from .formats.ome_zarr import is_label_slot
 from .labels import check_labels_output, write_labels
 from .outlines import write_outlines
 from .read import ImageFile, read_image, read_raw
 from .table import write_csv
-from .writers.ome_zarr import is_label_slot
 
 __all__ = [
     "ImageFile",

@@ -14,13 +14,12 @@ from ..core.progress import Progress, reporter
 from .atomic import StrPath, atomic_output, check_output
 from .axes import check_label_axes
 from .formats import FORMATS, ZARR, image_suffix, is_system_file
+from .formats.ome_zarr import is_label_slot, listed
+from .formats.writing import FrameStream, Metadata
 from .raw import RawImage
 from .read import read_raw
 from .record import KEY, make_record
 from .units import time_step_of, unit_symbol
-from .writers.ome_zarr import is_label_slot, listed
-from .writers.placement import Metadata
-from .writers.stream import FrameStream
 
 _ZARR_METADATA = {"zarr.json", ".zgroup", ".zattrs"}
 
@@ -38,10 +37,10 @@ def check_labels_output(path: StrPath, overwrite: bool = False) -> None:
 
 def _writer(path: Path) -> Any:
     if is_label_slot(path):
-        return partial(ZARR.writer().write, image=read_raw(path.resolve().parent.parent))
+        return partial(ZARR.module().write, image=read_raw(path.resolve().parent.parent))
     for format in FORMATS:
         if image_suffix(path) in format.label_suffixes:
-            return format.writer().write
+            return format.module().write
     raise ValueError(
         f"cannot write labels to {path}: name it .tif or .ome.zarr, or else .nii.gz or .mrc, the "
         "formats that hold every id and the pixel size"

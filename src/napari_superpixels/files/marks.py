@@ -4,6 +4,7 @@ Each is stored as numbers, in a palette or in colours. A mask asks only which pi
 they may be most of the image. The others ask what each drawn pixel is, too.
 """
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ import scipy
 
 from ..core.typing import Array
 from .axes import guess_axes, is_colour
-from .class_colours import to_hex
 from .formats import PICTURE_SUFFIXES, image_suffix
 from .lazy import sliceable
 from .raw import RawImage
@@ -20,6 +20,11 @@ _FEW_COLOURS = 8  # are all meant, however thin their strokes
 _MANY_SHADES = 32  # are an image, not paint
 _FLAT = 0.75  # of the pixels are like the next one in paint, and few in a photograph
 _UNSEEN = 16  # of 255, from the ground: a soft brush's faintest trace
+
+Colour = tuple[int, int, int]
+
+# Okabe and Ito's, which stay apart with any colour vision.
+CLASS_COLOURS = ("#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#f0e442", "#d55e00", "#0072b2")
 
 
 class Mark(NamedTuple):
@@ -200,3 +205,19 @@ def _no_background(title: str) -> ValueError:
         f"{title} does not show which of its colours is the background: save it as a grey image "
         "that is 0 outside, or with a transparent background"
     )
+
+
+def class_colour(index: int) -> Colour:
+    """The colour of the class at this position, counted from 0."""
+    return from_hex(CLASS_COLOURS[index % len(CLASS_COLOURS)])
+
+
+def from_hex(colour: str) -> Colour:
+    """Red, green and blue from "#rrggbb"."""
+    red, green, blue = bytes.fromhex(colour[1:])
+    return red, green, blue
+
+
+def to_hex(colour: Iterable[int]) -> str:
+    """The text "#rrggbb" for red, green and blue from 0 to 255."""
+    return "#" + bytes(map(int, colour)).hex()

@@ -11,9 +11,9 @@ from typing import Any
 from .atomic import StrPath
 from .axes import LETTERS, SPATIAL, is_colour, settle_axes
 from .formats import SUFFIXES, format_of
+from .formats.reading import check_size, naming
 from .lazy import LazyArray
 from .raw import RGBA, RawImage, distinct_names
-from .readers.pixels import check_size, naming
 from .units import common_spacing, time_step_of, unit_symbol
 
 
@@ -107,7 +107,7 @@ def read_raw(path: StrPath, *, series: int | str = 0, lazy: bool | None = None) 
                 raise ValueError("it is a folder, and holds neither zarr metadata nor DICOM files")
             plain = [suffix for suffix in SUFFIXES if not suffix.startswith(".ome")]
             raise ValueError(f"the formats are {', '.join(plain)}, with .zarr as a folder")
-        raw: RawImage = format.reader().read(path, series, lazy)
+        raw: RawImage = format.module().read(path, series, lazy)
         shape, dtype = tuple(raw.data.shape), raw.data.dtype
         if not 2 <= len(shape) <= len(LETTERS) or not math.prod(shape) or dtype.kind not in "biuf":
             raise ValueError(

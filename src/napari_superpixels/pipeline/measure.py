@@ -11,7 +11,7 @@ from ..core.progress import Progress, ignore, stage
 from ..core.regions.sums import STATISTICS
 from ..files.units import UNITS
 from .picture import Picture, sliceable
-from .run import fits
+from .tiles import fits
 
 Table = dict[str, np.ndarray]
 

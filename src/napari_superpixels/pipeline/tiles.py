@@ -1,31 +1,78 @@
-"""A frame that need not fit in memory: its tiles and their halos, and patches that stand for it.
+"""Whether a frame goes in tiles; its tiles and their halos; and patches that stand for it.
 
 `tiled` and dask are slow to import, so they wait until a frame is large.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy
 
 from ..core.grid.layout import Grid
-from ..core.progress import Progress, ignore
+from ..core.image.limits import fits_in_memory
+from ..core.progress import Progress, ignore, stage
 from ..core.typing import Array
-from .picture import Picture, sliceable
-from .run import Resources, fits
+from .picture import FrameIndex, Picture, sliceable
 
 if TYPE_CHECKING:
     from ..tiled.layout import Box, Tiling
+
 
 TILE_PIXELS = 2**22  # for up to three channels
 _MOST_HALO = {2: 0.2, 3: 0.25}  # of a default tile's side
 _PATCHES, _READ_PATCHES, _TRIED_PATCHES = 64, 256, 1024
 _PATCH_PIXELS = {2: 2**16, 3: 2**17}
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a job may use for one picture."""
+
+    workers: int | None = None  # threads; all cores by default
+    tile: Sequence[int] | None = None  # to work in tiles even if all fits
+    on_cluster: bool = False  # whether tiles go to the current dask client
+    checkpoint: Path | None = None  # a folder for the tiles that are done
+
+    def in_tiles(self, picture: Picture, scratch: int = 0) -> bool:
+        """Whether the work on a frame goes in tiles. `scratch` is as for `fits`."""
+        return bool(self.tile) or self.on_cluster or not fits(picture, scratch)
+
+    def each_frame(
+        self, picture: Picture, progress: Progress
+    ) -> Iterator[tuple[FrameIndex, "Resources", Progress]]:
+        """Each frame's index, with a checkpoint and a share of the progress of its own."""
+        count = picture.frame_count
+        for number, index in enumerate(picture.frames()):
+            share = stage(progress, number / count, (number + 1) / count)
+            yield index, self.for_part(str(number)), share
+
+    def for_part(self, name: str) -> "Resources":
+        """The same, with a checkpoint of its own."""
+        return replace(self, checkpoint=self.checkpoint and self.checkpoint / name)
+
+    def computing(self, here: bool) -> AbstractContextManager[object]:
+        """In this block, lazy arrays are computed on any cluster or, with `here`, on this machine.
+
+        What reads the outputs must stay here, as a cluster's workers need not see them.
+        """
+        if not self.on_cluster:
+            return nullcontext()
+        import dask
+
+        return dask.config.set(scheduler="threads" if here else "dask.distributed")
+
+
+def fits(picture: Picture, scratch: int = 0) -> bool:
+    """Whether a frame fits in memory with its superpixels, and `scratch` more bytes a value."""
+    channels, itemsize = len(picture.channel_names), picture.pixels.dtype.itemsize
+    return fits_in_memory(picture.frame_shape, channels + 2 * bool(scratch), itemsize + scratch)
 
 
 def map_frame(

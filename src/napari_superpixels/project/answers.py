@@ -15,7 +15,7 @@ from ..core.typing import Array
 from ..pipeline import Picture
 from ..pipeline.measure import Table
 from ..pipeline.picture import FrameIndex
-from ..pipeline.run import Resources
+from ..pipeline.tiles import Resources
 from ..tiled.runs import Runs, pack
 from .images import in_channels
 

@@ -14,10 +14,8 @@ import numpy as np
 from ..files.archive import require
 from ..files.raw import RawImage
 from ..pipeline import Picture, Reading, open_picture
-from ..pipeline.picture import Provenance
-from ..pipeline.picture.defaults import ReadingDefaults
-from ..pipeline.picture.fingerprint import fingerprints
-from ..pipeline.picture.reading import GREY
+from ..pipeline.picture import Provenance, fingerprints
+from ..pipeline.picture.reading import GREY, ReadingDefaults
 
 _FACTS = ("axes", "channel_names", "colour", "spacing", "unit", "origin", "zoom", "time_step")
 _MAPS = ("depth", "mask")

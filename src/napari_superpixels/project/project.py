@@ -20,8 +20,8 @@ from ..files.marks import Mark
 from ..pipeline import Picture
 from ..pipeline.measure import join_frames
 from ..pipeline.picture import FrameIndex
-from ..pipeline.picture.defaults import ReadingDefaults
 from ..pipeline.picture.opening import pattern_values
+from ..pipeline.picture.reading import ReadingDefaults
 from .annotated_image import AnnotatedImage
 from .answers import Answer, FrameWork
 from .classes import FIRST_CLASSES, Class, looks, matched, named, with_class

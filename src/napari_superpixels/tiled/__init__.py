@@ -1,8 +1,7 @@
 """Superpixels of arrays larger than memory, a tile at a time, on dask."""
 
-from .running import cluster
+from .running import cluster, store
 from .segmentation import segment
-from .storing import store
 from .table import region_table
 
 __all__ = ["cluster", "region_table", "segment", "store"]

@@ -11,11 +11,9 @@ import numpy as np
 from dask.task_spec import Alias, TaskRef
 
 from ..core.typing import Array
-from .checkpoint import Entry, run_folder
-from .graph import TaskGraph
-from .inputs import Pixels
+from .graph import Entry, TaskGraph, run_folder
 from .layout import Box, Index, Tiling, extent, overlap, widened, within
-from .reading import cut_into_tiles
+from .reading import Pixels, cut_into_tiles
 from .runs import Runs, pack, paint
 
 

@@ -11,8 +11,7 @@ import scipy
 
 from ..core.progress import Progress
 from ..core.typing import Array
-from .checkpoint import Entry, load, run_folder
-from .graph import TaskGraph
+from .graph import Entry, TaskGraph, load, run_folder
 from .halos import lazy_labels
 from .layout import Box, Index, Tiling, widened, within
 from .running import run

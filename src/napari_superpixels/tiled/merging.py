@@ -14,9 +14,9 @@ from ..core.grid.pool import Pool
 from ..core.image.features import compute_features
 from ..core.image.source import open_source
 from ..core.typing import Array
-from .checkpoint import Entry
-from .inputs import Call, Pixels
+from .graph import Entry
 from .layout import extent
+from .reading import Call, Pixels
 from .runs import Runs
 
 _RIDGE = 4.0  # added to each variance

@@ -10,7 +10,7 @@ from ..core.grid.jit import kernel
 from ..core.grid.lanes import LANES, spread, store
 from ..core.labels import run_starts
 from ..core.typing import Array
-from .checkpoint import Entry
+from .graph import Entry
 from .layout import Box, extent, overlap
 
 

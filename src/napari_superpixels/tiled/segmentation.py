@@ -1,28 +1,33 @@
-"""The public function: survey the tiles, share the regions out, and lay out the work."""
+"""Segments each tile, then the regions along each cut once more, so that no cut shows.
+
+A window on a cut releases whole regions and makes as many again from their pixels, under the same
+ids. So the count, the ids and connectivity hold after every step.
+"""
 
 import math
-from typing import Any
+from collections import defaultdict
+from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
 from dask.task_spec import TaskRef
 
-from ..core import imslic
+from ..core import adaptive, imslic
 from ..core.image.axes import ChannelAxis, resolve_channel_axis, spatial_shape
 from ..core.image.limits import memory_needed
+from ..core.methods.specks import Exactly
 from ..core.options import COMPACTNESS, N_SEGMENTS, WORKERS
 from ..core.progress import Progress, reporter
 from ..core.typing import Array
 from ..files.atomic import StrPath
-from . import inputs, merging
-from .graph import TaskGraph
-from .halos import assemble, lazy_labels
-from .inputs import ALIGNED, Call
-from .layout import Index, Tiling, dimensions, plan_tiling
-from .reading import cut_into_tiles
+from . import merging
+from .graph import Entry, TaskGraph
+from .halos import Margin, assemble, lazy_labels, margin, window_pixels
+from .layout import Box, Index, Tiling, Window, dimensions, overlap, plan_tiling
+from .merging import measure
+from .reading import ALIGNED, Call, Pixels, as_array, cut_into_tiles, unwrap_method
 from .runs import Runs, pack
-from .shares import Shares, find_shares
-from .stitching import stitch
+from .survey import Shares, find_shares
 
 _TILE_PIXELS = {2: 2**22, 3: 2**23}
 _TILE_BYTES = 2**29
@@ -83,17 +88,17 @@ def segment(
     n_segments = N_SEGMENTS.check(n_segments)
     workers = None if workers is None else WORKERS.check(workers)
     report = reporter(progress)
-    method, bound = inputs.unwrap_method(method)
+    method, bound = unwrap_method(method)
     options = {name: value for name, value in (bound | options).items() if name != "channel_axis"}
     channel_axis = bound.get("channel_axis", channel_axis)
 
-    array = inputs.as_array("array", array)
+    array = as_array("array", array)
     axis = resolve_channel_axis(tuple(array.shape), channel_axis)
     shape = spatial_shape(tuple(array.shape), axis)
     if min(n_segments, math.prod(shape)) >= 2**31:
         raise ValueError(f"n_segments must be below 2**31 to fit int32 labels, not {n_segments}")
     given = {name: options.pop(name, None) for name in ALIGNED}
-    arrays = {name: inputs.as_array(name, a, shape) for name, a in given.items() if a is not None}
+    arrays = {name: as_array(name, a, shape) for name, a in given.items() if a is not None}
     arrays["image"] = array
 
     layout = plan_tiling(shape, options.get("spacing"), _tile_pixels(array, shape), tile)
@@ -164,3 +169,106 @@ def _labels(
 
 def _renumber(runs: Runs, new_ids: Array) -> Array:
     return runs.renumbered(new_ids).unpack()
+
+
+class Settings(NamedTuple):
+    """What is the same for all tiles and windows."""
+
+    call: Call
+    shape: tuple[int, ...]
+    measured: bool  # whether regions are to be merged afterwards
+
+
+def stitch(
+    graph: TaskGraph,
+    tiles: dict[Index, TaskRef],
+    layout: Tiling,
+    regions: Array,
+    usable: Array,
+    call: Call,
+    measured: bool,
+) -> tuple[dict[Index, list[TaskRef]], list[TaskRef]]:
+    """For each tile, the tasks whose runs cover it in turn; and all of them in order.
+
+    Each gives an entry with the `Runs` of the regions that it made, and any `Moments` of them.
+    """
+    settings = Settings(call, layout.shape, measured)
+    boxes = layout.boxes()
+    # On an empty 2-D background the adaptive method's regions are far larger than the average.
+    uneven = call.method is adaptive and dimensions(layout.shape) == 2
+    widening = 2 if uneven and call.options["scaling"].emptiness else 1
+    sizes = {at: usable[at] / regions[at] for at in boxes if regions[at]}
+    windows = list(layout.windows(sizes, widening))
+    turns = {window: turn for turn, window in enumerate(windows)}
+    around = defaultdict(list)
+    for window in windows:
+        for tile in window.tiles:
+            around[tile].append(window)
+
+    last_ids = np.cumsum(regions).reshape(regions.shape)
+    layers: dict[Index, list[TaskRef]] = {tile: [] for tile in boxes}
+    in_order = []
+    for number, (tile, box) in enumerate(boxes.items()):
+        if count := int(regions[tile]):
+            arguments = settings, tiles[tile], box, int(last_ids[tile]) - count + 1, count
+            layers[tile].append(graph.keep(f"tile-{number}", _segment_tile, *arguments))
+            in_order.append(layers[tile][0])
+
+    done: dict[Window, TaskRef] = {}
+    for window in windows:
+        near = {other for tile in window.tiles for other in around[tile] if other in done}
+        earlier = sorted((w for w in near if overlap(w.box, window.box)), key=turns.__getitem__)
+        crossed = {axis for other in (window, *earlier) for axis in other.across}
+        done[window] = graph.keep(
+            f"window-{turns[window]}",
+            _segment_window,
+            settings,
+            window.box,
+            sorted(crossed),
+            # Handing on only the margins lets go of a tile's pixels, yet reads them just once.
+            [graph.add(margin, tiles[tile], boxes[tile], window.box) for tile in window.tiles],
+            [layers[tile][0] for tile in window.tiles] + [done[other] for other in earlier],
+        )
+        for tile in window.tiles:
+            layers[tile].append(done[window])
+    return layers, [*in_order, *done.values()]
+
+
+def _segment_tile(settings: Settings, pixels: Pixels, box: Box, first_id: int, count: int) -> Entry:
+    return _segment(settings, pixels, box, np.arange(first_id, first_id + count))
+
+
+def _segment_window(
+    settings: Settings, box: Box, crossed: list[int], margins: list[Margin], layers: list[Entry]
+) -> Entry:
+    labels = assemble(box, layers)
+    runs = pack(labels, box)
+    free = ~np.isin(runs.ids, _held(labels, box, crossed, settings.shape))
+    ids = np.unique(runs.ids[free])
+    if len(ids) < 2:
+        return runs.as_entry()
+    released = np.repeat(free, runs.lengths).reshape(labels.shape)
+    return _segment(settings, window_pixels(box, margins) | {"mask": released}, box, ids)
+
+
+def _segment(settings: Settings, pixels: Pixels, box: Box, ids: Array) -> Entry:
+    """Exactly one region for each id."""
+    runs = pack(settings.call(pixels, Exactly(len(ids))), box)
+    if runs.ids.max() != len(ids):
+        raise ValueError(
+            f"method made {runs.ids.max()} regions in a tile where {len(ids)} were due. It must "
+            "make exactly n_segments, and the image must not change during the run"
+        )
+    ids = np.append(0, ids).astype(np.int32)
+    moments = measure(runs, ids, pixels, settings.call).as_entry() if settings.measured else {}
+    return runs.renumbered(ids).as_entry() | moments
+
+
+def _held(labels: Array, box: Box, crossed: list[int], shape: tuple[int, ...]) -> Array:
+    """0, and the ids that may go on outside a window. Along other axes, its tiles confine them."""
+    held = [np.zeros(1, np.int32)]
+    for axis in crossed:
+        start, stop = box[axis]
+        ends = [end for end, is_open in ((0, start > 0), (-1, stop < shape[axis])) if is_open]
+        held += [labels.take(end, axis).ravel() for end in ends]
+    return np.concatenate(held)

@@ -23,15 +23,13 @@ from ...pipeline.batch.ledger import checksum
 from ...pipeline.batch.names import names_one_file, read_otherwise, with_outputs
 from ...pipeline.batch.resuming import Policy, State, remove, state_of
 from ...pipeline.batch.workers import Batch, ImageOutcome, work_through
-from ...pipeline.picture.defaults import ReadingDefaults
-from ...pipeline.run import Resources
-from ...pipeline.tiles import crop
+from ...pipeline.picture.reading import ReadingDefaults
+from ...pipeline.tiles import Resources, crop
 from ..analysis import STAGE_NAMES, Analysis, CellAnalysis, children_of, prepare_for
 from ..model import Model, load
 from ..storing import SUFFIX
 from .folder import GROUPS, PLATE, REPORT, write_folder
-from .job import CHECK, ERRORS, GEOJSON, ROIS, ObjectsJob, summed_up
-from .label_files import SUFFIXES
+from .job import CHECK, ERRORS, GEOJSON, ROIS, SUFFIXES, ObjectsJob, summed_up
 
 _TRIED_IMAGES = 5  # for one on which to check the options
 _IMAGES_FOR_WHITE = 16

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ...core.typing import Array
 from ...files import atomic_output
-from ...files.class_colours import from_hex
+from ...files.marks import from_hex
 from ...files.outlines import png_mark, render
 from ...pipeline import Picture
 

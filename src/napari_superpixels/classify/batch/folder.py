@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ...assay.groups import group_row
 from ...assay.measuring import NOT_KEPT, PERCENT
-from ...assay.plate import draw_plates
+from ...assay.wells import draw_plates, group_row
 from ...files import image_stem, write_csv
 from ...pipeline.batch.folder_tables import (
     OBJECTS,

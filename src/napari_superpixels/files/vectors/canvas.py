@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.grid.jit import kernel
 from ...core.typing import Array
 from ..lazy import Slices
 from .shapes import PixelGrid, Shape
@@ -49,8 +50,6 @@ class Canvas(NamedTuple):
 
     def paint(self, values: Array, box: Slices) -> Array:
         """The pixels of a box, with each shape's value. Shapes whose value is 0 are left out."""
-        from .kernels import fill_edges
-
         top, left = box[-2].start, box[-1].start
         out = np.zeros([span.stop - span.start for span in box], values.dtype)
         height, width = out.shape[-2:]
@@ -132,3 +131,29 @@ def _stroke(line: Array, width: float, pixel: Array) -> Iterator[Array]:
         yield np.array([start + side, stop + side, stop - side, start - side])
         if i and (across > pixel).any():
             yield line[i] + _DISC * across
+
+
+@kernel
+def fill_edges(
+    edges: Array, spans: Array, boxes: Array, top: int, left: int, flips: Array, out: Array
+) -> None:
+    """Paint polygons by the even-odd rule into `out`, whose first pixel is at `top`, `left`.
+
+    A row of `spans` has a polygon's range of `edges` and its value; one of `boxes`, its pixels in
+    `out`. A centre on the outline is inside at the right and the bottom, as in ImageJ.
+    """
+    for i in range(len(spans)):
+        y0, x0, y1, x1 = boxes[i, 0], boxes[i, 1], boxes[i, 2], boxes[i, 3]
+        flips[y0:y1, x0 : x1 + 1] = 0
+        for edge in range(spans[i, 0], spans[i, 1]):
+            xa, ya, xb, yb = edges[edge, 0], edges[edge, 1], edges[edge, 2], edges[edge, 3]
+            start = max(math.floor(min(ya, yb) + 0.5) - top, y0)
+            for y in range(start, min(math.floor(max(ya, yb) + 0.5) - top, y1)):
+                crossing = xa + (y + top + 0.5 - ya) * (xb - xa) / (yb - ya)
+                flips[y, min(max(math.floor(crossing + 0.5 + 1e-8) - left, x0), x1)] ^= 1
+        for y in range(y0, y1):
+            inside = 0
+            for x in range(x0, x1):
+                inside ^= flips[y, x]
+                if inside:
+                    out[y, x] = spans[i, 2]

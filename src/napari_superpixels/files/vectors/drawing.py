@@ -1,10 +1,14 @@
 """Shapes drawn in QuPath or Fiji, as a mask, as scribbles or as labels."""
 
+import gzip
 import re
+import zipfile
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,14 +16,18 @@ from numpy.typing import ArrayLike
 from ...core.typing import Array
 from ..atomic import StrPath
 from ..axes import check_label_axes
-from ..class_colours import Colour, class_colour
 from ..lazy import LazyArray
+from ..marks import Colour, class_colour
 from . import geojson, roi_set
 from .canvas import Canvas, make_canvas
-from .containers import unpack
 from .shapes import Shape, check_grid
 
 _CHUNK = 1024
+
+GEOJSON_SUFFIXES = (".geojson", ".json")
+SUFFIXES = (*GEOJSON_SUFFIXES, ".geojson.gz", ".json.gz", ".geojson.zip", ".zip", ".roi")
+
+_LARGEST_ENTRY = 2**31  # in bytes, once unpacked
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,3 +218,47 @@ def _regions(shapes: list[Shape]) -> Array:
 def alphabetical(name: str) -> tuple[str, str]:
     """A key that sorts names without regard to case, and "class 2" before "class 10"."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name
+
+
+def is_drawing(path: StrPath) -> bool:
+    """Whether this is named as a file that `read_vectors` reads."""
+    return Path(path).name.lower().endswith(SUFFIXES)
+
+
+def drawing_stem(path: StrPath) -> str:
+    """The name without its format's suffixes: "a" for "a.geojson.gz"."""
+    name = Path(path).name
+    return name[
+        : len(name) - max((len(x) for x in SUFFIXES if name.lower().endswith(x)), default=0)
+    ]
+
+
+def unpack(path: Path) -> list[tuple[Path, bytes]]:
+    """The name and content of each GeoJSON text or ROI in a file. ROIs come alone if it has any."""
+    if not is_drawing(path):
+        raise ValueError(f"its suffix is none of {', '.join(SUFFIXES)}")
+    try:
+        if path.suffix.lower() == ".gz":
+            with gzip.open(path) as file:
+                return [(Path(path.stem), _content(file))]
+        if path.suffix.lower() != ".zip":
+            return [(Path(path.name), path.read_bytes())]
+        with zipfile.ZipFile(path) as archive:
+            # macOS adds a hidden twin of each file.
+            entries = [x for x in archive.infolist() if not Path(x.filename).name.startswith("._")]
+            rois = [x for x in entries if x.filename.lower().endswith(".roi")]
+            texts = [x for x in entries if x.filename.lower().endswith(GEOJSON_SUFFIXES)]
+            return [(Path(x.filename), _content(archive.open(x))) for x in rois or texts]
+    except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise ValueError(
+            f"it is damaged, or not a {path.suffix[1:].upper()} file ({error})"
+        ) from None
+
+
+def _content(file: IO[bytes] | gzip.GzipFile) -> bytes:
+    content = bytearray()
+    while block := file.read(2**20):
+        content += block
+        if len(content) > _LARGEST_ENTRY:
+            raise ValueError(f"it unpacks to over {_LARGEST_ENTRY >> 20} MB")
+    return bytes(content)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...core.typing import Array
-from ..class_colours import Colour
+from ..marks import Colour
 from ..migrations import is_unmarked_geojson
 from ..record import KEY
 from .shapes import Polygons, Shape

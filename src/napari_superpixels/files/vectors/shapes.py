@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...core.typing import Array
-from ..class_colours import Colour
+from ..marks import Colour
 
 Polygons = Sequence[Sequence[Array]]
 

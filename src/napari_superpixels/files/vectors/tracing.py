@@ -1,5 +1,8 @@
 """The outlines of labels of any size, read a block at a time.
 
+An outline along pixel edges is fixed by its corners alone: along a row or a column of the lattice,
+a label's corners pair off into edges. So corners can be gathered block by block, and joined later.
+
 A first pass notes where each label ends. In the second, a label's corners wait until then, so
 memory holds one block, the unfinished outlines, and two numbers a label.
 """
@@ -12,9 +15,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.grid.jit import kernel
 from ...core.progress import Progress
 from ...core.typing import Array
-from . import kernels
 
 _SIDE = 1024  # of a block, unless the stored chunks are larger
 _BLOCK_PIXELS = 2**24
@@ -23,6 +26,9 @@ _BATCH_CORNERS = 2**18  # joined at once; below it, a plane comes out in the ord
 
 Plane = tuple[int, ...]
 PlaneKey = tuple[bool, Plane]  # False for a plane's nuclei, which so sort before its labels
+
+# Where a corner's two edges go; and whether, with the label on the right, the level one leaves it.
+EAST, SOUTH, LEAVES_LEVEL = 1, 2, 4
 
 
 class Rings(NamedTuple):
@@ -164,7 +170,7 @@ def _strips(blocks: Any, plane_keys: list[PlaneKey]) -> Iterator[tuple[PlaneKey,
         for plane_key, pixels in zip(plane_keys, block, strict=True):
             for top in range(0, len(pixels) - 1, rows):
                 strip = pixels[top : top + rows + 1].astype(np.int64)
-                while (count := kernels.find_corners(strip, room)) > len(room):
+                while (count := find_corners(strip, room)) > len(room):
                     room = np.empty((2 * count, 4), np.int64)
                 corners = room[:count] + np.array([0, y + top, x, 0])
                 yield plane_key, corners, (strip.shape[0] - 1) * (strip.shape[1] - 1)
@@ -178,21 +184,21 @@ def _join_all(ready: dict[PlaneKey, list[Array]]) -> Iterator[Rings]:
 
 def _join(plane_key: PlaneKey, label: Array, y: Array, x: Array, kind: Array) -> Rings:
     """Rings from all the corners of some labels."""
-    order = np.lexsort((kind & kernels.EAST, x, y, label))
+    order = np.lexsort((kind & EAST, x, y, label))
     label, y, x, kind = label[order], y[order], x[order], kind[order]
     count = len(label)
-    down = np.lexsort((kind & kernels.SOUTH, y, x, label))
+    down = np.lexsort((kind & SOUTH, y, x, label))
     following = np.empty(count, np.int64)
     following[down] = down[np.arange(count) ^ 1]
-    level = np.flatnonzero(kind & kernels.LEAVES_LEVEL)
+    level = np.flatnonzero(kind & LEAVES_LEVEL)
     following[level] = level ^ 1
     place = np.arange(count)
     place[1:] -= (x[1:] == x[:-1]) & (y[1:] == y[:-1]) & (label[1:] == label[:-1])
 
     ring_of, rank = np.full(count, -1), np.empty(count, np.int64)
-    rings = kernels.follow_rings(following, place, ring_of, rank, np.empty((2, count), np.int64))
+    rings = follow_rings(following, place, ring_of, rank, np.empty((2, count), np.int64))
     shell_of = np.full(rings, -1)
-    kernels.find_shells(x, kind, ring_of, shell_of, np.empty(x.max(), np.int64))
+    find_shells(x, kind, ring_of, shell_of, np.empty(x.max(), np.int64))
 
     # Rings are numbered label by label, so this keeps each label's together.
     is_hole = shell_of != np.arange(rings)
@@ -205,3 +211,77 @@ def _join(plane_key: PlaneKey, label: Array, y: Array, x: Array, kind: Array) ->
     is_labels, plane = plane_key
     label_starts = np.append(firsts, rings)
     return Rings(plane, not is_labels, ids, points, starts, is_hole[by_shell], label_starts)
+
+
+@kernel
+def find_corners(pixels: Array, corners: Array) -> int:
+    """Count the corners between the pixels, and fill `corners` with label, y, x and kind.
+
+    Pixels that touch only at a point get a corner each. Rows that do not fit are only counted.
+    """
+    count = 0
+    for y in range(pixels.shape[0] - 1):
+        for x in range(pixels.shape[1] - 1):
+            a, b, c, d = pixels[y, x], pixels[y, x + 1], pixels[y + 1, x], pixels[y + 1, x + 1]
+            if (a == b and c == d) or (a == c and b == d):
+                continue
+            for kind in range(4):
+                row, column = kind >> 1, kind & 1
+                here, facing = pixels[y + row, x + column], pixels[y + 1 - row, x + 1 - column]
+                beside, over = pixels[y + row, x + 1 - column], pixels[y + 1 - row, x + column]
+                convex = here != beside and here != over
+                concave = here != facing and beside == facing and over == facing
+                for turn in range(2):
+                    label = facing if turn else here
+                    if label != 0 and (concave if turn else convex):
+                        if count < len(corners):
+                            level = LEAVES_LEVEL if (row == column) != (turn == 1) else 0
+                            corners[count, 0], corners[count, 1] = label, y
+                            corners[count, 2], corners[count, 3] = x, kind + level
+                        count += 1
+    return count
+
+
+@kernel
+def follow_rings(following: Array, place: Array, ring_of: Array, rank: Array, work: Array) -> int:
+    """Give each corner its ring and its rank in it, and count the rings. `ring_of` starts at -1.
+
+    A walk that comes to a `place` again is cut there, since a valid ring never touches itself.
+    """
+    stack, depth_at = work[0], work[1]
+    depth_at[:] = -1
+    rings = 0
+    for first in range(len(following)):
+        if ring_of[first] >= 0:
+            continue
+        corner, depth = first, 0
+        while True:
+            earlier = depth_at[place[corner]]
+            if earlier >= 0:
+                for i in range(earlier, depth):
+                    ring_of[stack[i]], rank[stack[i]] = rings, i - earlier
+                    depth_at[place[stack[i]]] = -1
+                rings += 1
+                depth = earlier
+                if corner == first:
+                    break
+            stack[depth], depth_at[place[corner]] = corner, depth
+            depth += 1
+            corner = following[corner]
+    return rings
+
+
+@kernel
+def find_shells(x: Array, kind: Array, ring_of: Array, shell_of: Array, above: Array) -> None:
+    """The outer ring around each ring, from corners in reading order. `shell_of` starts at -1.
+
+    A ring's first edge is its top. Over a hole's top lie the label's pixels, up to an edge of the
+    same piece, which `above` remembers for each column.
+    """
+    for west in range(0, len(x), 2):
+        is_top = kind[west] & LEAVES_LEVEL
+        ring = ring_of[west if is_top else west + 1]
+        if shell_of[ring] < 0:
+            shell_of[ring] = ring if is_top else above[x[west]]
+        if is_top:
+            above[x[west] : x[west + 1]] = shell_of[ring]

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from ...core.progress import Progress, reporter
 from ..atomic import StrPath, atomic_output
 from ..axes import check_label_axes
-from ..class_colours import Colour, class_colour
+from ..marks import Colour, class_colour
 from . import geojson, roi_set
 from .shapes import PixelGrid, Polygons, Shape, check_grid
 

@@ -12,7 +12,6 @@ from ...files import image_stem, list_images, source_files, vectors
 from ...files.formats import PICTURE_SUFFIXES, SUFFIXES, ZARR, is_image, is_zarr
 from ...files.read import read_raw
 from ..picture import Picture
-from ..picture.defaults import ReadingDefaults
 from ..picture.fields import (
     PLATE,
     SITE,
@@ -27,7 +26,7 @@ from ..picture.fields import (
 )
 from ..picture.instruments import known_pattern, suggest_pattern
 from ..picture.opening import channel_key, open_picture
-from ..picture.reading import Reading
+from ..picture.reading import Reading, ReadingDefaults
 from .ledger import listed_names, looks_like_an_output
 
 Say = Callable[[str], object]
@@ -354,7 +353,7 @@ def _each_series(item: Item, wanted: str | None) -> list[Item]:
     path = item.paths[0]
     positions: list[tuple[str, str, str]] = []
     with suppress(ValueError, OSError, LookupError):  # it is reported when its turn comes
-        positions = ZARR.reader().plate_positions(path) if is_zarr(path) else []
+        positions = ZARR.module().plate_positions(path) if is_zarr(path) else []
     items = []
     for number, name in _series(path, wanted).items():
         fields = item.fields

@@ -23,11 +23,13 @@ from PIL import Image
 from ...files import atomic_output, is_label_slot, vectors
 from ...files.formats import FORMATS, image_suffix
 from ...files.read import read_raw
-from ...files.record import KEY
-from ..job import decisive
+from ...files.record import KEY, plain
+from ..picture import MAPS, Picture, fingerprints
 
 VERSION = 3
 LEDGER, HIDDEN = "checksums.json", ".superpixels"
+
+Record = Mapping[str, Any]
 
 _JOINT_FILES = ".joint-files.json"
 _DAMAGED = (OSError, ValueError, TypeError, LookupError, AttributeError)
@@ -111,6 +113,27 @@ class Entry:
         """That of the pixels from which its outputs were made."""
         records = (output.record or {} for output in self.outputs.values())
         return next((record["source"] for record in records if "source" in record), None)
+
+
+def picture_record(picture: Picture, options: Record) -> dict[str, Any]:
+    """The options that are set, and all about a picture that decides a result made with them."""
+    long = [x for x, n in zip(picture.axes, picture.shape, strict=True) if n > 1 or x in "YX"]
+    record = {
+        **options,
+        "axes": "".join(long),
+        "spacing": picture.spacing and picture.spacing[-len(picture.space) :],
+        "unit": picture.unit,
+        "convert2lab": picture.colour,
+        **{name: provenance.name for name, provenance in picture.inputs.items()},
+        "fingerprints": fingerprints(picture),
+    }
+    return plain({name: value for name, value in record.items() if value is not None})
+
+
+def decisive(record: Record) -> dict[str, Any]:
+    """A record with fingerprints in place of its inputs' names, which may change."""
+    rest = {key: x for key, x in record.items() if key not in ("source", *MAPS, "fingerprints")}
+    return plain(rest | record.get("fingerprints", {}))
 
 
 def entry_path(base: Path) -> Path:

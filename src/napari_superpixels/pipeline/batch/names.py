@@ -10,10 +10,18 @@ from pathlib import Path, PurePath
 
 from ...files import check_labels_output, image_stem, is_label_slot
 from ...files.formats import SUFFIXES, is_image
-from ..job import decisive
-from ..picture.fingerprint import fingerprints
+from ..picture import fingerprints
 from .inputs import Item
-from .ledger import Entry, Output, entries_in, file_key, place_of, restore_entries, stored_record
+from .ledger import (
+    Entry,
+    Output,
+    decisive,
+    entries_in,
+    file_key,
+    place_of,
+    restore_entries,
+    stored_record,
+)
 from .migrations import upgrade
 
 _OTHER_SUFFIX = re.compile(r"\.(bmp|gif|webp|npz|csv|h5|hdf5|gz|geojson|zip)$")

@@ -1,19 +1,27 @@
 """The one rule for which of an image's outputs are out of date, and which may be replaced."""
 
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 
 from ...core.progress import Progress, stage
 from ...files import check_labels_output
 from ...files.atomic import remove_drafts
-from ..job import Step, decisive
-from ..run import Resources
+from ..tiles import Resources
 from .inputs import Item
-from .ledger import Entry, Output, checksum, digest, is_labels, looks_like_an_output
+from .ledger import (
+    Entry,
+    Output,
+    Record,
+    checksum,
+    decisive,
+    digest,
+    is_labels,
+    looks_like_an_output,
+)
 from .names import identity
 
 _COPYING_SECONDS = 60  # by which the dates of files that were copied together may differ
@@ -27,6 +35,38 @@ class Policy:
     overwrite: bool = False
     resume: bool = False
     keep_edits: bool = False  # even with `overwrite`
+
+
+@dataclass(frozen=True)
+class Step:
+    """How one output is made, and from what.
+
+    Attributes
+    ----------
+    path
+        The output.
+    write
+        Makes it, in place of any file there. None if it no longer applies, and is to be removed.
+    record
+        All that decides it, apart from the files that it `needs`: inputs, or earlier outputs.
+    is_costly
+        Whether it is labels that hold their record, and that `resume` alone never makes again.
+    is_asked
+        If not, it is made only to keep an earlier one up to date.
+    is_cache
+        Whether it may always be replaced.
+    follow_edit
+        Brings what it needs into line with a user's correction of it.
+    """
+
+    path: Path
+    write: Callable[[Path, Resources, Progress], object] | None
+    record: Record = field(default_factory=dict)
+    needs: Sequence[Path] = ()
+    is_costly: bool = False
+    is_asked: bool = True
+    is_cache: bool = False
+    follow_edit: Callable[[], object] | None = None
 
 
 class State(Enum):

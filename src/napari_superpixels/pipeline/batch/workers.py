@@ -5,25 +5,55 @@ import os
 import threading
 import time
 import warnings
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import psutil
 
 from ...core.grid.pool import all_cores
 from ...core.progress import Progress, ignore, stage
-from ..job import Done, Job
-from ..run import Resources
-from ..tiles import TILE_PIXELS, frame_tiling
+from ..picture import Picture
+from ..tiles import TILE_PIXELS, Resources, frame_tiling
 from .inputs import Item
-from .resuming import Outputs, Policy
+from .resuming import Outputs, Policy, Step
 
 _SMALL_VALUES = 2**23  # in larger images the methods keep all cores busy themselves
 _STARTING_SECONDS = 2.0  # about what it takes other processes to be ready
 _WATCHING_SECONDS = 0.2
+
+
+class Done(NamedTuple):
+    """What came of one image."""
+
+    written: list[Path]
+    counts: Mapping[str, int] = {}  # of its objects, by class
+    warning: str = ""  # why to doubt them
+    doubt: float = 0  # to order images by
+    specks: int = 0  # pieces that were too small to count
+    percent_positive: float | None = None
+    not_kept: int = 0  # objects that the rule `keep` left out
+
+    def numbers(self) -> str:
+        """The counts, in words."""
+        counts = [f"{name}: {count:,}" for name, count in self.counts.items()]
+        if self.percent_positive is not None:
+            counts.append(f"{self.percent_positive:.1f}% positive")
+        if self.not_kept:
+            counts.append(f"{self.not_kept:,} more not kept")
+        return ", ".join(counts)
+
+
+class Job(Protocol):
+    """The same work for every image. It can be pickled."""
+
+    def steps(self, item: Item, picture: Picture, resources: Resources) -> list[Step]:
+        """Raises ValueError if the picture cannot serve."""
+
+    def done(self, item: Item, written: list[Path]) -> Done:
+        """What to say of an image whose outputs are up to date."""
 
 
 class ImageOutcome(NamedTuple):

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from ...files import vectors
-from ...files.class_colours import to_hex
-from ...files.marks import Mark, Scribbles, read_marks
+from ...files.marks import Mark, Scribbles, read_marks, to_hex
 from ...files.raw import RawImage
+from . import Picture, sliceable
 from .maps import fit_map
 from .opening import open_drawing, open_raw
-from .picture import Picture, sliceable
 
 __all__ = ["Mark", "Scribbles", "read_objects", "read_scribbles"]
 

@@ -15,12 +15,10 @@ from ...files.atomic import StrPath
 from ...files.axes import SPATIAL, settle_axes
 from ...files.lazy import LazyArray, Slices, as_dask
 from ...files.raw import RawImage
-from .defaults import ReadingDefaults
+from . import Picture, Provenance, file_shape, placement, sliceable
 from .fields import FieldOfView, Pattern, fault_of, shared_values
-from .maps import fit_depth, fit_map, map_values, with_map
-from .picture import Picture, Provenance, file_shape, placement, sliceable
-from .reading import Reading, join_channels, read_picture
-from .tissue import on_tissue
+from .maps import fit_depth, fit_map, map_values, on_tissue, with_map
+from .reading import Reading, ReadingDefaults, join_channels, read_picture
 
 _LOADED_BYTES = 2**26  # below this, being lazy costs more than it saves
 

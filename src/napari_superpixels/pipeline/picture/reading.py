@@ -1,8 +1,10 @@
-"""From what a file or layer says to a picture: the only guesser of colour, alpha and depth."""
+"""From what a file or layer says to a picture: its colour, transparency, depth and pixel size."""
 
+import math
+import numbers
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,8 @@ import numpy as np
 from ...files.axes import POSITION, SPATIAL, is_colour
 from ...files.lazy import as_dask
 from ...files.raw import NO_NAME, RGBA, RawImage, distinct_names
-from ...files.units import common_spacing, time_step_of, unit_symbol
-from .picture import Picture, arrange
-from .resolution import at_pixel_size, on_pixels_of, without_depth_nodata
+from ...files.units import common_spacing, in_unit, time_step_of, unit_symbol
+from . import Picture, arrange
 
 ALPHA, DEPTH, CHANNEL = FOURTH_CHANNELS = ("alpha", "depth", "channel")
 GREY, COLOURS = ("intensity",), RGBA[:3]
@@ -205,3 +206,146 @@ def _go_together(channels: Any) -> bool:
     """Whether channels rise and fall together, as a photograph's do and stains seldom do."""
     columns = channels.reshape(-1, channels.shape[-1]).T
     return bool(np.ptp(columns, axis=1).all() and np.corrcoef(columns).min() > 0.5)
+
+
+def at_pixel_size(
+    picture: Picture, levels: Sequence[Any], size: Any, nodata: float | None
+) -> Picture:
+    """The picture as near to that pixel size as its pyramid and whole blocks allow.
+
+    Values of `nodata` become NaN, before any are averaged.
+    """
+    if size is None:
+        return replace(picture, pixels=without_nodata(picture.pixels, nodata))
+    if not (isinstance(size, numbers.Real) and 0 < float(size) < math.inf):
+        raise ValueError(f"pixel_size must be a positive number, not {size!r}")
+    ndim = 2 + ("Z" in picture.axes)
+    spacing = np.array(picture.spacing or (1.0,) * ndim)
+    wanted = float(size) / spacing[-1]
+    choices = []
+    for number, level in enumerate((picture.pixels, *levels)):
+        zoom = np.divide(picture.shape[-ndim:], level.shape[-ndim - 1 : -1])
+        block = int(np.clip(round(wanted / zoom[-1]), 1, min(level.shape[-3:-1])))
+        miss = max(abs(math.log(zoom[-1] * block / wanted)), 0.05)  # any near one will do
+        choices.append((miss, -number, block, zoom, level))
+    _, _, block, zoom, pixels = min(choices, key=lambda choice: choice[:2])
+    pixels = without_nodata(pixels, nodata)
+    if block > 1:
+        pixels = _block_means(pixels, block)
+        zoom[-2:] *= block
+    if (zoom == 1).all():
+        return replace(picture, pixels=pixels)
+    origin = np.add(picture.origin or 0, spacing * (zoom - 1) / 2)
+    return replace(
+        picture,
+        pixels=pixels,
+        spacing=tuple(float(f"{step:.12g}") for step in spacing * zoom),
+        origin=tuple(origin.tolist()),
+        zoom=tuple(zoom.tolist()),
+    )
+
+
+def without_nodata(pixels: Any, nodata: float | None) -> Any:
+    """The pixels with NaN for a file's mark of missing ones. Channels are last."""
+    if nodata is None or math.isnan(nodata):
+        return pixels
+    if pixels.dtype.kind == "f":
+        missing = pixels == pixels.dtype.type(nodata)
+    else:  # one channel of a colour may well have the value that marks black
+        missing = (pixels == nodata).all(axis=-1, keepdims=True)
+    return np.where(missing, np.float32(np.nan), pixels)
+
+
+def without_depth_nodata(depth: Any, nodata: float | None) -> Any:
+    """Depth with 0 for a file's mark of missing pixels. It keeps its type, whose top is a hole."""
+    if nodata is None:
+        return depth
+    return np.where(
+        depth == (depth.dtype.type(nodata) if depth.dtype.kind == "f" else nodata), 0, depth
+    )
+
+
+def on_pixels_of(picture: Picture, array: Any) -> Any:
+    """A map of the full image at the picture's pixel size: the value under each pixel's centre."""
+    zoom = picture.zoom or ()
+    for axis in range(-min(len(zoom), array.ndim), 0):
+        if zoom[axis] != 1 and array.shape[axis] > 1:
+            centres = ((np.arange(picture.shape[axis]) + 0.5) * zoom[axis]).astype(int)
+            array = np.take(array, centres.clip(max=array.shape[axis] - 1), axis)
+    return array
+
+
+def _block_means(pixels: Any, block: int) -> Any:
+    import dask.array as da
+
+    blocks = dict.fromkeys((pixels.ndim - 3, pixels.ndim - 2), block)
+    exact = np.result_type(pixels.dtype, np.float32)
+    return da.coarsen(np.mean, as_dask(pixels).astype(exact), blocks, trim_excess=True)
+
+
+@dataclass(frozen=True)
+class ReadingDefaults:
+    """What the user said of an image, beside what its file said.
+
+    What was said holds for another file only where that one says the same of itself, or nothing.
+
+    Attributes
+    ----------
+    file_axes, file_size
+        What the file stated: its axes, with "?" for any unnamed, and its pixel size.
+    unit, zoom
+        That of `reading.pixel_size`; and how many of the file's pixels that spanned.
+    """
+
+    reading: Reading = field(default_factory=Reading)
+    file_axes: str = ""
+    file_size: float | None = None
+    unit: str | None = None
+    zoom: float = 1
+
+    @classmethod
+    def of(cls, picture: Picture) -> "ReadingDefaults":
+        """That of a picture, or of a part of one. Of an array, only a coarser size counts."""
+        zoom = (picture.zoom or (1.0,))[-1]
+        if picture.reading is None or picture.raw is None:
+            size = picture.spacing[-1] if picture.zoom and picture.spacing else None
+            return cls(Reading(pixel_size=size), unit=picture.unit, zoom=zoom) if size else cls()
+        return cls(picture.reading, _axes(picture.raw), _width(picture.raw)[0], picture.unit, zoom)
+
+    @classmethod
+    def from_plain(cls, entries: Mapping[str, Any]) -> "ReadingDefaults":
+        """The inverse of `as_plain`."""
+        return cls(**{**entries, "reading": Reading(**entries["reading"])})
+
+    def as_plain(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def completed(self, given: Reading, raw: RawImage) -> Reading:
+        """`given`, with what it leaves open taken from here as far as that suits this file."""
+        taught, (size, unit) = self.reading, _width(raw)
+        changes: dict[str, Any] = {"tissue": taught.tissue}
+        if _axes(raw) == self.file_axes:
+            changes["axes"] = taught.axes
+        if 4 in raw.data.shape:
+            changes["fourth_channel"] = taught.fourth_channel
+        if {3, 4} & set(raw.data.shape):
+            changes["convert2lab"] = taught.convert2lab
+        says_no_more = size is None or np.isclose(size, self.file_size or 0, rtol=1e-6, atol=0)
+        if given.spacing is None and says_no_more:
+            changes |= {"spacing": taught.spacing, "unit": taught.unit}
+        reading = replace(given, **{k: v for k, v in changes.items() if getattr(given, k) is None})
+        if reading.pixel_size is not None or taught.pixel_size is None:
+            return reading
+        if reading.spacing is not None:
+            size, unit = reading.spacing[-1], reading.unit
+        physical = self.unit and unit and in_unit(taught.pixel_size, self.unit, unit)
+        return replace(reading, pixel_size=physical or self.zoom * (size or 1))
+
+
+def _axes(raw: RawImage) -> str:
+    return raw.axes.ljust(raw.data.ndim, "?")
+
+
+def _width(raw: RawImage) -> tuple[float | None, str | None]:
+    sizes, unit = common_spacing([raw.lengths.get(raw.axes.find("X"))])
+    return sizes[0] if sizes else None, unit

@@ -1,23 +1,26 @@
 """The job of ``superpixels segment``: an image's labels, and what is made from them."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from ... import files
-from ...core.progress import Progress
+import numpy as np
+
+from ... import core, files
+from ...core.progress import Progress, ignore
+from ...files.atomic import atomic_output
 from ...files.seeds import Seeds
 from ..batch.inputs import Item
-from ..job import Done, Step
+from ..batch.resuming import Step
+from ..batch.workers import Done
 from ..measure import measure
-from ..outputs import write_outline_shapes, write_picture
-from ..picture import Picture
+from ..outputs import stored_labels, write_outline_shapes, write_picture
+from ..picture import Picture, file_shape, placement
 from ..picture.maps import with_seed_file
-from ..run import Resources, stored_labels
-from .depth import check_has_depth, write_filled_depth
-from .frames import segment_to_file
-from .recipe import Recipe
+from ..tiles import Resources
+from .recipe import Recipe, segment_to_file
 
 TABLE, OUTLINES, GEOJSON, ROIS, FILLED_DEPTH = EXTRAS = (
     "table.csv",
@@ -26,6 +29,8 @@ TABLE, OUTLINES, GEOJSON, ROIS, FILLED_DEPTH = EXTRAS = (
     "rois.zip",
     "depth_filled.tif",
 )
+
+_BIGTIFF_ABOVE_BYTES = 2**31
 
 
 @dataclass(frozen=True)
@@ -73,3 +78,43 @@ class Segmenting:
 
     def done(self, item: Item, written: list[Path]) -> Done:
         return Done(written)
+
+
+def check_has_depth(picture: Picture) -> None:
+    """Raise ValueError unless there is a depth map to fill."""
+    if picture.depth is None:
+        raise ValueError(f"{picture.name} has no depth to fill: give its depth map")
+
+
+def filled_depth(frame: Picture, workers: int | None = None) -> np.ndarray:
+    """One frame's depth without holes, as float32 in its own unit."""
+    check_has_depth(frame)
+    frame = frame.loaded()
+    filled = core.fill_depth(
+        frame.pixels, frame.depth, channel_axis=-1, convert2lab=frame.colour, workers=workers
+    )
+    return filled.astype(np.float32, copy=False)
+
+
+def write_filled_depth(
+    path: Path, picture: Picture, workers: int | None = None, progress: Progress = ignore
+) -> None:
+    """Write all frames as a TIFF, in place of any file there."""
+    import tifffile
+
+    def frames() -> Iterator[np.ndarray]:
+        for done, index in enumerate(picture.frames()):
+            progress(done / picture.frame_count)
+            yield filled_depth(picture.frame(index), workers)
+
+    shape = file_shape(picture)
+    with atomic_output(path, overwrite=True) as draft:
+        tifffile.imwrite(
+            draft,
+            frames(),
+            shape=shape,
+            dtype=np.float32,
+            bigtiff=4 * math.prod(shape) > _BIGTIFF_ABOVE_BYTES,
+            photometric="minisblack",
+            metadata={"axes": placement(picture)["axes"]},
+        )

@@ -14,7 +14,7 @@ from ...core.labels import as_labels
 from ...core.metrics import OBJECT_METRICS, ObjectCounts, ObjectMatch, Outcome
 from ...core.progress import Progress
 from ...core.typing import Array
-from ...pipeline.run import fits
+from ...pipeline.tiles import fits
 from ..common import LayerPicker
 from ..layers.geometry import full_resolution
 from ..layers.label_frames import LabelFrames, label_letters

@@ -10,7 +10,7 @@ from ... import comparison
 from ...comparison import Case, Row
 from ...comparison.runs import group
 from ...core.progress import Progress
-from ...pipeline.run import fits
+from ...pipeline.tiles import fits
 from ..layers.families import note_origin
 from ..layers.layout import blank
 from ..layers.live import LiveLayer

@@ -11,7 +11,7 @@ from ...core.typing import Array
 from ...files.lazy import LazyArray, Slices
 from ...pipeline.picture import Picture, sliceable
 from ...pipeline.picture.maps import fit_depth, map_values
-from ...pipeline.picture.resolution import on_pixels_of
+from ...pipeline.picture.reading import on_pixels_of
 from .geometry import full_resolution, pixels_to_world
 from .layout import Layout
 from .metadata import role

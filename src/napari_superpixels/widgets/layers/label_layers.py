@@ -12,7 +12,7 @@ from napari.utils.colormaps import DirectLabelColormap
 from ...core.image.limits import fits_in_memory
 from ...files import image_stem
 from ...files.axes import guess_axes
-from ...files.class_colours import from_hex
+from ...files.marks import from_hex
 from ...files.raw import RawImage
 from ...files.vectors import drawing_stem
 from ...pipeline.picture import arrange, sliceable

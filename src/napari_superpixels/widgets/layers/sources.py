@@ -12,8 +12,8 @@ from napari.layers import Layer
 
 from ...files import is_image, list_images, read_raw
 from ...files.axes import LETTER_OF_NAME, POSITION, guess_axes
+from ...files.formats.reading import looked_up
 from ...files.raw import UNKNOWN, RawImage, distinct_names
-from ...files.readers.pixels import looked_up
 from ...pipeline.picture import Provenance, sliceable
 from .geometry import full_resolution, pixel_size
 from .metadata import AXES, FILE, TRUE_SIZE

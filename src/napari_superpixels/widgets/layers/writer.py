@@ -17,7 +17,7 @@ from ...core.progress import Progress, ignore
 from ...files import vectors
 from ...files.atomic import StrPath
 from ...files.formats import TIFF_SUFFIXES
-from ...files.writers.stream import as_ids, id_dtype
+from ...files.formats.writing import as_ids, id_dtype
 from ...pipeline import measure, save_labels
 from ...pipeline.outputs import write_outline_shapes
 from .geometry import full_resolution

@@ -14,7 +14,7 @@ from ...assay.measuring import KEPT, POSITIVE, with_calls
 from ...assay.rule import CALL_COLOURS, call_names
 from ...classify.batch.job import CHILD_COLOURS, NOT_KEPT_COLOUR
 from ...core.typing import Array
-from ...files.class_colours import from_hex
+from ...files.marks import from_hex
 from ...pipeline.measure import Table
 from ...pipeline.picture import FrameIndex
 from ...project import AnnotatedImage, Answer, Project

@@ -7,7 +7,7 @@ import numpy as np
 from napari.layers import Labels
 from napari.utils.colormaps import DirectLabelColormap
 
-from ...files.class_colours import CLASS_COLOURS, from_hex, to_hex
+from ...files.marks import CLASS_COLOURS, from_hex, to_hex
 from ...project.classes import Class, Classes, with_class
 from ..layers.metadata import RECORD
 

@@ -19,10 +19,9 @@ from ...core.typing import Array
 from ...files.units import unit_symbol
 from ...pipeline import Picture, Recipe
 from ...pipeline.picture import FrameIndex
-from ...pipeline.picture.tissue import on_tissue
-from ...pipeline.segmenting.depth import filled_depth
-from ...pipeline.segmenting.frames import method_arguments, needs_tiles
-from ...pipeline.segmenting.recipe import diameter_of
+from ...pipeline.picture.maps import on_tissue
+from ...pipeline.segmenting.job import filled_depth
+from ...pipeline.segmenting.recipe import diameter_of, method_arguments, needs_tiles
 from ..layers.layer_image import LayerImage
 from ..layers.layout import Layout
 from ..layers.pictures import read_layers

@@ -13,7 +13,7 @@ from qtpy.QtWidgets import QAbstractSlider
 
 from ... import core
 from ...core.progress import Progress
-from ...pipeline.segmenting.frames import method_arguments
+from ...pipeline.segmenting.recipe import method_arguments
 from ..common import BackgroundTask, Form
 from .request import FinishedFrame, Request, with_extras
 from .results import Output, Results

@@ -1,1 +1,0 @@
-"""One module for each format of labels, with ``write(path, labels, metadata, progress)``."""
