@@ -62,11 +62,11 @@ def by_tiles(model, classes, pixels, monkeypatch, **options):
     monkeypatch.setattr(tiles, "TILE_PIXELS", pixels)
     analysis = Analysis.of(model, Assay(), **options)
     image = analysis.prepare(as_picture(nuclei(classes == 1), channel_axis=None))
-    lazy, count = analysis.objects(image, classes, running.Resources(1, [99], False, Path("kept")))
+    lazy, count = analysis.objects(image, classes, tiles.Resources(1, [99], False, Path("kept")))
     assert lazy.npartitions > 3
     objects = lazy.compute()
     assert count == objects.max()
-    return objects, analysis.objects(image, classes, running.Resources())[0]
+    return objects, analysis.objects(image, classes, tiles.Resources())[0]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -106,7 +106,7 @@ def test_each_pixel_comes_from_its_own_place_with_the_same_levels(flat, tile, mo
     monkeypatch.setattr(classify.Model, "predict", by_pixel)
     analysis = Analysis.of(flat, Assay())
     lazy = analysis.classes(
-        analysis.prepare(as_picture(image, mask=mask)), running.Resources(tile=tile)
+        analysis.prepare(as_picture(image, mask=mask)), tiles.Resources(tile=tile)
     )
     np.testing.assert_array_equal(lazy.compute(), image * mask)
     assert len(seen) == 1

@@ -16,6 +16,7 @@ from napari_superpixels.files import (
     source_files,
     write_labels,
 )
+from napari_superpixels.files.formats import reading
 
 DRAWN = noise(8, 9) > 128
 
@@ -171,7 +172,7 @@ def test_few_lazy_files_stay_open(tmp_path):
     for i, frame in [*enumerate(frames)] * 2:
         np.testing.assert_array_equal(frame[...], noise(8, 9) + i)
     gc.collect()
-    assert sum(type(each) is pixels._Handle for each in gc.get_objects()) <= 16
+    assert sum(type(each) is reading._Handle for each in gc.get_objects()) <= 16
 
 
 @pytest.mark.parametrize("name", ["a.tif", "a.ome.zarr"])

@@ -30,7 +30,7 @@ tiled.store(labels, "labels.zarr", progress=stall)
 
 @pytest.fixture
 def calls(monkeypatch):
-    made, call = [], shares.Call.__call__
+    made, call = [], survey.Call.__call__
     monkeypatch.setattr(survey.Call, "__call__", lambda *given: made.append(1) or call(*given))
     return made
 
