@@ -1,4 +1,4 @@
-"""The two tables of speed in docs/benchmarks.md: python benchmarks/speed.py [PART ...]
+"""The two tables of speed in docs/benchmarks/speed.md: python benchmarks/speed.py [PART ...]
 
 Parts: peers, scaling, hard, threads, memory, startup; none means all. Inputs are scikit-image's
 bundled photographs, tiled to size, and a synthetic volume. Missing peers are left out.

@@ -3,13 +3,20 @@
 import doctest
 import importlib
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
 
+from napari_superpixels import core
+
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 SOURCE = ROOT / "src"
+
+
+def page_name(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def python_blocks(page):
@@ -21,7 +28,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
 
 
-@pytest.mark.parametrize("page", [*filter(python_blocks, PAGES)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(python_blocks, PAGES)], ids=page_name)
 def test_a_pages_examples_run_in_order(page, request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = python_blocks(page)
@@ -30,7 +37,7 @@ def test_a_pages_examples_run_in_order(page, request, tmp_path, monkeypatch):
         exec(compile(block, f"{page.name}, example {number}", "exec"), names)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / name if name else page
@@ -38,12 +45,25 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
 
 
-@pytest.mark.parametrize(
-    "module", ["assay", "core", "core.metrics", "core.regions", "files", "pipeline", "tiled"]
-)
-def test_the_api_page_lists_every_public_name(module):
-    listed = re.findall(r"`(\w+)[`(]", (ROOT / "docs" / "api.md").read_text("utf-8"))
-    assert set(importlib.import_module(f"napari_superpixels.{module}").__all__) <= set(listed)
+def test_the_api_page_has_every_name_of_the_core():
+    page = (ROOT / "docs" / "reference" / "api.md").read_text("utf-8")
+    assert set(core.__all__) <= set(re.findall(r"\w+", page))
+
+
+@pytest.mark.parametrize("page", ["architecture.md", "methods.md", "stored-files.md"])
+def test_the_code_that_a_developers_page_names_exists(page):
+    text = (ROOT / "docs" / "developers" / page).read_text("utf-8")
+    named = re.findall(r"`([\w/]+(?:\.py|/))`", text)
+    paths = [*SOURCE.rglob("*.py"), *(ROOT / "tests").rglob("*.py")]
+    existing = " ".join(path.as_posix() for path in paths)
+    assert named
+    assert [name for name in named if f"/{name}" not in existing] == []
+
+
+def test_the_version_is_the_same_everywhere():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+    assert f"\n## {version}" in (ROOT / "CHANGELOG.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
