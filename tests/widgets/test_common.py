@@ -6,14 +6,9 @@ from magicgui.widgets import Container
 from napari.layers import Image, Labels
 from napari.settings import get_settings
 
-from napari_superpixels.widgets.common import (
-    BackgroundTask,
-    LayerPicker,
-    LayersPicker,
-    compiling,
-    jobs,
-    on_close,
-)
+from napari_superpixels.widgets.common import BackgroundTask, compiling, jobs
+from napari_superpixels.widgets.common.jobs import on_close
+from napari_superpixels.widgets.common.pickers import LayerPicker, LayersPicker
 from napari_superpixels.widgets.layers.geometry import full_resolution, pixel_size, transforms_of
 from napari_superpixels.widgets.layers.label_frames import label_letters
 from napari_superpixels.widgets.layers.live import LiveLayer
@@ -62,8 +57,8 @@ def test_a_result_lies_on_its_source(axes, shear):
         units="um",
         axis_labels=("z", "y", "x"),
     )
-    point = np.array([2, 3, 4])
-    result = Labels(np.zeros((4,) * len(axes), int), **transforms_of(source, axes, index=point))
+    point = np.array([2, 3, 4]) * np.isin(range(3), axes)
+    result = Labels(np.zeros((4,) * len(axes), int), **transforms_of(source, axes))
     expected = np.take(source.data_to_world(point), axes)
     np.testing.assert_allclose(result.data_to_world(point.take(axes)), expected)
     assert result.axis_labels == tuple("zyx"[axis] for axis in axes)

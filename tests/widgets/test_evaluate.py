@@ -133,4 +133,4 @@ def test_the_dock_opens_on_layers_that_are_already_there(viewer, qtbot):
     dock = EvaluateWidget(viewer)
     qtbot.addWidget(dock.native)
     assert (dock.reference.image.layers, dock.reference.truth.value) == ([image], truth)
-    assert dock.evaluate.superpixels.value is labels
+    assert dock.evaluate.picker.value is labels

@@ -5,7 +5,6 @@ import pytest
 
 from napari_superpixels.core import metrics
 from napari_superpixels.widgets.evaluate import EvaluateWidget
-from napari_superpixels.widgets.evaluate.objects import ALL, SHOWN, VOLUME
 from napari_superpixels.widgets.layers.metadata import AXES, ROLE
 
 TRUTH = np.array([[1, 1, 0, 2, 2, 0, 0, 0, 0]]).repeat(6, 0)
@@ -49,30 +48,33 @@ def test_scores_errors_legend_and_csv(viewer, dock, score, tmp_path):
     assert "out of date" in dock.objects.job.message and not errors.visible
 
 
-def test_a_stack_as_a_volume_or_as_frames(viewer, dock, score):
+def test_a_stack_as_a_volume_or_as_frames(viewer, dock, score, tmp_path):
     viewer.add_labels(np.stack([FOUND, TRUTH, TRUTH]))
     viewer.add_labels(np.stack([TRUTH] * 3), name="truth")
     viewer.dims.set_current_step(0, 0)
-    seen = {}
-    for extent in dock.objects.extent.choices:
-        dock.objects.extent.value = extent
-        assert extent in score()
-        seen[extent] = dock.objects.scores["matched"], dock.objects.scores["true_count"]
-    assert seen == {VOLUME: (2, 2), SHOWN: (1, 2), ALL: (5, 6)}
-    assert (dock.objects.errors.layer.data[2] == (TRUTH > 0)).all()
+    seen = []
+    for by_slice, one_frame in [(False, False), (True, True), (True, False)]:
+        dock.objects.by_slice.value, dock.reference.one_frame.value = by_slice, one_frame
+        score()
+        seen.append([dock.objects.scored.summary[key] for key in ("matched", "true_count")])
+    assert seen == [[2, 2], [1, 2], [5, 6]]
+    assert (viewer.layers["object errors"].data[2] == (TRUTH > 0)).all()
+    dock.objects.save(tmp_path / "scores.csv")
+    rows = csv.DictReader((tmp_path / "scores.csv").read_text("utf-8-sig").splitlines())
+    assert [row["matched"] for row in rows] == ["1", "2", "2", "5"]
 
 
 def test_a_movie_with_the_truth_of_one_frame(viewer, dock, score, finish):
     viewer.add_labels(np.stack([FOUND, TRUTH]), metadata={AXES: "TYX", ROLE: "objects"})
     viewer.add_labels(TRUTH, name="truth")
     viewer.dims.set_current_step(0, 1)
-    assert dock.objects.extent.choices == (SHOWN, ALL)
+    dock.reference.one_frame.value = True
     score()
     assert dock.objects.scores["f1"] == 1
     viewer.dims.set_current_step(0, 0)
     finish(dock.objects.job)
     assert dock.objects.scores["f1"] == 0.5
-    dock.objects.extent.value = ALL
+    dock.reference.one_frame.value = False
     assert "lacks some frames" in score()
 
 

@@ -47,10 +47,10 @@ class Sitting:
         self.tab.tool.value = "Fill"
         self.wait()
 
-    def click(self, value, *pixel):
+    def click(self, value, *pixel, button=1):
         self.tab.class_list.value = value
         position = (*self.viewer.dims.point[: -len(pixel)], *pixel)
-        event = SimpleNamespace(type="mouse_press", button=1, position=position, modifiers=())
+        event = SimpleNamespace(type="mouse_press", button=button, position=position, modifiers=())
         mouse_press_callbacks(self.viewer, ReadOnlyWrapper(event))
         event.type = "mouse_release"
         mouse_release_callbacks(self.viewer, ReadOnlyWrapper(event))
@@ -58,7 +58,7 @@ class Sitting:
     def outline_disc(self):
         rows, columns = self.mask.data.shape
         self.click(1, rows // 2, columns // 2)
-        self.click(0, 2, 2)
+        self.click(1, 2, 2, button=2)  # the right button fills with the background
 
 
 @pytest.fixture
@@ -197,7 +197,7 @@ def test_masks_from_elsewhere_are_not_replaced_unasked(start, scenes, tmp_path, 
     today.click(today.tab.class_list.value, 2, 2)
     today.press(today.folder.next)
     assert len(asked) == 1
-    original, edited = ("masks/earlier", "masks") if agrees else ("masks", "masks 2")
+    original, edited = ("masks/earlier", "masks") if agrees else ("masks", "masks-2")
     np.testing.assert_array_equal(saved(tmp_path / original / "s1.png"), theirs)
     mask = saved(tmp_path / edited / "s1.png")
     assert (mask[2, 2], mask[32, 40]) == ((255, 255) if agrees else (1, 0))
@@ -296,3 +296,19 @@ def test_a_real_window_survives_the_steps(window_viewer, scenes, tmp_path, qtbot
         qtbot.waitUntil(lambda: "annotation" in window_viewer.layers, timeout=120_000)
         assert window_viewer.layers["annotation"].data.shape == shape
         assert window_viewer.screenshot(flash=False)[..., :3].any()
+
+
+def test_fill_the_rest_stays_on_in_a_folder_that_was_labelled_without_it(start, scenes, tmp_path):
+    yesterday = start()
+    yesterday.viewer.open(tmp_path, plugin=OURS)
+    yesterday.fill()
+    yesterday.click(0, 30, 40)
+    yesterday.press(yesterday.folder.next)
+    assert yesterday.tab.class_list.value == 1
+
+    today = start()
+    today.viewer.open(tmp_path, plugin=OURS)
+    today.tab.fill_rest.value = True
+    today.wait()
+    today.outline_disc()
+    assert overlap(today.mask.data, scenes[1][2]) > 0.9

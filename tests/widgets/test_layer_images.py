@@ -165,7 +165,7 @@ def test_any_tiff_of_labels_keeps_its_pixel_size(viewer, tmp_path, ours_last):
         assert (saved.spacing[-2:], saved.unit) == ((2, 3), "µm")
 
 
-@pytest.mark.parametrize("change", ["gone", "another call", "another result"])
+@pytest.mark.parametrize("change", ["gone", "another call"])
 def test_naparis_private_parts_may_change(viewer, monkeypatch, change):
     labels = add_superpixels(viewer, viewer.add_image(noise(24, 30)), n_segments=4)
     assert "_calculate_contour" in vars(labels)
@@ -173,14 +173,13 @@ def test_naparis_private_parts_may_change(viewer, monkeypatch, change):
     if change == "gone":
         monkeypatch.delattr(Labels, "_calculate_contour")
     else:
-        others = [lambda self, labels, data_slice, width=1: 0, lambda self, labels, data_slice: 0]
-        monkeypatch.setattr(Labels, "_calculate_contour", others[change == "another result"])
-    with looks.quick_outlines(plain):
-        assert "_calculate_contour" not in vars(plain)
+        monkeypatch.setattr(Labels, "_calculate_contour", lambda self, labels, data_slice, width: 0)
+    looks.draw_outlines(plain, both_sides=True)
+    assert "_calculate_contour" not in vars(plain)
     monkeypatch.undo()
     monkeypatch.delattr(
         "napari.utils.colormaps._accelerated_cmap._zero_preserving_modulo_inner_loop"
     )
     monkeypatch.setattr(writer, "PluginManager", None)
-    prepare_drawing()
+    prepare_drawing.__wrapped__()
     writer.prefer_our_writer()

@@ -14,7 +14,7 @@ from qtpy.QtCore import QPoint, Qt
 
 from napari_superpixels.assay import Assay
 from napari_superpixels.project import annotated_image as images
-from napari_superpixels.widgets.layers import layout
+from napari_superpixels.widgets.layers import geometry
 from napari_superpixels.widgets.layers.reader import open_image, open_labels
 from napari_superpixels.widgets.objects import ObjectsWidget
 from napari_superpixels.widgets.objects import classes as class_panel
@@ -232,7 +232,7 @@ def test_a_flat_image_beside_a_volume_and_the_3d_view(user, viewer):
 
 
 def test_a_movie_too_long_for_memory(user, viewer, monkeypatch):
-    monkeypatch.setattr(layout, "memory_limit", lambda: 0)
+    monkeypatch.setattr(geometry, "memory_limit", lambda: 0)
     monkeypatch.setattr(overlay, "_ALWAYS_READ_WHOLE", 0)
     viewer.add_image(da.from_array(np.stack([dots(), dots()])), axis_labels=("t", "y", "x"))
     user.wait()

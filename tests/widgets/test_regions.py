@@ -50,7 +50,7 @@ def test_from_an_annotation_to_a_csv(viewer, dock, finish, tmp_path):
     press(dock.annotate.make_objects)
     assert "Made 2 objects" in finish(dock.annotate.job)
     dock.measure.save(tmp_path / "objects.csv")
-    assert finish(dock.measure.job) == "Saved 2 rows to objects.csv."
+    assert finish(dock.measure.job) == "Saved objects.csv."
     rows = rows_of(tmp_path / "objects.csv")
     assert [(float(r["area"]), r["unit"]) for r in rows] == [
         (1600, "micrometer"),

@@ -44,7 +44,7 @@ def test_each_scene_is_segmented_alone_with_its_depth(
         ("truth", False),
     ]
     assert viewer.dims.point[0] == 0
-    assert "depth from depth. Each is segmented alone." in widget.summary.value
+    assert "colour, depth. Each is segmented alone." in widget.summary.value
     widget.how.n_segments.value = 12
     widget.how.extras["mean"].value = widget.how.extras["centres"].value = True
     widget.run_button.native.click()

@@ -13,7 +13,7 @@ from skimage import data
 from napari_superpixels import add_superpixels, core, files, open_labels
 from napari_superpixels.pipeline import tiles
 from napari_superpixels.pipeline.picture.reading import guess_last_channel
-from napari_superpixels.widgets.layers.layer_image import guess_letters, roles_of
+from napari_superpixels.widgets.layers.pictures import guess_letters, roles_of
 from napari_superpixels.widgets.layers.sources import raw_image
 from napari_superpixels.widgets.layers.writer import saving
 

@@ -12,8 +12,6 @@ from skimage import exposure, segmentation
 from ..core.typing import Array
 from .cases import Case
 
-Method = Callable[..., Array]
-
 # slic's default of 10 is meant for Lab, which spans 100. Other images it scales to span 1.
 SLIC_PLAIN_COMPACTNESS = 0.1
 OPENCV_ITERATIONS = 10
@@ -74,7 +72,7 @@ def opencv_scan(case: Case, n_segments: int) -> Array:
     return np.asarray(state.getLabels(), np.int32) + 2
 
 
-OPENCV: dict[str, Method] = {
+OPENCV: dict[str, Callable[..., Array]] = {
     "opencv-slic": partial(opencv_slic, "SLIC"),
     "opencv-slico": partial(opencv_slic, "SLICO"),
     "opencv-mslic": partial(opencv_slic, "MSLIC"),

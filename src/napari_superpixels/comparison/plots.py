@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import itemgetter
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -42,7 +43,7 @@ def plot_against_count(
     figure : Figure, optional
         Cleared and drawn on, in place of a new one.
     """
-    curves = _by_method(_at_own_size(rows))
+    curves = _by_method(_at_original_size(rows))
     return _draw(curves, "count", keys or plotted_keys(rows), "n_segments", figure)
 
 
@@ -59,7 +60,7 @@ def plot_against_compactness(rows: Sequence[Row], figure: Figure | None = None) 
     explained variation is shown.
     """
     curves = defaultdict(list)
-    for point in summarise(_at_first_count(_at_own_size(rows))):
+    for point in summarise(_at_first_count(_at_original_size(rows))):
         curves[family_of(point["method"])].append(point)
     keys = ["corrected_undersegmentation_error", "boundary_recall"]
     if "boundary_recall" not in figure_keys(rows):
@@ -106,8 +107,9 @@ def _by_method(rows: Sequence[Row]) -> dict[str, list[Row]]:
     return {name: points for (name,), points in group(summarise(rows), "method").items()}
 
 
-def _at_own_size(rows: Sequence[Row]) -> list[Row]:
-    scale = min((row["scale"] for row in rows), key=lambda s: abs(math.log(s)), default=1)
+def _at_original_size(rows: Sequence[Row]) -> list[Row]:
+    scales = {row["scale"] for row in rows}
+    scale = min(sorted(scales), key=lambda scale: abs(math.log(scale)), default=1)
     return [row for row in rows if row["scale"] == scale]
 
 
@@ -139,7 +141,7 @@ def _draw(
     figure = figure or Figure(figsize=(width, PANEL_INCHES[1] * lines))
     figure.clear()
     figure.set_layout_engine("constrained")
-    curves = {name: sorted(points, key=lambda p: p[order]) for name, points in curves.items()}
+    curves = {name: sorted(points, key=itemgetter(order)) for name, points in curves.items()}
     for place, key in enumerate(keys, 1):
         _panel(figure.add_subplot(lines, columns, place), curves, x, key)
 

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Integral
 from statistics import fmean, stdev
@@ -13,7 +12,7 @@ from typing import Any, NamedTuple
 from ..core.metrics import METRICS, TOLERANCE, evaluate
 from ..core.progress import Progress, reporter, stage
 from ..core.typing import Array
-from .cases import Case
+from .cases import Case, blame
 from .contenders import Contender
 
 MAX_SCALE = 16
@@ -113,17 +112,6 @@ def compare(
                     "seconds": seconds,
                 }
                 yield Run(row | scores, labels)
-
-
-@contextmanager
-def blame(culprit: str) -> Iterator[None]:
-    """Say which of many images or methods a complaint about bad input is about."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{culprit}: {error}") from error
-    except TypeError as error:
-        raise TypeError(f"{culprit}: {error}") from error
 
 
 def score(

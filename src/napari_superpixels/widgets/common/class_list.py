@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem
 
 from ...project import Class
 
-_HEIGHT, _SWATCH = 84, 14
+_HEIGHT, _SWATCH = 84, 14  # pixels
 
 
 class ClassList(QListWidget):

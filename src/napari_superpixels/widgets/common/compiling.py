@@ -15,7 +15,6 @@ from numba import int32, int64, uint8, uint16
 
 from ... import core
 from ...core import metrics, regions
-from ...core.grid.jit import logger as compile_logger
 
 JOB_THREAD = "superpixels-job"
 
@@ -24,27 +23,28 @@ class _Notice(logging.Handler):
     """Keeps the core's word that it is compiling, which comes once a process."""
 
     text = ""
+    is_in_background = False
 
     def emit(self, record: logging.LogRecord) -> None:
         self.text = record.getMessage()
 
+    def expire(self) -> None:
+        """Some work has ended. Unless the compiling goes on in the background, so has that."""
+        if not self.is_in_background:
+            self.text = ""
 
-_notice = _Notice()
 
-
-def compiling_notice() -> str:
-    """What to tell a user who starts work while the compiling goes on; otherwise nothing."""
-    return _notice.text
+notice = _Notice()
+logging.getLogger("napari_superpixels.compile").addHandler(notice)
 
 
 @cache
-def start_compiling() -> threading.Thread:
+def start_compiling() -> None:
     """Start, once a process. The thread is a daemon, so that napari can close meanwhile."""
-    thread = threading.Thread(target=_compile, name="superpixels-compile", daemon=True)
-    thread.start()
-    return thread
+    threading.Thread(target=_compile, name="superpixels-compile", daemon=True).start()
 
 
+@cache
 def prepare_drawing() -> None:
     """Do on a worker thread what would stall the window as napari draws its first labels."""
     import_module("pandas")
@@ -57,14 +57,14 @@ def prepare_drawing() -> None:
 
 
 def _compile() -> None:
-    compile_logger.addHandler(_notice)
+    notice.is_in_background = True
     try:
         for step in _steps():
             _give_way()
             step()
     finally:
-        compile_logger.removeHandler(_notice)
-        _notice.text = ""
+        notice.is_in_background = False
+        notice.expire()
 
 
 def _steps() -> list[Callable[[], object]]:

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from logging.handlers import QueueHandler
+from pathlib import Path
 from typing import Any
 
 from magicgui.widgets import ProgressBar, PushButton, Widget
@@ -21,14 +21,11 @@ from psygnal import Signal
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer
 from vispy.gloo.context import get_current_canvas
 
-from ...core.grid.jit import logger as compile_logger
 from ...core.progress import Progress
-from .compiling import JOB_THREAD, compiling_notice, start_compiling
+from .compiling import JOB_THREAD, notice, prepare_drawing, start_compiling
 from .forms import Form, Note, side_by_side
 
-BackgroundWork = Callable[[Progress], Any]
-
-_POLL_MS = 25
+_POLL_MS = 10
 # These carry a message written for the user. Anything else is a fault, logged with its traceback.
 USER_ERRORS = (ValueError, TypeError, MemoryError, OSError)
 
@@ -43,11 +40,10 @@ class _Cancelled(Exception):
 class _Run:
     """All that the worker thread touches. It holds no Qt object, so it may outlive the widget."""
 
-    work: BackgroundWork
+    work: Callable[[Progress], Any]
     fraction: float = 0
     cancelled: threading.Event = field(default_factory=threading.Event)
     news: "queue.SimpleQueue[tuple[str, Any]]" = field(default_factory=queue.SimpleQueue)
-    notices: "queue.SimpleQueue[logging.LogRecord]" = field(default_factory=queue.SimpleQueue)
 
     def progress(self, fraction: float) -> None:
         if self.cancelled.is_set():
@@ -55,9 +51,8 @@ class _Run:
         self.fraction = fraction
 
     def __call__(self) -> None:
-        listener = QueueHandler(self.notices)
-        compile_logger.addHandler(listener)
         try:
+            prepare_drawing()
             result = self.work(self.progress)
             for item in result if inspect.isgenerator(result) else [result]:
                 self.news.put(("result", item))
@@ -68,7 +63,7 @@ class _Run:
         except Exception as error:
             self.news.put(("error", error))
         finally:
-            compile_logger.removeHandler(listener)
+            notice.expire()
 
 
 class BackgroundTask(Form):
@@ -133,7 +128,7 @@ class BackgroundTask(Form):
 
     def start(
         self,
-        work: BackgroundWork,
+        work: Callable[[Progress], Any],
         on_result: Callable[[Any], object],
         *,
         on_end: Callable[[], object] = lambda: None,
@@ -148,7 +143,6 @@ class BackgroundTask(Form):
         """
         self.cancel()
         self._run, self._layers = _Run(work), list(layers)
-        message = compiling_notice() or message
         self._on_result, self._on_end, self._busy_message = on_result, on_end, message
         self.say(message)
         self._bar.value = 0
@@ -156,6 +150,10 @@ class BackgroundTask(Form):
         self._timer.start(_POLL_MS)
         self.running_changed.emit(True)
         threading.Thread(target=self._run, name=JOB_THREAD, daemon=True).start()
+
+    def save(self, path: Path, write: Callable[[Progress], object]) -> None:
+        """Write a file in the background, and say so."""
+        self.start(write, lambda _: self.say(f"Saved {path.name}."), message="Saving…")
 
     def cancel(self, message: str = "Cancelled.") -> None:
         """Stop at once. The thread ends at its next report of progress, and is not heard again."""
@@ -175,9 +173,9 @@ class BackgroundTask(Form):
         run = self._run
         while run is not None and run is self._run:
             self._bar.value = round(100 * min(max(run.fraction, 0), 1))
-            while not run.notices.empty():  # that the core is compiling
-                self._busy_message = run.notices.get().getMessage()
-                self.say(self._busy_message)
+            if notice.text and self.message == self._busy_message:
+                self._busy_message = notice.text
+                self.say(notice.text)
             if run.news.empty():
                 return
             kind, content = run.news.get()

@@ -1,10 +1,14 @@
 """The Compare tab: every method over a range of counts, plotted; a click shows that result."""
 
+import itertools
 import re
-from collections.abc import Callable, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from magicgui.widgets import CheckBox, ComboBox, Container, LineEdit, Widget
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from matplotlib.figure import Figure
@@ -12,17 +16,89 @@ from matplotlib.text import Text
 from napari.components import ViewerModel
 from napari.utils.theme import get_theme
 
-from ... import comparison, core
-from ...comparison import Row, picked_point, plot_against_count, summarise
-from ...comparison.plots import PLOT_FORMATS
+from ... import core
+from ...comparison import Row, plot_against_count, summarise
+from ...comparison.contenders import suited
+from ...comparison.plots import PLOT_FORMATS, axis_title, picked_point, plotted_keys, save_plot
+from ...comparison.runs import Plan, as_columns, compare, group, mean_figures
+from ...core.progress import Progress
 from ...files import write_csv
-from ..common import BackgroundTask, Form, ask_path, side_by_side
+from ...pipeline.tiles import fits
+from ..common import BackgroundTask
+from ..common.forms import Form, ask_path, side_by_side
+from ..layers.families import note_origin
+from ..layers.geometry import blank
 from ..layers.live import LiveLayer
-from ..layers.metadata import role
+from ..layers.metadata import RECORD, ROLE, role
+from ..layers.pictures import read_layers, result_metadata
 from .reference import Reference
-from .trial import Trial
 
 COUNTS = "100, 200, 400, 800"
+
+
+class Trial:
+    """One comparison, on the reference as that is now. A worker thread may call `run`."""
+
+    def __init__(self, reference: Reference) -> None:
+        self._image = reference.image.with_depth_apart()
+        if not self._image.layers:
+            raise ValueError("Select the image to compare the methods on, under Image.")
+        self._picture, self._layout = picture, layout = read_layers(self._image)
+        if not fits(picture):
+            raise ValueError(f"{picture.name} is too large for memory. Compare on a crop.")
+        point = self._image.layers[0].world_to_data(reference.viewer.dims.point)
+        targets = list(map(layout.target, picture.frames()))
+        shown = layout.target(layout.frame_at(point))
+        self._frames = reference.cases(picture, layout.result_shape, targets, shown)
+        self._labels: dict[tuple[str, int, str], bytes] = {}  # compressed, so all can be kept
+        self.rows: list[Row] = []
+
+    def run(self, methods: list[str], counts: list[int], progress: Progress) -> Iterator[list[Row]]:
+        """The runs of each frame together, so that every mean is over the same frames."""
+        cases = filter(None, (frame.read() for frame in self._frames))
+        if (first := next(cases, None)) is None:
+            raise ValueError("The ground truth has no labelled pixel here.")
+        plan, rows = Plan([suited(name, first) for name in methods], counts), []
+
+        def report(part: float) -> None:
+            progress((len(self._labels) // len(plan) + part) / len(self._frames))
+
+        for row, labels in compare(itertools.chain([first], cases), plan, progress=report):
+            packed = zlib.compress(np.ascontiguousarray(labels, np.int32).data, 1)
+            self._labels[row["method"], row["n_segments"], row["image"]] = packed
+            rows.append(row)
+            if len(rows) == len(plan) or len(self._frames) == 1:
+                yield rows
+                rows = []
+
+    def describe(self) -> str:
+        count = len(group(self.rows, "image"))
+        means = f"Each point is the mean of {count} frames. " if count > 1 else ""
+        return f"{means}Click a point to see it."
+
+    def with_means(self) -> list[Row]:
+        """The rows and, if there are several frames, the mean of each method and count."""
+        means = [
+            {"method": method, "image": "mean", "n_segments": count} | mean_figures(rows)
+            for (method, count), rows in group(self.rows, "method", "n_segments").items()
+            if len(rows) > 1
+        ]
+        return [*self.rows, *means]
+
+    def show(self, live: LiveLayer, method: str, n_segments: int) -> Any:
+        """Show the labels of one method and count over the image."""
+        image, layout = self._image.layers[0], self._layout
+        data = blank(layout.result_shape, np.int32)
+        for frame in self._frames:
+            if packed := self._labels.get((method, n_segments, frame.picture.name)):
+                labels = np.frombuffer(zlib.decompress(packed), np.int32)
+                data[frame.unpadded] = labels.reshape(frame.picture.shape)
+        metadata = result_metadata(image, layout, self._picture)
+        metadata |= {ROLE: "superpixels", RECORD: {"method": method, "n_segments": n_segments}}
+        name = f"{method} {n_segments}"
+        layer = live.show("labels", data, image, metadata, layout.place, reuse=False, name=name)
+        note_origin(layer, self._image)
+        return layer
 
 
 class Compare(Container[Widget]):
@@ -58,22 +134,21 @@ class Compare(Container[Widget]):
         return [] if self.trial is None else self.trial.rows
 
     def _metrics(self, _: Any = None) -> list[tuple[str, str]]:
-        keys = comparison.plotted_keys(self.rows) if self.rows else []
+        keys = plotted_keys(self.rows) if self.rows else []
         # Without a truth, explained variation is the nearest thing to accuracy.
         first = "asa" if "asa" in keys else "explained_variation"
         keys.sort(key=lambda key: key != first)
-        return [(comparison.axis_title(key), key) for key in keys]
+        return [(axis_title(key), key) for key in keys]
 
     def _compare(self) -> None:
         counts = _parse_counts(self.counts.value)
         methods = [name for name, box in self.methods.items() if box.value]
         if not methods:
             raise ValueError("Tick at least one method.")
-        reference = self._reference
-        trial = Trial(reference)
+        trial = Trial(self._reference)
 
-        def add(runs: list[Any]) -> None:
-            trial.add(runs)
+        def add(rows: list[Row]) -> None:
+            trial.rows += rows
             if trial is not self.trial:  # the last one stays until this has something to show
                 self.trial, self._chosen = trial, None
                 with self.metric.changed.blocked():
@@ -83,11 +158,11 @@ class Compare(Container[Widget]):
             self._draw()
 
         self.job.start(
-            lambda progress: trial.run(methods, counts, progress),
+            partial(trial.run, methods, counts),
             add,
-            on_end=lambda: self.job.say(f"{trial.extent()} Click a point to see it.".strip()),
+            on_end=lambda: self.job.say(trial.describe()),
             message="Comparing…",
-            layers=[*reference.image.inputs(), reference.truth.value],
+            layers=[*self._reference.image.inputs(), self._reference.truth.value],
         )
 
     def _draw(self) -> None:
@@ -115,12 +190,12 @@ class Compare(Container[Widget]):
     def save(self, path: Path, *, overwrite: bool = False) -> None:
         """Write a row for each run and, after several frames, their means, as CSV."""
         assert self.trial is not None
-        write_csv(path, comparison.as_columns(self.trial.with_means()), overwrite=overwrite)
+        write_csv(path, as_columns(self.trial.with_means()), overwrite=overwrite)
         self.job.say(f"Saved {path.name}.")
 
     def save_plots(self, path: Path, *, overwrite: bool = False) -> None:
         """Write a panel for each metric and for the time, as PNG, SVG or PDF."""
-        comparison.save_plot(comparison.plot_against_count(self.rows), path, overwrite)
+        save_plot(plot_against_count(self.rows), path, overwrite)
         self.job.say(f"Saved {path.name}.")
 
 

@@ -1,13 +1,11 @@
 """The Objects tab: the scores of found objects against true ones, and a layer of the errors."""
 
 import math
-from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
-from magicgui.widgets import ComboBox
+from magicgui.widgets import CheckBox
 from napari.layers import Labels
-from napari.utils.colormaps import DirectLabelColormap
 from qtpy.QtWidgets import QLabel
 
 from ...core.labels import as_labels
@@ -15,28 +13,19 @@ from ...core.metrics import OBJECT_METRICS, ObjectCounts, ObjectMatch, Outcome
 from ...core.progress import Progress
 from ...core.typing import Array
 from ...pipeline.tiles import fits
-from ..common import LayerPicker
-from ..layers.geometry import full_resolution
+from ..common.pickers import LayerPicker
+from ..layers.geometry import shape_of
 from ..layers.label_frames import LabelFrames, label_letters
-from ..layers.layout import LayerIndex, blank
-from ..layers.live import LiveLayer
-from ..layers.metadata import inherited, role
-from .reference import Reference, TruthReader
-from .scoring_tab import ScoringTab
+from ..layers.metadata import role
+from .reference import FrameCase, Reference
+from .scoring import Scored, Scorer, ScoringTab
 
-VOLUME, SHOWN, ALL = "the volume", "the frame shown", "all frames"
-
-
-class _Scored(NamedTuple):
-    counts: ObjectCounts
-    errors: Any
-    had_mask: bool  # whether a layer held one value for all its objects
+ERRORS = "object errors"
 
 
 class ScoreObjects(ScoringTab):
     def __init__(self, reference: Reference) -> None:
-        self.errors = LiveLayer(reference.viewer)
-        self.objects = LayerPicker(
+        picker = LayerPicker(
             reference.viewer,
             Labels,
             accept=lambda layer: role(layer) in (None, "objects", "figure"),
@@ -44,128 +33,73 @@ class ScoreObjects(ScoringTab):
             label="Found objects",
             tooltip="A label for each object, from this plugin or any other tool",
         )
-        self._extents = [SHOWN]
-        self._scored_frames: tuple[LabelFrames, list[LayerIndex]] | None = None
-        self.extent = ComboBox(
-            choices=lambda _: self._extents,
-            label="Score",
-            tooltip="Frames are matched one by one, and their counts added up",
+        self.by_slice = CheckBox(
+            text="Slice by slice", tooltip="Match the objects of each slice, not of the volume"
         )
         self.legend = QLabel()
         self.legend.setWordWrap(True)
-        super().__init__(reference, self.objects, OBJECT_METRICS, [self.errors])
-        self.rows.append(self.extent)
+        super().__init__(reference, OBJECT_METRICS, picker, self.by_slice)
         self.native.layout().insertWidget(2, self.legend)
-        self.extent.changed.connect(self._outdate)
-        self._viewer.dims.events.point.connect(self._on_slider)
-        self._on_layers()
+        self.by_slice.changed.connect(self._outdate)
 
     def _on_layers(self) -> None:
         super()._on_layers()
-        self._extents = [SHOWN]
-        if (layer := self.objects.value) is not None:
-            lengths = zip(self._letters(), full_resolution(layer).shape, strict=True)
-            others = [letter for letter, length in lengths if length > 1 and letter not in "YX"]
-            if others == ["Z"]:  # it may be time after all, or the truth may be of one slice
-                self._extents = [VOLUME, SHOWN, ALL]
-            elif others:
-                self._extents = [SHOWN, ALL]
-        if list(self.extent.choices) != self._extents:
-            self.extent.reset_choices()
-            self.extent.value = self._extents[0]
-        self.extent.visible = len(self._extents) > 1
+        layer, image = self.picker.value, self._reference.choice.layer
+        self.by_slice.visible = layer is not None and "Z" in label_letters(layer, image)
 
     def _outdate(self) -> None:
         super()._outdate()
-        self._scored_frames = None
         self.legend.hide()
 
-    def _on_slider(self) -> None:
-        """The scores of the frame shown follow the slider."""
-        if self._scored_frames is not None:
-            frames, scored = self._scored_frames
-            if frames.at(self.objects.value.world_to_data(self._viewer.dims.point)) not in scored:
-                self._scored_frames = frames, []
-                self._show({"Value": {}}, [])
-                self.job.guard(self._evaluate)()
-
-    def _letters(self) -> str:
-        return label_letters(self.objects.value, self._reference.choice.layer)
-
-    def _evaluate(self) -> None:
-        layer, truth, extent = self.objects.value, self._reference.truth.value, self.extent.value
+    def _prepare(self, layer: Labels | None) -> tuple[LabelFrames, Scorer]:
+        truth = self._reference.truth.value
         if layer is None:
             raise ValueError("There are no objects yet. Use Find objects, or open labels.")
-        if truth is None or truth is layer:
+        if truth is None:
             raise ValueError("Choose the true objects, another layer, under Ground truth.")
-        by_slice = VOLUME in self._extents and extent != VOLUME
-        letters = self._letters()
-        frames = LabelFrames(layer, letters.replace("Z", "P") if by_slice else letters)
+        letters = label_letters(layer, self._reference.choice.layer)
+        frames = LabelFrames(layer, letters.replace("Z", "P") if self.by_slice.value else letters)
         if not fits(frames.picture):
             raise ValueError(f"{layer.name} is too large for memory. Score a crop.")
-        shown = frames.at(layer.world_to_data(self._viewer.dims.point))
-        chosen = frames.all() if extent == ALL else [shown]
-        truth_size = math.prod(full_resolution(truth).shape[: truth.ndim])
-        if extent == ALL and truth_size != math.prod(frames.shape):
-            raise ValueError(f"The ground truth {truth.name} lacks some frames. Score {SHOWN}.")
-        readers = [(frame, self._reference.truth_reader(frames.shape, frame)) for frame in chosen]
+        is_all = frames.picture.frame_count > 1 and not self._reference.one_frame.value
+        if is_all and math.prod(shape_of(truth)) != math.prod(frames.shape):
+            raise ValueError(f"{truth.name} lacks some frames. Tick This frame only.")
+        return frames, _score
 
-        def show(scored: _Scored) -> None:
-            colours: dict[int | None, str] = {kind.value: kind.colour for kind in Outcome}
-            colours[None] = "transparent"
-            style: dict[str, Any] = {
-                "name": "object errors",
-                "colormap": DirectLabelColormap(color_dict=colours),
-            }
-            errors = self.errors.show(
-                "labels", scored.errors, layer, inherited(layer, "errors"), **style
-            )
-            errors.features = {
-                "outcome": ["", *(kind.key for kind in Outcome)]
-            }  # shown on hovering
-            errors.visible = True
-            self.errors.seal()
-            scores = scored.counts.scores()
-            self.legend.setText(_legend(scores))
-            self.legend.show()
-            notes = []
-            if len(self._extents) > 1:
-                notes.append(f"These scores are of {extent}.")
-            if scored.had_mask:
-                notes.append("Each piece of a plain mask counts as an object.")
-            self._show({"Value": scores}, notes)
-            self._scored_frames = frames, chosen
+    def _error_colours(self, name: str) -> dict[int, str]:
+        return {kind.value: kind.colour for kind in Outcome}
 
-        self.job.start(
-            lambda progress: _score(frames, readers, progress),
-            show,
-            message="Scoring…",
-            layers=[layer, truth],
-        )
+    def _show_scored(self, scored: Scored) -> None:
+        super()._show_scored(scored)
+        errors = self.errors[ERRORS]
+        errors.layer.features = {"outcome": ["", *(kind.key for kind in Outcome)]}  # for hovering
+        errors.seal()
+        entry = '<span style="color: {0.colour}">■</span>&nbsp;{1}&nbsp;{0.key}'
+        entries = [entry.format(kind, scored.summary[kind.key]) for kind in Outcome]
+        self.legend.setText(" &nbsp; ".join(entries))
+        self.legend.show()
 
 
-def _score(
-    frames: LabelFrames, readers: list[tuple[LayerIndex, TruthReader]], progress: Progress
-) -> _Scored:
-    counts, errors, had_mask = ObjectCounts(), blank(frames.shape, np.uint8), False
-    is_scored = False
-    for done, (frame, read_truth) in enumerate(readers):
-        progress(done / len(readers))
-        if (read := read_truth()) is None:
+def _score(scored: Scored, cases: list[FrameCase], progress: Progress) -> None:
+    total, had_mask = ObjectCounts(), False
+    for done, frame in enumerate(cases):
+        progress(done / len(cases))
+        if (case := frame.read()) is None:
             continue
-        [truth], labelled = read
-        layers = as_labels(frames.labels(frame), "the found objects"), as_labels(truth, "the truth")
-        found, true = map(_numbered, layers)
-        had_mask |= found is not layers[0] or true is not layers[1]
-        if labelled is not None:  # an object where nobody looked is not invented
-            found = found * np.isin(found, found[labelled])
+        labels = as_labels(scored.frames.labels(frame.unpadded), "the found objects")
+        truth = as_labels(case.truths[0], "the truth")
+        found, true = _numbered(labels), _numbered(truth)
+        had_mask |= found is not labels or true is not truth
+        if case.scored is not None:  # an object where nobody looked is not invented
+            found = found * np.isin(found, found[case.scored])
         match = ObjectMatch.of(found, true)
-        counts += match.counts()
-        errors[frame] = match.errors(found, true)
-        is_scored = True
-    if not is_scored:
+        total += (counts := match.counts())
+        scored.add(frame, counts.scores(), {ERRORS: match.errors(found, true)})
+    if not scored.rows:
         raise ValueError("The ground truth has no labelled pixel here.")
-    return _Scored(counts, errors, had_mask)
+    scored.summary = {"image": "total", **total.scores()}
+    if had_mask:
+        scored.notes.append("Each piece of a plain mask counts as an object.")
 
 
 def _numbered(labels: Array) -> Array:
@@ -175,11 +109,3 @@ def _numbered(labels: Array) -> Array:
         pieces, count = scipy.ndimage.label(inside, np.ones((3,) * labels.ndim))
         return pieces if count > 1 else labels
     return labels
-
-
-def _legend(scores: dict[str, float]) -> str:
-    entries = (
-        f'<span style="color: {kind.colour}">■</span>&nbsp;{scores[kind.key]}&nbsp;{kind.key}'
-        for kind in Outcome
-    )
-    return " &nbsp; ".join(entries)

@@ -1,32 +1,27 @@
 """What superpixels are judged against: the images, and a ground truth if there is one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
-from napari.layers import Image, Labels
+from napari.layers import Image, Labels, Layer
 
-from ...comparison.cases import Case, case_of
-from ...comparison.runs import blame
+from ...comparison.cases import Case, blame, case_of
 from ...core.labels import colours_as_labels
 from ...core.typing import Array
-from ...pipeline.picture import FrameIndex, Picture
-from ..common import Fold, LayerPicker, side_by_side
+from ...pipeline.picture import Picture
+from ..common.forms import Fold, side_by_side
+from ..common.pickers import LayerPicker
 from ..layers.chooser import ImageChooser
 from ..layers.families import is_truth
-from ..layers.geometry import full_resolution
+from ..layers.geometry import LayerIndex, full_resolution, shape_of, within
 from ..layers.label_frames import image_under
-from ..layers.layout import LayerIndex, within
 from ..layers.metadata import MATCHED, role
-from ..layers.stacks import scene_at
+from ..layers.scenes import scene_at
 
-TruthReader = Callable[[], tuple[list[Array], Array | None] | None]
-"""Returns the truths, none or one, and the pixels to score; or None if the truth leaves this frame
-out. Any thread may call it."""
-
-_USERS_ROLES = (None, "annotation", "carried", "classes", "objects", "figure")
+_TRUTH_ROLES = (None, "annotation", "carried", "classes", "objects", "figure")
 
 
 class FrameCase(NamedTuple):
@@ -34,21 +29,23 @@ class FrameCase(NamedTuple):
 
     target: LayerIndex  # of the frame in the labels
     picture: Picture  # without the padding that a stack of several sizes has
-    read_truth: TruthReader
+    read_truth: Callable[[LayerIndex], Array | None] | None
+    zero_is_unlabelled: bool
 
     @property
-    def own_part(self) -> LayerIndex:
+    def unpadded(self) -> LayerIndex:
         return within(self.target, self.picture.shape)
 
     def read(self) -> Case | None:
-        """None if the truth leaves this frame out."""
+        """None if there is a truth, but it leaves this frame out."""
         with blame(self.picture.name):
-            if (read := self.read_truth()) is None:
+            if self.read_truth is None:
+                return case_of(self.picture.loaded(), [])
+            truth = self.read_truth(self.unpadded)
+            if truth is None or (self.zero_is_unlabelled and not truth.any()):
                 return None
-            truths, scored = read
-            box = tuple(map(slice, self.picture.shape))
-            scored = None if scored is None else scored[box]
-            return case_of(self.picture.loaded(), [truth[box] for truth in truths], scored)
+            scored = truth != 0 if self.zero_is_unlabelled else None
+            return case_of(self.picture.loaded(), [truth], scored)
 
 
 class Reference(ImageChooser):
@@ -59,7 +56,7 @@ class Reference(ImageChooser):
         self.truth = LayerPicker(
             viewer,
             (Labels, Image),  # napari opens most files of labels as images
-            accept=lambda layer: role(layer) in _USERS_ROLES,
+            accept=lambda layer: role(layer) in _TRUTH_ROLES,
             prefer=is_truth,
             optional=True,
             label="Ground truth",
@@ -96,53 +93,41 @@ class Reference(ImageChooser):
         self.choice.leave_out(truth)
 
     def cases(
-        self,
-        picture: Picture,
-        shape: tuple[int, ...],
-        indices: Mapping[FrameIndex, LayerIndex],
-        shown: LayerIndex,
+        self, picture: Picture, shape: tuple[int, ...], targets: list[LayerIndex], shown: LayerIndex
     ) -> list[FrameCase]:
-        """The frames to score. `indices` place each of a picture's in labels of this shape."""
+        """The frames to score. `targets` place each of a picture's in labels of this shape."""
+        truth = self.truth.value
+        read_truth = None if truth is None else _truth_reader(truth, shape, shown)
         return [
-            FrameCase(index, scene_at(picture, frame), self.truth_reader(shape, index))
-            for frame, index in indices.items()
-            if index == shown or not self.one_frame.value
+            FrameCase(target, scene_at(picture, frame), read_truth, self.unlabelled.value)
+            for frame, target in zip(picture.frames(), targets, strict=True)
+            if target == shown or not self.one_frame.value
         ]
 
-    def truth_reader(self, shape: tuple[int, ...], frame: LayerIndex) -> TruthReader:
-        """A reader of the truth for one frame of labels that have this shape."""
-        layer, unlabelled = self.truth.value, self.unlabelled.value
-        if layer is None:
-            return lambda: ([], None)
-        data, name, rgb = full_resolution(layer), layer.name, getattr(layer, "rgb", False)
-        index = _truth_index(tuple(data.shape[: layer.ndim]), shape, frame)
-        if index is None:
-            raise ValueError(
-                f"The ground truth {name} has shape {data.shape}, but the superpixels have "
-                f"{shape}. Choose one with a value for each pixel."
-            )
 
-        matched = layer.metadata.get(MATCHED)  # the files of a folder of truths
+def _truth_reader(
+    layer: Layer, shape: tuple[int, ...], any_frame: LayerIndex
+) -> Callable[[LayerIndex], Array | None]:
+    """A reader of a truth that has the axes of labels of this shape, their long ones, or space."""
+    data, name, is_rgb = full_resolution(layer), layer.name, getattr(layer, "rgb", False)
+    matched = layer.metadata.get(MATCHED)  # the files of a folder of truths
+    every = list(range(len(shape)))
+    space = [axis for axis in every if isinstance(any_frame[axis], slice)]
+    long = [axis for axis in every if shape[axis] > 1 or axis in space]
+    for axes in (every, long, space):
+        if shape_of(layer) == tuple(shape[axis] for axis in axes):
+            break
+    else:
+        raise ValueError(
+            f"The ground truth {name} has shape {data.shape}, but the labels have {shape}. "
+            "Choose one with a value for each pixel."
+        )
+
+    def read(frame: LayerIndex) -> Array | None:
+        index = tuple(frame[axis] for axis in axes)
         if matched is not None and isinstance(index[0], int) and not matched["files"][index[0]]:
-            return lambda: None
+            return None
+        truth = np.asarray(data[index])
+        return colours_as_labels(truth, name) if is_rgb else truth
 
-        def read() -> tuple[list[Array], Array | None] | None:
-            truth = np.asarray(data[index])
-            truth = colours_as_labels(truth, name) if rgb else truth
-            if unlabelled and not truth.any():
-                return None
-            return [truth], truth != 0 if unlabelled else None
-
-        return read
-
-
-def _truth_index(
-    truth: tuple[int, ...], labels: tuple[int, ...], frame: LayerIndex
-) -> LayerIndex | None:
-    """The index of a frame in a truth that has the labels' axes, the long ones, or a frame's."""
-    every = range(len(labels))
-    space = [axis for axis in every if isinstance(frame[axis], slice)]
-    for axes in (every, [axis for axis in every if labels[axis] > 1 or axis in space], space):
-        if truth == tuple(labels[axis] for axis in axes):
-            return tuple(frame[axis] for axis in axes)
-    return None
+    return read

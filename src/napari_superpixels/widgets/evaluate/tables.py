@@ -8,7 +8,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 
 from ...comparison import Row
-from ...core.metrics import METRICS, Metric
+from ...core.metrics import Metric
 
 _ARROWS = {"higher": "↑ ", "lower": "↓ ", None: ""}
 _SHORT_TITLES = {
@@ -27,8 +27,9 @@ _SHORT_TITLES = {
 
 
 class _Table(QTableWidget):
-    def __init__(self) -> None:
+    def __init__(self, glossary: Mapping[str, Metric]) -> None:
         super().__init__()
+        self._glossary = glossary
         self.setEditTriggers(self.EditTrigger.NoEditTriggers)
         self.setShowGrid(False)
         self.setWordWrap(False)
@@ -46,11 +47,6 @@ class _Table(QTableWidget):
 class ScoreTable(_Table):
     """A row for each score, and all rows on show."""
 
-    def __init__(self, glossary: Mapping[str, Metric]) -> None:
-        super().__init__()
-        self._glossary = glossary
-        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-
     def show_scores(self, columns: Mapping[str, Mapping[str, float]]) -> None:
         """Show each set of scores under its heading."""
         keys = [key for key in self._glossary if any(key in scores for scores in columns.values())]
@@ -64,6 +60,7 @@ class ScoreTable(_Table):
                 self.setItem(row, column, _figure(scores.get(key, math.nan), metric))
         self._heading.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self._heading.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setFixedHeight((len(keys) + 1) * self._line + 2 + 2 * self.frameWidth())
         self.show()
 
@@ -72,16 +69,18 @@ class FrameTable(_Table):
     """A row for each frame."""
 
     def show_rows(self, rows: Sequence[Row]) -> None:
-        keys = [key for key in _SHORT_TITLES if key in rows[0]]
+        keys = [key for key in self._glossary if key in rows[0]]
         self.setRowCount(len(rows))
         self.setColumnCount(1 + len(keys))
         self.setHorizontalHeaderItem(0, QTableWidgetItem("Frame"))
         for column, key in enumerate(keys, 1):
-            self.setHorizontalHeaderItem(column, _title(_SHORT_TITLES[key], METRICS[key]))
+            metric = self._glossary[key]
+            title = _SHORT_TITLES.get(key, metric.title)
+            self.setHorizontalHeaderItem(column, _title(title, metric))
         for number, row in enumerate(rows):
             self.setItem(number, 0, QTableWidgetItem(row["image"]))
             for column, key in enumerate(keys, 1):
-                self.setItem(number, column, _figure(row[key], METRICS[key]))
+                self.setItem(number, column, _figure(row[key], self._glossary[key]))
         self.resizeColumnsToContents()
         self.setSelectionBehavior(self.SelectionBehavior.SelectRows)
         self.setMinimumHeight(5 * self._line)

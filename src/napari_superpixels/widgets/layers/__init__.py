@@ -1,1 +1,1 @@
-"""Layers to pictures, and results to layers. Only `pickers` needs Qt."""
+"""Layers to pictures, and results to layers. Only `chooser` needs Qt."""

@@ -12,8 +12,7 @@ from ...files.lazy import LazyArray, Slices
 from ...pipeline.picture import Picture, sliceable
 from ...pipeline.picture.maps import fit_depth, map_values
 from ...pipeline.picture.reading import on_pixels_of
-from .geometry import full_resolution, pixels_to_world
-from .layout import Layout
+from .geometry import Layout, conversion, full_resolution, pixels_to_world, shape_of
 from .metadata import role
 from .sources import file_of, raw_image
 
@@ -29,23 +28,16 @@ def map_of(name: str, source: Any, image: Layer, layout: Layout, picture: Pictur
     if isinstance(source, Shapes):
         return LazyArray(_Inside(source, image, layout), picture.shape, np.dtype(bool))
     values = _values(name, source)
-    unmoved = lies_on = not isinstance(source, Layer)
-    if not unmoved and source.ndim <= image.ndim:
-        unmoved = np.allclose(pixels_to_world(source), np.eye(source.ndim + 1))
-        identity = np.eye(image.ndim + 1)[-source.ndim - 1 : -1]
-        lies_on = np.allclose(_between(image, 1, source), identity)
-        # The file of a mask seldom repeats its image's place on the stage.
-        lies_on |= (
-            file_of(source) is not None and role(source) is None and not source.translate.any()
-        )
+    is_array = not isinstance(source, Layer)
+    unmoved = is_array or np.allclose(pixels_to_world(source), np.eye(source.ndim + 1))
     axes = _matching_axes(tuple(values.shape), layout)
-    if axes is not None and (unmoved or lies_on):
+    if axes is not None and (unmoved or _lies_on(source, image)):
         return _rearranged(values, axes, layout, picture)
     if name == "depth" and unmoved and values.ndim >= 2:  # it may be a smaller map of this view
         axes = [axis for axis in range(image.ndim) if axis != layout.channel][-values.ndim :]
         values = values[tuple(layout.fixed.get(axis, slice(None)) for axis in axes)]
         return fit_depth(picture, name, values)
-    if not isinstance(source, Layer) or source.ndim > image.ndim or (unmoved and name != "mask"):
+    if is_array or source.ndim > image.ndim or (unmoved and name != "mask"):
         raise ValueError(
             f"{name} has shape {values.shape}, which does not fit the image's {layout.full_shape}"
         )
@@ -70,6 +62,13 @@ def seeds_of(source: Any, image: Layer, layout: Layout) -> Any:
     return pixels[~np.isnan(pixels[:, layout.space]).any(axis=1)][:, layout.order]
 
 
+def _lies_on(layer: Layer, image: Layer) -> bool:
+    if file_of(layer) is not None and role(layer) is None and not layer.translate.any():
+        return True  # the file of a mask seldom repeats its image's place on the stage
+    identity = np.eye(image.ndim + 1)[-layer.ndim - 1 : -1]
+    return np.allclose(_between(image, 1, layer), identity)
+
+
 def _values(name: str, source: Any) -> Any:
     if not isinstance(source, Layer):
         return sliceable(source if hasattr(source, "shape") else np.asarray(source))
@@ -77,8 +76,7 @@ def _values(name: str, source: Any) -> Any:
         return sliceable(full_resolution(source))
     raw, found = raw_image(source), file_of(source)
     if found and found[0].palette is not None:  # napari shows the palette's colours, or ignores it
-        shape = full_resolution(source).shape[: source.ndim]
-        raw = found[0] if tuple(found[0].data.shape[: source.ndim]) == shape else raw
+        raw = found[0] if tuple(found[0].data.shape[: source.ndim]) == shape_of(source) else raw
     return map_values(raw, name, f"{name} {source.name}")
 
 
@@ -143,8 +141,7 @@ def _between(image: Layer, zoom: Any, other: Layer) -> Array:
 
 def _unit_factors(image: Layer, other: Layer) -> Array:
     pairs = zip(image.units[-other.ndim :], other.units[-image.ndim :], strict=True)
-    factors = [(1 * a).to(b).magnitude if a.is_compatible_with(b) else 1 for a, b in pairs]
-    return np.array([*factors, 1])
+    return np.array([*(conversion(ours, theirs) for ours, theirs in pairs), 1])
 
 
 def _to_image(coordinates: Any, other: Layer, image: Layer, layout: Layout) -> Array:

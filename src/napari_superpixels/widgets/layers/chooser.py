@@ -1,9 +1,10 @@
-"""The rows with which a dock asks for an image, for its axes, and for superpixels."""
+"""The image that a dock works on, and the rows with which every dock asks for it."""
 
 import html
 import weakref
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from magicgui.widgets import ComboBox
 from napari.components import ViewerModel
@@ -12,16 +13,107 @@ from psygnal import Signal
 
 from ...files.raw import UNKNOWN
 from ...pipeline.picture.reading import FOURTH_CHANNELS, guess_last_channel
-from ..common import Form, LayerPicker, LayersPicker, Note
-from .channels import all_channels
-from .choice import ImageChoice
-from .families import is_users
-from .geometry import first_index_shown
-from .layer_image import EACH, ROLES, LayerImage, roles_of
-from .layout import name_space
-from .metadata import role
-from .sources import provenance, raw_image
+from ..common.forms import Form, Note
+from ..common.pickers import LayerPicker, LayersPicker
+from .families import image_of, in_reading_order, is_accessory, topmost_image
+from .geometry import first_index_shown, name_space
+from .metadata import is_users, role
+from .pictures import EACH, ROLES, LayerImage, roles_of
+from .sources import all_channels, provenance, raw_image
 from .writer import prefer_our_writer
+
+
+class ImageChoice:
+    """Which layers are the image, and how they are read. `image` may have no layers.
+
+    A channel or depth map that is opened later joins the image. Another image that is opened
+    takes its place, unless `follows_new_images` is off.
+    """
+
+    changed = Signal()
+    """The image has other layers, pixels or pixel sizes, or is read in another way."""
+    switched = Signal()
+    """It is another image. This comes before `changed`."""
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        self.viewer = viewer
+        self.image = LayerImage()
+        self.follows_new_images = True
+        self.choose(topmost_image(viewer))
+        viewer.layers.events.inserted.connect(self._on_inserted, position="last")
+        viewer.layers.events.removed.connect(self._on_removed, position="last")
+
+    @property
+    def layer(self) -> Any:
+        """The image's first layer, or None."""
+        return self.image.layers[0] if self.image.layers else None
+
+    def choose(self, image: LayerImage) -> None:
+        """Work on this image."""
+        is_another = set(image.layers).isdisjoint(self.image.layers)
+        self._watch("disconnect")
+        self.image = image
+        self._watch("connect")
+        if is_another:
+            self.switched.emit()
+        self.changed.emit()
+
+    def choose_layer(self, layer: Image) -> None:
+        """Work on the image that a layer is part of, with its channels and its depth map."""
+        self.choose(image_of(self.viewer, layer))
+
+    def change(self, **fields: Any) -> None:
+        """Set some fields of the image, such as its `layers`, `depth` or `axes`."""
+        if "layers" in fields:
+            fields["layers"] = in_reading_order(self.viewer, fields["layers"])
+        self.choose(replace(self.image, **fields))
+
+    def leave_out(self, layer: Layer | None) -> None:
+        """A layer serves as something else, such as the truth: do not take it for the image."""
+        if layer not in self.image.layers:
+            return
+        rest = [channel for channel in self.image.layers if channel is not layer]
+        if rest:
+            self.change(layers=rest)
+        else:
+            self.choose(topmost_image(self.viewer, besides=layer))
+
+    def _watch(self, connect: str) -> None:
+        if self.layer is not None:
+            events = self.layer.events
+            for event in (events.data, events.scale, events.units, events.axis_labels):
+                getattr(event, connect)(self._on_layer_changed)
+
+    def _on_layer_changed(self, event: Any) -> None:
+        axes = self.image.axes
+        if event.type == "axis_labels" or len(axes or ()) != self.layer.ndim:
+            self.image = replace(self.image, axes=None)
+        self.changed.emit()
+
+    def _on_inserted(self, event: Any) -> None:
+        layer = event.value
+        if layer in self.image.inputs() or not is_users(layer):
+            return
+        if self.layer is None:
+            self.choose(topmost_image(self.viewer))
+            return
+        family = image_of(self.viewer, self.layer)
+        if layer in family.layers:
+            self.change(layers=[*self.image.layers, layer])
+        elif family.depth is layer and self.image.depth is None:
+            self.change(depth=layer)
+        elif self.follows_new_images and _is_new_image(layer):
+            self.choose_layer(layer)
+
+    def _on_removed(self, event: Any) -> None:
+        if event.value is self.image.depth:
+            self.change(depth=None)
+        self.leave_out(event.value)
+
+
+def _is_new_image(layer: Layer) -> bool:
+    return isinstance(layer, Image) and layer.visible and not is_accessory(layer)
+
 
 _ROLES_HELP = (
     "space: superpixels extend along this axis\n"
@@ -37,12 +129,13 @@ _FOURTH_HELP = (
 _asked = weakref.WeakSet[Layer]()  # the layers whose axes were in doubt
 
 
-def superpixels_picker(viewer: ViewerModel) -> LayerPicker:
+def superpixels_picker(viewer: ViewerModel, optional: bool = False) -> LayerPicker:
     return LayerPicker(
         viewer,
         Labels,
         accept=lambda layer: role(layer) in (None, "superpixels"),
         prefer=lambda layer: role(layer) == "superpixels",
+        optional=optional,
         label="Superpixels",
         tooltip="Labels from this plugin or any other tool",
     )
@@ -79,10 +172,8 @@ class ImageChooser(Form):
         self.choice = ImageChoice(viewer)
         self.fourth = ComboBox(choices=FOURTH_CHANNELS, label="4th channel", tooltip=_FOURTH_HELP)
         self.axes = AxesForm(only_doubts=only_doubts)
-        self.rows, self.more = (
-            Form([self.layer, self.fourth]),
-            Form([self.channels, self.depth_map]),
-        )
+        self.rows = Form([self.layer, self.fourth])
+        self.more = Form([self.channels, self.depth_map])
         self.file_shown = Note()
         super().__init__([self.rows, self.file_shown, self.axes], labels=False)
 
@@ -108,7 +199,7 @@ class ImageChooser(Form):
         paths = () if layer is None else provenance(layer).paths
         if len(paths) > 1 and len(paths) == layer.data.shape[0]:
             number = first_index_shown(self.viewer, layer)
-            text = f"On show: {paths[number].name}, {number + 1} of {len(paths)}"
+            text = f"Showing {paths[number].name}, {number + 1} of {len(paths)}"
         self.file_shown.value = text
         self.file_shown.native.setHidden(not text)
 

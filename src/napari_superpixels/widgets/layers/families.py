@@ -12,10 +12,10 @@ from napari.layers import Image, Labels, Layer
 
 from ...core.methods.filling.method import is_smaller_view
 from ...pipeline.picture.reading import DEPTH
-from .channels import membership
-from .geometry import full_resolution
-from .layer_image import LayerImage
-from .metadata import FILE, role
+from .geometry import shape_of
+from .metadata import FILE, is_users
+from .pictures import LayerImage
+from .sources import membership
 
 _TRUTH = "(ground.?)?truths?|(?<![a-z])gt(?![a-z])"
 _MASK = "(?<![a-z])(masks?|annotations?)(?![a-z])"
@@ -29,18 +29,20 @@ def open_images(viewer: ViewerModel) -> list[LayerImage]:
     """Each image in the viewer. A truth or mask is none if an image of its shape is open."""
     images: list[LayerImage] = []
     taken, shapes = set[Layer](), set[tuple[int, ...]]()
-    for layer in sorted(_own_images(viewer), key=is_accessory):
-        if layer not in taken and not (_is_called(layer, _ANNOTATION) and _shape(layer) in shapes):
+    for layer in sorted(_users_images(viewer), key=is_accessory):
+        if layer not in taken and not (
+            _is_called(layer, _ANNOTATION) and shape_of(layer) in shapes
+        ):
             images.append(image_of(viewer, layer))
             taken.update(images[-1].inputs())
             if not is_accessory(layer):
-                shapes.add(_shape(layer))
+                shapes.add(shape_of(layer))
     return images
 
 
 def topmost_image(viewer: ViewerModel, besides: Layer | None = None) -> LayerImage:
     """The image that a dock takes until the user chooses another; it may have no layers."""
-    layers = [layer for layer in reversed(_own_images(viewer)) if layer is not besides]
+    layers = [layer for layer in reversed(_users_images(viewer)) if layer is not besides]
     layers.sort(key=lambda layer: (is_accessory(layer), not layer.visible))
     return image_of(viewer, layers[0]) if layers else LayerImage()
 
@@ -53,10 +55,10 @@ def image_of(viewer: ViewerModel, layer: Image) -> LayerImage:
 
 def channels_of(viewer: ViewerModel, image: Image) -> list[Image]:
     """The layers that were opened as the channels of one image, this one among them."""
-    layers = _own_images(viewer)
+    layers = _users_images(viewer)
     if image not in layers:
         return [image]
-    alike = [layer for layer in layers if _shape(layer) == _shape(image)]
+    alike = [layer for layer in layers if shape_of(layer) == shape_of(image)]
     if (member := membership(image)) is not None:
         return _channels_by_file(alike, image, member.image)
     # Splitting an array leaves no link but this: napari adds all the channels to the first.
@@ -94,11 +96,6 @@ def in_reading_order(viewer: ViewerModel, layers: Sequence[Image]) -> list[Image
     return family + [layer for layer in layers if layer not in family]
 
 
-def is_users(layer: Layer) -> bool:
-    """Whether a layer is no result of this plugin."""
-    return role(layer) is None
-
-
 def is_accessory(layer: Layer) -> bool:
     """Whether its name or folder says that it belongs to an image: a depth map, truth or mask."""
     return _is_depth_map(layer) or _is_called(layer, _ANNOTATION)
@@ -106,21 +103,17 @@ def is_accessory(layer: Layer) -> bool:
 
 def is_mask(layer: Layer) -> bool:
     """Whether its name or folder says that it is a mask, and no truth."""
-    return _is_called(layer, _MASK) and not is_truth(layer)
+    return is_users(layer) and _is_called(layer, _MASK) and not is_truth(layer)
 
 
 def is_truth(layer: Layer) -> bool:
-    return _is_called(layer, _TRUTH)
+    return is_users(layer) and _is_called(layer, _TRUTH)
 
 
 def note_origin(result: Layer, image: LayerImage) -> None:
     """Remember what a result was made from and how that was read, without keeping it alive."""
-    reading = LayerImage(
-        axes=image.axes,
-        level=image.level,
-        fourth_channel=image.fourth_channel,
-        convert2lab=image.convert2lab,
-    )
+    kept = ("axes", "level", "fourth_channel", "convert2lab")
+    reading = LayerImage(**{name: getattr(image, name) for name in kept})
     depth = weakref.ref(image.depth) if isinstance(image.depth, Layer) else lambda: None
     _origins[result] = reading, [weakref.ref(layer) for layer in image.layers], depth
 
@@ -134,27 +127,22 @@ def origin_of(viewer: ViewerModel, result: Layer) -> LayerImage:
     return replace(reading, layers=layers, depth=depth() if depth() in viewer.layers else None)
 
 
+def owner_of(viewer: ViewerModel, layer: Layer) -> Layer:
+    """The first layer of the image that a result was made from; for any other layer, itself."""
+    layers = origin_of(viewer, layer).layers
+    return layers[0] if layers else layer
+
+
 def _depth_of(viewer: ViewerModel, channels: Sequence[Image]) -> Layer | None:
     """The nearest depth map of their view, unless it is nearer to another image of their shape."""
-    first = channels[0]
-    if first not in _own_images(viewer) or _is_depth_map(first):
+    first, images = channels[0], _users_images(viewer)
+    if first not in images or _is_depth_map(first):
         return None
-    maps: list[Any] = []
-    others: list[Layer] = []
-    in_order: list[Layer] = []
-    for layer in viewer.layers:
-        if not (is_users(layer) and isinstance(layer, Image | Labels)):
-            continue
-        if layer in channels:
-            in_order.append(layer)
-        elif _is_depth_map(layer) and _is_view_of(_shape(layer), _shape(first)):
-            maps.append(layer)
-            in_order.append(layer)
-        elif (
-            isinstance(layer, Image) and _shape(layer) == _shape(first) and not is_accessory(layer)
-        ):
-            others.append(layer)
-            in_order.append(layer)
+    rasters: list[Any] = [layer for layer in viewer.layers if isinstance(layer, Image | Labels)]
+    maps = [layer for layer in rasters if _is_depth_map(layer) and _shows_view_of(layer, first)]
+    alike = [layer for layer in images if shape_of(layer) == shape_of(first)]
+    others = [layer for layer in alike if layer not in channels and not is_accessory(layer)]
+    in_order = [layer for layer in rasters if layer in (*channels, *maps, *others)]
 
     def gap(depth: Layer, images: Sequence[Layer]) -> int:
         gaps = (abs(in_order.index(depth) - in_order.index(image)) for image in images)
@@ -165,17 +153,18 @@ def _depth_of(viewer: ViewerModel, channels: Sequence[Image]) -> Layer | None:
     return min(reversed(alone), key=lambda depth: gap(depth, channels), default=None)
 
 
-def _is_view_of(depth: tuple[int, ...], image: tuple[int, ...]) -> bool:
+def _shows_view_of(depth_map: Layer, image: Layer) -> bool:
     """Whether a depth map has an image's shape, or is a smaller one of the same view."""
-    return depth == image or (depth[:-2] == image[:-2] and is_smaller_view(depth[-2:], image[-2:]))
+    depth, full = shape_of(depth_map), shape_of(image)
+    return depth == full or (depth[:-2] == full[:-2] and is_smaller_view(depth[-2:], full[-2:]))
 
 
-def _own_images(viewer: ViewerModel) -> list[Image]:
+def _users_images(viewer: ViewerModel) -> list[Image]:
     return [layer for layer in viewer.layers if isinstance(layer, Image) and is_users(layer)]
 
 
 def _is_depth_map(layer: Layer) -> bool:
-    return _is_called(layer, DEPTH) and not getattr(layer, "rgb", False)
+    return is_users(layer) and _is_called(layer, DEPTH) and not getattr(layer, "rgb", False)
 
 
 def _is_called(layer: Layer, words: str) -> bool:
@@ -183,7 +172,3 @@ def _is_called(layer: Layer, words: str) -> bool:
     path = layer.metadata.get(FILE, {}).get("path") or layer.source.path or ""
     folder = Path(path).parent.name
     return bool(re.search(words, layer.name.lower()) or re.fullmatch(words, folder.lower()))
-
-
-def _shape(layer: Layer) -> tuple[int, ...]:
-    return tuple(full_resolution(layer).shape[: layer.ndim])

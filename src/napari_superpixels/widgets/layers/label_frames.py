@@ -14,14 +14,11 @@ from ...core.regions.inputs import named_channels
 from ...core.typing import Array
 from ...files.axes import POSITION
 from ...pipeline.picture import Picture, sliceable
-from .channels import field_of
 from .families import channels_of, image_of, is_accessory, origin_of
-from .geometry import full_resolution
-from .layer_image import LayerImage, guess_letters, roles_of
-from .layout import LayerIndex, name_space
-from .metadata import AXES, RECORD, ZOOM, role
-from .pictures import read_layers
-from .sources import provenance, raw_image
+from .geometry import LayerIndex, full_resolution, name_space, shape_of
+from .metadata import AXES, RECORD, ZOOM, is_users
+from .pictures import LayerImage, guess_letters, read_layers, roles_of
+from .sources import field_of, provenance, raw_image
 
 
 class LabelFrames:
@@ -33,7 +30,7 @@ class LabelFrames:
     def __init__(self, labels: Labels, letters: str, image: LayerImage | None = None) -> None:
         self.data, self.letters = full_resolution(labels), letters
         self.shape = tuple(self.data.shape)
-        self._is_foreign = role(labels) is None
+        self._is_foreign = is_users(labels)
         self.picture, self._layout = read_layers(LayerImage([labels], roles_of(letters)))
         nothing, zoom = np.zeros((*self.picture.shape, 0)), labels.metadata.get(ZOOM)
         self.picture = replace(self.picture, pixels=nothing, channel_names=(), zoom=zoom)
@@ -48,16 +45,16 @@ class LabelFrames:
         if not images:
             under = read_layers(LayerImage([labels], roles_of(self.letters), depth=depth))[0]
             return replace(bare, depth=under.depth)
-        found = next(_matches(self.shape, self.letters, images[0], labels), None)
-        if found is None:
+        letters, zoom = next(_matches(self.shape, self.letters, images[0], labels), (None, 1))
+        if letters is None:
             raise ValueError(
-                f"The image {images[0].name} has shape {full_resolution(images[0]).shape}, which "
+                f"The image {images[0].name} has shape {shape_of(images[0])}, which "
                 f"does not fit labels of shape {self.shape}. Choose the image that they divide."
             )
-        image = replace(image, depth=None, axes=roles_of(found[0]), level=0)
-        if found[1] != 1:
+        image = replace(image, depth=None, axes=roles_of(letters), level=0)
+        if zoom != 1:
             spacing = read_layers(image)[0].spacing or (1,)
-            image = replace(image, pixel_size=spacing[-1] * found[1])
+            image = replace(image, pixel_size=spacing[-1] * zoom)
         self.as_in_image = read_layers(replace(image, depth=depth))  # with the image's own axes
         under = self.as_in_image[0]
         if under.frame_shape != bare.frame_shape:
@@ -88,6 +85,10 @@ class LabelFrames:
         """The frame nearest to a point in data coordinates."""
         return self._index(self._layout.frame_at(point))
 
+    def shown(self, viewer: ViewerModel, layer: Layer) -> LayerIndex:
+        """The frame at which the sliders stand. `layer` is that of the labels."""
+        return self.at(layer.world_to_data(viewer.dims.point))
+
     def _index(self, frame: tuple[int, ...]) -> LayerIndex:
         index: list[Any] = []
         for axis, entry in enumerate(self._layout.index(frame)):
@@ -115,7 +116,7 @@ class LabelFrames:
         return guess_background(np.asarray(labels)) if self._is_foreign else 0
 
     def regions(self, labels: Any) -> tuple[Any, Callable[[Array], Array]]:
-        """A frame's labels with 0 as no region, and a function that gives back their own ids."""
+        """A frame's labels with 0 as no region, and a function that gives the original ids."""
         if self.background(labels) == 0 or labels.all():
             return labels, lambda ids: ids
         codes, values = number(np.asarray(labels))
@@ -131,12 +132,12 @@ class LabelFrames:
 
 def label_letters(labels: Labels, image: Image | None = None) -> str:
     """A letter for each axis: as recorded or named, else as in the image, else by its place."""
-    shape = tuple(full_resolution(labels).shape)
+    shape = shape_of(labels)
     if len(recorded := labels.metadata.get(AXES, "")) == len(shape):
         return recorded
     named = raw_image(labels).axes
     if image is not None and "?" in named[:-2]:
-        theirs = zip(guess_letters(image).axes, full_resolution(image).shape, strict=False)
+        theirs = zip(guess_letters(image).axes, shape_of(image), strict=False)
         long = [letter for letter, length in theirs if letter != "C" and length > 1]
         if len(long) == sum(length > 1 for length in shape):
             return name_space("".join(long.pop(0) if length > 1 else POSITION for length in shape))
@@ -151,22 +152,16 @@ def label_letters(labels: Labels, image: Image | None = None) -> str:
     return "".join(letters)
 
 
-def _fits(labels: Labels, image: Layer) -> bool:
-    """Whether the image has a value for each pixel of the labels."""
-    shape = tuple(full_resolution(labels).shape)
-    return any(_matches(shape, label_letters(labels), image, labels))
-
-
 def image_under(viewer: ViewerModel, labels: Labels) -> LayerImage:
     """The image that labels were made from, or else the nearest that they fit; or none."""
     if (origin := origin_of(viewer, labels)).layers:
         return origin
     layers = list(viewer.layers)
     at = layers.index(labels) if labels in layers else len(layers)
-    nearest = [
-        layer for layer in [*reversed(layers[:at]), *layers[at:]] if isinstance(layer, Image)
-    ]
-    nearest = [layer for layer in nearest if role(layer) is None and _fits(labels, layer)]
+    by_distance = [*reversed(layers[:at]), *layers[at:]]
+    images = [layer for layer in by_distance if isinstance(layer, Image) and is_users(layer)]
+    shape, letters = shape_of(labels), label_letters(labels)
+    nearest = [image for image in images if any(_matches(shape, letters, image, labels))]
     source = labels.metadata.get(RECORD, {}).get("source")
 
     def is_source(layer: Image) -> bool:
@@ -191,7 +186,7 @@ def _matches(
         for letter, length in zip(letters, shape, strict=True)
         if length > 1 or letter in "YX"
     ]
-    full = tuple(full_resolution(image).shape[: image.ndim])
+    full = shape_of(image)
     guess = guess_letters(image).axes.find("C")
     channels = [-1] if getattr(image, "rgb", False) else [guess, -1, *range(image.ndim)]
     zoom = labels.scale[-1] / image.scale[-1]

@@ -17,9 +17,8 @@ from .writer import prefer_our_writer
 _MOST_BYTES_CHECKED = 2**28  # beyond this a checksum would stall the window
 
 
-def content(layer: Layer) -> int:
-    """A number that changes with a layer's data."""
-    data = layer.data
+def checksum(data: Any) -> int:
+    """A number that changes with a layer's data. Large or lazy data counts only if replaced."""
     small = isinstance(data, np.ndarray) and data.nbytes <= _MOST_BYTES_CHECKED
     return zlib.crc32(np.ascontiguousarray(data).data) if small else id(data)
 
@@ -73,10 +72,8 @@ class LiveLayer:
     ) -> Any:
         """Show data as `add_result` does, in the same layer if it fits and `reuse` allows."""
         old = self.layer
-        arrays = old is not None and all(
-            isinstance(array, np.ndarray) for array in (data, old.data)
-        )
-        if reuse and arrays and old.data.shape == data.shape and self._is_untouched():
+        are_arrays = old is not None and type(data) is type(old.data) is np.ndarray
+        if reuse and are_arrays and old.data.shape == data.shape and self._is_untouched():
             old.data, old.metadata = data, metadata
             follow(old, leader, place)
             self.seal()
@@ -117,10 +114,9 @@ class LiveLayer:
         return not self._spared and self._state() == self._sealed
 
     def _state(self) -> tuple[Any, ...]:
-        layer = self._reference()
-        return (
-            () if layer is None else (layer.name, content(layer), [*getattr(layer, "features", ())])
-        )
+        if (layer := self._reference()) is None:
+            return ()
+        return layer.name, checksum(layer.data), list(getattr(layer, "features", ()))
 
 
 class EditWatcher:

@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 from napari.layers import Layer
 
 Wrapped = TypeVar("Wrapped")
+LayerData = tuple[Any, dict[str, Any], str]
+"""A layer as a reader gives it: its data, its arguments and its kind."""
 
 ROLE = "superpixels_role"
 """What this plugin made the layer as: "superpixels", "annotation", "objects", "mean"..."""
@@ -28,6 +30,11 @@ TRUE_SIZE = "superpixels_true_size"
 def role(layer: Layer) -> str | None:
     """The layer's `ROLE`, or None for a layer from elsewhere."""
     return layer.metadata.get(ROLE)
+
+
+def is_users(layer: Layer) -> bool:
+    """Whether a layer is no result of this plugin."""
+    return role(layer) is None
 
 
 def inherited(layer: Layer, role: str) -> dict[str, Any]:

@@ -1,27 +1,121 @@
 """Image layers, and the layers over them, as a picture."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from napari.components import Dims
-from napari.layers import Image, Labels, Layer
+from napari.layers import Image, Labels, Layer, Points, Shapes
 
 from ...files import image_stem
-from ...files.axes import POSITION, are_valid, guess_axes
+from ...files.axes import POSITION, Guess, are_valid, guess_axes
 from ...files.lazy import as_dask
 from ...files.raw import RawImage, distinct_names
 from ...pipeline.picture import MAPS, Picture, Provenance, sliceable
 from ...pipeline.picture.maps import with_map, with_seeds
 from ...pipeline.picture.opening import as_channels, with_channel_names
-from ...pipeline.picture.reading import Reading, join_channels, pixel_spacing, read_picture
+from ...pipeline.picture.reading import DEPTH, Reading, join_channels, pixel_spacing, read_picture
 from .aligning import map_of, seeds_of
-from .channels import all_channels, field_of, given_name, pattern_of
-from .geometry import full_resolution
-from .layer_image import SIDE_INPUTS, LayerImage
-from .layout import Layout, name_space
+from .geometry import Layout, name_space, shape_of
 from .metadata import AXES, FILE, TRUE_SIZE, ZOOM
-from .sources import FilePart, file_of, part_of_file, provenance, raw_image
+from .sources import (
+    FilePart,
+    all_channels,
+    field_of,
+    file_of,
+    given_name,
+    part_of_file,
+    pattern_of,
+    provenance,
+    raw_image,
+)
+
+SPACE, CHANNEL, TIME, EACH = ROLES = ("space", "channel", "time", "each")
+_LETTER_OF_ROLE = dict(zip(ROLES, "XCT" + POSITION, strict=True))
+
+SIDE_INPUTS: dict[str, tuple[type[Layer], ...]] = {
+    "mask": (Labels, Shapes, Image),
+    "depth": (Image, Labels),  # napari opens a 32-bit depth file as Labels
+    "boundaries": (Image, Labels),
+    "seeds": (Points,),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class LayerImage:
+    """The layers that are an image's channels, if any. `add_superpixels` describes the rest."""
+
+    layers: Sequence[Any] = ()
+    axes: Sequence[str] | None = None
+    current_slice: bool = False
+    level: int = 0
+    pixel_size: float | None = None
+    fourth_channel: str | None = None
+    convert2lab: bool | None = None
+    depth: Any = None
+    mask: Any = None
+    seeds: Any = None
+    boundaries: Any = None
+
+    def side_inputs(self) -> dict[str, Any]:
+        """The layers or arrays that are given beside the image, by argument."""
+        sides = {name: getattr(self, name) for name in SIDE_INPUTS}
+        return {name: side for name, side in sides.items() if side is not None}
+
+    def inputs(self) -> list[Layer]:
+        """Every layer that is read."""
+        sides = [side for side in self.side_inputs().values() if isinstance(side, Layer)]
+        return [*self.layers, *sides]
+
+    def with_depth_apart(self) -> "LayerImage":
+        """The same with no layer as both channel and depth. An RGB-D layer becomes the first."""
+        depth, layers = self.depth, [layer for layer in self.layers if layer is not self.depth]
+        raw = raw_image(depth) if isinstance(depth, Image) else None
+        if raw and dict(zip(guess_axes(raw).axes, raw.data.shape, strict=True)).get("C") == 4:
+            return replace(self, layers=[depth, *layers], depth=None, fourth_channel=DEPTH)
+        return replace(self, layers=layers)
+
+    def guess(self) -> Guess:
+        """The axes' letters as the first layer and its shape suggest them."""
+        return guess_letters(self.layers[0], has_depth=self.depth is not None)
+
+    def letters(self) -> str:
+        """A letter for each axis of the layers. ValueError if their roles are wrong or in doubt."""
+        first = self.layers[0]
+        if self.axes is None:
+            if (guess := self.guess()).sure:
+                return guess.axes
+            raise ValueError(
+                f"The axes of {first.name}, of shape {tuple(first.data.shape)}, could be channels, "
+                "slices or time. Say which: in the Axis rows of a dock, or in the console as in "
+                f"axes={roles_of(guess.axes)}."
+            )
+        roles, rgb = list(self.axes), getattr(first, "rgb", False)
+        if len(roles) != first.ndim or not set(roles) <= set(ROLES):
+            note = " (its colours are no axis)" if rgb else ""
+            raise ValueError(
+                f"axes must give one of {ROLES} for each of the {first.ndim} axes of {first.name}"
+                f"{note}, not {self.axes!r}"
+            )
+        for role in (CHANNEL, TIME):
+            if roles.count(role) > 1:
+                raise ValueError(f'only one of the axes can have the role "{role}"')
+        if rgb and CHANNEL in roles:
+            raise ValueError(
+                f'the colours of {first.name} are its channels, so no axis can be "channel"'
+            )
+        return "".join(_LETTER_OF_ROLE[role] for role in roles)
+
+
+def guess_letters(layer: Layer, *, has_depth: bool = False) -> Guess:
+    """A letter for each axis of a layer."""
+    guess = guess_axes(raw_image(layer), has_depth=has_depth)
+    return Guess(guess.axes[: layer.ndim], guess.sure)
+
+
+def roles_of(letters: str) -> tuple[str, ...]:
+    return tuple({"C": CHANNEL, "T": TIME, POSITION: EACH}.get(letter, SPACE) for letter in letters)
 
 
 def read_layers(image: LayerImage, dims: Dims | None = None) -> tuple[Picture, Layout]:
@@ -33,13 +127,10 @@ def read_layers(image: LayerImage, dims: Dims | None = None) -> tuple[Picture, L
     fixed = _hidden_axes(first, letters, dims) if dims and image.current_slice else {}
     letters = name_space(letters, fixed)
     for layer in image.layers:
-        shapes = [
-            tuple(full_resolution(channel).shape[: channel.ndim]) for channel in (first, layer)
-        ]
-        if shapes[0] != shapes[1] or (getattr(layer, "rgb", False) and "C" in letters):
+        if shape_of(layer) != shape_of(first) or (getattr(layer, "rgb", False) and "C" in letters):
             raise ValueError(
                 f"layers that are channels of one image must have one shape, but {first.name} has "
-                f"{shapes[0]} and {layer.name} has {tuple(layer.data.shape)}"
+                f"{shape_of(first)} and {layer.name} has {tuple(layer.data.shape)}"
             )
     picture = _picture(image, letters, fixed)
     layout = Layout(first, letters, fixed, picture)
@@ -57,17 +148,16 @@ def read_layers(image: LayerImage, dims: Dims | None = None) -> tuple[Picture, L
 
 
 def reading_for(picture: Picture, image: LayerImage, axes: str, file: RawImage) -> Reading:
-    """What must be said of a file with these axes, beyond what it says, to read it as `picture`."""
+    """What the user must add to a file with these axes, to read it as `picture`."""
     is_obvious = guess_axes(file, has_depth=image.depth is not None) == (axes, True)
     stated, unit = pixel_spacing(file, axes, Reading())
     full_size = np.divide(picture.spacing or 1, picture.zoom or 1)
     is_stated = picture.unit == unit and np.allclose(full_size, stated or 1, rtol=1e-9, atol=0)
     ndim = len(picture.axes.lstrip("PT"))
+    spacing = [float(f"{size:.10g}") for size in full_size * np.ones(ndim)]
     return Reading(
         axes=None if is_obvious else axes,
-        spacing=None
-        if is_stated
-        else [float(f"{size:.10g}") for size in full_size * np.ones(ndim)],
+        spacing=None if is_stated else spacing,
         unit=None if is_stated else picture.unit,
         fourth_channel=image.fourth_channel,
         convert2lab=image.convert2lab,
@@ -96,7 +186,7 @@ def result_metadata(image: Layer, layout: Layout, picture: Picture) -> dict[str,
 
 def _hidden_axes(image: Layer, letters: str, dims: Dims) -> dict[int, int]:
     shown = [axis - (dims.ndim - image.ndim) for axis in dims.displayed]
-    pixel, shape = image.world_to_data(dims.point), full_resolution(image).shape
+    pixel, shape = image.world_to_data(dims.point), shape_of(image)
     return {
         axis: int(np.clip(np.rint(pixel[axis]), 0, shape[axis] - 1))
         for axis, letter in enumerate(letters)
@@ -134,9 +224,9 @@ def _picture(image: LayerImage, letters: str, fixed: dict[int, int]) -> Picture:
     renamed = {key: given_name(layer) for key, layer in zip(keys, layers, strict=False)}
     names = {key: new for key, new in renamed.items() if new and key in picture.channel_names}
     reading = None if fixed else _reading_of_files(picture, image, letters, part)
-    said: dict[str, Any] = {"pattern": pattern_of(first) if field else noted.get("pattern")}
-    said["channels"] = noted.get("channels", {}) | names
-    picture = with_channel_names(picture, replace(reading or Reading(), **said), None)
+    stated: dict[str, Any] = {"pattern": pattern_of(first) if field else noted.get("pattern")}
+    stated["channels"] = noted.get("channels", {}) | names
+    picture = with_channel_names(picture, replace(reading or Reading(), **stated), None)
     return picture if reading else replace(picture, reading=None)
 
 
@@ -166,7 +256,7 @@ def _read(
                 raw.lengths.setdefault(axis, (1, str(layer.units[-1])))
         named = letters.ljust(raw.data.ndim, "C")
         free = "".join(letter for axis, letter in enumerate(named) if axis not in fixed)
-        return read_picture(_held(raw, fixed), free, reading, layer.name)
+        return read_picture(_without_axes(raw, fixed), free, reading, layer.name)
 
     size = image.pixel_size
     if image.level and size is None:
@@ -178,20 +268,17 @@ def _read(
     return [read(raws[0], reading), *(read(raw, Reading(pixel_size=size)) for raw in raws[1:])]
 
 
-def _held(raw: RawImage, fixed: dict[int, int]) -> RawImage:
+def _without_axes(raw: RawImage, fixed: dict[int, int]) -> RawImage:
     """The image without the fixed axes."""
     if not fixed:
         return raw
     shape = raw.data.shape
-    data, *levels = (
-        sliceable(level)[
-            tuple(
-                fixed[i] * length // shape[i] if i in fixed else slice(None)
-                for i, length in enumerate(level.shape)
-            )
-        ]
-        for level in (raw.data, *raw.levels)
-    )
+
+    def sliced(level: Any) -> Any:
+        at = {axis: pixel * level.shape[axis] // shape[axis] for axis, pixel in fixed.items()}
+        return sliceable(level)[tuple(at.get(axis, slice(None)) for axis in range(len(shape)))]
+
+    data, *levels = map(sliced, (raw.data, *raw.levels))
     free = [axis for axis in range(len(shape)) if axis not in fixed]
     lengths = {i: raw.lengths[axis] for i, axis in enumerate(free) if axis in raw.lengths}
     origins = {i: raw.origins[axis] for i, axis in enumerate(free) if axis in raw.origins}

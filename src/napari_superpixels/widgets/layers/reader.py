@@ -23,14 +23,12 @@ from ...pipeline.picture.fields import FieldOfView, Pattern, without_thumbnails
 from ...pipeline.picture.opening import find_field, open_raw
 from ...pipeline.segmenting.scenes import SCENES_NOTE
 from . import scenes
-from .channels import is_one_stain, pattern_beside
+from .file_layers import drawing_layer, image_layers, labels_layer, series_layers, tint
 from .geometry import bring_into_view, first_index_shown, go_to_frame
-from .image_layers import LayerData, image_layers, series_layers, tint
-from .label_layers import drawing_layer, labels_layer
-from .layer_image import LayerImage
-from .metadata import FILE, MATCHED, unwrapped
-from .pictures import read_layers
-from .stacks import header, open_stack
+from .metadata import FILE, MATCHED, LayerData, unwrapped
+from .pictures import LayerImage, read_layers
+from .scenes import header, open_stack
+from .sources import is_one_stain, pattern_beside
 from .writer import prefer_our_writer
 
 _SCENE = "scene"
@@ -72,14 +70,9 @@ def read(path: StrPath | Sequence[StrPath]) -> list[LayerData]:
     if not (is_joined and is_one_stain(read_raw(fields[0].paths[0], lazy=True))):
         return _scene_layers(paths)
     if is_folder:
-        each_field = (_field_layers(field, pattern, visible=field is fields[0]) for field in fields)
-        return _first_few(
-            each_field,
-            len(fields),
-            paths[0].resolve().parent.name,
-            "drop its files",
-            most=_MOST_OF_A_PLATE,
-        )
+        images = (_field_layers(field, pattern, visible=field is fields[0]) for field in fields)
+        name = paths[0].resolve().parent.name
+        return _first_few(images, len(fields), name, "drop its files", _MOST_OF_A_PLATE)
     stacked = find_field(paths, pattern, is_lone=False)
     assert stacked is not None
     return _field_layers(stacked, pattern)
@@ -98,7 +91,9 @@ def open_image(
     Parameters
     ----------
     viewer : napari.Viewer
-    path : path
+        The viewer that gets the layers.
+    path : str or Path
+        The image's file.
     series : int or str
         The number or name of an image in a file that holds several.
     pattern : str, optional
@@ -106,14 +101,18 @@ def open_image(
         {channel} are opened with it, as its channels.
     channels : dict, optional
         New names for channels, by their {channel}, name or position from 1.
+
+    Returns
+    -------
+    list of napari.layers.Image
+        A layer for each channel, or one for a colour image.
     """
     prefer_our_writer()
     field = find_field([Path(path)], pattern, is_lone=True)
-    made = (
-        _field_layers(field, pattern, series)
-        if field
-        else series_layers(open_raw(Path(path), series))
-    )
+    if field is None:
+        made = series_layers(open_raw(Path(path), series))
+    else:
+        made = _field_layers(field, pattern, series)
     for _, options, _ in made:
         options["metadata"][FILE] |= {"pattern": pattern, "channels": dict(channels or {})}
     layers = [Layer.create(*layer_data) for layer_data in made]
@@ -128,10 +127,20 @@ def open_image(
 
 
 def open_labels(viewer: ViewerModel, path: StrPath) -> Labels:
-    """Open labels that this package wrote, with their options. Superpixels show as outlines.
+    """Open labels that this package wrote, with their record. Superpixels show as outlines.
 
     They lie on the topmost image of their shape. If there is none, they take the file's pixel size.
-    Shapes from QuPath or Fiji are painted on the topmost image.
+
+    Parameters
+    ----------
+    viewer : napari.Viewer
+        The viewer that gets the layer.
+    path : str or Path
+        A file of labels. Shapes from QuPath or Fiji are painted on the topmost image.
+
+    Returns
+    -------
+    napari.layers.Labels
     """
     prefer_our_writer()
     if vectors.is_drawing(path):
@@ -140,8 +149,7 @@ def open_labels(viewer: ViewerModel, path: StrPath) -> Labels:
     if raw.data.dtype.kind not in "iu" or "C" in raw.axes:
         raise ValueError(f"{Path(path).name} holds an image, not labels: use File > Open")
     data, settle = labels_layer(unwrapped(viewer), raw)
-    layer: Any = Layer.create(*data)
-    viewer.add_layer(layer)
+    layer: Any = viewer.add_layer(Layer.create(*data))
     settle(layer)
     return layer
 
@@ -160,12 +168,9 @@ def _read_file(path: Path) -> list[LayerData]:
         return [layer]
     count, layers = len(first.series_names), series_layers(first)
     with suppress(ValueError):  # a field that has a channel twice is no reason not to open a file
-        field = (
-            find_field([path], pattern_beside(path), is_lone=True) if is_one_stain(first) else None
-        )
-        for number, paths in enumerate(field.files.values() if field else ()):
-            if field and paths[0].name == path.name:
-                layers[0][1].update(_channel_style(field, number))
+        if is_one_stain(first) and (field := find_field([path], pattern_beside(path), True)):
+            names = [paths[0].name for paths in field.files.values()]
+            layers[0][1].update(_channel_style(field, names.index(path.name)))
     others = (
         series_layers(read_raw(path, series=i, lazy=True), visible=False) for i in range(1, count)
     )
@@ -261,7 +266,7 @@ def _read_for_open_scenes(folder: Path) -> list[Any] | None:
             return [(None,)]  # napari's word for no new layer
         paths = list(map(Path, layer.metadata.get(FILE, {}).get("frames", ())))
         if paths and scenes.kind_of_folder(paths[0].parent) is None:
-            matches = scenes.match(paths, folder, kind)
+            matches = scenes.match_files(paths, folder, kind)
             if any(matches) and layer.ndim == 1 + len(header(paths[0]).shape):
                 show_info(_note_on_matches(paths, matches, kind))
                 place = {"scale": layer.scale, "translate": layer.translate, "units": layer.units}

@@ -1,7 +1,8 @@
-"""What a layer says about its pixels, with what its file says where napari dropped that."""
+"""What a layer's file says where napari dropped it, and of which image it is a channel."""
 
+import re
 import weakref
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -10,17 +11,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from napari.layers import Layer
 
-from ...files import is_image, list_images, read_raw
-from ...files.axes import LETTER_OF_NAME, POSITION, guess_axes
+from ...files import image_stem, is_image, list_images, read_raw
+from ...files.axes import LETTER_OF_NAME, POSITION, guess_axes, is_colour
+from ...files.formats import image_suffix, natural_order
 from ...files.formats.reading import looked_up
+from ...files.lazy import as_dask
 from ...files.raw import UNKNOWN, RawImage, distinct_names
 from ...pipeline.picture import Provenance, sliceable
-from .geometry import full_resolution, pixel_size
+from ...pipeline.picture.fields import CHANNEL, FieldOfView, Pattern
+from ...pipeline.picture.instruments import suggest_pattern
+from ...pipeline.picture.opening import find_field
+from .geometry import conversion, full_resolution, pixel_size
 from .metadata import AXES, FILE, TRUE_SIZE
-from .stacks import open_stack
+from .scenes import open_stack
 
-_LETTERS = LETTER_OF_NAME | dict.fromkeys(["p", "position", "sample", "scene", "well"], POSITION)
-_FEW = 16  # slices, which the user may have split as channels
+_AXIS_LETTERS = LETTER_OF_NAME | dict.fromkeys(
+    ["p", "position", "sample", "scene", "well"], POSITION
+)
+_MOST_CHANNELS = 16  # slices, which the user may have split as channels
 _WINDOW = 64  # pixels a side, by which a layer is recognised in its file
 
 
@@ -70,7 +78,8 @@ def raw_image(layer: Layer) -> RawImage:
     if part is not None:
         file = part.file
         stated = [file.axes[i : i + 1] or UNKNOWN for i in part.axes]
-        named = "".join(b if a == UNKNOWN else a for a, b in zip(named, stated, strict=False))
+        both = zip(named, stated, strict=False)
+        named = "".join(in_file if in_layer == UNKNOWN else in_layer for in_layer, in_file in both)
         raw = replace(raw, data=part.data, nodata=file.nodata, mask=file.mask, path=file.path)
         if part.channel is None:
             raw = replace(raw, rgb=file.rgb, alpha=file.alpha, channel_names=file.channel_names)
@@ -129,7 +138,7 @@ def _find_part(layer: Layer, data: Any, file: RawImage, origin: Provenance) -> F
     for stored, axes, lacking in ways:
         channels = [None] if lacking is None else range(stored.shape[lacking])
         if same := [number for number in channels if _shows(data, stored, axes, lacking, number)]:
-            channel = _among(layer, same)
+            channel = _likeliest_channel(layer, same)
             if stored is not file.data:
                 data = sliceable(file.data)
                 axes = tuple(range(data.ndim)) if lacking is None else axes
@@ -167,7 +176,9 @@ def _arrangements(
         ways += [((*every[:i], every[-1], *every[i:-1]), None) for i in every[:-2]]
     letters = guess_axes(file).axes[: len(every)]
     for axis in sorted(every[: len(letters)], key=lambda axis: letters[axis] != "C"):
-        if letters[axis] == "C" or (letters[axis] not in "YX" and stored.shape[axis] <= _FEW):
+        if letters[axis] == "C" or (
+            letters[axis] not in "YX" and stored.shape[axis] <= _MOST_CHANNELS
+        ):
             ways.append((every[:axis] + every[axis + 1 :], axis))
     return [way for way in ways if tuple(stored.shape[axis] for axis in way[0]) == shape]
 
@@ -188,14 +199,14 @@ def _shows(
     return np.array_equal(ours.ravel(), theirs.ravel(), equal_nan=True)
 
 
-def _among(layer: Layer, channels: Sequence[int | None]) -> int | None:
+def _likeliest_channel(layer: Layer, channels: Sequence[int | None]) -> int | None:
     """Of channels that look alike, the one that napari's numbering of the layers suggests."""
     number = layer.name.rpartition(" [")[2].removesuffix("]")
     return int(number) if number.isdigit() and int(number) in channels else channels[0]
 
 
 def _letter(name: str, unit: Any) -> str:
-    return "T" if unit.is_compatible_with("s") else _LETTERS.get(name.lower(), UNKNOWN)
+    return "T" if unit.is_compatible_with("s") else _AXIS_LETTERS.get(name.lower(), UNKNOWN)
 
 
 def _geometry(layer: Layer, part: FilePart | None) -> tuple[dict[int, Any], dict[int, float]]:
@@ -217,6 +228,130 @@ def _geometry(layer: Layer, part: FilePart | None) -> tuple[dict[int, Any], dict
             lengths[axis] = (float(layer.scale[axis]), str(axis_unit))
         elif not in_pixels[axis] or sizes[axis] != 1 or axis >= layer.ndim - 2:
             lengths[axis] = (sizes[axis], unit)
-            factor = (1 * axis_unit).to(unit).magnitude if axis_unit.is_compatible_with(unit) else 1
-            origins[axis] = float(start[axis] * factor)
+            origins[axis] = float(start[axis] * conversion(axis_unit, unit))
     return lengths, origins
+
+
+class Membership(NamedTuple):
+    """The image of which a layer is one channel."""
+
+    image: Hashable
+    rank: Any  # sorts the channels
+    pattern: str | None = None  # if each channel has a file
+
+
+_memberships = weakref.WeakKeyDictionary[Layer, tuple[Any, Membership | None]]()
+
+
+def membership(layer: Layer) -> Membership | None:
+    """The file or field of which a layer is a channel, or None. It is cached until new data."""
+    if layer not in _memberships or _memberships[layer][0] is not layer.data:
+        _memberships[layer] = layer.data, _find_membership(layer)
+    return _memberships[layer][1]
+
+
+def _find_membership(layer: Layer) -> Membership | None:
+    if (part := part_of_file(layer)) is None:
+        return None
+    file, paths = part.as_opened, part.provenance.paths
+    if part.is_one_of_several:
+        return Membership((paths, file.series), part.channel)
+    if not paths or not is_one_stain(file):
+        return None
+    pattern = layer.metadata.get(FILE, {}).get("pattern") or pattern_beside(paths[0])
+    matches = [Pattern(pattern).match(path) or {} for path in paths] if pattern else []
+    channels = {values.pop(CHANNEL, None) for values in matches}
+    if len(channels) != 1 or None in channels:
+        return None
+    values = tuple(tuple(fields.values()) for fields in matches)
+    image = (paths[0].resolve().parent, pattern, values, file.series)
+    return Membership(image, natural_order(Path(paths[0].name)), pattern)
+
+
+def is_one_stain(file: RawImage) -> bool:
+    """Whether a file can be a channel of a field: it has one, perhaps in a false colour."""
+    axes = guess_axes(file).axes
+    return "C" not in axes or file.data.shape[axes.index("C")] == 1 or is_colour(file, axes)
+
+
+def pattern_of(layer: Layer) -> str | None:
+    """The pattern by which a layer's file is a channel of a field."""
+    member = membership(layer)
+    return member.pattern if member else None
+
+
+def pattern_beside(path: Path) -> str | None:
+    """The pattern of a file whose name differs plainly by channel from others in its folder.
+
+    It is that of the whole folder where there is one, so that it fits the other wells too.
+    """
+    changed = path.parent.stat().st_mtime_ns
+    for like in (None, _without_numbers(path)):
+        pattern = _folder_pattern(path.parent.resolve(), like, changed)
+        if pattern and Pattern(pattern).match(path):
+            return pattern
+    return None
+
+
+@lru_cache(maxsize=64)
+def _folder_pattern(folder: Path, like: str | None, changed: int) -> str | None:
+    """The pattern of the files that are `like` this. `changed` only keeps the cache fresh."""
+    paths = sorted(filter(image_suffix, folder.glob("[!.]*")))
+    return suggest_pattern([path for path in paths if like in (None, _without_numbers(path))])
+
+
+def _without_numbers(path: Path) -> str:
+    return re.sub(r"[A-P]?\d+", "0", path.name)  # nor the letter of a well
+
+
+def in_field_order(layers: Sequence[Any]) -> list[Any] | None:
+    """The layers in the order of their channels, if they are different channels of one field."""
+    members = [membership(layer) for layer in layers if isinstance(layer, Layer)]
+    found = [member for member in members if member is not None and member.pattern]
+    is_one_image = len({member.image for member in found}) == 1
+    are_distinct = len({str(member.rank) for member in found}) == len(layers)
+    if not (is_one_image and are_distinct and len(layers) > 1):
+        return None
+    return [layers[i] for i in sorted(range(len(layers)), key=lambda i: found[i].rank)]
+
+
+def field_of(layers: Sequence[Layer]) -> FieldOfView | None:
+    """The files of these layers by channel, if they are a field's, in their order."""
+    if in_field_order(layers) != list(layers):
+        return None
+    paths = [path for layer in layers for path in provenance(layer).paths]
+    return find_field(paths, pattern_of(layers[0]), is_lone=False)
+
+
+def all_channels(layers: Sequence[Layer]) -> RawImage | None:
+    """The layers as one image again, if they are the channels of one file, in their order."""
+    parts = [part for layer in layers if (part := part_of_file(layer)) is not None]
+    if len(layers) < 2 or [part.channel for part in parts] != list(range(len(layers))):
+        return None
+    file, raws = parts[0].file, [raw_image(layer) for layer in layers]
+    if file.data.shape[parts[0].channel_axis] != len(layers) or len({raw.path for raw in raws}) > 1:
+        return None
+    by_level = zip(*([raw.data, *raw.levels] for raw in raws), strict=False)
+    data, *levels = (np.stack(list(map(as_dask, level)), axis=-1) for level in by_level)
+    letters = "".join("C" if i == parts[0].channel_axis else "?" for i in range(file.data.ndim))
+    return replace(
+        raws[0],
+        data=data,
+        levels=levels,
+        axes=raws[0].axes + "C",
+        rgb=is_colour(file, letters),
+        alpha=file.alpha,
+        channel_names=file.channel_names,
+    )
+
+
+def given_name(layer: Layer) -> str | None:
+    """A layer's name if the user chose it."""
+    name, file = bare_name(layer), provenance(layer).name
+    from_our_reader = layer.metadata.get(FILE, {}).get("name")
+    return None if name in (from_our_reader, image_stem(file), Path(file).stem, file) else name
+
+
+def bare_name(layer: Layer) -> str:
+    """A layer's name without the number that napari adds to one in use."""
+    return re.sub(r" \[\d+\]$", "", layer.name)

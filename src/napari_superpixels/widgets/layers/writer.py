@@ -20,10 +20,10 @@ from ...files.formats import TIFF_SUFFIXES
 from ...files.formats.writing import as_ids, id_dtype
 from ...pipeline import measure, save_labels
 from ...pipeline.outputs import write_outline_shapes
-from .geometry import full_resolution
+from .geometry import full_resolution, shape_of
 from .label_frames import LabelFrames, image_under, label_letters
-from .layer_image import LayerImage
 from .metadata import RECORD, role
+from .pictures import LayerImage
 
 
 def prefer_our_writer() -> None:
@@ -54,7 +54,7 @@ def write(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
 def saving(viewer: ViewerModel | None, layer: Labels, path: StrPath) -> Callable[[Progress], None]:
     """The work of writing a layer, in place of any file there. Any thread may do it."""
     image = image_under(viewer, layer) if viewer else LayerImage()
-    letters = label_letters(layer, next(iter(image.layers), None))
+    letters = label_letters(layer, image.layers[0] if image.layers else None)
     try:
         frames = LabelFrames(layer, letters, image)
     except ValueError:  # what is wrong with the images must not keep the labels from being saved
@@ -71,7 +71,8 @@ def saving(viewer: ViewerModel | None, layer: Labels, path: StrPath) -> Callable
         )
     files.check_labels_output(path, overwrite=True)
     record = dict(layer.metadata.get(RECORD, {}))
-    record |= {} if role(layer) == "superpixels" else {"role": role(layer)}
+    if role(layer) != "superpixels":
+        record["role"] = role(layer)
     return lambda progress: save_labels(path, picture, labels, record, True, progress)
 
 
@@ -90,5 +91,14 @@ def _write_many_axes(path: str, layer: Labels) -> None:
 
 
 def _frame_axes(layer: Labels) -> int:
-    lengths = zip(label_letters(layer), full_resolution(layer).shape, strict=True)
+    lengths = zip(label_letters(layer), shape_of(layer), strict=True)
     return sum(letter in "TP" and length > 1 for letter, length in lengths)
+
+
+def unused_path(folder: Path, name: str, suffix: str = "") -> Path:
+    """A path that does not exist: `name`, or else "name-2", "name-3" and so on."""
+    path, number = folder / f"{name}{suffix}", 1
+    while path.exists():
+        number += 1
+        path = folder / f"{name}-{number}{suffix}"
+    return path

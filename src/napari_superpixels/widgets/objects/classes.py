@@ -1,4 +1,4 @@
-"""The part of the dock that names the classes, and brings in scribbles from elsewhere."""
+"""The part of the dock that names the classes, and takes scribbles from a layer or a file."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,14 +11,16 @@ from psygnal import Signal
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QColorDialog, QFileDialog, QMenu
 
-from ...classify.classes import are_numbered_objects
-from ...pipeline.picture.marks import Scribbles, read_objects, read_scribbles
-from ..common import agrees
+from ...classify.classes import are_numbered_objects, as_objects
+from ...classify.corrections import ACCEPT, ADD, Correction, Objects, Outlines
+from ...files.marks import to_hex
+from ...pipeline.picture import sliceable
+from ...pipeline.picture.marks import Mark, Scribbles, read_objects, read_scribbles
 from ..common.class_list import ClassList
-from ..layers.metadata import role
-from .buttons import button, column, row
-from .marks import scribbles_in, take_outlines, take_scribbles
-from .work_layers import CELLS, COUNTED, OBJECTS, SCRIBBLES
+from ..common.forms import agrees, button, column, row
+from ..layers.aligning import map_of
+from ..layers.metadata import CLASSES, role
+from .work_layers import CELLS, COUNTED, OBJECTS, SCRIBBLES, WorkLayers
 from .workspace import Workspace
 
 Action = Callable[[], object]
@@ -36,11 +38,8 @@ class ClassPanel:
         self._project = workspace.project
         self.list = ClassList()
         self.add = button("Add class", guard(self._add), "Another kind of object")
-        self.more = button(
-            "More",
-            lambda: None,
-            "Rename, recolour, remove; take scribbles or outlines from elsewhere",
-        )
+        tooltip = "Recolour or remove a class; take scribbles or outlines from elsewhere"
+        self.more = button("More", lambda: None, tooltip)
         self.menu = QMenu(self.more)
         self.menu.aboutToShow.connect(self._fill_menu)
         self.more.setMenu(self.menu)
@@ -87,7 +86,8 @@ class ClassPanel:
         else:
             marks = read_scribbles(source, picture)
         frames = (np.asarray(marks.marks[frame]) for frame in picture.frames())
-        if as_outlines or any(are_numbered_objects(x, marks.legend.values()) for x in frames):
+        legend = marks.legend.values()
+        if as_outlines or any(are_numbered_objects(frame, legend) for frame in frames):
             question = (
                 f"Is every object in {picture.name} outlined?\n\nIf so, all the rest is taught as "
                 "background. If not, only the outlines teach."
@@ -122,17 +122,19 @@ class ClassPanel:
         self.list.value = int(event.source.selected_label)
 
     def _fill_menu(self) -> None:
-        layers = [x for x in self._workspace.viewer.layers if isinstance(x, Labels)]
-        layers = [
-            x for x in layers if role(x) not in (SCRIBBLES, OBJECTS, CELLS, COUNTED, "superpixels")
-        ]
+        results = (SCRIBBLES, OBJECTS, CELLS, COUNTED, "superpixels")
+        labels = [layer for layer in self._workspace.viewer.layers if isinstance(layer, Labels)]
+        layers = {f"“{layer.name}”": layer for layer in labels if role(layer) not in results}
         actions: dict[str, Action] = {
             "Change this class's colour…": self._ask_colour,
             "Remove this class": self._ask_remove,
             "Take scribbles from a file…": self._ask_file,
-            **{f"Take scribbles from “{x.name}”": partial(self.take, x) for x in layers},
+            **{f"Take scribbles from {name}": partial(self.take, layers[name]) for name in layers},
             "Take outlines from a file…": partial(self._ask_file, as_outlines=True),
-            **{f"Take outlines from “{x.name}”": partial(self.take, x, True) for x in layers},
+            **{
+                f"Take outlines from {name}": partial(self.take, layers[name], True)
+                for name in layers
+            },
             "Clear this image's scribbles and corrections": self._ask_forget,
         }
         self.menu.clear()
@@ -141,10 +143,8 @@ class ClassPanel:
 
     def _ask_colour(self) -> None:
         value = self.list.value
-        colour = QColorDialog.getColor(
-            QColor(self._workspace.project.classes[value].colour), self.more
-        )
-        if colour.isValid():
+        present = QColor(self._workspace.project.classes[value].colour)
+        if (colour := QColorDialog.getColor(present, self.more)).isValid():
             self.change(value, colour=colour.name())
 
     def _ask_remove(self) -> None:
@@ -166,3 +166,52 @@ class ClassPanel:
             self._workspace.forget()
             self._on_edited()
             self.picked.emit()
+
+
+def scribbles_in(layer: Labels, overlay: WorkLayers, as_outlines: bool = False) -> Scribbles:
+    """A layer's labels on the current image's pixels, with any names that they have."""
+    picture, view = overlay.annotated.picture, overlay.view
+    marks = sliceable(map_of(layer.name, layer, view.image, view.layout, picture))
+    marks, named = np.broadcast_to(marks, picture.shape), layer.metadata.get(CLASSES)
+    if as_outlines:
+        return Scribbles(marks, {})
+    if named == {}:  # shapes with no class, which are numbered one by one
+        return Scribbles(marks > 0, {1: Mark()})
+    legend = {
+        value: Mark(None, name, to_hex(colour))
+        for value, (name, colour) in enumerate((named or {}).items(), 1)
+    }
+    return Scribbles(marks, legend)
+
+
+def take_scribbles(overlay: WorkLayers, scribbles: Scribbles, chosen: int) -> None:
+    """Add to the current image's scribbles, as one step that napari can undo."""
+    picture = overlay.annotated.picture
+    values = {frame: np.unique(np.asarray(scribbles.marks[frame])) for frame in picture.frames()}
+    present = [int(value) for value in np.unique(np.concatenate([*values.values()])) if value > 0]
+    if not present:
+        raise ValueError(f"There are no labels on {picture.name} in that.")
+    overlay.read()
+    classes = overlay.project.match_classes(list(map(scribbles.meaning, present)), chosen)
+    table = np.array([0, *classes], np.uint8)
+    with overlay.layer(SCRIBBLES).block_history():
+        for frame in [frame for frame in values if values[frame][-1] > 0]:
+            marks = np.asarray(scribbles.marks[frame])
+            overlay.scribble(frame, table[np.searchsorted(present, marks, "right")])
+    overlay.read()
+
+
+def take_outlines(overlay: WorkLayers, outlines: Any, chosen: int, are_all: bool) -> None:
+    """Add numbered objects of the class `chosen`. If they `are_all`, the rest is background."""
+    annotated, value = overlay.annotated, overlay.object_class(chosen)
+    kind = ACCEPT if are_all else ADD
+    corrections = []
+    for frame in annotated.picture.frames():
+        plane = as_objects(np.asarray(outlines[frame]))
+        ids, labels = np.unique(np.append(0, plane), return_inverse=True)
+        if len(ids) > 1:
+            objects = Objects(labels[1:].reshape(plane.shape), np.full(len(ids) - 1, value))
+            corrections.append(Correction(kind, frame, outlines=Outlines.of(objects)))
+    if not corrections:
+        raise ValueError(f"There are no objects on {annotated.picture.name} in that.")
+    annotated.corrections = (*annotated.corrections, *corrections)

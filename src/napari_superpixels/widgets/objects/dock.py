@@ -7,31 +7,24 @@ from typing import Any
 
 from magicgui.widgets import Container, Widget
 from napari.components import ViewerModel
-from qtpy.QtCore import QTimer
-from qtpy.QtWidgets import (
-    QCheckBox,
-    QLabel,
-    QPushButton,
-    QTabWidget,
-)
+from qtpy.QtWidgets import QCheckBox, QLabel, QPushButton, QTabWidget
 
 from ...assay.measuring import POSITIVE, doubt_of_rule, kept_rows, percent
 from ...pipeline.batch.inputs import Item
 from ...pipeline.batch.workers import ImageOutcome
 from ...pipeline.measure import unit_name
 from ...pipeline.picture import FrameIndex
-from ..common import BackgroundTask, Note, on_close, scrolling
-from ..layers.choice import ImageChoice
-from ..layers.chooser import AxesForm
+from ..common import BackgroundTask
+from ..common.forms import ChoiceBox, Note, button, column, is_behind, row, scrolling, single_shot
+from ..common.jobs import on_close
+from ..layers.chooser import AxesForm, ImageChoice
 from ..layers.families import open_images
-from ..layers.layer_image import LayerImage
 from ..layers.metadata import unwrapped
-from .buttons import Chooser, button, column, row
+from ..layers.pictures import LayerImage
 from .classes import ClassPanel
 from .file_actions import FileActions
 from .measuring import MeasurePanel
-from .review import WARNING_COLOUR, ReviewList
-from .table import ObjectTable
+from .results import WARNING_COLOUR, ObjectTable, ReviewList
 from .tools import ADD, DELETE, ERASE, HINTS, MERGE, PICK, SCRIBBLE, SPLIT, Tools
 from .updater import Updater
 from .work_layers import UNSURE
@@ -59,10 +52,8 @@ class ObjectsWidget(Container[Widget]):
         self.warning.native.setStyleSheet(f"color: {WARNING_COLOUR}")
         guard = self.job.guard
         self.measure = MeasurePanel(self.workspace, guard)
-        self.images = Chooser(
-            guard(self._choose), "The image to work on. All of them teach one model"
-        )
-        self.channel = Chooser(guard(self._learn_from), "What the model looks at. All are measured")
+        self.images = ChoiceBox(guard(self._choose), "The image to work on. All teach one model")
+        self.channel = ChoiceBox(guard(self._learn_from), "What the model sees. All are measured")
         self._channel_row = row(QLabel("Learn from"), self.channel, stretch=self.channel)
         self.axes = AxesForm(only_doubts=True)
         self.is_time = QCheckBox("Time-lapse")
@@ -70,15 +61,13 @@ class ObjectsWidget(Container[Widget]):
         self.show_unsure = QCheckBox("Show unsure")
         self.show_unsure.setToolTip("Tint the places where a further scribble helps most")
         self.buttons = {tool: self._tool_button(tool) for tool in HINTS}
-        undo = self.job.guard(self.tools.undo)
-        self.undo = button("Undo", undo, "Take back the last correction")
+        self.undo = button("Undo", guard(self.tools.undo), "Take back the last correction")
         tip = "Every object here is right, and none is missing: learn from them all"
         self.accept = button("Accept as outlines", guard(self.tools.accept), tip)
         self._lay_out()
 
-        self._following = QTimer(self.native)  # the channels of a file arrive one by one
-        self._following.setSingleShot(True)
-        self._following.timeout.connect(self.job.guard(self._follow_layers))
+        # The channels of a file arrive one by one.
+        self._following = single_shot(self.native, guard(self._follow_layers))
         self._links: list[tuple[Any, Any]] = [
             (viewer.layers.events.inserted, self._follow_soon),
             (viewer.layers.events.removed, self._follow_soon),
@@ -128,10 +117,9 @@ class ObjectsWidget(Container[Widget]):
             self.review, row(actions.apply_again, actions.report), stretch=self.review, margin=4
         )
         self.steps = QTabWidget()
-        for number, (page, name) in enumerate(
-            [(teach, "Teach"), (self.measure.native, "Measure"), (review, "Review")], 1
-        ):
-            self.steps.addTab(page, f"{number}. {name}")
+        self.steps.addTab(teach, "1. Teach")
+        self.steps.addTab(self.measure.native, "2. Measure")
+        self.steps.addTab(review, "3. Review")
         body = column(
             actions.offer,
             row(actions.new, actions.open, actions.save, actions.save_model),
@@ -148,12 +136,7 @@ class ObjectsWidget(Container[Widget]):
         outer.setSpacing(2)
         outer.setContentsMargins(6, 4, 6, 4)
         outer.addWidget(area, stretch=1)
-        for part in (
-            self.job.native,
-            actions.job.native,
-            row(actions.save_table, actions.apply),
-        ):
-            outer.addWidget(part)
+        outer.addWidget(column(self.job, actions.job, row(actions.save_table, actions.apply)))
 
     def _tool_button(self, tool: str) -> QPushButton:
         def use() -> None:
@@ -163,9 +146,9 @@ class ObjectsWidget(Container[Widget]):
             self.classes.show_state()
             self._show_tool()
 
-        made = button(tool, use, HINTS[tool])
-        made.setCheckable(True)
-        return made
+        tool_button = button(tool, use, HINTS[tool])
+        tool_button.setCheckable(True)
+        return tool_button
 
     def _on_active(self) -> None:
         """A click on an image's layer chooses that image."""
@@ -182,8 +165,7 @@ class ObjectsWidget(Container[Widget]):
         self._following.start(0)
 
     def _follow_layers(self) -> None:
-        behind = self.native.parent() is not None and self.native.visibleRegion().isEmpty()
-        if behind and self.native.window().isVisible():  # another dock's user keeps their layers
+        if is_behind(self.native):  # another dock's user keeps their layers
             self._following.start(_WAIT_MS)
             return
         is_new, self._is_new_choice = self._is_new_choice, False
@@ -245,7 +227,10 @@ class ObjectsWidget(Container[Widget]):
     def _show_unsure(self) -> None:
         if (overlay := self.workspace.overlay) is not None:
             tool = self.tools.tool
-            overlay.layer(UNSURE) if self.show_unsure.isChecked() else overlay.remove(UNSURE)
+            if self.show_unsure.isChecked():
+                overlay.layer(UNSURE)
+            else:
+                overlay.remove(UNSURE)
             self.tools.use(tool or SCRIBBLE)
             self.updater.update()
 
@@ -301,9 +286,8 @@ class ObjectsWidget(Container[Widget]):
             text += " in this frame"
         if POSITIVE in kept and found:
             share = percent(kept[POSITIVE])
-            text += (
-                ", none known to be positive" if math.isnan(share) else f", {share:.1f}% positive"
-            )
+            text += ", none known to be" if math.isnan(share) else f", {share:.1f}%"
+            text += " positive"
         if not_kept := len(table["class"]) - found.total():
             text += f", {not_kept} more not kept"
         unit = unit_name(picture)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
 from psygnal import Signal
@@ -23,8 +22,9 @@ from ...pipeline.batch.workers import ImageOutcome
 from ...pipeline.picture.fields import Pattern
 from ...project import SUFFIX, AnnotatedImage, LastBatch, Project, load_project, save_project
 from ...project.images import source_paths
-from ..common import BackgroundTask, agrees, ask_path
-from .buttons import button, row
+from ..common import BackgroundTask
+from ..common.forms import agrees, ask_path, button, row
+from ..layers.writer import unused_path
 from .workspace import Workspace, missing_message
 
 RESULTS = "results"
@@ -104,17 +104,15 @@ class FileActions:
 
     def write_project(self, path: Path) -> None:
         project, annotated = self._project(), self._workspace.annotated
-        self._write(lambda _: save_project(project, path, annotated), path)
+        self.job.save(path, lambda _: save_project(project, path, annotated))
 
     def write_model(self, path: Path) -> None:
         project = self._project()
-        self._write(lambda progress: project.model(progress).save(path), path)
+        self.job.save(path, lambda progress: project.model(progress).save(path))
 
     def write_table(self, path: Path) -> None:
         project, annotated = self._project(), self._workspace.current().annotated
-        self._write(
-            lambda progress: write_csv(path, project.table(annotated, progress), True), path
-        )
+        self.job.save(path, lambda report: write_csv(path, project.table(annotated, report), True))
 
     def apply_to(self, folder: Path, output: Path, depth: Path | None = None) -> None:
         """Write the results of a folder's images. Those that are current, or were edited, stay."""
@@ -129,7 +127,8 @@ class FileActions:
 
         def tell(report: Report) -> None:
             done = [outcome.result for outcome in report.outcomes if outcome.result]
-            failed, doubtful = len(report.outcomes) - len(done), sum(bool(x.warning) for x in done)
+            failed = len(report.outcomes) - len(done)
+            doubtful = sum(bool(result.warning) for result in done)
             notes = [f"The results of {images_text(len(done))} are in {output}."]
             if failed:
                 notes.append(f"{failed} failed.")
@@ -165,12 +164,10 @@ class FileActions:
         if (suggested := loose_channel_pattern(items)) is None:
             return True
         question = "These files look like the channels of fewer images. Read their names as:"
-        text, is_given = QInputDialog.getText(
-            self._parent, "Find objects", question, text=suggested
-        )
-        if is_given:
+        text, agreed = QInputDialog.getText(self._parent, "Find objects", question, text=suggested)
+        if agreed:
             project.pattern = Pattern(text or "{name}").text
-        return bool(is_given)
+        return bool(agreed)
 
     def _project(self) -> Project:
         if self._workspace.overlay is not None:
@@ -179,17 +176,16 @@ class FileActions:
 
     def _example(self) -> AnnotatedImage | None:
         """An image that was taught."""
-        taught = (x for x in self._workspace.project.images if x.scribbles and not x.missing)
+        images = self._workspace.project.images
+        taught = (image for image in images if image.scribbles and not image.missing)
         return next(taught, self._workspace.annotated)
-
-    def _write(self, work: Callable[[Progress], object], path: Path) -> None:
-        self.job.start(work, lambda _: self.job.say(f"Saved {path.name}."), message="Saving…")
 
     def _folder(self) -> Path:
         """Where dialogs start."""
         annotated, saved = self._workspace.annotated, self._workspace.project.path
-        paths = [*(source_paths(annotated.picture) if annotated else ()), *filter(None, [saved])]
-        return paths[0].parent if paths else Path.cwd()
+        paths = source_paths(annotated.picture) if annotated else ()
+        path = paths[0] if paths else saved
+        return path.parent if path else Path.cwd()
 
     def _may_drop_work(self) -> bool:
         question = "The scribbles and corrections are not saved. Discard them?"
@@ -235,8 +231,7 @@ class FileActions:
         home = folder if os.access(folder, os.W_OK) else ask("Where to put the results")
         if home is None:
             return
-        names = (home / (RESULTS if n == 1 else f"{RESULTS}-{n}") for n in count(1))
-        output, free = home / RESULTS, next(path for path in names if not path.exists())
+        output, free = home / RESULTS, unused_path(home, RESULTS)
         question = f"Bring {output} up to date? If not, the results go to {free.name} beside it."
         if output != free and not agrees(self._parent, question):
             output = free

@@ -1,5 +1,6 @@
 """The part of the dock that says what to measure: cells, what to count, stains and the rules."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -8,7 +9,8 @@ from typing import Any
 
 import numpy as np
 from psygnal import Signal
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QRectF, Qt
+from qtpy.QtGui import QColor, QPainter
 from qtpy.QtWidgets import (
     QDoubleSpinBox,
     QFileDialog,
@@ -22,18 +24,19 @@ from qtpy.QtWidgets import (
 from ... import classify
 from ...assay import Assay
 from ...assay.measuring import kept_rows, with_calls
-from ...assay.rule import Comparison, Rule
+from ...assay.rule import CALL_COLOURS, Comparison, Rule, call_names
+from ...classify.batch.report import histogram
 from ...pipeline.measure import Table
 from ...pipeline.picture.fields import Pattern
 from ...project import SUFFIX
 from ...project.classes import is_background
-from .buttons import Chooser, row
-from .histogram import Histogram
-from .table import in_order_of_interest
+from ..common.forms import ChoiceBox, row
+from .results import in_order_of_interest
 from .workspace import Workspace
 
 _RING, _ANOTHER_MODEL = 0, 1  # unlike any name of a class
 _RING_PIXELS = 4
+_HEIGHT, _FOOT = 92, 16  # of the histogram, in pixels
 _OF_CELLS = ("ratio_", "cytoplasm_", "cell_")
 _STAINS = {None: "None", "hdab": "H-DAB", "he": "H&E"}
 
@@ -50,16 +53,18 @@ class MeasurePanel:
         self._workspace = workspace
         self._table: Table = {}
         self._shown: tuple[Table, str | None, Table] = ({}, None, {})
-        self.cells = Chooser(guard(self._on_cells), "A cytoplasm round each object")
+        self.cells = ChoiceBox(guard(self._on_cells), "A cytoplasm round each object")
         self.width = QDoubleSpinBox()
         self.width.setRange(0.01, 1e6)
         self.width.setDecimals(2)
         self.width.setKeyboardTracking(False)
         self.width.setToolTip("How far the ring reaches")
-        self.count = Chooser(guard(self._on_count), "Objects to count in each cell")
-        self.stains = Chooser(guard(self._on_stains), "Measure each stain's optical density")
-        self.column = Chooser(guard(self._on_column), "The measurement that makes a cell positive")
-        self.comparison = Chooser(guard(self._on_rule), "Above or below the threshold")
+        self.count = ChoiceBox(guard(self._on_count), "Objects to count in each cell")
+        self.stains = ChoiceBox(guard(self._on_stains), "Measure each stain's optical density")
+        self.column = ChoiceBox(
+            guard(self._on_column), "The measurement that makes a cell positive"
+        )
+        self.comparison = ChoiceBox(guard(self._on_rule), "Above or below the threshold")
         self.comparison.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.threshold = QLineEdit()
         self.threshold.setFixedWidth(64)
@@ -70,9 +75,7 @@ class MeasurePanel:
         self.keep.setToolTip("Only these objects are counted. The others turn grey")
         self.pattern = QLineEdit()
         self.pattern.setPlaceholderText("{well}_s{site}_w{channel}")
-        self.pattern.setToolTip(
-            "What the files' names say. With {well}, a folder gets a table of wells"
-        )
+        self.pattern.setToolTip("What the files' names say. {well} gives a table of wells")
         self.histogram = Histogram()
         self.native, self._stains_label = QWidget(), QLabel("Stains")
         form = QFormLayout(self.native)
@@ -82,9 +85,8 @@ class MeasurePanel:
         form.addRow("Count", self.count)
         form.addRow(self._stains_label, self.stains)
         form.addRow("Keep", self.keep)
-        form.addRow(
-            "Positive", row(self.column, self.comparison, self.threshold, stretch=self.column)
-        )
+        rule = row(self.column, self.comparison, self.threshold, stretch=self.column)
+        form.addRow("Positive", rule)
         form.addRow(self.rest_of_rule)
         form.addRow(self.histogram)
         form.addRow("File names", self.pattern)
@@ -98,13 +100,10 @@ class MeasurePanel:
         """`table` is that of the frame in view, with no calls."""
         project, annotated = self._workspace.project, self._workspace.annotated
         assay, rule, self._table = project.assay, self._comparison(), table
-        names = [x.name for x in project.classes.values() if not is_background(x.name)]
+        names = [name for name, _ in project.classes.values() if not is_background(name)]
         parts = names if len(names) > 1 else []
-        cells: dict[Any, str] = {
-            None: "None",
-            _RING: "A ring of",
-            **{name: f"Fill “{name}”" for name in parts},
-        }
+        cells: dict[Any, str] = {None: "None", _RING: "A ring of"}
+        cells |= {name: f"Fill “{name}”" for name in parts}
         self.cells.offer(cells, _RING if assay.expand else assay.body)
         self.width.setVisible(bool(assay.expand))
         self.width.blockSignals(True)
@@ -118,13 +117,11 @@ class MeasurePanel:
         is_colour = bool(assay.stains or (annotated and annotated.picture.colour))
         for shown in (self.stains, self._stains_label):
             shown.setVisible(is_colour)
-        columns = [
-            x for x in in_order_of_interest(table) if table[x].dtype.kind in "iuf" and x != "label"
-        ]
-        columns += [rule.column] if rule else []
-        self.column.offer(
-            {None: "No rule", **{name: name for name in columns}}, rule and rule.column
-        )
+        numeric = [name for name in in_order_of_interest(table) if table[name].dtype.kind in "iuf"]
+        columns = {None: "No rule", **{name: name for name in numeric if name != "label"}}
+        if rule is not None:
+            columns[rule.column] = rule.column
+        self.column.offer(columns, rule.column if rule else None)
         sign = rule.sign if rule else ">"
         self.comparison.offer({">": ">", "<": "<", sign: sign}, sign)
         if not self.threshold.isModified():
@@ -162,12 +159,8 @@ class MeasurePanel:
         """The rows that are kept. The arrays stay the same while the table and `keep` do."""
         table, keep = self._table, Assay(keep=self._workspace.project.assay.keep)
         if self._shown[0] is not table or self._shown[1] != keep.keep:
-            can_tell = keep.rule_columns <= set(table)
-            self._shown = (
-                table,
-                keep.keep,
-                kept_rows(with_calls(table, keep)) if can_tell else table,
-            )
+            kept = kept_rows(with_calls(table, keep)) if keep.rule_columns <= set(table) else table
+            self._shown = table, keep.keep, kept
         return self._shown[2]
 
     def _comparison(self) -> Comparison | None:
@@ -206,12 +199,15 @@ class MeasurePanel:
     def _on_column(self) -> None:
         """A new rule starts midway through the values."""
         column, rule = self.column.value, self._comparison()
-        if column is not None and not (rule and rule.column == column):
+        if column is None:
+            self._set(positive=None)
+            return
+        if rule is None or rule.column != column:
             values = self._table[column].astype(float)
             known = values[np.isfinite(values)]
             rule = Comparison(column, ">", float(f"{np.median(known):.3g}") if len(known) else 0)
         whole = self._workspace.project.assay.rule
-        self._set(positive=column and str(whole.with_first(rule) if whole and rule else rule))
+        self._set(positive=str(whole.with_first(rule) if whole else rule))
 
     def _on_keep(self) -> None:
         if self.keep.isModified():
@@ -242,3 +238,55 @@ def _title(counted: Any) -> str:
     if isinstance(counted, str):
         return counted
     return ", ".join(name for value, name in counted.names.items() if value != counted.background)
+
+
+class Histogram(QWidget):
+    """The spread of one column. `dragged` gives the value under the pressed mouse."""
+
+    dragged = Signal(float)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._counts, self._edges = np.zeros(0), np.array([0.0, 1.0])
+        self._values: Any = None
+        self._rule: Comparison | None = None
+        self.setFixedHeight(_HEIGHT)
+        self.setCursor(Qt.CursorShape.SplitHCursor)
+        self.setToolTip("Drag to set the threshold. The outermost bars hold all that lies beyond")
+
+    def show_column(self, values: Any, rule: Comparison | None) -> None:
+        """The range stays while the values do, so that the threshold follows the mouse."""
+        if values is not self._values:
+            self._values = values
+            known = np.zeros(0) if values is None else values[np.isfinite(values)].astype(float)
+            self._counts = np.zeros(0)
+            if len(known) and rule is not None:
+                self._counts, self._edges = histogram(known, rule.value)
+        self._rule = rule
+        self.update()
+
+    def paintEvent(self, event: Any) -> None:
+        pen, rule, (low, high) = QPainter(self), self._rule, self._edges[[0, -1]]
+        if not len(self._counts) or rule is None:
+            return
+        width, height = self.width() / len(self._counts), self.height() - _FOOT
+        calls = call_names(rule.calls((self._edges[:-1] + self._edges[1:]) / 2))
+        for i, (count, call) in enumerate(zip(self._counts, calls, strict=True)):
+            tall = height * math.sqrt(count / self._counts.max())  # so that a few cells show
+            bar = QRectF(i * width, height - tall, width - 1, tall)
+            pen.fillRect(bar, QColor(CALL_COLOURS[call]))
+        pen.setPen(self.palette().color(self.foregroundRole()))
+        x = round(np.clip((rule.value - low) / (high - low), 0, 1) * (self.width() - 1))
+        pen.fillRect(x - 1, 0, 2, height, pen.pen().color())
+        foot = QRectF(0, height, self.width(), _FOOT)
+        pen.drawText(foot, Qt.AlignmentFlag.AlignLeft, f"{low:.4g}")
+        pen.drawText(foot, Qt.AlignmentFlag.AlignRight, f"{high:.4g}")
+
+    def mousePressEvent(self, event: Any) -> None:
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: Any) -> None:
+        if len(self._counts):
+            low, high = self._edges[[0, -1]]
+            value = low + (high - low) * np.clip(event.pos().x() / self.width(), 0, 1)
+            self.dragged.emit(round(float(value), 2 - math.floor(math.log10(high - low))))

@@ -9,7 +9,6 @@ from psygnal import Signal
 from ...classify.corrections import ACCEPT, Correction, Objects, Outlines
 from ...pipeline.picture import FrameIndex
 from ...project import plan_add, plan_cut, plan_delete, plan_merge
-from ...project.classes import is_background
 from ...project.images import in_channels
 from .work_layers import OBJECTS, SCRIBBLES
 from .workspace import Workspace
@@ -54,8 +53,8 @@ class Tools:
             return None
         if active is overlay.existing(OBJECTS):
             return self._click_tool
-        brushes = (x for x, mode in _MODES.items() if active.mode == mode)
-        return next(brushes, None) if active is overlay.existing(SCRIBBLES) else None
+        brushes = {mode: tool for tool, mode in _MODES.items()}
+        return brushes.get(active.mode) if active is overlay.existing(SCRIBBLES) else None
 
     def use(self, tool: str) -> None:
         overlay = self._workspace.current()
@@ -91,15 +90,14 @@ class Tools:
 
     def add(self, positions: Sequence[Any]) -> None:
         """Add an object at a place in the world, or within an outline. It has the chosen class."""
-        overlay, classes = self._workspace.current(), self._workspace.project.classes
+        overlay = self._workspace.current()
         frames, path = zip(*map(overlay.locate, positions), strict=True)
         image = overlay.annotated.picture.frame(frames[0])
         image = in_channels(image, overlay.project.channels)
         objects = Objects(np.zeros(image.shape, np.int32), np.zeros(0, int))
         objects = self._objects(frames[0]) if frames[0] in overlay.answers else objects
-        chosen = (overlay.layer(SCRIBBLES).selected_label, *classes)
-        value = next(x for x in chosen if x in classes and not is_background(classes[x].name))
-        self._correct(plan_add(objects, image, frames[0], path, int(value)))
+        value = overlay.object_class(int(overlay.layer(SCRIBBLES).selected_label))
+        self._correct(plan_add(objects, image, frames[0], path, value))
 
     def accept(self) -> None:
         """Take the objects in view, as they are, for all that there are. They then teach."""
@@ -165,8 +163,10 @@ class Tools:
         try:
             if not is_flat:
                 raise ValueError("Go back to the 2-D view to click on objects.")
-            if button == 1:
-                self.add(path) if len(path) > 1 else self.click(path[0])
+            if button == 1 and len(path) > 1:
+                self.add(path)
+            elif button == 1:
+                self.click(path[0])
         except ValueError as error:
             if len(path) > 1:
                 self.corrected.emit()  # which rubs the line out

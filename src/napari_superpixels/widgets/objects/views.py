@@ -14,13 +14,12 @@ from ...pipeline import Picture
 from ...pipeline.picture.opening import open_raw
 from ...project import working_pixel_size
 from ...project.images import source_paths
-from ..layers.channels import field_of
-from ..layers.image_layers import file_placement, image_layers
-from ..layers.layer_image import LayerImage, roles_of
-from ..layers.layout import Layout
+from ..layers.file_layers import file_placement, image_layers
+from ..layers.geometry import Layout
 from ..layers.metadata import AXES, FILE
-from ..layers.pictures import read_layers
+from ..layers.pictures import LayerImage, read_layers, roles_of
 from ..layers.reader import open_image
+from ..layers.sources import bare_name, field_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +43,9 @@ def read_view(choice: LayerImage) -> tuple[View, Picture]:
         choice = replace(choice, pixel_size=size)
         picture, layout = read_layers(choice)
     names = picture.channel_names
-    if (
-        picture.reading is None
-        and len(names) > 1
-        and names == tuple(layer.name for layer in choice.layers)
-    ):
-        short = [_bare(name).removeprefix(title(choice)).strip() for name in names]
+    are_layer_names = len(names) > 1 and names == tuple(layer.name for layer in choice.layers)
+    if picture.reading is None and are_layer_names:
+        short = [bare_name(layer).removeprefix(title(choice)).strip() for layer in choice.layers]
         names = distinct_names(short if len(set(short)) == len(short) else [], len(short))
     return View(choice, layout, names), replace(picture, name=title(choice), channel_names=names)
 
@@ -58,7 +54,7 @@ def title(choice: LayerImage) -> str:
     """The name of an image: that of its layer, or what the layers of its channels share."""
     if field := field_of(choice.layers):
         return field.name
-    names = [_bare(layer.name).split(" ") for layer in choice.layers]
+    names = [bare_name(layer).split(" ") for layer in choice.layers]
     shared = [words[0] for words in zip(*names, strict=False) if len(set(words)) == 1]
     shared_name = " ".join(shared).removesuffix(" channel") if len(names) > 1 else ""
     return shared_name or choice.layers[0].name
@@ -88,8 +84,9 @@ def add_layers(viewer: ViewerModel, picture: Picture) -> LayerImage:
     if len(paths) == 1 and paths[0].exists() and picture.raw is not None:
         raw = open_raw(paths[0], picture.raw.series)
         letters = guess_axes(raw).axes
-        raw.axes = letters.replace(*("ZT" if picture.axes == "TYX" else "TZ"))
-        raw.axes = raw.axes if picture.axes in ("TYX", "ZYX") else letters
+        if picture.axes in ("TYX", "ZYX"):  # the user may have said which
+            letters = re.sub("[TZ]", picture.axes[0], letters)
+        raw.axes = letters
         if set(raw.axes) - {"C"} != set(picture.axes):
             raw = None
     zoom = picture.zoom if raw else None
@@ -109,11 +106,6 @@ def add_layers(viewer: ViewerModel, picture: Picture) -> LayerImage:
         depth.visible = False
         choice = replace(choice, depth=depth)
     return choice
-
-
-def _bare(name: str) -> str:
-    """Without the number that napari adds to a name that is taken."""
-    return re.sub(r" \[\d+\]$", "", name)
 
 
 def _as_raw(picture: Picture) -> RawImage:

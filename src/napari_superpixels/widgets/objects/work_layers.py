@@ -18,12 +18,13 @@ from ...files.marks import from_hex
 from ...pipeline.measure import Table
 from ...pipeline.picture import FrameIndex
 from ...project import AnnotatedImage, Answer, Project
+from ...project.classes import is_background
 from ...project.planning import inner_pixel
 from ...tiled.runs import Runs
 from ..layers.families import note_origin
-from ..layers.layout import blank
+from ..layers.geometry import blank, in_layer
 from ..layers.live import add_result
-from ..layers.looks import quick_outlines
+from ..layers.looks import draw_outlines
 from ..layers.metadata import ROLE
 from ..layers.pictures import result_metadata
 from .views import View
@@ -67,8 +68,9 @@ class WorkLayers:
         self._marked: tuple[FrameIndex, int] | None = None
         self._is_tinted: bool | None = None
         self._ndisplay = viewer.dims.ndisplay
-        self.layer(SCRIBBLES), self.layer(OBJECTS)
-        viewer.scene.camera.events.zoom.connect(self._dress)
+        self.layer(SCRIBBLES)
+        self.layer(OBJECTS)
+        viewer.scene.camera.events.zoom.connect(self._restyle)
         viewer.dims.events.ndisplay.connect(self._on_ndisplay)
 
     @property
@@ -89,7 +91,7 @@ class WorkLayers:
             layers, objects = self.viewer.layers, self.existing(OBJECTS)
             if objects is not None and kind != OBJECTS:  # nothing may hide the outlines
                 layers.move(len(layers) - 1, layers.index(objects))
-            self._dress()
+            self._restyle()
             self.recolour()
         return self._layers[kind]
 
@@ -98,6 +100,12 @@ class WorkLayers:
         for kind in kinds or list(self._layers):
             if (layer := self.existing(kind)) is not None:
                 self.viewer.layers.remove(layer)
+
+    def object_class(self, chosen: int) -> int:
+        """The class for a new object: the chosen one or, if that is the background, the first."""
+        classes = self.project.classes
+        values = [value for value, look in classes.items() if not is_background(look.name)]
+        return chosen if chosen in values else values[0]
 
     def locate(self, position: Any = None) -> tuple[FrameIndex, tuple[int, ...]]:
         """The frame and the pixel at a place in the world; by default, where the sliders are."""
@@ -133,7 +141,8 @@ class WorkLayers:
         self._drawn_on.add(self.locate()[0])
         small = math.prod(picture.shape) <= _ALWAYS_READ_WHOLE
         frames = picture.frames() if small else self._drawn_on
-        changed = [self.annotated.draw(x, layer.data[self.view.layout.target(x)]) for x in frames]
+        target = self.view.layout.target
+        changed = [self.annotated.draw(frame, layer.data[target(frame)]) for frame in frames]
         if any(changed) and not (values := self.annotated.values()) <= set(self.project.classes):
             self.project.adopt(values)
             self.recolour()
@@ -143,7 +152,8 @@ class WorkLayers:
         """Add scribbles to a frame, as a step that napari can undo."""
         where = np.nonzero(marks)
         self._drawn_on.add(frame)
-        self.layer(SCRIBBLES).data_setitem(self._indices(frame, where), marks[where])
+        indices = in_layer(where, self.view.layout.target(frame))
+        self.layer(SCRIBBLES).data_setitem(indices, marks[where])
 
     def redraw_scribbles(self) -> None:
         """Show the image's scribbles, after they were changed in the project."""
@@ -211,8 +221,7 @@ class WorkLayers:
             colours[places[self._marked[1]]] = MARKED
         for coloured in filter(None, (layer, self.existing(CELLS))):
             is_resized = len(coloured.colormap.colors) != len(colours)
-            with quick_outlines(coloured):
-                coloured.colormap = CyclicLabelColormap(colors=colours)
+            coloured.colormap = CyclicLabelColormap(colors=colours)
             if is_resized:  # past 255 colours napari makes a new visual, and draws it undermost
                 self.viewer.layers.events.reordered(value=self.viewer.layers)
 
@@ -229,22 +238,15 @@ class WorkLayers:
 
         layer, points = self.layer(OBJECTS), np.array(line_nd(start, stop, endpoint=True))
         inside = ((points >= 0) & (self.annotated.picture.frame_shape > points.T).T).all(axis=0)
-        layer.data[self._indices(frame, tuple(points[:, inside]))] = _MOST_COLOURS
+        indices = in_layer(tuple(points[:, inside]), self.view.layout.target(frame))
+        layer.data[indices] = _MOST_COLOURS
         layer.refresh()
-
-    def _indices(self, frame: FrameIndex, where: tuple[Array, ...]) -> tuple[Array, ...]:
-        """Of some pixels of a frame, in the layers."""
-        spatial = iter(where)
-        return tuple(
-            next(spatial) if isinstance(entry, slice) else np.full(len(where[0]), entry)
-            for entry in self.view.layout.target(frame)
-        )
 
     def _on_ndisplay(self, event: Any) -> None:
         self._ndisplay = event.value  # the zoom changes sooner, while the layer is still 3-D
-        self._dress()
+        self._restyle()
 
-    def _dress(self) -> None:
+    def _restyle(self) -> None:
         """Outlines; but a tint from afar, and in 3-D, where napari draws none."""
         if self._viewer() is None or (layer := self.existing(OBJECTS)) is None:
             return
@@ -281,6 +283,7 @@ class WorkLayers:
             layer.brush_size = _BRUSH
         if kind in (OBJECTS, CELLS, COUNTED):
             self._is_tinted = None
+            draw_outlines(layer, both_sides=True)
             _lock(layer)
         return layer
 

@@ -3,22 +3,21 @@
 import weakref
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, TypeAlias
 
 from napari.components import ViewerModel
 from napari.layers import Layer
 from psygnal import Signal
-from qtpy.QtCore import QStandardPaths
 
 from ...pipeline import Picture
 from ...pipeline.batch.inputs import some
 from ...project import AnnotatedImage, Project
 from ...project.images import is_found_again, same_image, source_paths
 from ...project.recovery import Recovery
-from ..layers.families import image_of, open_images, origin_of
+from ..common.forms import data_folder
+from ..layers.families import image_of, open_images, owner_of
 from ..layers.geometry import bring_into_view
-from ..layers.layer_image import LayerImage
+from ..layers.pictures import LayerImage
 from ..layers.sources import provenance
 from .views import View, add_layers, read_view, title, with_time
 from .work_layers import WorkLayers
@@ -39,8 +38,7 @@ class Workspace:
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = weakref.ref(viewer)
         self.project = Project()
-        home = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericDataLocation)
-        self.recovery = Recovery(Path(home, "napari-superpixels", "unsaved"))
+        self.recovery = Recovery(data_folder() / "unsaved")
         self.overlay: WorkLayers | None = None
         self.unread = LayerImage()  # the last that could not be read, as its axes may be in doubt
         self._visitor: AnnotatedImage | None = None
@@ -70,7 +68,7 @@ class Workspace:
 
     def entries(self) -> dict[Entry, str]:
         """Every image that can be chosen, with its name."""
-        free: dict[Entry, str] = {x.layers[0]: title(x) for x in self._free()}
+        free: dict[Entry, str] = {image.layers[0]: title(image) for image in self._free()}
         return {annotated: annotated.picture.name for annotated in self.project.images} | free
 
     def follow_layers(self, wanted: LayerImage, is_new: bool) -> None:
@@ -79,10 +77,11 @@ class Workspace:
         for annotated, view in list(self._views.items()):
             if annotated is self.annotated:
                 self.current().read()
-            now = next((x for x in images if set(x.layers) & set(view.choice.layers)), None)
+            known = set(view.choice.layers)
+            now = next((image for image in images if known & set(image.layers)), None)
             if now is None or (now.inputs() != view.choice.inputs() and not annotated.has_work):
                 self._release(annotated)
-            elif set(now.layers) > set(view.choice.layers):
+            elif set(now.layers) > known:
                 self._add_channels(annotated, replace(view.choice, layers=now.layers))
         for choice in self._free():
             self._recognise(choice)
@@ -111,9 +110,8 @@ class Workspace:
     def visit(self, picture: Picture) -> None:
         """Work on an image of a batch. The one visited before is closed, unless it has work."""
         images, before = self.project.images, self._visitor
-        annotated = next(
-            (x for x in images if not x.missing and same_image(x.picture, picture)), None
-        )
+        present = (image for image in images if not image.missing)
+        annotated = next((image for image in present if same_image(image.picture, picture)), None)
         if annotated is None:
             annotated = self._visitor = AnnotatedImage(picture)
             self.project.images = [*images, annotated]
@@ -143,7 +141,7 @@ class Workspace:
         self.project, self._views = project, {}
         for choice in self._free():
             self._recognise(choice)
-        found = [x for x in (shown, *project.images) if x is not None and not x.missing]
+        found = [image for image in (shown, *project.images) if image and not image.missing]
         if found or before in self.viewer.layers:
             self.choose(found[0] if found else before)
         self.changed.emit()
@@ -153,15 +151,18 @@ class Workspace:
         return any(layer in self.viewer.layers for layer in layers)
 
     def _free(self) -> list[LayerImage]:
-        return [x for x in open_images(self.viewer) if not any(map(self._annotated_of, x.layers))]
+        """The open images that are not in the project."""
+        images = open_images(self.viewer)
+        return [image for image in images if not any(map(self._annotated_of, image.layers))]
 
     def _annotated_of(self, layer: Layer) -> AnnotatedImage | None:
-        return next((x for x, view in self._views.items() if layer in view.choice.inputs()), None)
+        owners = (image for image, view in self._views.items() if layer in view.choice.inputs())
+        return next(owners, None)
 
     def _recognise(self, choice: LayerImage) -> None:
         """Give layers the work that was done on their image before."""
         names = title(choice), provenance(choice.layers[0]).name
-        for annotated in [x for x in self.project.images if x not in self._views]:
+        for annotated in [image for image in self.project.images if image not in self._views]:
             first_file = [path.name for path in source_paths(annotated.picture)[:1]]
             if {annotated.picture.name, *first_file}.isdisjoint(names):
                 continue
@@ -232,7 +233,8 @@ class Workspace:
         if annotated is self.annotated:
             self._leave()
         del self._views[annotated]
-        self.project.images = [x for x in self.project.images if x is not annotated or x.has_work]
+        if not annotated.has_work:
+            self.project.images = [image for image in self.project.images if image is not annotated]
         self.changed.emit()
 
     def _leave(self, read: bool = True) -> None:
@@ -247,9 +249,9 @@ class Workspace:
         moved = self.overlay is not None or len(open_images(viewer)) > 1
         self._leave(read)
         shown = view.choice.inputs()
-        others = [x for choice in open_images(viewer) for x in choice.inputs() if x not in shown]
+        others = {layer for image in open_images(viewer) for layer in image.inputs()} - set(shown)
         for layer in viewer.layers:
-            owner = next(iter(origin_of(viewer, layer).layers), layer)
+            owner = owner_of(viewer, layer)
             if owner in others and layer.visible:
                 layer.visible = False
                 self._hidden.add(layer)

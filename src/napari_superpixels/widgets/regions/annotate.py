@@ -1,40 +1,42 @@
 """The Annotate tab: fill whole superpixels with a class, and split those that straddle an edge."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from magicgui.widgets import CheckBox, Container, RadioButtons, Widget
-from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QSizePolicy
 
-from ... import core
-from ...core.options import tuning_options
+from ...core.progress import Progress
 from ...core.regions import carry_annotation, objects, plan_split
 from ...core.regions.annotation import piece_at
 from ...pipeline import Recipe
-from ...project.classes import Classes, with_class
-from ..common import BackgroundTask, Form, side_by_side
+from ...project.classes import Classes, named, with_class
+from ..common import BackgroundTask
 from ..common.class_list import ClassList
-from ..common.compiling import prepare_drawing
+from ..common.forms import Form, is_behind, side_by_side, single_shot
 from ..common.jobs import USER_ERRORS
 from ..layers.families import image_of, is_accessory, origin_of, topmost_image
+from ..layers.geometry import in_layer
+from ..layers.looks import label_colours
 from ..layers.metadata import RECORD
 from ..segment.request import compute, make_request
 from ..segment.results import Results
-from . import classes as named
-from .filling import Filler, in_layer
+from .filling import Filler
 from .folder_form import FolderForm
+from .mask_folder import classes_in, entries_of
 from .shared import SharedLayers
 
 OFF, FILL, SPLIT = "Off", "Fill", "Split"
 HINTS = {
     OFF: "Choose Fill to label by hand, a superpixel at a time.",
-    FILL: "Click or drag to fill superpixels. Hold Space to pan; Ctrl+Z undoes.",
+    FILL: "Click or drag to fill, and right-click to erase. Hold Space to pan; Ctrl+Z undoes.",
     SPLIT: "Click a superpixel to split it along its edge. Ctrl+Z undoes.",
 }
-_TWO_CLASSES = "Click the object once, and the background once. Then click what is wrong."
-_CORRECT = "Click what is wrong, with its right class. Ctrl+Z undoes."
+_TWO_CLASSES = "Click the object once, and right-click the background once."
+_CORRECT = "Click what is missing, and right-click what is background. Ctrl+Z undoes."
+_LEFT, _RIGHT = 1, 2  # the buttons of the mouse
 _WAIT_MS = 200
 _METHOD = "adaptive"  # it needs the fewest clicks
 
@@ -50,7 +52,6 @@ class Annotate(Container[Widget]):
         self._filler: Filler | None = None
         self._background: int | None = 0
         self._is_panning = False
-        self.classes = named.FIRST_CLASSES
         self.job = BackgroundTask(self._viewer)
         guard = self.job.guard
         self.tool = RadioButtons(choices=list(HINTS), orientation="horizontal")
@@ -83,21 +84,23 @@ class Annotate(Container[Widget]):
         self._show_classes(self.classes)
         self.class_list.value = 1
 
-        self._arming = QTimer(self.native)  # an image's layers arrive one by one
-        self._arming.setSingleShot(True)
-        self._arming.timeout.connect(self._follow_layers)
+        self._arming = single_shot(self.native, self._follow_layers)  # layers arrive one by one
         self.tool.changed.connect(self._arm)
         self.fill_rest.changed.connect(guard(self._on_fill_rest))
         self.class_list.currentRowChanged.connect(lambda: self._push_class())
         self.class_list.itemPressed.connect(lambda: self._choose_fill())
         self.class_list.renamed.connect(self._rename_class)
-        self.folder.begun.connect(self._take_settings)
+        self.folder.begun.connect(self._on_begun)
         self.folder.moved.connect(self._on_moved)
         for signal in (source.changed, source.choice.switched, self._viewer.layers.events.inserted):
             signal.connect(self._arm_soon)
         source.changed.connect(self._offer_carry)
         self._offer_carry()
         self.job.say(HINTS[OFF])
+
+    @property
+    def classes(self) -> Classes:
+        return self.folder.settings.classes
 
     def release(self) -> None:
         """Give the mouse back to napari."""
@@ -118,16 +121,14 @@ class Annotate(Container[Widget]):
         lost_superpixels = self._target is not None and superpixels is None
         if image is self._armed_on[0] and (lost_annotation or lost_superpixels):
             self.release()
-        elif self._is_behind() and superpixels in (None, self._armed_on[1]):
+        elif is_behind(self.native) and superpixels in (None, self._armed_on[1]):
             self._arming.start(_WAIT_MS)  # another dock's user keeps their layers
         else:
             self._arm()
 
-    def _is_behind(self) -> bool:
-        return self.native.window().isVisible() and self.native.visibleRegion().isEmpty()
-
     def _on_moved(self) -> None:
         self.job.cancel("")
+        self.class_list.value = self.class_list.value or 1
         with self.tool.changed.blocked():
             self.tool.value = FILL
         self._arm()
@@ -159,8 +160,6 @@ class Annotate(Container[Widget]):
             below = max(layers.index(layer) for layer in source.inputs() if layer is not None)
             if layers.index(top[0]) > below and not is_accessory(top[0]):
                 source.turn_to(image_of(self._viewer, top[0]))
-        if source.superpixels.value is not None:
-            self.folder.note_superpixels(_settings_of(source.superpixels.value))
         self.folder.follow_image()
         if source.superpixels.value is not None:
             if origin_of(self._viewer, source.superpixels.value).layers:
@@ -176,25 +175,19 @@ class Annotate(Container[Widget]):
         return False
 
     def _make_superpixels(self) -> None:
-        image, settings = self._source.image, dict(self.folder.superpixel_settings)
-        sizes = {
-            name: settings.pop(name) for name in ("n_segments", "diameter") if name in settings
-        }
-        recipe = Recipe(settings.pop("method", _METHOD), **sizes, options=settings)
+        image, options = self._source.image, dict(self.folder.settings.superpixels)
+        size = {name: options.pop(name) for name in ("n_segments", "diameter") if name in options}
+        recipe = Recipe(options.pop("method", _METHOD), **size, options=options)
         request = make_request(image, recipe, self._viewer.dims)
         if request.folder is not None:
             raise ValueError(f"{request.picture.name} is too large to annotate. Use a crop.")
         output = self._results.begin(request)
 
-        def work(progress: Any) -> Any:
-            prepare_drawing()
-            return compute(request, progress)
-
         def finish() -> None:
             output.close()
             self._arm()
 
-        message = "Making superpixels…"
+        work, message = partial(compute, request), "Making superpixels…"
         self.job.start(work, output.add, on_end=finish, message=message, layers=image.inputs())
 
     def _take_target(self) -> None:
@@ -205,7 +198,7 @@ class Annotate(Container[Widget]):
             raise ValueError(f"{layer.name} is lazy or read-only, so it cannot be edited.")
         spreads = tool == FILL and self.fill_rest.value
         frames = source.frames() if spreads else source.labels_alone(superpixels)
-        shown = frames.at(source.point(superpixels))
+        shown = frames.shown(self._viewer, superpixels)
         self._background = 0
         if isinstance(superpixels.data, np.ndarray):  # a lazy layer is not read whole for this
             self._background = frames.background(frames.labels(shown))
@@ -234,29 +227,33 @@ class Annotate(Container[Widget]):
     # Classes and settings
 
     def _take_classes(self, layer: Any) -> None:
-        """List a layer's classes too. If it has none of those listed, go on with one of its own."""
-        values = named.values_in(layer)
+        """List a layer's classes too. If it has none of those listed, go on with one of them."""
+        values = [value for value in np.unique(layer.data[layer.data > 0]).tolist() if value < 256]
         is_foreign = bool(values) and set(values).isdisjoint(self.classes)
-        self._show_classes(named.with_values({**self.classes, **named.noted_in(layer)}, values))
+        noted = layer.metadata.get(RECORD, {}).get("classes")
+        self._show_classes({**self.classes, **(classes_in(noted) if noted else {})}, values)
         if is_foreign:
             self.class_list.value = values[0]
         self._push_class()
 
-    def _take_settings(self, settings: Any) -> None:
-        """Go on with a folder's settings or, if it has none yet, give it those in use."""
-        if settings.classes:
-            self.classes = {**named.FIRST_CLASSES, **named.classes_in(settings.classes)}
-            with self.fill_rest.changed.blocked():
-                self.fill_rest.value = bool(settings.fill_the_rest)
+    def _on_begun(self) -> None:
+        with self.fill_rest.changed.blocked():
+            self.fill_rest.value |= self.folder.settings.fill_the_rest
         self._show_classes(self.classes)
 
-    def _show_classes(self, classes: Classes) -> None:
-        if classes != self.classes:
-            self.classes = dict(sorted(classes.items()))
+    def _show_classes(self, classes: Classes, values: Iterable[int] = ()) -> None:
+        """Use these classes, and a new one for each of the values that has none."""
+        for value in set(values) - set(classes):
+            classes = with_class(classes, value)[0]
+        self.folder.change(classes=classes)
+        self.folder.change(fill_the_rest=self.fill_rest.value)
         self.class_list.show_classes(self.classes)
         if self._filler is not None:
-            named.note_in(self._target, self.classes)
-        self.folder.note_settings(named.entries_of(self.classes), self.fill_rest.value)
+            record, entries = self._target.metadata.get(RECORD, {}), entries_of(self.classes)
+            if record.get("classes") != entries:  # the names are for when the layer is saved
+                self._target.metadata[RECORD] = {**record, "classes": entries}
+                colours = {value: look.colour for value, look in self.classes.items()}
+                self._target.colormap = label_colours(colours, others="white")
 
     def _add_class(self) -> None:
         classes, value = with_class(self.classes)
@@ -265,18 +262,22 @@ class Annotate(Container[Widget]):
         self.class_list.start_renaming()
 
     def _rename_class(self, value: int, name: str) -> None:
-        self.job.guard(lambda: self._show_classes(named.renamed(self.classes, value, name)))()
+        name = name.strip()
+        if value == 0:
+            self.job.say("The background keeps its name.", error=True)
+        elif not name or named(self.classes, name) not in (None, value):
+            self.job.say("Each class needs a name of its own.", error=True)
+        else:
+            classes = {**self.classes, value: self.classes[value]._replace(name=name)}
+            self.job.guard(partial(self._show_classes, classes))()
 
     def _push_class(self) -> None:
         if self._filler is not None:
             self._target.selected_label = self.class_list.value
 
     def _pull_class(self) -> None:
-        if (
-            self._filler is not None
-            and 0 <= (value := int(self._target.selected_label)) <= named.MOST
-        ):
-            self._show_classes(named.with_values(self.classes, [value]))
+        if self._filler is not None and 0 <= (value := int(self._target.selected_label)) < 256:
+            self._show_classes(self.classes, [value])
             self.class_list.value = value
 
     def _on_fill_rest(self) -> None:
@@ -286,9 +287,7 @@ class Annotate(Container[Widget]):
                 self.tool.value = FILL
         self._arm()
         if self.fill_rest.value and self._filler is not None and self._target.data.any():
-            superpixels = self._source.superpixel_layer()
-            frames = self._source.labels_alone(superpixels)
-            self._filler.spread(frames.at(self._source.point(superpixels)))
+            self._filler.spread(self._filler.frames.shown(self._viewer, self._armed_on[1]))
 
     # The mouse
 
@@ -302,10 +301,10 @@ class Annotate(Container[Widget]):
         # napari's brushes, turning the 3-D view, and other docks' tools go on working as usual.
         layer, active = self._target, self._viewer.layers.selection.active
         is_brush = active is not None and active.mode != "pan_zoom"
-        is_elsewhere = self._is_behind() and active is not layer
+        is_elsewhere = is_behind(self.native) and active is not layer
         is_busy = is_brush or self._viewer.dims.ndisplay == 3 or self._is_panning
         is_busy |= "Alt" in event.modifiers  # napari zooms to a box
-        if is_busy or is_elsewhere or event.button != 1 or not layer.visible:
+        if is_busy or is_elsewhere or event.button not in (_LEFT, _RIGHT) or not layer.visible:
             return
         self._viewer.layers.selection.active = layer
         layer.mouse_pan = False
@@ -329,7 +328,8 @@ class Annotate(Container[Widget]):
             self._arm()
             filler = self._filler or filler
         frame = frames.at(superpixels.world_to_data(event.position))
-        with filler.stroke(frame, self.fill_rest.value) as draw_to:
+        value = 0 if event.button == _RIGHT else self._target.selected_label
+        with filler.stroke(frame, value, self.fill_rest.value) as draw_to:
             while event.type != "mouse_release":
                 draw_to(superpixels.world_to_data(event.position)[list(frames.space_axes)])
                 yield
@@ -343,7 +343,7 @@ class Annotate(Container[Widget]):
         pixel = np.rint(point[list(frames.space_axes)]).astype(int)
         background = self._background
 
-        def work(progress: Any) -> tuple[tuple[Any, ...], Any, Any]:
+        def work(progress: Progress) -> tuple[tuple[Any, ...], Any, Any]:
             labels = frames.labels(frame)
             if (piece := piece_at(labels, pixel, background)) is None:
                 raise ValueError("There is no superpixel there.")
@@ -375,14 +375,14 @@ class Annotate(Container[Widget]):
     def _carry(self) -> None:
         superpixels, annotation = self._source.superpixel_layer(), self._source.annotation_layer()
         frames = self._source.labels_alone(superpixels)
-        here = frames.at(self._source.point(superpixels))
+        here = frames.shown(self._viewer, superpixels)
         time = frames.letters.index("T" if "T" in frames.letters else "P")
         through_time = (*here[:time], slice(None), *here[time + 1 :])
         marks = np.array(annotation.data[here])
         if not marks.any():
             raise ValueError("This frame has no annotation. Fill some superpixels first.")
 
-        def work(progress: Any) -> Any:
+        def work(progress: Progress) -> Any:
             labels = np.moveaxis(frames.labels(through_time), time, 0)
             result = np.zeros(frames.shape, marks.dtype)
             carried = carry_annotation(labels, marks, here[time], progress=progress)
@@ -401,7 +401,7 @@ class Annotate(Container[Widget]):
             raise ValueError("Fill some superpixels with a class first.")
         frames, name = self._source.labels_alone(layer), self.classes[value].name
 
-        def work(progress: Any) -> tuple[Any, int]:
+        def work(progress: Progress) -> tuple[Any, int]:
             result, count, every = np.empty(frames.shape, np.int32), 0, frames.all()
             for done, frame in enumerate(every):
                 progress(done / len(every))
@@ -418,13 +418,3 @@ class Annotate(Container[Widget]):
             self.job.say(f"Made {result[1]} objects. See the Measure tab.")
 
         self.job.start(work, show, message="Making objects…", layers=[layer])
-
-
-def _settings_of(superpixels: Any) -> dict[str, Any]:
-    """The method, size and options that made these superpixels; nothing for another tool's."""
-    record = superpixels.metadata.get(RECORD, {})
-    if record.get("method") not in core.METHODS:
-        return {}
-    options = [option.name for option in tuning_options(core.METHODS[record["method"]])]
-    names = ["method", "n_segments", "diameter", *options]
-    return {name: record[name] for name in names if record.get(name) is not None}

@@ -6,14 +6,17 @@ import numpy as np
 from magicgui.widgets import Container, Slider, SpinBox, Widget
 from napari.layers import Image
 
+from ...core.progress import Progress
 from ...core.regions import closures
 from ...core.regions.closure import N_SOLUTIONS
-from ..common import BackgroundTask, Form, LayerPicker, Note
+from ..common import BackgroundTask
+from ..common.forms import Form, Note
+from ..common.pickers import LayerPicker
+from ..layers.geometry import blank
 from ..layers.label_frames import LabelFrames
-from ..layers.layer_image import LayerImage
-from ..layers.layout import blank
 from ..layers.live import LiveLayer
 from ..layers.metadata import inherited
+from ..layers.pictures import LayerImage
 from .shared import SharedLayers
 
 
@@ -46,10 +49,9 @@ class Closure(Container[Widget]):
             frames = self._source.frames()
         else:
             frames = LabelFrames(layer, self._source.letters(layer), LayerImage([edge_layer]))
-        point, count = self._source.point(layer), self.n_solutions.value
-        frame = frames.at(point)
+        frame, count = frames.shown(self._viewer, layer), self.n_solutions.value
 
-        def work(progress: Any) -> Any:
+        def work(progress: Progress) -> Any:
             picture = frames.picture_at(frame).loaded()
             channels = picture.channels() or frames.channels(frame)
             if edge_layer is not None and len(channels) > 1:

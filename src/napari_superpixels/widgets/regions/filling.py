@@ -11,8 +11,9 @@ from napari.layers import Labels
 
 from ...core.regions import Stroke, similarity_graph, spread_classes
 from ...core.typing import Array
+from ..layers.geometry import LayerIndex, in_layer
 from ..layers.label_frames import LabelFrames
-from ..layers.layout import LayerIndex
+from ..layers.live import checksum
 
 _BACKGROUND_MARK = -1  # to `spread_classes`, 0 is no mark
 _MOST_STATES = 200  # more than napari can undo
@@ -30,7 +31,7 @@ class Clicks:
 
     def filled(self, annotation: Array) -> Array:
         """The user's pixels. Those that changed in another way, as by napari's brush, count too."""
-        packed = self._states.get(_checksum(annotation))
+        packed = self._states.get(checksum(annotation))
         if packed is None:
             filled = self._filled | (annotation != self._annotation)
         else:
@@ -40,7 +41,7 @@ class Clicks:
 
     def note(self, annotation: Array, filled: Array) -> None:
         self._annotation, self._filled = annotation.copy(), filled
-        self._states[_checksum(annotation)] = zlib.compress(filled.tobytes(), 1)
+        self._states[checksum(annotation)] = zlib.compress(filled.tobytes(), 1)
         if len(self._states) > _MOST_STATES:
             del self._states[next(iter(self._states))]
 
@@ -66,7 +67,9 @@ class Filler:
         self.is_waiting = False  # whether the last spread lacked a second class
 
     @contextmanager
-    def stroke(self, frame: LayerIndex, spreads: bool) -> Iterator[Callable[[Array], None]]:
+    def stroke(
+        self, frame: LayerIndex, value: int, spreads: bool
+    ) -> Iterator[Callable[[Array], None]]:
         """One step of undo. It gives a function that draws on to a point in the frame's pixels."""
         layer, frames = self._layer, self.frames
         labels = frames.data[frame] if frames.frame_axes else frames.data
@@ -76,7 +79,7 @@ class Filler:
 
         def draw_to(point: Array) -> None:
             for indices in path.extend(point):
-                _paint(layer, in_layer(indices, frame), layer.selected_label)
+                _paint(layer, in_layer(indices, frame), value)
                 if filled is not None:
                     filled[indices] = True
 
@@ -92,7 +95,7 @@ class Filler:
     def graph(self, frame: LayerIndex) -> Any:
         """The graph of a frame's superpixels. A worker thread may call it ahead of a click."""
         labels = self.frames.labels(frame)
-        key, known = (frame_key(frame), _checksum(labels)), self._graph
+        key, known = (frame_key(frame), checksum(labels)), self._graph
         if known is None or known[0] != key:
             picture = self.frames.picture_at(frame).loaded()
             arguments = picture.image_arguments()
@@ -119,21 +122,8 @@ class Filler:
         self._clicks(frame).note(self._layer.data[frame], filled)
 
 
-def in_layer(indices: tuple[Any, ...], frame: LayerIndex) -> tuple[Any, ...]:
-    """Indices within a frame, as indices into the whole layer."""
-    spatial = iter(indices)
-    return tuple(
-        next(spatial) if isinstance(entry, slice) else np.full(len(indices[0]), entry)
-        for entry in frame
-    )
-
-
 def _paint(layer: Labels, indices: tuple[Any, ...], value: int) -> None:
     # napari skips what changes nothing, but such a click is an edit and a step of undo too.
     if (layer.data[indices] == value).all():
         layer.data_setitem(tuple(index[:1] for index in indices), int(not value), refresh=False)
     layer.data_setitem(indices, value)
-
-
-def _checksum(array: Array) -> int:
-    return zlib.crc32(np.ascontiguousarray(array).data)

@@ -1,5 +1,6 @@
 """Annotate's rows for a folder: Previous, Next, and where the masks go. It saves as you work."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -7,17 +8,21 @@ from typing import Any
 from magicgui.widgets import PushButton
 from napari.layers import Labels
 from psygnal import Signal
-from qtpy.QtCore import QCoreApplication, QTimer
+from qtpy.QtCore import QCoreApplication
 from qtpy.QtWidgets import QFileDialog, QMenu
 
+from ... import core
+from ...core.options import tuning_options
 from ...files.axes import POSITION
-from ..common import BackgroundTask, Form, Note, agrees, side_by_side
+from ..common import BackgroundTask
+from ..common.forms import Form, Note, agrees, side_by_side, single_shot
 from ..common.jobs import USER_ERRORS
-from ..layers.families import is_users
 from ..layers.label_frames import LabelFrames
 from ..layers.live import EditWatcher
-from .labelling import Labelling, is_folder
-from .mask_folder import EARLIER, SUFFIXES
+from ..layers.metadata import RECORD, is_users
+from ..layers.writer import unused_path
+from .labelling import MASKS, Labelling, is_folder
+from .mask_folder import EARLIER, SUFFIXES, Settings
 from .shared import SharedLayers
 
 _SAVE_MS, _SLIDER_MS = 400, 150
@@ -26,15 +31,15 @@ _SAVE_MS, _SLIDER_MS = 400, 150
 class FolderForm(Form):
     """`labelling` is the pass through a folder, from the first Next, or the first Fill in one."""
 
-    begun = Signal(object)
-    """A pass begins, with these `Settings`."""
+    begun = Signal()
+    """A pass begins, with the `settings` of its folder."""
     moved = Signal()
     """Another image is in hand."""
 
     def __init__(self, source: SharedLayers, job: BackgroundTask) -> None:
         self._source, self._viewer, self._job = source, source.viewer, job
         self.labelling: Labelling | None = None
-        self.superpixel_settings: dict[str, Any] = {}
+        self.settings = Settings()
         tooltip = "Save this mask under its image's name, and go to the {} image of the folder"
         self.previous = job.button("Previous", lambda: self.step(-1))
         self.next = job.button("Next", lambda: self.step(1))
@@ -46,14 +51,12 @@ class FolderForm(Form):
         buttons = side_by_side(self.previous, self.next, self.masks)
         super().__init__([buttons, self.place], labels=False)
 
-        self._saving, self._sliding = QTimer(self.native), QTimer(self.native)
-        for timer, action in ((self._saving, self.save), (self._sliding, self._follow_slider)):
-            timer.setSingleShot(True)
-            timer.timeout.connect(job.guard(action))
+        self._saving = single_shot(self.native, job.guard(self.save))
+        self._sliding = single_shot(self.native, job.guard(self._follow_slider))
         self._edits = EditWatcher(self._viewer, lambda: self._saving.start(_SAVE_MS))
         self._menu.aboutToShow.connect(job.guard(self._fill_menu))
         self._viewer.dims.events.point.connect(self._on_slider)
-        self._viewer.layers.events.removing.connect(self._on_removing)
+        self._viewer.layers.events.removing.connect(job.guard(self.save))
         source.choice.switched.connect(self._on_slider)
         if (application := QCoreApplication.instance()) is not None:
             application.aboutToQuit.connect(self._saving.timeout)
@@ -77,6 +80,7 @@ class FolderForm(Form):
     def follow_image(self) -> None:
         """Begin if the image is a folder of scenes, or lies in one that was labelled before."""
         self._leave_if_elsewhere()
+        self._note_superpixels()
         source = self._source
         if source.choice.layer is None or (self.labelling and self.labelling.has_begun):
             return
@@ -106,29 +110,29 @@ class FolderForm(Form):
             if not agrees(self.native, question):
                 layer.visible, is_drawn = False, False
                 layer = source.new_annotation()
-        letters = source.letters(source.superpixel_layer())
-        (labelling.attach if is_drawn else labelling.load)(
-            layer, LabelFrames(layer, letters, source.image)
-        )
+        frames = LabelFrames(layer, source.letters(source.superpixel_layer()), source.image)
+        if is_drawn:
+            labelling.attach(layer, frames)
+        else:
+            labelling.load(layer, frames)
         self._edits.watch(layer)
         return layer
 
-    def note_superpixels(self, settings: dict[str, Any]) -> None:
-        """Make the next image's superpixels with these settings, if there are any."""
-        self.superpixel_settings = settings or self.superpixel_settings
-        if self.labelling is not None:
-            self.labelling.masks.settings.superpixels = self.superpixel_settings
-
-    def note_settings(self, classes: list[dict[str, Any]], fills_the_rest: bool) -> None:
-        if self.labelling is not None:
-            settings = self.labelling.masks.settings
-            if (settings.classes, settings.fill_the_rest) != (classes, fills_the_rest):
-                settings.classes, settings.fill_the_rest = classes, fills_the_rest
-                self.labelling.masks.write_settings()
+    def _note_superpixels(self) -> None:
+        """Make the next image's superpixels as these were made, unless another tool made them."""
+        layer = self._source.superpixels.value
+        record = {} if layer is None else layer.metadata.get(RECORD, {})
+        if record.get("method") in core.METHODS:
+            options = [option.name for option in tuning_options(core.METHODS[record["method"]])]
+            names = [
+                name for name in ("method", "n_segments", "diameter", *options) if name in record
+            ]
+            self.settings.superpixels = {name: record[name] for name in names}
 
     def save(self) -> None:
         self._saving.stop()
         if self.labelling is not None:
+            self._note_superpixels()
             if (kept := self.labelling.save()) is not None:
                 self._job.say(f"The mask that was there is kept as {kept}.")
             self._show_place()
@@ -143,7 +147,7 @@ class FolderForm(Form):
 
     def use_folder(self, folder: Path) -> None:
         """Keep the masks in this folder from now on."""
-        labelling = self.labelling or Labelling(self._viewer, self._source.image)
+        labelling = self.labelling or self._new_labelling()
         self.save()
         labelling.use_folder(folder)
         if labelling is self.labelling:
@@ -152,24 +156,27 @@ class FolderForm(Form):
             self.moved.emit()
         self._show_place()
 
+    def _new_labelling(self) -> Labelling:
+        return Labelling(self._viewer, self._source.image, self.settings)
+
     def _begin(self) -> Labelling:
-        labelling = Labelling(self._viewer, self._source.image)
+        labelling = self._new_labelling()
         self._settle(labelling)
         return labelling
 
     def _settle(self, labelling: Labelling) -> None:
         """Take up a folder of masks, or a new one if the user wants those in it left alone."""
         count = sum(map(labelling.masks.is_from_elsewhere, labelling.paths))
+        unused = unused_path(labelling.masks.folder.parent, MASKS)
         question = (
             f"{labelling.masks.folder} holds {count} masks that Annotate did not save. Go on in "
             f'them?\n\nOne that you edit is replaced, and kept in the folder "{EARLIER}". If not, '
-            f'new masks go into "{labelling.unused_folder().name}".'
+            f'new masks go into "{unused.name}".'
         )
         if count and not agrees(self.native, question):
-            labelling.use_folder(labelling.unused_folder())
-        self.labelling = labelling
-        self.note_superpixels(self.superpixel_settings or labelling.masks.settings.superpixels)
-        self.begun.emit(labelling.masks.settings)
+            labelling.use_folder(unused)
+        self.labelling, self.settings = labelling, labelling.masks.settings
+        self.begun.emit()
 
     def _go_to(self, index: int) -> None:
         self._open(index)
@@ -200,13 +207,10 @@ class FolderForm(Form):
             self._go_to(index)
         self._show_place()
 
-    def _on_removing(self) -> None:
-        self._job.guard(self.save)()
-
     def _possible(self) -> Labelling | None:
         """The pass that would begin with the chosen image."""
         try:
-            return Labelling(self._viewer, self._source.image)
+            return self._new_labelling()
         except USER_ERRORS:  # Next says why
             return None
 
@@ -218,7 +222,8 @@ class FolderForm(Form):
         is_waiting = not labelling.has_begun
         index = labelling.first_index() if is_waiting else labelling.index
         place = f"{labelling.paths[index].name}, {index + 1} of {len(labelling.paths)}."
-        folder, count = labelling.masks.folder, labelling.count_masks()
+        folder = labelling.masks.folder
+        count = sum(labelling.masks.existing(path) is not None for path in labelling.paths)
         saved = f"Masks saved: {count}, in {folder.parent.name}/{folder.name}."
         self.place.value = f"Next starts at {place} {saved}" if is_waiting else f"{place} {saved}"
         self.place.tooltip = str(folder)
@@ -230,16 +235,22 @@ class FolderForm(Form):
             action: Any = self._menu.addAction(f"Save as {name}")
             action.triggered.connect(self._job.guard(partial(self.use_format, name)))
             action.setCheckable(True)
-            chosen = self.labelling.masks.settings.format if self.labelling else "PNG"
-            action.setChecked(name == chosen)
+            action.setChecked(name == self.settings.format)
 
     def use_format(self, name: str) -> None:
         """Save the masks from now on as "PNG" or "TIFF"."""
-        labelling = self.labelling or self._begin()
-        labelling.masks.settings.format = name
-        labelling.masks.write_settings()
+        if self.labelling is None:
+            self._begin()
+        self.change(format=name)
+
+    def change(self, **settings: Any) -> None:
+        """Change some of the settings, also in the folder of masks."""
+        if replace(self.settings, **settings) != self.settings:
+            vars(self.settings).update(settings)
+            if self.labelling is not None:
+                self.labelling.masks.write_settings()
 
     def _ask_for_folder(self) -> None:
-        start = (self.labelling or Labelling(self._viewer, self._source.image)).masks.folder.parent
+        start = (self.labelling or self._new_labelling()).masks.folder.parent
         if folder := QFileDialog.getExistingDirectory(self.native, "Folder for masks", str(start)):
             self.use_folder(Path(folder))

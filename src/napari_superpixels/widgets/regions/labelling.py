@@ -5,7 +5,7 @@ on it as on any image. A stack of the folder is hidden meanwhile, and its slider
 """
 
 import hashlib
-import itertools
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,22 +13,22 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer
 from napari.utils.notifications import show_warning
-from qtpy.QtCore import QSettings, QStandardPaths
+from qtpy.QtCore import QSettings
 
 from ...files.formats import natural_order
 from ...pipeline.picture.fields import Pattern
-from ..layers.channels import pattern_of
-from ..layers.families import origin_of
+from ..common.forms import data_folder
+from ..layers.families import owner_of
 from ..layers.geometry import bring_into_view, first_index_shown, go_to_frame, transforms_of
 from ..layers.label_frames import LabelFrames
-from ..layers.layer_image import LayerImage
-from ..layers.live import content
+from ..layers.live import checksum
 from ..layers.metadata import FILE, MATCHED, role
+from ..layers.pictures import LayerImage
 from ..layers.reader import open_image
 from ..layers.scenes import DEPTH, depth_of, find_matches, scene_files
-from ..layers.sources import part_of_file, provenance
+from ..layers.sources import part_of_file, pattern_of, provenance
 from .filling import Clicks, clicks_of, frame_key
-from .mask_folder import MaskFolder
+from .mask_folder import MaskFolder, Settings
 
 MASKS = "masks"
 
@@ -36,7 +36,7 @@ MASKS = "masks"
 class Labelling:
     """Making one changes nothing. `scene` is the image in hand: at first none, for a stack."""
 
-    def __init__(self, viewer: ViewerModel, image: LayerImage) -> None:
+    def __init__(self, viewer: ViewerModel, image: LayerImage, settings: Settings) -> None:
         part = part_of_file(image.layers[0]) if image.layers else None
         if part is None or not part.provenance.paths or part.file.series:
             raise ValueError("Open a folder of images first, or one image of it.")
@@ -48,10 +48,11 @@ class Labelling:
         else:
             self.scene, (self.paths, self.index) = image, self._files_beside(self.paths[0])
         self.has_begun = bool(self.scene.layers)
-        self.masks = MaskFolder(_masks_folder(self.paths[0].parent), self.paths)
+        folder = _masks_folder(self.paths[0].parent)
+        self.masks = MaskFolder(folder, self.paths, replace(settings, last_image=""))
         self.annotation: Labels | None = None
         self._frames: LabelFrames | None = None
-        self._saved: int | None = None  # the annotation's content; None if it must be saved
+        self._saved: int | None = None  # the annotation's checksum; None if it must be saved
         self._opened: list[Layer] = []
         self._hidden: list[Layer] = []
         matched = self.stack.depth and self.stack.depth.metadata.get(MATCHED)
@@ -79,20 +80,10 @@ class Labelling:
         last = self.masks.settings.last_image
         return self.slider() or (names.index(last) if last in names else 0)
 
-    def count_masks(self) -> int:
-        return sum(self.masks.existing(path) is not None for path in self.paths)
-
     def use_folder(self, folder: Path) -> None:
         """Keep the masks in another folder, also on later days. Save the mask in hand first."""
-        masks = MaskFolder(folder, self.paths)
-        if masks.is_new:
-            masks.settings = self.masks.settings
-        self.masks, self.annotation = masks, None
+        self.masks, self.annotation = MaskFolder(folder, self.paths, self.masks.settings), None
         _chosen_folders().setValue(_key(self.paths[0].parent), str(folder.resolve()))
-
-    def unused_folder(self) -> Path:
-        folders = (self.masks.folder.with_name(f"{MASKS} {n}") for n in itertools.count(2))
-        return next(folder for folder in folders if not folder.exists())
 
     def go_to(self, index: int) -> None:
         """Save the mask, and show another image in place of this one."""
@@ -132,7 +123,7 @@ class Labelling:
                     clicks_of(annotation)[frame_key(index)] = Clicks(saved.classes[frame], filled)
             annotation.refresh()
         self.attach(annotation, frames)
-        self._saved = content(annotation)
+        self._saved = checksum(annotation.data)
 
     def attach(self, annotation: Labels, frames: LabelFrames) -> None:
         """Take this layer for the mask of the image in hand. `frames` are the layer's."""
@@ -142,17 +133,16 @@ class Labelling:
     def save(self) -> Path | None:
         """Write the mask if it was edited. Returns where the one before was kept, if it was."""
         layer, frames = self.annotation, self._frames
-        if layer is None or frames is None or self._saved == content(layer):
+        if layer is None or frames is None or self._saved == checksum(layer.data):
             return None
-        clicks = {
-            frame_key(index): clicks_of(layer)[frame_key(index)].filled(layer.data[index])
-            for index in frames.all()
-            if frame_key(index) in clicks_of(layer)
-        }
+        clicks = {}
+        for index in frames.all():
+            if (key := frame_key(index)) in clicks_of(layer):
+                clicks[key] = clicks_of(layer)[key].filled(layer.data[index])
         frames.data = layer.data
         self.masks.settings.last_image = self.path.name
         kept = self.masks.write(self.path, frames.picture, frames.all_labels(), clicks)
-        self._saved = content(layer)
+        self._saved = checksum(layer.data)
         return kept
 
     def end(self) -> None:
@@ -174,7 +164,7 @@ class Labelling:
         inputs = [*self.scene.inputs(), *self.stack.inputs()]
         to_remove = []
         for layer in layers:
-            image = next(iter(origin_of(self._viewer, layer).layers), layer)
+            image = owner_of(self._viewer, layer)
             is_made_again = role(layer) in (None, "superpixels") or layer is self.annotation
             if image in self._opened and is_made_again:
                 to_remove.append(layer)
@@ -211,9 +201,7 @@ def _masks_folder(images: Path) -> Path:
 
 
 def _chosen_folders() -> QSettings:
-    home = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.GenericDataLocation)
-    path = Path(home, "napari-superpixels", "mask_folders.ini")
-    return QSettings(str(path), QSettings.Format.IniFormat)
+    return QSettings(str(data_folder() / "mask_folders.ini"), QSettings.Format.IniFormat)
 
 
 def _key(images: Path) -> str:

@@ -6,15 +6,14 @@ earlier/                masks from elsewhere, as they were before Annotate repla
 .clicks/                a cache: for each mask, its checksum and the pixels that the user filled
 """
 
-import itertools
 import json
 import shutil
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,10 +22,12 @@ from PIL import Image
 
 from ...core.typing import Array
 from ...files import atomic_output, image_stem
-from ...files.marks import read_marks
+from ...files.marks import CLASS_COLOURS, from_hex, read_marks, to_hex
 from ...pipeline import Picture, save_labels
 from ...pipeline.picture.opening import open_raw
-from .classes import classes_in
+from ...project import Class
+from ...project.classes import Classes
+from ..layers.writer import unused_path
 
 VERSION = 1
 SUFFIXES = {"PNG": ".png", "TIFF": ".tif"}
@@ -35,11 +36,24 @@ SETTINGS_FILE, EARLIER = "annotate.json", "earlier"
 
 @dataclass
 class Settings:
-    classes: list[dict[str, Any]] = field(default_factory=list)  # as in a label file's record
+    classes: Classes = field(default_factory=lambda: classes_in(()))
     last_image: str = ""
     format: str = "PNG"
     fill_the_rest: bool = False
     superpixels: dict[str, Any] = field(default_factory=dict)  # their method and its options
+
+
+def classes_in(entries: Iterable[Mapping[str, Any]]) -> Classes:
+    """The classes that a record lists. There always are the background, 0, and a class 1."""
+    classes = {0: Class("background", "#000000"), 1: Class("object", CLASS_COLOURS[0])}
+    for entry in entries:
+        classes[int(entry["value"])] = Class(str(entry["name"]), to_hex(from_hex(entry["colour"])))
+    return classes
+
+
+def entries_of(classes: Classes) -> list[dict[str, Any]]:
+    """The classes for a record, but for the background."""
+    return [{"value": value, **look._asdict()} for value, look in classes.items() if value]
 
 
 class SavedMask(NamedTuple):
@@ -49,16 +63,16 @@ class SavedMask(NamedTuple):
 
 
 class MaskFolder:
-    """Nothing is written, and the folder is not made, until there is a mask to save."""
+    """Nothing is written until there is a mask to save. A new folder takes the given settings."""
 
-    def __init__(self, folder: Path, images: Sequence[Path]) -> None:
+    def __init__(self, folder: Path, images: Sequence[Path], settings: Settings) -> None:
         if folder.resolve() == images[0].parent.resolve():
             raise ValueError("The masks need another folder than the images.")
         self.folder = folder
         self._stems = Counter(image_stem(image).casefold() for image in images)
         self._replaceable: dict[Path, int] = {}  # the checksums of our masks as they were opened
         self.is_new = not (folder / SETTINGS_FILE).exists()
-        self.settings = Settings() if self.is_new else _read_settings(folder / SETTINGS_FILE)
+        self.settings = settings if self.is_new else _read_settings(folder / SETTINGS_FILE)
 
     def existing(self, image: Path) -> Path | None:
         """The image's mask, if it has one."""
@@ -83,11 +97,10 @@ class MaskFolder:
         damage = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile)
         with suppress(*damage), self._clicks_path(path).open("rb") as file:
             cache = dict(np.load(file))
-            if cache.pop("version") == VERSION and cache.pop("checksum") == _checksum(path):
-                clicks, self._replaceable[path] = cache, _checksum(path)
-        return SavedMask(
-            classes.reshape(shape).astype(np.uint8), clicks, path not in self._replaceable
-        )
+            if cache.pop("version") == VERSION and cache.pop("checksum") == _file_checksum(path):
+                clicks, self._replaceable[path] = cache, _file_checksum(path)
+        is_from_elsewhere = path not in self._replaceable
+        return SavedMask(classes.reshape(shape).astype(np.uint8), clicks, is_from_elsewhere)
 
     def write(
         self, image: Path, picture: Picture, classes: Array, clicks: Mapping[str, Array]
@@ -99,17 +112,17 @@ class MaskFolder:
         old, kept = self.existing(image), None
         fits_png = picture.frame_count == 1 and picture.space == "YX" and classes.max() <= 255
         path = self._path(image, SUFFIXES[self.settings.format if fits_png else "TIFF"])
-        if old is not None and self._replaceable.get(old) != _checksum(old):
+        if old is not None and self._replaceable.get(old) != _file_checksum(old):
             kept = self._keep(old)
         if path.suffix == ".png":
             with atomic_output(path, overwrite=True) as draft:
                 Image.fromarray(classes.reshape(picture.frame_shape).astype(np.uint8)).save(draft)
         else:
-            record = {"role": "annotation", "classes": self.settings.classes}
+            record = {"role": "annotation", "classes": entries_of(self.settings.classes)}
             save_labels(path, picture, classes, record, overwrite=True)
         if old is not None and old != path:  # it has another format
             old.unlink()
-        self._replaceable[path] = _checksum(path)
+        self._replaceable[path] = _file_checksum(path)
         cache: dict[str, Any] = {"version": VERSION, "checksum": self._replaceable[path], **clicks}
         with atomic_output(self._clicks_path(path), overwrite=True) as draft:
             np.savez_compressed(draft, **cache)
@@ -119,7 +132,8 @@ class MaskFolder:
 
     def write_settings(self) -> None:
         if not self.is_new:
-            stored = {"version": VERSION, **asdict(self.settings)}
+            stored = {"version": VERSION, **vars(self.settings)}
+            stored["classes"] = entries_of(self.settings.classes)
             with atomic_output(self.folder / SETTINGS_FILE, overwrite=True) as draft:
                 draft.write_text(json.dumps(stored, indent=1, ensure_ascii=False), "utf-8")
 
@@ -133,9 +147,7 @@ class MaskFolder:
 
     def _keep(self, mask: Path) -> Path:
         (self.folder / EARLIER).mkdir(exist_ok=True)
-        numbered = (f"{mask.stem} {number}{mask.suffix}" for number in itertools.count(2))
-        paths = (self.folder / EARLIER / name for name in itertools.chain([mask.name], numbered))
-        return Path(shutil.copy2(mask, next(path for path in paths if not path.exists())))
+        return Path(shutil.copy2(mask, unused_path(self.folder / EARLIER, mask.stem, mask.suffix)))
 
 
 def _read_settings(path: Path) -> Settings:
@@ -143,8 +155,7 @@ def _read_settings(path: Path) -> Settings:
         stored = json.loads(path.read_bytes())
         if stored.pop("version") != VERSION:
             raise ValueError("it is from a newer version of napari-superpixels")
-        settings = Settings(**stored)
-        classes_in(settings.classes)
+        settings = Settings(classes_in(stored.pop("classes", ())), **stored)
         if settings.format not in SUFFIXES or not isinstance(settings.superpixels, dict):
             raise ValueError("its format or superpixels are unknown")
     except (ValueError, TypeError, KeyError, AttributeError) as error:
@@ -154,5 +165,5 @@ def _read_settings(path: Path) -> Settings:
     return settings
 
 
-def _checksum(path: Path) -> int:
+def _file_checksum(path: Path) -> int:
     return zlib.crc32(path.read_bytes())

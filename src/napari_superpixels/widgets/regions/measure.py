@@ -1,13 +1,16 @@
 """The Measure tab: a table of regions in the layer's features, as colours and as CSV."""
 
+import weakref
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from magicgui.widgets import ComboBox, Container, Widget
+from napari.components import ViewerModel
 from napari.layers import Labels
-from qtpy.QtCore import QTimer
+from psygnal import Signal
 
+from ...core.progress import Progress
 from ...core.regions import value_image
 from ...core.typing import Array
 from ...files import write_csv
@@ -19,15 +22,20 @@ from ...pipeline.measure import (
     region_table,
     unit_name,
 )
-from ..common import BackgroundTask, Form, LayerPicker, ask_path
+from ..common import BackgroundTask
+from ..common.forms import Form, ask_path, single_shot
+from ..common.pickers import LayerPicker
+from ..layers.geometry import pixel_size
 from ..layers.label_frames import LabelFrames
-from ..layers.live import LiveLayer
+from ..layers.live import EditWatcher, LiveLayer, checksum
 from ..layers.metadata import ROLE, role
-from .features import Measurement
+from .measure import Measurement
 from .shared import SharedLayers
 
 RENEW_MS = 300
 NO_COLUMN = "none"
+OUR_COLUMNS = "superpixels_columns"
+MAX_PADDING_CELLS = 10_000_000
 
 
 class Measure(Container[Widget]):
@@ -59,9 +67,7 @@ class Measure(Container[Widget]):
 
         self.regions.changed.connect(self._on_regions)
         self.colour_by.changed.connect(job.guard(self._colour))
-        self._renewal = QTimer(self.native)
-        self._renewal.setSingleShot(True)
-        self._renewal.timeout.connect(self.job.guard(self._measure))
+        self._renewal = single_shot(self.native, job.guard(self._measure))
         self._on_regions()
 
     def _on_regions(self) -> None:
@@ -90,10 +96,12 @@ class Measure(Container[Widget]):
             self._measurement = Measurement(self._viewer, layer, frames, tables)
             self._measurement.withdrawn.connect(self._on_withdrawn)
             count, unit = sum(len(table["label"]) for table in tables), unit_name(frames.picture)
-            notes = ["" if unit == "unknown" else f" Lengths are in {unit}s."]
+            notes = [f"Measured {count} regions."]
+            if unit != "unknown":
+                notes.append(f"Lengths are in {unit}s.")
             if not self._measurement.rows_pick_labels:
-                notes.append(" These labels are too far apart for a click on a row to pick one.")
-            self.job.say(f"Measured {count} regions.{''.join(notes)}")
+                notes.append("These labels are too far apart for a click on a row to pick one.")
+            self.job.say(" ".join(notes))
 
         self.job.start(
             lambda progress: _tables(frames, region_table, progress),
@@ -125,7 +133,7 @@ class Measure(Container[Widget]):
         if values.size == 0:
             raise ValueError(f"The column {column} has no values.")
 
-        def work(progress: Any) -> Array:
+        def work(progress: Progress) -> Array:
             image = np.empty(frames.shape, np.float32)
             for done, (frame, table) in enumerate(zip(frames.all(), tables, strict=True)):
                 progress(done / len(tables))
@@ -154,28 +162,94 @@ class Measure(Container[Widget]):
         """Write a CSV of all frames, measured afresh so that it is never out of date."""
         frames = self._frames_now()
 
-        def work(progress: Any) -> int:
+        def write(progress: Progress) -> None:
             tables = _tables(frames, neighbour_table if neighbours else region_table, progress)
-            columns = join_frames(frames.picture, tables)
             progress(1)
-            write_csv(path, columns, overwrite=overwrite)
-            return len(columns["unit"])
+            write_csv(path, join_frames(frames.picture, tables), overwrite=overwrite)
 
-        self.job.start(
-            work,
-            lambda rows: self.job.say(f"Saved {rows} rows to {path.name}."),
-            message="Saving…",
-        )
+        self.job.save(path, write)
 
 
-def _tables(frames: LabelFrames, table: Any, progress: Any) -> list[Table]:
-    def with_own_ids(picture: Any, labels: Any, report: Any) -> Table:
-        labels, own_ids = frames.regions(labels)
+def _tables(frames: LabelFrames, table: Any, progress: Progress) -> list[Table]:
+    def with_original_ids(picture: Any, labels: Any, report: Any) -> Table:
+        labels, original_ids = frames.regions(labels)
         columns = table(picture, labels, report)
-        return columns | {
-            column: own_ids(columns[column])
-            for column in ("label", "neighbour")
-            if column in columns
-        }
+        for column in {"label", "neighbour"} & set(columns):
+            columns[column] = original_ids(columns[column])
+        return columns
 
-    return frame_tables(frames.picture, frames.all_labels(), with_own_ids, progress)
+    return frame_tables(frames.picture, frames.all_labels(), with_original_ids, progress)
+
+
+class Measurement:
+    """Keeps a layer's features those of the frame shown, until its pixels or their size change.
+
+    It lasts as long as the layer, whichever layer a dock turns to meanwhile.
+    """
+
+    withdrawn = Signal(object)
+
+    def __init__(
+        self, viewer: ViewerModel, layer: Labels, frames: LabelFrames, tables: list[Table]
+    ) -> None:
+        self._viewer, self._layer, self._frames = viewer, weakref.ref(layer), frames
+        self._tables = dict(zip(map(str, frames.all()), tables, strict=True))
+        self._state, self._shown = (checksum(layer.data), pixel_size(layer)), ""
+        self.rows_pick_labels = True
+        if layer in _measurements:
+            _measurements[layer]._tables = {}
+        _measurements[layer] = self
+        self._edits = EditWatcher(viewer, self._check)
+        self._edits.watch(layer)
+        for event in (layer.events.scale, layer.events.units, layer.events.affine):
+            event.connect(self._check)
+        layer.events.paint.connect(self._withdraw)  # it comes before the pixels change
+        viewer.dims.events.point.connect(self._show)
+        self._show()
+
+    def _show(self) -> None:
+        if (layer := self._layer()) is not None and self._tables and layer in self._viewer.layers:
+            frame = str(self._frames.shown(self._viewer, layer))
+            if frame != self._shown:
+                self._shown = frame
+                self.rows_pick_labels = set_features(layer, self._tables[frame])
+
+    def _check(self) -> None:
+        layer = self._layer() if self._tables else None
+        if layer is not None and (checksum(layer.data), pixel_size(layer)) != self._state:
+            self._withdraw()
+
+    def _withdraw(self) -> None:
+        if (layer := self._layer()) is not None and self._tables:
+            self._tables = {}
+            rest = layer.features.drop(columns=layer.metadata.pop(OUR_COLUMNS, []), errors="ignore")
+            layer.features = rest if set(rest) - {"index"} else {}
+            self.withdrawn.emit(self)
+
+
+_measurements = weakref.WeakKeyDictionary[Labels, Measurement]()
+
+
+def set_features(layer: Labels, table: Table) -> bool:
+    """Replace the columns measured before, and keep those that came from elsewhere.
+
+    Hovering finds a label by the column `index`, but napari's table takes a row's position for
+    its label. So there is a row for every number from 0, unless the labels are too sparse for
+    that; then the result is False, and only hovering is right.
+    """
+    old = layer.features
+    foreign = old.drop(columns=["index", *layer.metadata.get(OUR_COLUMNS, [])], errors="ignore")
+    foreign.index = old.get("index", old.index).to_numpy()
+    measured = type(old)(table, index=table["label"])
+    ids = np.union1d(table["label"], foreign.index if foreign.shape[1] else []).astype(np.int64)
+    padding = int(ids.max(initial=0)) - len(ids)
+    dense = bool(ids.min(initial=0) >= 0 and padding * len(table) <= MAX_PADDING_CELLS)
+    if dense:
+        ids = np.arange(ids.max(initial=0) + 1)
+    measured = measured.reindex(ids).assign(label=ids)
+    clashes = {name: f"{name} (earlier)" for name in foreign if name in table}
+    foreign = foreign.rename(columns=clashes)
+    merged = measured.join(foreign[~foreign.index.duplicated()]).assign(index=ids)
+    layer.metadata[OUR_COLUMNS] = list(table)
+    layer.features = merged.reset_index(drop=True)
+    return dense

@@ -10,14 +10,15 @@ from napari.layers import Image, Labels, Layer
 
 from ...files.axes import POSITION
 from ...files.marks import read_marks
-from ..common import Fold, LayerPicker
-from ..layers.chooser import ImageChooser
-from ..layers.families import is_mask, is_truth, is_users, note_origin
-from ..layers.geometry import full_resolution
+from ..common.forms import Fold
+from ..common.pickers import LayerPicker
+from ..layers.chooser import ImageChooser, superpixels_picker
+from ..layers.families import is_mask, is_truth, note_origin
+from ..layers.geometry import shape_of
 from ..layers.label_frames import LabelFrames, image_under, label_letters
-from ..layers.layer_image import LayerImage
 from ..layers.live import add_result
-from ..layers.metadata import AXES, RECORD, inherited, role
+from ..layers.metadata import AXES, RECORD, inherited, is_users, role
+from ..layers.pictures import LayerImage
 from ..layers.sources import raw_image
 
 
@@ -27,15 +28,7 @@ class SharedLayers(ImageChooser):
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(viewer)
         self._passed_over = weakref.WeakSet[Layer]()  # masks that the user chose not to go on in
-        self.superpixels = LayerPicker(
-            viewer,
-            Labels,
-            accept=lambda layer: role(layer) in (None, "superpixels"),
-            prefer=lambda layer: role(layer) == "superpixels",
-            optional=True,
-            label="Superpixels",
-            tooltip="Labels from this plugin or any other tool",
-        )
+        self.superpixels = superpixels_picker(viewer, optional=True)
         self.annotations = LayerPicker(
             viewer,
             Labels,
@@ -64,18 +57,14 @@ class SharedLayers(ImageChooser):
     def turn_to(self, image: LayerImage) -> None:
         """Work on another image, with the superpixels that it has, if any."""
         self.choice.choose(image)
-        self.superpixels.value = self._own_superpixels()
+        self.superpixels.value = self._images_superpixels()
 
     def _all_superpixels(self) -> list[Labels]:
         """The layers that may be superpixels, from the top."""
         layers = [layer for layer in reversed(self.superpixels.choices) if layer is not None]
-        return [
-            layer
-            for layer in layers
-            if not is_users(layer) or not (is_mask(layer) or is_truth(layer))
-        ]
+        return [layer for layer in layers if not (is_mask(layer) or is_truth(layer))]
 
-    def _own_superpixels(self) -> Labels | None:
+    def _images_superpixels(self) -> Labels | None:
         return next(filter(self._lies_on_image, self._all_superpixels()), None)
 
     def _lies_on_image(self, labels: Labels) -> bool:
@@ -88,7 +77,7 @@ class SharedLayers(ImageChooser):
 
     def _on_removed(self) -> None:
         if self.superpixels.value is None:
-            self.superpixels.value = self._own_superpixels()
+            self.superpixels.value = self._images_superpixels()
 
     def _on_image_chosen(self) -> None:
         layer = self.superpixels.value
@@ -105,7 +94,7 @@ class SharedLayers(ImageChooser):
         if layer is not None and (image := image_under(self.viewer, layer)).layers:
             self.choice.choose(image)
         self.is_stack.visible = layer is not None and layer.ndim == 3
-        self.is_stack.value = layer is not None and self._own_letters(layer)[0] in "TP"
+        self.is_stack.value = layer is not None and self._guess_letters(layer)[0] in "TP"
         if self.annotations.value is None and layer is not None:
             self.annotations.show_choice(self._earlier_mask(layer, Labels))
 
@@ -119,12 +108,12 @@ class SharedLayers(ImageChooser):
         """The layers that a job must not outlive."""
         return [self.superpixels.value, *self.image.inputs()]
 
-    def _own_letters(self, layer: Labels) -> str:
+    def _guess_letters(self, layer: Labels) -> str:
         return label_letters(layer, self.choice.layer)
 
     def letters(self, layer: Labels) -> str:
         """A letter for each axis of a Labels layer."""
-        letters = self._own_letters(layer)
+        letters = self._guess_letters(layer)
         if layer is not self.superpixels.value or layer.ndim != 3:
             return letters
         if self.is_stack.value == (letters[0] in "T" + POSITION):
@@ -152,14 +141,10 @@ class SharedLayers(ImageChooser):
         note_origin(layer, image)
         return layer
 
-    def point(self, layer: Labels) -> Any:
-        """Where the viewer's sliders stand, in the layer's pixels."""
-        return layer.world_to_data(self.viewer.dims.point)
-
     def annotation_layer(self) -> Any:
         """The chosen annotation; else a mask of this image that is open; else a new layer."""
         superpixels, layer = self.superpixel_layer(), self.annotations.value
-        shape = tuple(full_resolution(superpixels).shape)
+        shape = shape_of(superpixels)
         if layer is None:
             layer = self._earlier_mask(superpixels, (Labels, Image))
         if not isinstance(layer, Labels):
@@ -167,7 +152,7 @@ class SharedLayers(ImageChooser):
         self.annotations.show_choice(layer)
         if layer is superpixels:
             raise ValueError("The annotation must be another layer than the superpixels.")
-        if tuple(layer.data.shape) != shape:
+        if shape_of(layer) != shape:
             raise ValueError(
                 f"The annotation has shape {layer.data.shape} and the superpixels {shape}. "
                 'Choose "none" under Annotation to start a new one.'
@@ -177,7 +162,7 @@ class SharedLayers(ImageChooser):
     def new_annotation(self, mask: Image | None = None) -> Any:
         """Make a blank annotation, or one in place of a mask that napari opened as an image."""
         superpixels, name = self.superpixel_layer(), "annotation"
-        data = np.zeros(full_resolution(superpixels).shape, np.uint8)
+        data = np.zeros(shape_of(superpixels), np.uint8)
         if mask is not None:
             marks = np.asarray(read_marks(raw_image(mask), mask.name).marks).astype(int)
             data = marks.astype(np.min_scalar_type(max(marks.max(), 1)))
@@ -189,15 +174,13 @@ class SharedLayers(ImageChooser):
 
     def _earlier_mask(self, superpixels: Labels, kinds: Any) -> Any:
         """The topmost annotation or mask of the image, or None."""
-        shape = tuple(full_resolution(superpixels).shape)
         is_masked = "mask" in superpixels.metadata.get(RECORD, {})  # that mask is no annotation
         for layer in reversed(self.viewer.layers):
-            is_users_mask = is_users(layer) and is_mask(layer) and not is_masked
             if (
                 isinstance(layer, kinds)
-                and (role(layer) == "annotation" or is_users_mask)
+                and (role(layer) == "annotation" or (is_mask(layer) and not is_masked))
                 and layer not in (superpixels, *self.image.inputs(), *self._passed_over)
-                and tuple(full_resolution(layer).shape[: layer.ndim]) == shape
+                and shape_of(layer) == shape_of(superpixels)
                 and self._lies_on_image(layer)
             ):
                 return layer

@@ -12,9 +12,9 @@ from napari.layers import Labels
 from ...core.options import N_SEGMENTS
 from ...core.progress import ignore
 from ...pipeline.segmenting.recipe import METHOD, Recipe
-from ..layers.channels import in_field_order
-from ..layers.layer_image import LayerImage
 from ..layers.metadata import unwrapped
+from ..layers.pictures import LayerImage
+from ..layers.sources import in_field_order
 from .request import compute, make_request
 from .results import Results
 
@@ -50,9 +50,11 @@ def add_superpixels(
     Parameters
     ----------
     viewer : napari.Viewer
+        The viewer that has the layers, and gets the result.
     layers : Image layer, or a sequence of them
         Several layers are the channels of one image.
     method : {"imslic", "ssgd", "adaptive"}
+        The method of that name in `core`.
     n_segments : int
         How many superpixels to make of each frame.
     diameter : float, optional

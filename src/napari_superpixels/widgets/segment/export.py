@@ -18,7 +18,8 @@ from qtpy.QtWidgets import QApplication, QFileDialog
 from ...files import list_images
 from ...files.axes import POSITION
 from ...files.raw import RawImage
-from ..common import BackgroundTask, Form, side_by_side
+from ..common import BackgroundTask
+from ..common.forms import Form, side_by_side
 from ..layers.metadata import MATCHED
 from ..layers.pictures import reading_for
 from ..layers.sources import provenance
@@ -82,8 +83,7 @@ class ExportForm(Form):
         # The dialog asks before it replaces a file.
         path, _ = QFileDialog.getSaveFileName(self.native, f"Save {name}", f"{name}.tif", _FORMATS)
         if path:
-            work, done = saving(self._viewer, chosen[0], path), f"Saved {name} to {path}."
-            self._job.start(work, lambda _: self._job.say(done), message="Saving…")
+            self._job.save(Path(path), saving(self._viewer, chosen[0], path))
 
 
 def python_call(request: Request) -> str:
@@ -125,9 +125,8 @@ def command_line(request: Request) -> tuple[str, list[str]]:
             flags["movie"] = True
         flags["series"] = picture.raw.series_names[picture.raw.series] or None
     else:
-        axes = "".join(
-            letter for axis, letter in enumerate(layout.letters) if axis not in layout.fixed
-        ).replace(POSITION, "T")
+        free = [letter for axis, letter in enumerate(layout.letters) if axis not in layout.fixed]
+        axes = "".join(free).replace(POSITION, "T")
         if image.layers[0].rgb:
             axes += "C"
         elif len(image.layers) > 1 and "C" not in axes:
@@ -137,9 +136,8 @@ def command_line(request: Request) -> tuple[str, list[str]]:
         sources = ["IMAGE.tif"]
         notes.append("Save what is segmented as one file, IMAGE.tif.")
     flags |= asdict(reading) | {"per_frame": reading.per_frame or None}
-    flags["channels"] = reading.channels and [
-        f"{key}={name}" for key, name in reading.channels.items()
-    ]
+    if reading.channels:
+        flags["channels"] = [f"{key}={name}" for key, name in reading.channels.items()]
     flags |= {"tissue": request.tissue or None, **request.recipe.options}
     flags["fill_depth"] = DEPTH in request.extras or None
     for name, layer in image.side_inputs().items():
@@ -152,12 +150,12 @@ def command_line(request: Request) -> tuple[str, list[str]]:
         flag = name.replace("_", "-")
         if isinstance(value, bool):
             words.append(f"--{flag}" if value else f"--no-{flag}")
+        elif isinstance(value, list):
+            words += [f"--{flag}", ",".join(map(str, value))]
         elif value is not None:
-            words += [
-                f"--{flag}",
-                ",".join(map(str, value)) if isinstance(value, list) else str(value),
-            ]
-    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(words), notes
+            words += [f"--{flag}", str(value)]
+    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return quote(words), notes
 
 
 def _size(request: Request) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """One run: what the user chose, as a picture and a recipe, and the work, a frame at a time."""
 
-import itertools
 import os
 import re
 from collections.abc import Iterator
@@ -22,10 +21,10 @@ from ...pipeline.picture import FrameIndex
 from ...pipeline.picture.maps import on_tissue
 from ...pipeline.segmenting.job import filled_depth
 from ...pipeline.segmenting.recipe import diameter_of, method_arguments, needs_tiles
-from ..layers.layer_image import LayerImage
-from ..layers.layout import Layout
-from ..layers.pictures import read_layers
-from ..layers.stacks import unpadded
+from ..layers.geometry import Layout
+from ..layers.pictures import LayerImage, read_layers
+from ..layers.scenes import unpadded
+from ..layers.writer import unused_path
 
 MEAN, CENTRES, DENSITY, DEPTH = EXTRAS = ("mean", "centres", "density", "depth")
 RESULTS_FOLDER = "superpixels"
@@ -50,14 +49,6 @@ class Request:
         picture = self.picture.loaded() if self.picture.is_small else self.picture
         picture = on_tissue(picture) if self.tissue else picture
         return replace(self, picture=picture, tissue=False, record=self.recipe.record(picture))
-
-    def unused_path(self) -> Path:
-        """A new path in `folder`, for labels that are made in tiles."""
-        assert self.folder is not None
-        name = re.sub(r"[^\w.-]+", "_", self.picture.name)[:80]
-        names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-        paths = (self.folder / f"{name}_labels.ome.zarr" for name in names)
-        return next(path for path in paths if not path.exists())
 
     def diameter(self) -> float:
         """The superpixels' diameter at the recipe's count on a whole frame, to three digits."""
@@ -86,7 +77,7 @@ class Request:
             parts.append("depth")
         for name, layer in self.image.side_inputs().items():
             if isinstance(layer, Layer):
-                parts.append(f"{name} from {layer.name}")
+                parts.append(name if name == layer.name else f"{name} from {layer.name}")
         text = ", ".join(parts) + "."
         if picture.is_movie:
             text += " A movie: ids persist through it."
@@ -117,9 +108,8 @@ def make_request(
         raise ValueError("There is no image to segment. Open one, or try File > Open Sample.")
     for layer in image.layers:
         if not isinstance(layer, Image):
-            raise TypeError(
-                f"layers must be Image layers or their names, not {type(layer).__name__}"
-            )
+            kind = type(layer).__name__
+            raise TypeError(f"layers must be Image layers or their names, not {kind}")
     if not set(extras) <= set(EXTRAS):
         raise ValueError(f"extras must be among {EXTRAS}, not {extras!r}")
     picture, layout = read_layers(image, dims)
@@ -164,7 +154,8 @@ def compute(request: Request, progress: Progress) -> Iterator[FinishedFrame]:
         for frame, labels in pipeline.segment(unpadded(picture), recipe, progress):
             yield with_extras(request, frame, labels)
         return
-    path = request.unused_path()
+    name = re.sub(r"[^\w.-]+", "_", picture.name)[:80]
+    path = unused_path(request.folder, name, "_labels.ome.zarr")
     pipeline.segment_to_file(picture, recipe, path, record=request.record, progress=progress)
     stored = files.read_raw(path)
     yield FinishedFrame(request, (), [stored.data, *stored.levels], path)

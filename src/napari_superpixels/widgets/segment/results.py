@@ -11,10 +11,9 @@ from napari.layers import Labels, Layer, Points
 
 from ...core.typing import Array
 from ..layers.families import note_origin
-from ..layers.geometry import full_resolution, transforms_of
-from ..layers.layout import LayerIndex, blank, within
+from ..layers.geometry import LayerIndex, blank, within
 from ..layers.live import LiveLayer
-from ..layers.looks import refresh_quickly
+from ..layers.looks import without_alpha
 from ..layers.metadata import AXES, RECORD, ROLE
 from ..layers.pictures import result_metadata
 from .request import CENTRES, DENSITY, DEPTH, MEAN, FinishedFrame, Request
@@ -88,19 +87,18 @@ class Output:
             return
         target = within(layout.target(done.frame), done.labels.shape)
         if not self.frames_done:
-            self._add_colour()
+            self._show_depth_opaque()
         if done.mean is not None:
             self._add_means(done)
         if done.density is not None:
             limits = (0.0, max(float(np.quantile(done.density, 0.99)), 1))
-            style = {"colormap": "magma", "contrast_limits": limits, "rgb": False}
-            self._fill(DENSITY, layout.result_shape, target, done.density, layout.place, style)
+            style: Any = {"colormap": "magma", "contrast_limits": limits, "rgb": False}
+            self._fill(DENSITY, target, done.density, **style)
         if done.depth is not None:
             limits = (float(done.depth.min()), float(np.nextafter(done.depth.max(), np.inf)))
-            style = {"colormap": "viridis", "contrast_limits": limits, "rgb": False}
-            style["name"] = f"{done.request.picture.name} filled depth"
-            self._fill(DEPTH, layout.result_shape, target, done.depth, layout.place, style)
-        self._fill(LABELS, layout.result_shape, target, done.labels, layout.place, {})
+            name = f"{done.request.picture.name} filled depth"
+            self._fill(DEPTH, target, done.depth, name=name, contrast_limits=limits, rgb=False)
+        self._fill(LABELS, target, done.labels)
         if done.centres is not None:
             rows = np.zeros((len(done.centres), 1 + len(target)))
             rows[:, 1:] = [0 if isinstance(entry, slice) else entry for entry in target]
@@ -112,7 +110,7 @@ class Output:
         """Overwrite the frame that `add` showed. It spares napari the work of new data."""
         self.labels.data[self._layout.target(done.frame)] = done.labels
         self.labels.metadata[RECORD] = done.request.record
-        refresh_quickly(self.labels)
+        self.labels.refresh(thumbnail=False, extent=False)
         self._live[LABELS].seal()
 
     def close(self) -> None:
@@ -139,27 +137,12 @@ class Output:
         columns = [1 + self._layout.kept.index(axis) for axis in self._layout.fixed]
         return [earlier[(np.rint(earlier[:, columns]) != rows[0, columns]).any(axis=1)]]
 
-    def _white(self) -> float | None:
-        """The top of the colours' range, where napari takes a fourth channel of depth for alpha."""
-        picture = self._request.picture
-        if not self._image.rgb or picture.depth is None or "depth" in picture.inputs:
-            return None
-        top = float(np.nan_to_num(np.asarray(picture.pixels[picture.frames()[0]]), posinf=0).max())
-        return 1 if top <= 1 else max(top, 255)
-
-    def _add_colour(self) -> None:
-        """Add the colours of an RGB-D layer alone, as napari takes its depth for opacity."""
-        rgbd = full_resolution(self._image)
-        is_a_view = isinstance(rgbd, np.ndarray) or hasattr(rgbd, "dask")
-        if is_a_view and self._image.blending != "opaque" and (white := self._white()):
-            self._put(
-                "colour",
-                "image",
-                rgbd[..., :3],
-                transforms_of,
-                rgb=True,
-                contrast_limits=(0, white),
-            )
+    def _show_depth_opaque(self) -> None:
+        picture, image = self._request.picture, self._image
+        has_depth_channel = picture.depth is not None and "depth" not in picture.inputs
+        if image.rgb and has_depth_channel and image.blending != "opaque":
+            for name, value in without_alpha(picture).items():
+                setattr(image, name, value)
 
     def _add_means(self, done: FinishedFrame) -> None:
         assert done.mean is not None
@@ -182,33 +165,23 @@ class Output:
                 shape[layout.channel], index[layout.channel] = mean.shape[-1], slice(None)
                 mean = np.moveaxis(mean, -1, sum(axis < layout.channel for axis in layout.space))
             style = {key: getattr(source, key) for key in ("colormap", "contrast_limits", "gamma")}
-            style |= {
-                "rgb": rgb,
-                "name": f"{source.name} mean",
-                "blending": "additive" if number else "translucent",
-            }
-            if not (number or self.frames_done) and (white := self._white()):
-                style["contrast_limits"] = (0, white)
+            style |= {"rgb": rgb, "name": f"{source.name} mean", "shape": tuple(shape)}
+            style["blending"] = "additive" if number else "translucent"
             place = layout.place_with_channels
-            self._fill(f"{MEAN} {number}", tuple(shape), tuple(index), mean, place, style)
+            self._fill(f"{MEAN} {number}", tuple(index), mean, place=place, **style)
 
-    def _fill(
-        self,
-        key: str,
-        shape: tuple[int, ...],
-        index: LayerIndex,
-        values: Array,
-        place: Any,
-        style: Any,
-    ) -> None:
-        if key in self._layers:
-            layer = self._layers[key]
+    def _fill(self, key: str, index: LayerIndex, values: Array, **style: Any) -> None:
+        """Put a frame into a layer, which the first frame makes."""
+        layout = self._layout
+        if (layer := self._layers.get(key)) is not None:
             layer.data[index] = values
-            if self._on_show(layer, index):
+            if self._is_shown(layer, index):
                 layer.refresh()
             return
-        data = values.reshape(shape) if values.size == math.prod(shape) else None
-        if data is None:
+        shape = style.pop("shape", layout.result_shape)
+        if values.size == math.prod(shape):
+            data = values.reshape(shape)
+        else:
             data, earlier = blank(shape, values.dtype), self._earlier.get(key)
             if earlier is not None and earlier.data.shape == shape:
                 for number in range(shape[0]):  # it may be too large to hold at once
@@ -217,9 +190,9 @@ class Output:
         if key == LABELS:
             self._put_labels(data)
         else:
-            self._put(key, "image", data, place, **style)
+            self._put(key, "image", data, **style)
 
-    def _on_show(self, layer: Layer, index: LayerIndex) -> bool:
+    def _is_shown(self, layer: Layer, index: LayerIndex) -> bool:
         dims = self._viewer.dims
         point, offset = layer.world_to_data(dims.point), dims.ndim - layer.ndim
         return all(
@@ -231,12 +204,12 @@ class Output:
         layout, picture = self._layout, self._request.picture
         # napari's tracks have time first, then two or three more axes.
         if picture.is_movie and layout.result_axes[0] == "T" and len(layout.kept) <= 4:
-            self._put(CENTRES, "tracks", rows, layout.place)
+            self._put(CENTRES, "tracks", rows)
             return
         per_frame = sum(map(len, self._centres)) / self.frames_done
         side = (math.prod(picture.frame_shape) / per_frame) ** (1 / len(layout.space))
         style = {"features": {"label": rows[:, 0].astype(int)}, "size": max(side / 6, 1)}
-        self._put(CENTRES, "points", rows[:, 1:], layout.place, **style)
+        self._put(CENTRES, "points", rows[:, 1:], **style)
 
     def _put_labels(self, data: Any) -> None:
         request, layers = self._request, self._viewer.layers
@@ -244,19 +217,16 @@ class Output:
         metadata[RECORD] = dict(request.record)
         if self._earlier:
             metadata[RECORD]["other_frames"] = "from an earlier run"
-        layer = self._put(LABELS, "labels", data, self._layout.place, metadata)
+        layer = self._put(LABELS, "labels", data, metadata)
         note_origin(layer, request.image)
         if not layer.visible:  # setting it redraws
             layer.visible = True
         layers.move(layers.index(layer), max(map(layers.index, self._layers.values())) + 1)
 
-    def _put(
-        self, key: str, kind: str, data: Any, place: Any, metadata: Any = None, **style: Any
-    ) -> Any:
+    def _put(self, key: str, kind: str, data: Any, metadata: Any = None, **style: Any) -> Any:
         live = self._live.setdefault(key, LiveLayer(self._viewer))
         metadata = {**(metadata or {}), ROLE: key.split()[0]}
-        style.setdefault("name", f"{self._request.picture.name} {key}")
-        self._layers[key] = live.show(
-            kind, data, self._image, metadata, place, reuse=key == LABELS, **style
-        )
-        return self._layers[key]
+        style = {"name": f"{self._request.picture.name} {key}", "place": self._layout.place} | style
+        layer = live.show(kind, data, self._image, metadata, reuse=key == LABELS, **style)
+        self._layers[key] = layer
+        return layer

@@ -8,13 +8,13 @@ import numpy as np
 from magicgui.widgets import Slider
 from napari.components import ViewerModel
 from psygnal import Signal
-from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QAbstractSlider
 
 from ... import core
 from ...core.progress import Progress
 from ...pipeline.segmenting.recipe import method_arguments
-from ..common import BackgroundTask, Form
+from ..common import BackgroundTask
+from ..common.forms import Form, single_shot
 from .request import FinishedFrame, Request, with_extras
 from .results import Output, Results
 
@@ -45,9 +45,7 @@ class CountSlider(Form):
         super().__init__([self.slider], labels=False)
         self.handle = self.slider.native.findChild(QAbstractSlider)
         # Moves that arrive while a step is drawn make one step, so the picture never lags.
-        self._timer = QTimer(self.native)
-        self._timer.setSingleShot(True)
-        self._timer.timeout.connect(self.job.guard(self._step))
+        self._timer = single_shot(self.native, self.job.guard(self._step))
         self.handle.valueChanged.connect(lambda _: self._on_move())
         self.handle.sliderReleased.connect(lambda: self._timer.start())
         self.discard()
@@ -76,8 +74,8 @@ class CountSlider(Form):
             tree.cut(count, refine=False)  # so that a drag never waits for the compiler
             return tree, count
 
-        def enable(made: Any) -> None:
-            tree, count = made
+        def enable(prepared: Any) -> None:
+            tree, count = prepared
             fewest = max(tree.min_segments, tree.max_segments // _RANGE, 1)
             counts = np.geomspace(fewest, tree.max_segments, _STEPS)
             self._counts = np.unique(np.rint([*counts, min(count, tree.max_segments)]).astype(int))

@@ -3,21 +3,19 @@
 import inspect
 import time
 from contextlib import suppress
-from typing import Any
+from functools import partial
 
 from magicgui.widgets import Container, Widget
 from napari.components import ViewerModel
 
 from ... import core
-from ...core.progress import Progress
 from ...pipeline import Recipe
-from ..common import BackgroundTask, Fold, Form, Note, on_close, scrolling
-from ..common.compiling import prepare_drawing
-from ..common.jobs import USER_ERRORS
+from ..common import BackgroundTask
+from ..common.forms import Fold, Form, Note, scrolling
+from ..common.jobs import USER_ERRORS, on_close
 from ..layers.metadata import unwrapped
 from .export import ExportForm
-from .inputs_form import InputsForm
-from .method_form import COUNT, MethodForm
+from .forms import COUNT, InputsForm, MethodForm
 from .request import FinishedFrame, Request, compute, make_request
 from .results import Output, Results
 from .slider import CountSlider
@@ -96,11 +94,7 @@ class SegmentWidget(Container[Widget]):
             if not self._is_stale:
                 self.live.prepare(prepared[0])
 
-        def work(progress: Progress) -> Any:
-            prepare_drawing()
-            return compute(request, progress)
-
-        layers = request.image.inputs()
+        work, layers = partial(compute, request), request.image.inputs()
         self.job.start(work, show, on_end=finish, message="Segmenting…", layers=layers)
 
     def _on_running(self, running: bool) -> None:

@@ -1,12 +1,17 @@
-"""The objects of the frame in view, one row each."""
+"""The dock's lists: the objects of the frame in view, and the images of a batch."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from psygnal import Signal
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt
-from qtpy.QtWidgets import QAbstractItemView, QSizePolicy, QTableView
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QAbstractItemView, QListWidget, QListWidgetItem, QSizePolicy, QTableView
 
+from ...pipeline.batch.inputs import Item
+from ...pipeline.batch.workers import ImageOutcome
 from ...pipeline.measure import Table
 
 _FIRST = (
@@ -24,6 +29,7 @@ _FIRST = (
     "diameter",
 )
 _ROW_HEIGHT = 20
+WARNING_COLOUR = "#f0a030"
 
 
 def in_order_of_interest(table: Table) -> list[str]:
@@ -32,7 +38,7 @@ def in_order_of_interest(table: Table) -> list[str]:
     return list(dict.fromkeys([*first, *table]))
 
 
-class Rows(QAbstractTableModel):
+class TableModel(QAbstractTableModel):
     """`order[i]` is the table's row that is shown as the i-th."""
 
     def __init__(self, parent: QTableView) -> None:
@@ -45,7 +51,8 @@ class Rows(QAbstractTableModel):
         self.beginResetModel()
         self.columns = {name: table[name] for name in in_order_of_interest(table)}
         keys = table.get(self._sorting[0], table.get("label", self.order[:0]))
-        self.order = np.argsort(keys, kind="stable")[:: -1 if self._sorting[1] else 1]
+        ascending = np.argsort(keys, kind="stable")
+        self.order = ascending[::-1] if self._sorting[1] else ascending
         self.endResetModel()
 
     def rowCount(self, parent: Any = None) -> int:
@@ -60,7 +67,9 @@ class Rows(QAbstractTableModel):
         value = list(self.columns.values())[index.column()][self.order[index.row()]]
         if not isinstance(value, np.floating):
             return str(value)
-        return "" if np.isnan(value) else f"{value:.0f}" if abs(value) >= 1e3 else f"{value:.4g}"
+        if np.isnan(value):
+            return ""
+        return f"{value:.0f}" if abs(value) >= 1e3 else f"{value:.4g}"
 
     def headerData(
         self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole
@@ -81,7 +90,7 @@ class ObjectTable(QTableView):
 
     def __init__(self) -> None:
         super().__init__()
-        self.rows = Rows(self)
+        self.rows = TableModel(self)
         self._quiet = False
         self.setModel(self.rows)
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
@@ -114,3 +123,36 @@ class ObjectTable(QTableView):
         super().selectionChanged(selected, deselected)
         if selected.indexes() and not self._quiet:
             self.chosen.emit(int(self.rows.order[selected.indexes()[0].row()]))
+
+
+class ReviewList(QListWidget):
+    """`chosen` gives the image that the user clicks."""
+
+    chosen = Signal(Item)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.outcomes: list[ImageOutcome] = []
+        self.setWordWrap(True)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.setToolTip("Click an image to see its objects. Correct it, and apply again")
+        for signal in (self.itemClicked, self.itemActivated):
+            signal.connect(lambda entry: self.chosen.emit(self.outcomes[self.row(entry)].item))
+
+    def show_outcomes(self, outcomes: Sequence[ImageOutcome]) -> None:
+        """The most doubtful first, and those that failed before all others."""
+        self.outcomes = sorted(outcomes, key=_doubt, reverse=True)
+        self.clear()
+        for item, done, error, _ in self.outcomes:
+            counts = done.numbers() if done else "failed"
+            reason = done.warning if done else error
+            text = " ".join(filter(None, (item.name, item.series_name, "–", counts)))
+            entry = QListWidgetItem(f"{text}\n{reason}" if reason else text)
+            if reason:
+                entry.setForeground(QColor(WARNING_COLOUR))
+            self.addItem(entry)
+
+
+def _doubt(outcome: ImageOutcome) -> float:
+    return outcome.result.doubt if outcome.result else math.inf
