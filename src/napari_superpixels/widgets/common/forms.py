@@ -153,7 +153,7 @@ def _box(layout: QBoxLayout, parts: Sequence[Part], growing: Sequence[Any], marg
     layout.setSpacing(4)
     for part in parts:
         grows = any(part is other for other in growing)
-        layout.addWidget(getattr(part, "native", part), stretch=grows)
+        layout.addWidget(part if isinstance(part, QWidget) else part.native, stretch=grows)
     return box
 
 

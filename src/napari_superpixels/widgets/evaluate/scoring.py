@@ -83,8 +83,8 @@ class ScoringTab(Container[Widget]):
         self._edits = [EditWatcher(self._viewer, self._outdate) for _ in range(2)]
         for choice in (reference.unlabelled, reference.one_frame):
             choice.changed.connect(self._outdate)
-        for choice in (picker, reference.truth):
-            choice.changed.connect(self._on_layers)
+        for layers in (picker, reference.truth):
+            layers.changed.connect(self._on_layers)
         self.frame_table.cellClicked.connect(lambda row, _: self._go_to_row(row))
         self._viewer.dims.events.point.connect(self._on_slider)
         self._on_layers()

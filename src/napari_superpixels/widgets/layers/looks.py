@@ -27,7 +27,8 @@ def outline_style() -> dict[str, Any]:
 
 def label_colours(colours: Mapping[int, Any], others: str = "transparent") -> DirectLabelColormap:
     """A colour for each label."""
-    return DirectLabelColormap(color_dict={None: others, **colours, 0: "transparent"})
+    fixed: dict[Any, str] = {None: others, 0: "transparent"}
+    return DirectLabelColormap(color_dict={**colours, **fixed})
 
 
 def without_alpha(picture: Picture) -> dict[str, Any]:

@@ -118,7 +118,8 @@ class MeasurePanel:
         for shown in (self.stains, self._stains_label):
             shown.setVisible(is_colour)
         numeric = [name for name in in_order_of_interest(table) if table[name].dtype.kind in "iuf"]
-        columns = {None: "No rule", **{name: name for name in numeric if name != "label"}}
+        columns: dict[Any, str] = {None: "No rule"}
+        columns |= {name: name for name in numeric if name != "label"}
         if rule is not None:
             columns[rule.column] = rule.column
         self.column.offer(columns, rule.column if rule else None)

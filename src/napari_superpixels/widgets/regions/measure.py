@@ -29,13 +29,61 @@ from ..layers.geometry import pixel_size
 from ..layers.label_frames import LabelFrames
 from ..layers.live import EditWatcher, LiveLayer, checksum
 from ..layers.metadata import ROLE, role
-from .measure import Measurement
 from .shared import SharedLayers
 
 RENEW_MS = 300
 NO_COLUMN = "none"
 OUR_COLUMNS = "superpixels_columns"
 MAX_PADDING_CELLS = 10_000_000
+
+
+class Measurement:
+    """Keeps a layer's features those of the frame shown, until its pixels or their size change.
+
+    It lasts as long as the layer, whichever layer a dock turns to meanwhile.
+    """
+
+    withdrawn = Signal(object)
+
+    def __init__(
+        self, viewer: ViewerModel, layer: Labels, frames: LabelFrames, tables: list[Table]
+    ) -> None:
+        self._viewer, self._layer, self._frames = viewer, weakref.ref(layer), frames
+        self._tables = dict(zip(map(str, frames.all()), tables, strict=True))
+        self._state, self._shown = (checksum(layer.data), pixel_size(layer)), ""
+        self.rows_pick_labels = True
+        if layer in _measurements:
+            _measurements[layer]._tables = {}
+        _measurements[layer] = self
+        self._edits = EditWatcher(viewer, self._check)
+        self._edits.watch(layer)
+        for event in (layer.events.scale, layer.events.units, layer.events.affine):
+            event.connect(self._check)
+        layer.events.paint.connect(self._withdraw)  # it comes before the pixels change
+        viewer.dims.events.point.connect(self._show)
+        self._show()
+
+    def _show(self) -> None:
+        if (layer := self._layer()) is not None and self._tables and layer in self._viewer.layers:
+            frame = str(self._frames.shown(self._viewer, layer))
+            if frame != self._shown:
+                self._shown = frame
+                self.rows_pick_labels = set_features(layer, self._tables[frame])
+
+    def _check(self) -> None:
+        layer = self._layer() if self._tables else None
+        if layer is not None and (checksum(layer.data), pixel_size(layer)) != self._state:
+            self._withdraw()
+
+    def _withdraw(self) -> None:
+        if (layer := self._layer()) is not None and self._tables:
+            self._tables = {}
+            rest = layer.features.drop(columns=layer.metadata.pop(OUR_COLUMNS, []), errors="ignore")
+            layer.features = rest if set(rest) - {"index"} else {}
+            self.withdrawn.emit(self)
+
+
+_measurements = weakref.WeakKeyDictionary[Labels, Measurement]()
 
 
 class Measure(Container[Widget]):
@@ -179,55 +227,6 @@ def _tables(frames: LabelFrames, table: Any, progress: Progress) -> list[Table]:
         return columns
 
     return frame_tables(frames.picture, frames.all_labels(), with_original_ids, progress)
-
-
-class Measurement:
-    """Keeps a layer's features those of the frame shown, until its pixels or their size change.
-
-    It lasts as long as the layer, whichever layer a dock turns to meanwhile.
-    """
-
-    withdrawn = Signal(object)
-
-    def __init__(
-        self, viewer: ViewerModel, layer: Labels, frames: LabelFrames, tables: list[Table]
-    ) -> None:
-        self._viewer, self._layer, self._frames = viewer, weakref.ref(layer), frames
-        self._tables = dict(zip(map(str, frames.all()), tables, strict=True))
-        self._state, self._shown = (checksum(layer.data), pixel_size(layer)), ""
-        self.rows_pick_labels = True
-        if layer in _measurements:
-            _measurements[layer]._tables = {}
-        _measurements[layer] = self
-        self._edits = EditWatcher(viewer, self._check)
-        self._edits.watch(layer)
-        for event in (layer.events.scale, layer.events.units, layer.events.affine):
-            event.connect(self._check)
-        layer.events.paint.connect(self._withdraw)  # it comes before the pixels change
-        viewer.dims.events.point.connect(self._show)
-        self._show()
-
-    def _show(self) -> None:
-        if (layer := self._layer()) is not None and self._tables and layer in self._viewer.layers:
-            frame = str(self._frames.shown(self._viewer, layer))
-            if frame != self._shown:
-                self._shown = frame
-                self.rows_pick_labels = set_features(layer, self._tables[frame])
-
-    def _check(self) -> None:
-        layer = self._layer() if self._tables else None
-        if layer is not None and (checksum(layer.data), pixel_size(layer)) != self._state:
-            self._withdraw()
-
-    def _withdraw(self) -> None:
-        if (layer := self._layer()) is not None and self._tables:
-            self._tables = {}
-            rest = layer.features.drop(columns=layer.metadata.pop(OUR_COLUMNS, []), errors="ignore")
-            layer.features = rest if set(rest) - {"index"} else {}
-            self.withdrawn.emit(self)
-
-
-_measurements = weakref.WeakKeyDictionary[Labels, Measurement]()
 
 
 def set_features(layer: Labels, table: Table) -> bool:

@@ -226,7 +226,8 @@ class Output:
     def _put(self, key: str, kind: str, data: Any, metadata: Any = None, **style: Any) -> Any:
         live = self._live.setdefault(key, LiveLayer(self._viewer))
         metadata = {**(metadata or {}), ROLE: key.split()[0]}
-        style = {"name": f"{self._request.picture.name} {key}", "place": self._layout.place} | style
+        style.setdefault("name", f"{self._request.picture.name} {key}")
+        style.setdefault("place", self._layout.place)
         layer = live.show(kind, data, self._image, metadata, reuse=key == LABELS, **style)
         self._layers[key] = layer
         return layer
