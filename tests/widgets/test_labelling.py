@@ -13,7 +13,7 @@ from napari.utils.interactions import mouse_press_callbacks, mouse_release_callb
 from PIL import Image
 
 from napari_superpixels import add_superpixels, files
-from napari_superpixels.widgets.regions import RegionsWidget, folder_form
+from napari_superpixels.widgets.regions import RegionsWidget, labelling
 
 pytestmark = pytest.mark.usefixtures("plugins")
 
@@ -77,7 +77,7 @@ def answer(monkeypatch):
 
     def reply(agrees):
         asked = []
-        monkeypatch.setattr(folder_form, "agrees", lambda _, text: asked.append(text) or agrees)
+        monkeypatch.setattr(labelling, "agrees", lambda _, text: asked.append(text) or agrees)
         return asked
 
     return reply

@@ -195,6 +195,18 @@ def test_filled_depth_is_an_extra_layer(viewer, widget, run):
     np.testing.assert_array_equal(viewer.layers["a filled depth"].data, core.fill_depth(RGB, depth))
 
 
+def test_holes_at_the_top_of_an_integer_type_are_holes(viewer, widget, run):
+    image, depth, _ = scene((64, 80), 1)
+    viewer.add_image(image, name="a")
+    holed = viewer.add_image(depth.copy(), name="a depth").data
+    holed[5:15, 5:15] = np.iinfo(depth.dtype).max
+    widget.how.extras["depth"].value = True
+    run()
+    assert viewer.layers["a filled depth"].data.max() <= 1.05 * depth.max()
+    holed[5:15, 5:15] = 0
+    np.testing.assert_array_equal(viewer.layers[-1].data, core.imslic(image, 20, depth=holed))
+
+
 def test_a_smaller_depth_map_is_found_and_enlarged(viewer, widget, run):
     image, depth, _ = scene((64, 80), 1)
     viewer.add_image(image, name="a")

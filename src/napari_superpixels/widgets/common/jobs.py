@@ -98,7 +98,9 @@ class BackgroundTask(Form):
         return self._status.value
 
     def say(self, message: str, *, error: bool = False) -> None:
-        self._status.native.setStyleSheet("color: #e5534b" if error else "")
+        style = "color: #e5534b" if error else ""
+        if style != self._status.native.styleSheet():  # setting one is slow
+            self._status.native.setStyleSheet(style)
         self._status.value = message
 
     def fail(self, error: Exception) -> None:

@@ -25,7 +25,7 @@ from ...core.progress import Progress
 from ...files import write_csv
 from ...pipeline.tiles import fits
 from ..common import BackgroundTask
-from ..common.forms import Form, ask_path, side_by_side
+from ..common.forms import Form, ask_path, side_by_side, single_shot
 from ..layers.families import note_origin
 from ..layers.geometry import blank
 from ..layers.live import LiveLayer
@@ -34,6 +34,7 @@ from ..layers.pictures import read_layers, result_metadata
 from .reference import Reference
 
 COUNTS = "100, 200, 400, 800"
+_DRAW_MS = 1000  # between drawings while it runs: one takes longer than most runs
 
 
 class Trial:
@@ -125,6 +126,7 @@ class Compare(Container[Widget]):
         super().__init__(widgets=[*widgets, exports], labels=False)
         self.native.layout().insertWidget(len(widgets), self.plot, stretch=1)
 
+        self._drawing = single_shot(self.native, self._draw)
         self.metric.changed.connect(self._draw)
         self._draw()
 
@@ -155,17 +157,23 @@ class Compare(Container[Widget]):
                     if self.metric.choices != tuple(key for _, key in self._metrics()):
                         self.metric.choices = []  # or magicgui keeps the old order
                         self.metric.choices = self._metrics
+            if not self._drawing.isActive():
+                self._drawing.start(_DRAW_MS)
+
+        def finish() -> None:
             self._draw()
+            self.job.say(trial.describe())
 
         self.job.start(
             partial(trial.run, methods, counts),
             add,
-            on_end=lambda: self.job.say(trial.describe()),
+            on_end=finish,
             message="Comparing…",
             layers=[*self._reference.image.inputs(), self._reference.truth.value],
         )
 
     def _draw(self) -> None:
+        self._drawing.stop()
         self.metric.enabled = self.export.enabled = self.export_plots.enabled = bool(self.rows)
         self.plot.show_rows(self.rows, self.metric.value if self.rows else "", self._chosen)
 

@@ -24,7 +24,7 @@ from ..layers.metadata import RECORD
 from ..segment.request import compute, make_request
 from ..segment.results import Results
 from .filling import Filler
-from .folder_form import FolderForm
+from .labelling import FolderForm
 from .mask_folder import classes_in, entries_of
 from .shared import SharedLayers
 
@@ -49,7 +49,7 @@ class Annotate(Container[Widget]):
         self._results = Results(self._viewer)
         self._target: Any = None
         self._armed_on: tuple[Any, Any] = None, None  # the image and its superpixels
-        self._filler: Filler | None = None
+        self.filler: Filler | None = None
         self._background: int | None = 0
         self._is_panning = False
         self.job = BackgroundTask(self._viewer)
@@ -117,7 +117,7 @@ class Annotate(Container[Widget]):
 
     def _follow_layers(self) -> None:
         image, superpixels = self._source.choice.layer, self._source.superpixels.value
-        lost_annotation = self._filler is not None and self._target not in self._viewer.layers
+        lost_annotation = self.filler is not None and self._target not in self._viewer.layers
         lost_superpixels = self._target is not None and superpixels is None
         if image is self._armed_on[0] and (lost_annotation or lost_superpixels):
             self.release()
@@ -150,7 +150,7 @@ class Annotate(Container[Widget]):
             self._viewer.mouse_drag_callbacks.remove(self._on_drag)
             self._viewer.bind_key("Space", None, overwrite=True)
             self._target.events.selected_label.disconnect(self._pull_class)
-        self._target, self._filler, self._is_panning = None, None, False
+        self._target, self.filler, self._is_panning = None, None, False
 
     def _has_superpixels(self) -> bool:
         """Turn to the image on show, and start to make its superpixels if it has none."""
@@ -209,7 +209,7 @@ class Annotate(Container[Widget]):
         layer.events.selected_label.connect(self._pull_class)
         self._viewer.layers.selection.active = layer
         if tool == FILL:
-            self._filler = filler = Filler(layer, frames, self._background)
+            self.filler = filler = Filler(layer, frames, self._background)
             self._take_classes(layer)
         hint = HINTS[tool]
         if spreads:
@@ -248,7 +248,7 @@ class Annotate(Container[Widget]):
         self.folder.change(classes=classes)
         self.folder.change(fill_the_rest=self.fill_rest.value)
         self.class_list.show_classes(self.classes)
-        if self._filler is not None:
+        if self.filler is not None:
             record, entries = self._target.metadata.get(RECORD, {}), entries_of(self.classes)
             if record.get("classes") != entries:  # the names are for when the layer is saved
                 self._target.metadata[RECORD] = {**record, "classes": entries}
@@ -272,11 +272,11 @@ class Annotate(Container[Widget]):
             self.job.guard(partial(self._show_classes, classes))()
 
     def _push_class(self) -> None:
-        if self._filler is not None:
+        if self.filler is not None:
             self._target.selected_label = self.class_list.value
 
     def _pull_class(self) -> None:
-        if self._filler is not None and 0 <= (value := int(self._target.selected_label)) < 256:
+        if self.filler is not None and 0 <= (value := int(self._target.selected_label)) < 256:
             self._show_classes(self.classes, [value])
             self.class_list.value = value
 
@@ -286,8 +286,8 @@ class Annotate(Container[Widget]):
             with self.tool.changed.blocked():
                 self.tool.value = FILL
         self._arm()
-        if self.fill_rest.value and self._filler is not None and self._target.data.any():
-            self._filler.spread(self._filler.frames.shown(self._viewer, self._armed_on[1]))
+        if self.fill_rest.value and self.filler is not None and self._target.data.any():
+            self.filler.spread(self.filler.frames.shown(self._viewer, self._armed_on[1]))
 
     # The mouse
 
@@ -309,8 +309,8 @@ class Annotate(Container[Widget]):
         self._viewer.layers.selection.active = layer
         layer.mouse_pan = False
         try:
-            if self._filler is not None:
-                yield from self._fill(self._filler, event)
+            if self.filler is not None:
+                yield from self._fill(self.filler, event)
             else:
                 self._split(layer, event.position)
                 while event.type != "mouse_release":
@@ -326,7 +326,7 @@ class Annotate(Container[Widget]):
         frames = self._source.labels_alone(superpixels)
         if superpixels.data is not filler.frames.data:
             self._arm()
-            filler = self._filler or filler
+            filler = self.filler or filler
         frame = frames.at(superpixels.world_to_data(event.position))
         value = 0 if event.button == _RIGHT else self._target.selected_label
         with filler.stroke(frame, value, self.fill_rest.value) as draw_to:

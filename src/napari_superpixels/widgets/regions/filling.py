@@ -31,17 +31,18 @@ class Clicks:
 
     def filled(self, annotation: Array) -> Array:
         """The user's pixels. Those that changed in another way, as by napari's brush, count too."""
-        packed = self._states.get(checksum(annotation))
-        if packed is None:
-            filled = self._filled | (annotation != self._annotation)
-        else:
-            filled = np.frombuffer(zlib.decompress(packed), bool).reshape(annotation.shape)
-        self.note(annotation, filled)
-        return filled.copy()
+        if not np.array_equal(annotation, self._annotation):
+            if (packed := self._states.get(checksum(annotation))) is None:
+                filled = self._filled | (annotation != self._annotation)
+            else:
+                bits = np.unpackbits(np.frombuffer(zlib.decompress(packed), np.uint8))
+                filled = bits[: annotation.size].view(bool).reshape(annotation.shape)
+            self.note(annotation, filled)
+        return self._filled.copy()
 
     def note(self, annotation: Array, filled: Array) -> None:
         self._annotation, self._filled = annotation.copy(), filled
-        self._states[checksum(annotation)] = zlib.compress(filled.tobytes(), 1)
+        self._states[checksum(annotation)] = zlib.compress(np.packbits(filled).data, 1)
         if len(self._states) > _MOST_STATES:
             del self._states[next(iter(self._states))]
 
@@ -113,11 +114,12 @@ class Filler:
 
     def _spread(self, frame: LayerIndex, filled: Array) -> None:
         annotation = self._layer.data[frame]
-        marks = np.where(filled, annotation.astype(np.int32), 0)
-        marks[filled & (annotation == 0)] = _BACKGROUND_MARK
-        self.is_waiting = not filled.any() or np.ptp(marks[filled]) == 0
-        classes = np.maximum(spread_classes(self.graph(frame), marks), 0)
-        changed = np.nonzero(classes != annotation)
+        marks, values = np.zeros(annotation.shape, np.int32), annotation[filled].astype(np.int32)
+        marks[filled] = np.where(values == 0, _BACKGROUND_MARK, values)
+        self.is_waiting = not values.size or np.ptp(values) == 0
+        classes = spread_classes(self.graph(frame), marks)
+        np.maximum(classes, 0, out=classes)
+        changed = np.unravel_index(np.flatnonzero(classes != annotation), classes.shape)
         self._layer.data_setitem(in_layer(changed, frame), classes[changed])
         self._clicks(frame).note(self._layer.data[frame], filled)
 
