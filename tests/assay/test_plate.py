@@ -204,7 +204,7 @@ def test_the_report_stands_alone_stays_small_and_keeps_text_as_text(monkeypatch,
     run(*ASSAY)
     (page := Page()).feed(Path("out/report.html").read_text("utf-8"))
     pictures = [attributes for tag, attributes in page.tags if tag == "img"]
-    assert len(pictures) == 1 + 2
+    assert len(pictures) == 1 + 1 + 2  # the plate, the histogram, and images
     assert all(set(x) == {"alt", "src"} and x["src"].startswith("data:") for x in pictures)
     assert "script" not in dict(page.tags)
     [methods] = [text for text in page.texts if "were found with" in text]

@@ -115,7 +115,21 @@ def test_a_change_of_options_goes_on_from_wherever_it_stopped(monkeypatch, momen
         assert Path("out", name).read_bytes() == Path("clean", name).read_bytes()
 
 
-def test_files_that_are_read_again_with_a_pattern_count_once():
+@pytest.mark.parametrize("flags", ["", "--resume", "--overwrite"])
+def test_files_that_are_read_again_with_a_pattern_count_once(flags):
+    for channel in "12":
+        save(f"P/A01_s1_w{channel}.tif", 5, int(channel))
+    run("P -o out --pattern", "{name}")
+    Path("out/A01_s1_w1_objects.geojson").write_text("mine")
+    nucleus_model().save("m", overwrite=True)
+    run("P -o out --pattern", PATTERN, flags, status=1)  # no channel is called dna
+    assert len(counts()) == 2
+    assert "are removed" in run("P -o out --channels 1=dna --pattern", PATTERN, flags)
+    assert (counts(), len(rows("out/objects.csv"))) == ({"A01_s1": 5}, 5)
+    assert [path.name for path in Path("out").glob("*_w?_*")] == ["A01_s1_w1_objects.geojson"]
+
+
+def test_edits_go_with_their_reading_only_by_overwrite():
     for channel in "12":
         save(f"P/A01_s1_w{channel}.tif", 5, int(channel))
     run("P -o out --pattern", "{name}")
@@ -210,7 +224,29 @@ def test_a_well_with_a_raised_background_is_marked():
     assert list(map(bool, column("out/groups.csv", "warning"))) == [False, False, True, False]
     page = Path("out/report.html").read_text("utf-8")
     assert page.count("<tr class=doubtful>") == 2  # the well, and its image
-    assert "threshold 1200" in page
+    assert "with the threshold 1200" in page
+
+
+def test_a_raised_background_is_marked_with_no_rule_too():
+    for seed, well in enumerate(["A01", "A02", "B01"]):
+        write_field(f"P/{well}_s1", seed=seed, offset=1500 if well == "A02" else 500)
+    nucleus_model().save("m", overwrite=True)
+    run("P -o out --channels 1=dna --pattern", PATTERN)
+    assert list(map(bool, column("out/groups.csv", "warning"))) == [False, True, False]
+
+
+def test_channels_that_are_named_otherwise_are_mixed_options():
+    nucleus_model().save("m", overwrite=True)
+    write_field("P/A01_s1")
+    write_field("Q/A02_s1")
+    run("P -o out --channels 1=dna,2=protein,3=foci --pattern", PATTERN)
+    assert "--channels" in run("Q -o out --channels 1=dna,2=foci,3=protein --pattern", PATTERN)
+
+
+@pytest.mark.parametrize("name", ["images", "warning", "count_nucleus"])
+def test_a_field_with_the_name_of_a_column_is_refused_before_any_work(name):
+    assert f"a column {name}" in run("A -o out --pattern", f"{{{name}}}", status=1)
+    assert not Path("out").exists()
 
 
 def test_the_report_gives_the_cover_and_the_regions():

@@ -59,6 +59,30 @@ def test_an_image_with_no_labels_that_fit_fails_by_name(labels, message):
     assert column("out/summary.csv", "file") == ["A01_s1"]
 
 
+def test_a_folder_as_cellpose_leaves_it():
+    Path("cp").mkdir()
+    for name in ("a", "a_cp_output", "a_flows", "river_flows"):
+        Image.fromarray(40 * nuclei().astype(np.uint8)).save(f"cp/{name}.png")
+    for name in ("a", "river_flows"):
+        Image.fromarray(nuclei().astype(np.uint16)).save(f"cp/{name}_cp_masks.png")
+    np.save("cp/a_seg.npy", {"masks": nuclei()})
+    command("measure cp --labels cp -o out")
+    assert column("out/summary.csv", "file") == ["a.png", "river_flows.png"]
+
+
+def test_labels_with_a_last_axis_of_one_channel():
+    Path("masks/B01_s1.tif").unlink()
+    np.save("masks/B01_s1_label.npy", nuclei(4)[..., None])
+    run()
+    assert column("out/summary.csv", "count_object") == ["5", "4"]
+
+
+@pytest.mark.parametrize("labels", [255 * (nuclei() == 0), 2 - (nuclei() > 0)])
+def test_labels_whose_background_is_not_0_get_a_warning(labels):
+    tifffile.imwrite("masks/B01_s1.tif", labels.astype(np.uint8))
+    assert "B01_s1: one object covers most of the image" in run()
+
+
 def test_resume_follows_new_labels():
     run()
     tifffile.imwrite("masks/B01_s1.tif", nuclei(2))

@@ -18,7 +18,7 @@ from napari_superpixels.files import read_image
 from napari_superpixels.pipeline import picture
 from napari_superpixels.pipeline.batch import inputs as batch
 from napari_superpixels.pipeline.batch import workers as working
-from napari_superpixels.tiled.reading import Call
+from napari_superpixels.tiled.reading import MethodCall
 
 
 @pytest.fixture(autouse=True)
@@ -235,19 +235,19 @@ def test_a_run_in_tiles_goes_on_after_it_is_killed(monkeypatch):
     program = f"""
 import os, signal, itertools
 from napari_superpixels import cli
-from napari_superpixels.tiled.inputs import Call
-calls, call = itertools.count(), Call.__call__
+from napari_superpixels.tiled.inputs import MethodCall
+calls, call = itertools.count(), MethodCall.__call__
 def counted(*arguments):
     if next(calls) == 20:
         os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
     return call(*arguments)
-Call.__call__ = counted
+MethodCall.__call__ = counted
 cli.app("segment {flags} -o out".split())
 """
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode
     assert all(name.startswith(".") for name in contents("out"))
-    calls, call = [], Call.__call__
-    monkeypatch.setattr(Call, "__call__", lambda *x: calls.append(1) or call(*x))
+    calls, call = [], MethodCall.__call__
+    monkeypatch.setattr(MethodCall, "__call__", lambda *x: calls.append(1) or call(*x))
     segment(f"{flags} -o out --resume")
     resumed = len(calls)
     segment(f"{flags} -o again")

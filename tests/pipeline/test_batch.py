@@ -12,7 +12,7 @@ from napari_superpixels.pipeline.batch.inputs import Partners, find_items
 from napari_superpixels.pipeline.batch.ledger import picture_record
 from napari_superpixels.pipeline.batch.names import with_outputs
 from napari_superpixels.pipeline.batch.resuming import Policy, Step
-from napari_superpixels.pipeline.batch.workers import Batch, Done, work_through
+from napari_superpixels.pipeline.batch.workers import Batch, ImageSummary, work_through
 from napari_superpixels.pipeline.outputs import save_frames, stored_labels
 from napari_superpixels.pipeline.tiles import Resources
 
@@ -43,7 +43,7 @@ class Thresholding:
         return [Step(item.labels, label, record, is_costly=True), table]
 
     def done(self, item, written):
-        return Done(written)
+        return ImageSummary(written)
 
 
 @pytest.fixture(autouse=True)

@@ -1,21 +1,22 @@
 """A stack is a movie or unrelated scenes, by what it shows."""
 
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from skimage import data
 
 from napari_superpixels import core, pipeline
-from napari_superpixels.pipeline.segmenting.scenes import MOVIE_NOTE, SCENES_NOTE, movie_or_scenes
+from napari_superpixels.pipeline.segmenting.scenes import are_unrelated
 
 PHOTOGRAPHS = [
     image[50:250, 100:380] for image in (data.coffee(), data.astronaut(), data.chelsea())
 ]
 
 
-def judged(frames, axes):
-    return movie_or_scenes(pipeline.as_picture(np.stack(frames), axes=axes))
+def is_unrelated(frames, axes):
+    return are_unrelated(pipeline.as_picture(np.stack(frames), axes=axes))
 
 
 def noisy(frames, sigma):
@@ -23,15 +24,14 @@ def noisy(frames, sigma):
 
 
 def test_unrelated_photographs_stand_alone():
-    picture, note = judged(PHOTOGRAPHS, "TYXC")
-    assert (picture.axes, note) == ("PYX", SCENES_NOTE)
+    assert is_unrelated(PHOTOGRAPHS, "TYXC")
 
 
 def test_shared_shading_and_hot_pixels_do_not_make_a_movie():
     shading = np.hanning(200)[:, None] * np.hanning(280)
     frames = np.stack([image.mean(axis=-1) + 300 * shading for image in PHOTOGRAPHS])
     frames[:, ::50, ::70] = 65_535
-    assert judged(frames, "TYX")[1] == SCENES_NOTE
+    assert is_unrelated(frames, "TYX")
 
 
 PAN = [data.coins()[40:240, 15 * t : 15 * t + 280] for t in range(6)]
@@ -49,8 +49,7 @@ MOVIES = {
 
 @pytest.mark.parametrize("name", MOVIES)
 def test_a_movie_stays_one(name):
-    picture, note = judged(MOVIES[name], "TYX")
-    assert (picture.axes, note) == ("TYX", MOVIE_NOTE)
+    assert not is_unrelated(MOVIES[name], "TYX")
 
 
 def test_scenes_run_side_by_side_and_get_the_labels_that_each_gets_alone(monkeypatch):
@@ -61,7 +60,7 @@ def test_scenes_run_side_by_side_and_get_the_labels_that_each_gets_alone(monkeyp
         return core.imslic(image, n_segments, **options)
 
     monkeypatch.setitem(core.METHODS, "imslic", method)
-    picture, _ = judged(PHOTOGRAPHS * 2, "TYXC")
+    picture = replace(pipeline.as_picture(np.stack(PHOTOGRAPHS * 2), axes="TYXC"), axes="PYX")
     found = list(pipeline.segment(picture, pipeline.Recipe("imslic", 50, options={"workers": 2})))
     assert [index for index, _ in found] == picture.frames()
     for (_, labels), image in zip(found, PHOTOGRAPHS * 2, strict=True):

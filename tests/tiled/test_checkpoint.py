@@ -30,8 +30,10 @@ tiled.store(labels, "labels.zarr", progress=stall)
 
 @pytest.fixture
 def calls(monkeypatch):
-    made, call = [], survey.Call.__call__
-    monkeypatch.setattr(survey.Call, "__call__", lambda *given: made.append(1) or call(*given))
+    made, call = [], survey.MethodCall.__call__
+    monkeypatch.setattr(
+        survey.MethodCall, "__call__", lambda *given: made.append(1) or call(*given)
+    )
     return made
 
 

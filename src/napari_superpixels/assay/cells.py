@@ -105,7 +105,8 @@ def _bodies_in_tile(
 
     while True:
         window = widened(tile, halo, frame.shape)
-        seeds, in_body = read_box(objects, window).astype(np.int64), read_box(body, window) != 0
+        seeds = read_box(objects, window).astype(np.int64)
+        in_body = read_box(body, window) != 0
         rival = seeds.max() + 1
         halo = tuple(math.ceil(_WIDENING * by) for by in halo)
         if _is_affordable(frame, widened(tile, halo, frame.shape)):

@@ -25,7 +25,7 @@ _EMPTIEST = 0.02  # the share of the squares that is taken to hold nothing
 _MOST_PATCHES = 32
 _STRONGEST_TINT = 0.7  # of a lamp: its weakest colour over its strongest
 _FULL_SCALES = (1, 255, 1023, 4095, 16383, 65535)
-_USUAL_GLASS = (0.75, 1.1)  # an image's brightest level, over the white that it is measured against
+_DARKEST_GLASS, _BRIGHTEST_GLASS = 0.75, 1.1  # an image's brightest level, over the white
 
 
 class Background(NamedTuple):
@@ -63,16 +63,17 @@ def estimate_white(frames: Iterable[Picture]) -> White | None:
     if glass := [levels for levels in brightest if _could_be_glass(levels)]:
         return tuple(max(glass, key=np.sum).tolist())
     top = float(np.max(brightest))
-    return (float(next((scale for scale in scales if scale >= top), top)),) * 3
+    full_scale = min((scale for scale in scales if scale >= top), default=top)
+    return (float(full_scale),) * 3
 
 
 def doubt_of_white(brightest: Array, white: White) -> str:
     """Why a white does not suit an image with these brightest levels; mostly nothing."""
-    shares, (least, most) = brightest / np.array(white), _USUAL_GLASS
-    if not (shares.max() < least or shares.max() > most):
-        return ""
-    found, wanted = (",".join(f"{level:.3g}" for level in colour) for colour in (brightest, white))
-    return f"the stains are measured against a white of {wanted}, but the brightest part is {found}"
+    share = (brightest / np.array(white)).max()
+    if share < _DARKEST_GLASS or share > _BRIGHTEST_GLASS:
+        used, found = (",".join(f"{level:.4g}" for level in x) for x in (white, brightest))
+        return f"the white for the stains is {used}, but the brightest part is {found}"
+    return ""
 
 
 def with_stains(frame: Picture, stains: str, white: White | None = None) -> Picture:

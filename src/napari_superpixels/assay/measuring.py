@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.labels import count_pairs, majority
+from ..core.labels import PairCounts, count_pairs, majority
 from ..core.progress import Progress, ignore
 from ..core.typing import Array
-from ..pipeline.measure import Table, join_frames, region_table
+from ..pipeline.measure import Table, concatenate_tables, join_frames, region_table
 from ..pipeline.picture import FrameIndex, Picture, sliceable
 from ..pipeline.tiles import Resources, blocks
-from .light import Background, White, doubt_of_white, find_background, with_stains
+from .light import Background, White, find_background, with_stains
 from .regions import Regions, in_millimetres, innermost, membership
 from .settings import Assay
 
@@ -98,9 +98,17 @@ def join_tables(picture: Picture, frames: Sequence[Tables]) -> Tables:
 
 
 def measure_frame(
-    frame: Picture, found: Found, assay: Assay, resources: Resources, progress: Progress = ignore
+    frame: Picture,
+    found: Found,
+    assay: Assay,
+    resources: Resources,
+    progress: Progress = ignore,
+    with_background: bool = True,
 ) -> Tables:
-    """The tables of one frame, with no columns for the frame and the unit."""
+    """The tables of one frame, with no columns for the frame and the unit.
+
+    Without `with_background`, the summary has the background only if cells need it.
+    """
     options: dict[str, Any] = {"in_tiles": resources.in_tiles(frame), "workers": resources.workers}
     frame = frame if options["in_tiles"] else frame.loaded()
     measured = frame if assay.stains is None else with_stains(frame, assay.stains, assay.white)
@@ -111,7 +119,7 @@ def measure_frame(
         members, areas = membership(frame, measures, found.regions)
         table["region"] = innermost(members, areas, len(ids))
     backgrounds = {}
-    if found.cells is not None or found.children or assay.stains or assay.positive:
+    if with_background or found.cells is not None:
         background = find_background(frame, is_slide=bool(assay.stains))
         columns = [f"background_{name}" for name in frame.channel_names]
         backgrounds = dict(zip(columns, background.levels, strict=True))
@@ -127,7 +135,7 @@ def measure_frame(
     return Tables(
         table,
         {name: np.array([value]) for name, value in summary.items()},
-        _one_under_the_other(children) if children else None,
+        concatenate_tables(children) if children else None,
         _region_table(frame, found, table, members, areas) if found.regions else None,
     )
 
@@ -144,7 +152,7 @@ def with_calls(table: Table, assay: Assay) -> Table:
     if assay.rule is not None:
         calls[POSITIVE] = np.where(calls.get(KEPT, 1), assay.rule.calls(measures), np.nan)
     first = {name: measures[name] for name in ("class", "label", "region") if name in measures}
-    return first | calls | measures if calls else measures
+    return (first | calls | measures) if calls else measures
 
 
 def kept_rows(table: Table) -> Table:
@@ -195,27 +203,17 @@ def doubt_of_rule(table: Table, assay: Assay) -> str:
     return ""
 
 
-def doubt_of_assay(tables: Tables, assay: Assay) -> str:
-    """Why one frame's tables cannot be trusted: for a ratio or for the white. Mostly nothing."""
-    reasons = [doubt_of_rule(tables.objects, assay)]
-    if assay.stains and assay.white:
-        columns = [name for name in tables.summary if name.startswith("background_")]
-        brightest = np.concatenate([tables.summary[name] for name in columns[:3]])
-        reasons.append(doubt_of_white(brightest, assay.white))
-    return "; ".join(filter(None, reasons))
-
-
 def percent(calls: Array) -> float:
     """Of the calls that are known; NaN if none is."""
     known = calls[~np.isnan(calls)]
     return float(100 * known.sum() / len(known)) if len(known) else math.nan
 
 
-def commonest(values: Any, labels: Any) -> Array:
-    """For each id of `labels`, in ascending order, the value on most of its pixels."""
+def commonest(values: Any, labels: Any) -> PairCounts:
+    """Each id of `labels` but 0, in ascending order, and the value on most of its pixels."""
     pairs = [count_pairs(*block) for block in blocks(labels, values)]
     winners = majority(*map(np.concatenate, zip(*pairs, strict=True)))
-    return winners.values[winners.groups != 0]
+    return PairCounts(*(column[winners.groups != 0] for column in winners))
 
 
 def _class_names(found: Found, count: int) -> Array:
@@ -223,7 +221,7 @@ def _class_names(found: Found, count: int) -> Array:
     first = next(iter(found.names.values()))
     if found.classes is None or len(found.names) == 1:
         return np.full(count, first)
-    values = commonest(found.classes, found.objects).tolist()
+    values = commonest(found.classes, found.objects).values.tolist()
     return np.array([found.names.get(value, first) for value in values], str)
 
 
@@ -262,18 +260,12 @@ def _cell_columns(
 
 def _children(frame: Picture, found: Found, name: str, options: Mapping[str, Any]) -> Table:
     """Each belongs to the cell that holds most of it, or to 0."""
-    labels, cells = found.children[name], found.objects if found.cells is None else found.cells
+    labels = found.children[name]
+    cells = found.objects if found.cells is None else found.cells
     table = region_table(frame, labels, **options)
     ids = table["label"]
-    return {
-        "class": np.full(len(ids), name),
-        "label": ids,
-        "cell": commonest(cells, labels),
-    } | table
-
-
-def _one_under_the_other(tables: Sequence[Table]) -> Table:
-    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    parents = commonest(cells, labels).values
+    return {"class": np.full(len(ids), name), "label": ids, "cell": parents} | table
 
 
 def _region_table(

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..core.typing import Array
 from ..files import vectors
+from ..files.formats import natural_order
 from ..files.marks import read_marks
 from ..files.units import in_unit
-from ..files.vectors.drawing import alphabetical
 from ..pipeline.measure import Table
 from ..pipeline.picture import Picture, sliceable
 from ..pipeline.picture.maps import fit_map
@@ -59,7 +59,7 @@ def membership(
                 members[name] = np.union1d(members.get(name, order[:0]), order[start:stop])
                 pixels[name] += sizes[value]
     if len(regions) > 1:
-        members = {name: members[name] for name in sorted(members, key=alphabetical)}
+        members = {name: members[name] for name in sorted(members, key=natural_order)}
     return members, {name: pixels[name] * math.prod(frame.spacing or ()) for name in members}
 
 

@@ -11,11 +11,7 @@ from .light import STAINS, White
 from .rule import Rule
 
 _RULES = ("positive", "keep")
-_CHANNEL_MEASURES = (
-    *STATISTICS,
-    "ratio",
-    "cytoplasm_mean",
-)  # as in mean_CHANNEL
+_CHANNEL_MEASURES = (*STATISTICS, "ratio", "cytoplasm_mean")  # as in mean_CHANNEL
 
 
 @dataclass(frozen=True)

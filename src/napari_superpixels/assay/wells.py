@@ -30,6 +30,8 @@ def group_table(objects: Table, summary: Table, by: str | Sequence[str] = "well"
     by = [by] if isinstance(by, str) else list(by)
     if unknown := [name for name in by if name not in summary or name not in objects]:
         raise ValueError(f"there is no column {unknown[0]} to group by")
+    if "true_count" in summary and "true_count_error" not in summary:
+        summary = {name: x for name, x in summary.items() if name != "count_error"}  # a score
     rows = []
     for key in dict.fromkeys(zip(*(summary[name].tolist() for name in by), strict=True)):
         parts = []
@@ -46,8 +48,6 @@ def group_row(objects: Table, summary: Table, names: Collection[str] = ()) -> di
     objects = kept_rows(objects)
     row["objects"] = len(objects.get("label", ()))
     counts = {name for name in summary if name.startswith("count_") or name == NOT_KEPT}
-    if "true_count" in summary:
-        counts.discard("count_error")  # a score, and not the count of a class called "error"
     row |= {name: int(np.nansum(values)) for name, values in summary.items() if name in counts}
     if PERCENT in summary:
         row[PERCENT] = percent(objects.get(POSITIVE, np.zeros(0)))

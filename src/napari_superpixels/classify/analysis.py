@@ -16,8 +16,8 @@ import numpy as np
 from .. import core
 from ..assay import Assay, Found, Regions, Tables
 from ..assay.cells import frame_cells
-from ..assay.measuring import commonest, doubt_of_assay, measure_frame
-from ..core.labels import majority
+from ..assay.light import doubt_of_white
+from ..assay.measuring import commonest, doubt_of_rule, measure_frame
 from ..core.progress import Progress, ignore, stage
 from ..core.typing import Array
 from ..pipeline import Picture, as_picture
@@ -143,14 +143,21 @@ class CellAnalysis:
         """The last stage. The summary also has each class's cover, and the doubt."""
         tables = measure_frame(frame.picture, found, self.assay, resources)
         doubt, reason = self.doubt(frame, tables.objects)
-        if unreliable := doubt_of_assay(tables, self.assay):
-            doubt, reason = max(doubt, 1.0), "; ".join(filter(None, (reason, unreliable)))
-        row = self._cover(frame.picture, found) | {"doubt": round(doubt, 3), "warning": reason}
+        reasons = [doubt_of_rule(tables.objects, self.assay)]
+        if self.assay.stains and self.assay.white:
+            glass = [tables.summary[f"background_{name}"] for name in frame.picture.channel_names]
+            reasons.append(doubt_of_white(np.concatenate(glass), self.assay.white))
+        if any(reasons):
+            doubt = max(doubt, 1.0)
+        warning = "; ".join(filter(None, [reason, *reasons]))
+        row = self._cover(frame.picture, found) | {"doubt": round(doubt, 3), "warning": warning}
         columns = {name: np.array([value]) for name, value in row.items()}
         return tables._replace(summary=tables.summary | columns)
 
     def doubt(self, frame: Frame, objects: Table) -> tuple[float, str]:
-        """How far a frame is from the taught images, and why. With no model, nothing is known."""
+        """How far to doubt a frame's objects, where 1 earns a warning; and why."""
+        if objects["pixels"].max(initial=0) > math.prod(frame.picture.shape) / 2:
+            return 1.0, "one object covers most of the image, as if the background were not 0"
         return 0.0, ""
 
     def _cover(self, frame: Picture, found: Found) -> dict[str, Any]:
@@ -270,25 +277,9 @@ class Analysis(CellAnalysis):
         return StageResult(*self.objects(image, classes, resources.for_part(OBJECTS), last))
 
     def classes_after_edit(self, frame: Picture, classes: Any, objects: Any) -> Any:
-        """A frame's classes, once a user has deleted, painted or reshaped some of its objects.
-
-        An object has the class that the model gave most of it. One that lies on none of the
-        objects' classes has that of the object which is most like it in its channels' means.
-        """
-        table = region_table(frame, objects, statistics=["mean"], geometry=False)
-        classified = objects * np.isin(classes, self.counted)
-        classified_ids = region_table(frame, classified, statistics=[], geometry=False)["label"]
-        is_known = np.isin(table["label"], classified_ids)
-        values = np.full(len(is_known), self.counted[0])
-        values[is_known] = commonest(classes, classified)
-        if is_known.any():
-            columns = [column for name, column in table.items() if name.startswith("mean_")]
-            means = np.nan_to_num(np.column_stack(columns))
-            means /= means.std(axis=0) + 1e-30
-            for row in np.flatnonzero(~is_known):
-                distances = np.square(means[is_known] - means[row]).sum(axis=1)
-                values[row] = values[is_known][distances.argmin()]
-        look_up = partial(_look_up, np.append(0, table["label"]), np.append(0, values))
+        """A frame's classes, once a user has deleted, painted or reshaped some of its objects."""
+        ids, values = self._object_classes(frame, classes, objects)
+        look_up = partial(_look_up, np.append(0, ids), np.append(0, values))
         is_lazy = not isinstance(objects, np.ndarray)
         painted = objects.map_blocks(look_up, dtype=int) if is_lazy else look_up(objects)
         return self._following(classes, objects, painted)
@@ -296,8 +287,7 @@ class Analysis(CellAnalysis):
     def doubt(self, frame: Frame, objects: Table) -> tuple[float, str]:
         image = frame.prepared
         patches = [image] if fits(image.picture, SCRATCH) else sample_patches(image.picture)
-        distance, reason = self.model.doubt(patches, objects["pixels"])
-        return distance, reason
+        return self.model.doubt(patches, objects["pixels"])
 
     def _cover(self, frame: Picture, found: Found) -> dict[str, Any]:
         model = self.model
@@ -326,10 +316,7 @@ class Analysis(CellAnalysis):
         if not corrections:
             return StageResult(objects, count)
         classes, objects = np.asarray(labels[CLASSES]), np.asarray(objects)
-        is_voting = (objects > 0) & np.isin(classes, self.counted)
-        votes = majority(objects[is_voting], classes[is_voting])
-        values = np.full(count, self.counted[0])
-        values[votes.groups - 1] = votes.values
+        values = self._object_classes(frame.picture, classes, objects)[1]
         objects, values = corrected(Objects(objects, values), corrections)
         classes = self._following(classes, objects, np.append(0, values)[objects])
         return StageResult(objects, len(values), classes)
@@ -346,6 +333,26 @@ class Analysis(CellAnalysis):
         options = _model_options(self.model, OBJECTS) | {"objects": [child.name]}
         finder = Analysis(model=self.model, assay=Assay(), counted=(child.value,))
         return Stage(name, (CLASSES,), options, partial(finder._objects, ()))
+
+    def _object_classes(self, frame: Picture, classes: Any, objects: Any) -> tuple[Array, Array]:
+        """The objects' ids, and for each the class that the model gave most of it.
+
+        One that lies on none of the objects' classes has that of the object which is most like it
+        in its channels' means.
+        """
+        table = region_table(frame, objects, statistics=["mean"], geometry=False)
+        votes = commonest(classes, objects * np.isin(classes, self.counted))
+        is_known = np.isin(table["label"], votes.groups)
+        values = np.full(len(is_known), self.counted[0])
+        values[is_known] = votes.values
+        if is_known.any():
+            columns = [column for name, column in table.items() if name.startswith("mean_")]
+            means = np.nan_to_num(np.column_stack(columns))
+            means /= means.std(axis=0) + 1e-30
+            for row in np.flatnonzero(~is_known):
+                distances = np.square(means[is_known] - means[row]).sum(axis=1)
+                values[row] = values[is_known][distances.argmin()]
+        return table["label"], values
 
     def _following(self, classes: Any, objects: Any, object_classes: Any) -> Any:
         """Classes that agree with corrected objects, whose pixels have `object_classes`."""
@@ -421,14 +428,14 @@ def _classes_of_tile(model: Model, levels: Any, tile: Picture) -> Array:
 def _regions(
     model: Model, frame: Frame, _: Labels, resources: Resources, progress: Progress
 ) -> StageResult:
-    return StageResult(
-        _classify(model, prepare_for(model, frame.picture), resources, progress).labels
-    )
+    image = prepare_for(model, frame.picture)
+    return StageResult(_classify(model, image, resources, progress).labels)
 
 
 def _cover_columns(frame: Picture, pixels: Mapping[str, int]) -> dict[str, Any]:
     """From the number of pixels of each class: its share, and the size of them all."""
-    size, total = "area" if len(frame.shape) == 2 else "volume", sum(pixels.values())
+    size = "area" if len(frame.shape) == 2 else "volume"
+    total = sum(pixels.values())
     shares = {
         f"{size}_fraction_{name}": count / total if total else math.nan
         for name, count in pixels.items()

@@ -6,9 +6,8 @@ import typer
 from typer.core import TyperGroup
 
 from .benchmark import benchmark
-from .classify import classify
+from .classify import classify, measure
 from .demo import demo
-from .measure import measure
 from .segment import segment
 from .train import train
 

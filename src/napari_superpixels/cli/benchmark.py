@@ -1,16 +1,15 @@
 """``superpixels benchmark``: compare methods on a folder of images."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
+from .flags import numbers
+
 if TYPE_CHECKING:
     from ..comparison import Dataset, Plan, Row
-
-Number = TypeVar("Number", int, float)
 
 
 def benchmark(
@@ -72,9 +71,9 @@ def benchmark(
     methods = method or comparison.available_methods(next(iter(dataset)))
     plan = comparison.Plan(
         comparison.parse_contenders(methods),
-        _numbers(counts, int, "--counts"),
+        list(dict.fromkeys(numbers(counts, int, "--counts") or ())),
         seeds,
-        _numbers(scales, float, "--scales"),
+        list(dict.fromkeys(numbers(scales, float, "--scales") or ())),
     )
     keys = [key.strip() for key in panels.split(",")] if panels else []
     earlier = [path for path in _output_files(output) if path.exists()]
@@ -92,14 +91,6 @@ def benchmark(
     _save_plots(rows, plan, keys, output)
     typer.echo(_table(summary))
     typer.echo(f"Wrote results.csv, summary.csv and plots to {output}")
-
-
-def _numbers(text: str, kind: Callable[[str], Number], option: str) -> list[Number]:
-    try:
-        return list(dict.fromkeys(kind(part) for part in text.split(",")))
-    except ValueError:
-        what = "whole numbers" if kind is int else "numbers"
-        raise ValueError(f"{option} must be {what} with commas between, not {text!r}") from None
 
 
 def _output_files(output: Path) -> list[Path]:

@@ -5,21 +5,18 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 from tqdm import tqdm
 
-from ..pipeline.batch.workers import Done, ImageOutcome
-
-if TYPE_CHECKING:
-    from ..classify.batch import Report
+from ..pipeline.batch.workers import ImageOutcome, ImageSummary
 
 
 class Console:
     """`describe` says what came of an image that did not fail."""
 
-    def __init__(self, bar: Any, describe: Callable[[Done], str]) -> None:
+    def __init__(self, bar: Any, describe: Callable[[ImageSummary], str]) -> None:
         self._bar, self._describe, self._count = bar, describe, 0
 
     def progress(self, fraction: float) -> None:
@@ -30,7 +27,8 @@ class Console:
 
     def tell(self, outcome: ImageOutcome, total: int) -> None:
         self._count += 1
-        count, (item, done, error, _) = f"[{self._count}/{total}]", outcome
+        count = f"[{self._count}/{total}]"
+        item, done, error, _ = outcome
         if done is None:
             self._echo(f"{count} Error: {error}", err=True)
             return
@@ -46,7 +44,7 @@ class Console:
 
 
 @contextmanager
-def console(describe: Callable[[Done], str], scheduler: str | None) -> Iterator[Console]:
+def console(describe: Callable[[ImageSummary], str], scheduler: str | None) -> Iterator[Console]:
     """In this block tiles go to any scheduler, and SIGTERM ends a batch as tidily as Ctrl-C."""
     live = sys.stderr.isatty()  # a log gets a line now and then instead
     style: dict[str, Any] = {"mininterval": 0.1} if live else {"mininterval": 30, "delay": 30}
@@ -61,27 +59,6 @@ def console(describe: Callable[[Done], str], scheduler: str | None) -> Iterator[
             stack.enter_context(cluster(scheduler))
         bar = stack.enter_context(tqdm(total=1, bar_format=shown, leave=False, miniters=0, **style))
         yield Console(bar, describe)
-
-
-def describe_objects(done: Done) -> str:
-    return f"{done.numbers()} (specks left out: {done.specks:,})" if done.specks else done.numbers()
-
-
-def print_report(report: "Report") -> None:
-    """Say what came of a batch of objects, and exit with 1 if an image failed."""
-    from ..classify.batch.scoring import scores_text
-
-    if report.tables:
-        typer.echo(f"The tables are {', '.join(map(str, report.tables))}")
-    if report.pages:
-        typer.echo(f"Look at {' and '.join(map(str, reversed(report.pages)))}")
-    if report.scores:
-        typer.echo(f"On the images that did not teach the model, {scores_text(report.scores)}")
-    if doubtful := sum(bool(x.result and x.result.warning) for x in report.outcomes):
-        typer.echo(f"Warning: {doubtful} of {len(report.outcomes)} images are doubtful", err=True)
-    if report.warning:
-        typer.echo(f"Warning: {report.warning}", err=True)
-    exit_if_any_failed(report.outcomes)
 
 
 def exit_if_any_failed(outcomes: Sequence[ImageOutcome]) -> None:

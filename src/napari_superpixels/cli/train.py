@@ -8,9 +8,10 @@ from typer import Option
 
 from ..core import METHODS
 from . import flags
-from .flags import given
+from .flags import Options, reading_flags, with_groups
 
 
+@with_groups(images=reading_flags)
 def train(
     inputs: flags.Inputs,
     output: Annotated[Path, Option("--output", "-o", help="The model, such as nuclei.spmodel.")],
@@ -46,18 +47,8 @@ def train(
         float | None, Option(help="A region's side, in the image's unit. By default it is chosen.")
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an earlier model.")] = False,
-    pattern: flags.FilePattern = None,
-    channels: flags.Channels = None,
-    axes: flags.Axes = None,
-    spacing: flags.Spacing = None,
-    unit: flags.Unit = None,
-    series: flags.Series = None,
-    movie: flags.Movie = False,
-    pixel_size: flags.PixelSize = None,
-    tissue: flags.Tissue = None,
-    mask: flags.Mask = None,
-    depth: flags.Depth = None,
-    fourth_channel: flags.FourthChannel = None,
+    *,
+    images: Options,
     workers: flags.Workers = None,
 ) -> None:
     """Teach a model from images and their scribbles or outlines, for classify."""
@@ -66,18 +57,13 @@ def train(
     from ..classify.teaching import train_on_files
 
     check_model_output(output, overwrite)
-    reading = flags.make_reading(
-        axes, spacing, unit, channels, pattern=pattern, fourth_channel=fourth_channel,
-        pixel_size=pixel_size, tissue=tissue,
-    )  # fmt: skip
     named = flags.names(names, "--names", "nucleus,background or 1=cell,2=fat")
     earlier = None if model is None else load(model)
     try:
         taught = train_on_files(
             inputs, scribbles, outlines, outlined=outlined, use=use and use.split(","), names=named,
-            model=earlier, reading=reading, maps=given(mask=mask, depth=depth),
-            movie=movie, series=series, say=typer.echo, method=method, region_size=region_size,
-            workers=workers,
+            model=earlier, say=typer.echo, method=method, region_size=region_size, workers=workers,
+            **images,
         )  # fmt: skip
     except PartlyOutlined as error:
         raise ValueError(f"{error}. The flags are --some-outlined and --all-outlined") from error

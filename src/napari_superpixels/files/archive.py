@@ -55,9 +55,8 @@ class Archive:
         require(np.lib.format.read_magic(data) == (1, 0), f"{name} is of another version")
         shape, fortran, dtype = np.lib.format.read_array_header_1_0(data)
         require(dtype.kind in "biuf", f"{name} is of another type")
-        return (
-            np.frombuffer(data.read(), dtype).reshape(shape, order="F" if fortran else "C").copy()
-        )
+        order: Any = "F" if fortran else "C"
+        return np.frombuffer(data.read(), dtype).reshape(shape, order=order).copy()
 
     def inner(self, name: str, most_bytes: int = MOST_BYTES) -> "Archive":
         """An entry that is a zip itself."""

@@ -14,7 +14,7 @@ from ..core.typing import Array
 from .axes import guess_axes, is_colour
 from .formats import PICTURE_SUFFIXES, image_suffix
 from .lazy import sliceable
-from .raw import RawImage
+from .raw import RawImage, is_nodata
 
 _FEW_COLOURS = 8  # are all meant, however thin their strokes
 _MANY_SHADES = 32  # are an image, not paint
@@ -92,13 +92,14 @@ def _numbers(raw: RawImage) -> Any:
     if raw.nodata is None:
         return numbers
     data = sliceable(raw.data)
-    missing = data == (data.dtype.type(raw.nodata) if data.dtype.kind == "f" else raw.nodata)
-    return np.where(missing | np.isnan(data), 0, numbers)
+    return np.where(is_nodata(data, raw.nodata) | np.isnan(data), 0, numbers)
 
 
 def _drawn_in_palette(raw: RawImage, palette: Array, title: str) -> Any:
     """Where a palette image is drawn on: what is not transparent, or else not the background."""
-    indices, colours, opaque = sliceable(raw.samples), palette[:, :3], palette[:, 3] > 0
+    indices = sliceable(raw.samples)
+    colours = palette[:, :3]
+    opaque = palette[:, 3] > 0
     starts_at_zero = indices.shape == raw.data.shape or not colours[0].any()  # a ramp, or black
     if opaque.all() and starts_at_zero:
         return indices != 0
@@ -190,10 +191,8 @@ def _without_blends(marks: Array, title: str) -> Array:
         return marks
     meant = marks * fills_area[marks]
     strokes = scipy.ndimage.label(marks, np.ones((3,) * marks.ndim))[0]
-    if (
-        np.isin(strokes[marks > 0], strokes[meant > 0]).mean() < 0.9
-        or fills_area.sum() > _MANY_SHADES
-    ):
+    are_rims = np.isin(strokes[marks > 0], strokes[meant > 0]).mean() >= 0.9
+    if not are_rims or fills_area.sum() > _MANY_SHADES:
         raise ValueError(
             f"{title} has {colours} colours: paint each class in one, with a hard, opaque brush"
         )

@@ -43,6 +43,11 @@ class RawImage:
         return origin if any(origin) else None
 
 
+def is_nodata(values: Any, nodata: float) -> Any:
+    """Where values are a file's mark of missing pixels, which floats hold only roughly."""
+    return values == (values.dtype.type(nodata) if values.dtype.kind == "f" else nodata)
+
+
 def distinct_names(given: Sequence[str | None], count: int) -> tuple[str, ...]:
     """A different name for each of this many channels."""
     given = given if len(given) == count else [None] * count

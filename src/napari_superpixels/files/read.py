@@ -114,7 +114,8 @@ def read_raw(path: StrPath, *, series: int | str = 0, lazy: bool | None = None) 
                 f"an image has 2 to 5 axes of real numbers, not shape {shape} and type {dtype}"
             )
         check_size(shape)
-    raw.path, raw.origins = path, {i: place for i, place in raw.origins.items() if place}
+    raw.path = path
+    raw.origins = {i: place for i, place in raw.origins.items() if place}
     raw.channel_names = [None if name is None else str(name) for name in raw.channel_names]
     if raw.record is not None:
         raw.is_labels = True

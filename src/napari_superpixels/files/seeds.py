@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .atomic import StrPath
-from .units import UNITS, unit_symbol
+from .units import in_unit, unit_symbol
 
 NumberedLine = tuple[int, list[str]]  # a line's number, and its cells
 
@@ -51,14 +51,12 @@ class Seeds(NamedTuple):
             )
         if self.unit is None or (self.unit == "unknown" and spacing is None):
             return points
-        image_unit, seed_unit = unit_symbol(unit), unit_symbol(self.unit)
-        convertible = image_unit in UNITS and seed_unit in UNITS
-        if spacing is None or not (convertible or seed_unit in (image_unit, "unknown")):
+        factor = 1 if self.unit == "unknown" else in_unit(1, self.unit, unit)
+        if spacing is None or factor is None:
             raise ValueError(
                 f"the seeds are in {self.unit}, but the image has no pixel size in such a unit; "
                 "give its pixel size and unit, or seeds in pixels"
             )
-        factor = UNITS[str(seed_unit)][1] / UNITS[str(image_unit)][1] if convertible else 1
         scaled = points * factor / np.asarray(spacing)
         if self.by_slice and len(shape) == 3:
             scaled[:, 0] = points[:, 0]
@@ -133,11 +131,8 @@ def _parse(text: str) -> Seeds:
 def _refuse_totals(rows: list[NumberedLine], points: np.ndarray) -> None:
     """Raise ValueError for a row of totals, known by its word or, in any language, by its sums."""
     lines = [line for line, cells in rows if any(map(_TOTAL.fullmatch, cells))]
-    if (
-        len(points) > 3
-        and points[-1].all()
-        and np.allclose(points[:-1].sum(axis=0), points[-1], 1e-4)
-    ):
+    last_is_sum = points[-1].all() and np.allclose(points[:-1].sum(axis=0), points[-1], 1e-4)
+    if len(points) > 3 and last_is_sum:
         lines.append(rows[-1][0])
     if lines:
         raise ValueError(f"line {lines[0]}: it sums up the points, and is none itself: delete it")

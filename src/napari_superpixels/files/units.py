@@ -66,11 +66,8 @@ def common_spacing(
     if all(stated == unit for _, stated in known):
         spacing = tuple(size for size, _ in known)
         return (None, None) if unit is None and set(spacing) == {1} else (spacing, unit)
-    if not all(stated in UNITS for _, stated in known):
-        return None, None
-    return tuple(
-        size * (UNITS[str(stated)][1] / UNITS[str(unit)][1]) for size, stated in known
-    ), unit
+    converted = [in_unit(size, stated, unit) or 0 for size, stated in known]
+    return (tuple(converted), unit) if all(converted) else (None, None)
 
 
 def in_unit(value: float, unit: object, wanted: object) -> float | None:
@@ -78,9 +75,9 @@ def in_unit(value: float, unit: object, wanted: object) -> float | None:
     unit, wanted = unit_symbol(unit), unit_symbol(wanted)
     if unit == wanted:
         return value
-    return (
-        value * (UNITS[unit][1] / UNITS[wanted][1]) if unit in UNITS and wanted in UNITS else None
-    )
+    if unit in UNITS and wanted in UNITS:
+        return value * (UNITS[unit][1] / UNITS[wanted][1])
+    return None
 
 
 def time_step_of(length: Length | None) -> tuple[float, str | None] | None:

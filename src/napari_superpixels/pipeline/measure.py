@@ -1,4 +1,4 @@
-"""The only table layout."""
+"""The table of a picture's regions, with the same columns for every way in."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from .. import core
-from ..core.progress import Progress, ignore, stage
+from ..core.progress import Progress, ignore
 from ..core.regions.sums import STATISTICS
 from ..files.units import UNITS
 from .picture import Picture, sliceable
-from .tiles import fits
+from .tiles import Resources, fits
 
 Table = dict[str, np.ndarray]
 
@@ -27,14 +27,9 @@ def frame_tables(
     """`table(frame, labels, progress)` of each frame."""
     if tuple(labels.shape) != picture.shape or picture.frames() != [()]:
         labels = sliceable(labels).reshape(picture.shape)
-    count = picture.frame_count
     return [
-        table(
-            picture.frame(index),
-            labels[index] if index else labels,
-            stage(progress, number / count, (number + 1) / count),
-        )
-        for number, index in enumerate(picture.frames())
+        table(picture.frame(index), labels[index] if index else labels, report)
+        for index, _, report in Resources().each_frame(picture, progress)
     ]
 
 
@@ -54,7 +49,9 @@ def region_table(
     """
     function: Any = partial(_in_tiles, workers=workers)
     if fits(frame) and not in_tiles:
-        frame, labels, function = frame.loaded(), np.asarray(labels[...]), core.region_table
+        frame = frame.loaded()
+        labels = np.asarray(labels[...])
+        function = core.region_table
     names = list(frame.channel_names)
     if frame.depth is not None and "depth" in names:  # the depth map's columns have that name
         names[names.index("depth")] = "depth channel"
@@ -101,8 +98,13 @@ def join_frames(picture: Picture, tables: Sequence[Table]) -> Table:
         "frame" if len(long) == 1 else f"frame_axis_{axis}": np.repeat(places[:, axis], rows)
         for axis in long
     }
-    columns |= {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+    columns |= concatenate_tables(tables)
     return {**columns, "unit": np.full(sum(rows), unit_name(picture))}
+
+
+def concatenate_tables(tables: Sequence[Table]) -> Table:
+    """Tables with the same columns, one under the other."""
+    return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
 
 
 def unit_name(picture: Picture) -> str:

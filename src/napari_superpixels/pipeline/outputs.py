@@ -131,11 +131,8 @@ def write_outline_shapes(
 
     def as_in_a_file(array: Any) -> Any:
         shape = file_shape(picture)
-        return (
-            array
-            if array is None or tuple(array.shape) == shape
-            else sliceable(array).reshape(shape)
-        )
+        is_right = array is None or tuple(array.shape) == shape
+        return array if is_right else sliceable(array).reshape(shape)
 
     write_vectors(
         path,

@@ -19,7 +19,7 @@ from ..core.grid.layout import Grid
 from ..core.image.limits import fits_in_memory
 from ..core.progress import Progress, ignore, stage
 from ..core.typing import Array
-from .picture import FrameIndex, Picture, sliceable
+from .picture import MAPS, FrameIndex, Picture, sliceable
 
 if TYPE_CHECKING:
     from ..tiled.layout import Box, Tiling
@@ -71,8 +71,8 @@ class Resources:
 
 def fits(picture: Picture, scratch: int = 0) -> bool:
     """Whether a frame fits in memory with its superpixels, and `scratch` more bytes a value."""
-    channels, itemsize = len(picture.channel_names), picture.pixels.dtype.itemsize
-    return fits_in_memory(picture.frame_shape, channels + 2 * bool(scratch), itemsize + scratch)
+    channels = len(picture.channel_names) + (2 if scratch else 0)
+    return fits_in_memory(picture.frame_shape, channels, picture.pixels.dtype.itemsize + scratch)
 
 
 def map_frame(
@@ -89,8 +89,11 @@ def map_frame(
     """
     from ..tiled.halos import map_tiles
 
+    def with_halo(pixels: int) -> Picture:
+        return crop(frame, tuple((0, side * 3 // 2) for side in cube_sides(frame, pixels)))
+
     pixels = TILE_PIXELS * 3 // max(len(frame.channel_names), 3)
-    while not fits(crop(frame, tuple((0, n * 3 // 2) for n in cube_sides(frame, pixels))), scratch):
+    while not fits(with_halo(pixels), scratch):
         pixels //= 2
     blank = replace(frame, pixels=None, mask=None, depth=None, boundaries=None, raw=None)
     return map_tiles(
@@ -120,7 +123,7 @@ def label_frame(
 
     def in_window(window: "Box") -> Array:
         part = read_box(classes, window)
-        return _with_stubs(find(crop(frame, window), part), part, values, window, frame.shape)
+        return _with_cut_pieces(find(crop(frame, window), part), part, values, window, frame.shape)
 
     assert resources.checkpoint is not None
     tiling, margin = frame_tiling(frame, TILE_PIXELS), widest_halo(frame)
@@ -225,14 +228,14 @@ def _varies(patch: Picture) -> bool:
 
 def _on_part(function: Callable[..., Array], blank: Picture, arrays: Mapping[str, Any]) -> Array:
     rest = dict(arrays)
-    maps = {name: rest.pop(name) for name in ("mask", "depth", "boundaries") if name in rest}
+    maps = {name: rest.pop(name) for name in MAPS if name in rest}
     part = replace(blank, pixels=rest.pop("image"), **maps)
     if part.mask is not None and not part.mask.any():
         return np.zeros(part.shape, np.int32)
     return function(part, **rest)
 
 
-def _with_stubs(
+def _with_cut_pieces(
     objects: Array, classes: Array, values: tuple[int, ...], window: "Box", shape: tuple[int, ...]
 ) -> Array:
     """What is too small to be an object, but runs out of the window, may be part of one."""

@@ -68,12 +68,10 @@ class AnnotatedImage:
         """Remove the scribbles of one class, and the corrections that have it."""
         kept = [x for x in self.corrections if not (x.outlines and value in x.outlines.classes)]
         self.corrections = tuple(kept) if len(kept) < len(self.corrections) else self.corrections
-        self.scribbles = _without_empty(
-            {
-                frame: Strokes(places[marks != value], marks[marks != value])
-                for frame, (places, marks) in self.scribbles.items()
-            }
-        )
+        scribbles = {}
+        for frame, (places, marks) in self.scribbles.items():
+            scribbles[frame] = Strokes(places[marks != value], marks[marks != value])
+        self.scribbles = _without_empty(scribbles)
 
     def marks(self, frame: FrameIndex) -> Array:
         """A frame's scribbles as an array."""

@@ -39,7 +39,8 @@ class Answer(NamedTuple):
 
     def objects(self) -> Objects:
         """They are numbered from 1, also where the frames before had some."""
-        labels, before = self.labels(), self.table["label"][:1].sum() - 1
+        labels, ids = self.labels(), self.table["label"]
+        before = ids[0] - 1 if len(ids) else 0
         return Objects(np.where(labels > 0, labels - before, 0).astype(np.int32), self.classes)
 
     def after(self, count: int) -> "Answer":
@@ -121,7 +122,10 @@ class FrameWork:
         self, analysis: Analysis, frame: Frame, labels: dict[str, Array], packed: dict[str, Runs]
     ) -> Answer:
         found = analysis.found(labels)
-        table = measure_frame(self.frame, found, analysis.assay, Resources()).objects
+        tables = measure_frame(
+            self.frame, found, analysis.assay, Resources(), with_background=False
+        )
+        table = tables.objects
         values = {name: value for value, name in analysis.names.items()}
         children = None
         if found.children:

@@ -1,5 +1,6 @@
 """The classes of a project: a name and a colour for each value that is scribbled."""
 
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
@@ -36,7 +37,9 @@ def with_class(
     classes: Classes, value: int | None = None, name: str | None = None, colour: str | None = None
 ) -> tuple[Classes, int]:
     """The classes and a new one, and its value. What is not given is the first that is free."""
-    number = value = value or min(set(range(1, len(classes) + 2)) - set(classes))
+    if not value:
+        value = next(free for free in itertools.count(1) if free not in classes)
+    number = value
     if value > MOST_CLASSES:
         raise ValueError(f"There can be at most {MOST_CLASSES} classes.")
     while name is None or named(classes, name) is not None:
@@ -66,6 +69,7 @@ def matched(
         if value not in classes:
             classes = with_class(classes, value, name, mark.colour)[0]
     if len(classes) < 2:
-        lacking = FIRST_CLASSES[1 if named(classes, FIRST_CLASSES[2].name) else 2]
+        first_object, background = FIRST_CLASSES.values()
+        lacking = first_object if named(classes, background.name) else background
         classes = with_class(classes, None, *lacking)[0]
     return classes, [legend.values[mark] for mark in marks]

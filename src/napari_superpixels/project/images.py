@@ -131,10 +131,8 @@ def with_new_names(picture: Picture, names: Mapping[str, str]) -> Picture:
 def places(names: Sequence[str], folder: Path) -> Iterator[list[Path]]:
     """Where an image's files may be: where the project in `folder` says, or else beside it."""
     yield [folder / name for name in names]
-    parts = [
-        [part for part in Path(name).parts if part not in ("..", Path(name).anchor)]
-        for name in names
-    ]
+    paths = [Path(name) for name in names]
+    parts = [[part for part in x.parts if part not in ("..", x.anchor)] for x in paths]
     for depth in range(len(parts[0]), 0, -1):
         yield [folder.joinpath(*of_file[-depth:]) for of_file in parts]
 
@@ -167,7 +165,7 @@ def relative_path(path: Path, folder: Path) -> str:
 
 def _check(facts: Mapping[str, Any], shape: tuple[int, ...]) -> None:
     axes, names = facts["axes"], facts["channel_names"]
-    ndim = 2 + ("Z" in axes)
+    ndim = 3 if "Z" in axes else 2
     sound = [
         axes.lstrip("P").removeprefix("T") in ("YX", "ZYX") and len(shape) == len(axes) + 1,
         all(type(length) is int and length > 0 for length in shape) and shape[-1] == len(names),

@@ -116,7 +116,8 @@ def _around(objects: Objects, image: Picture, point: Point) -> Array:
     if len(sizes):
         radius = (np.median(sizes) * ndim / 2 / np.pi) ** (1 / ndim)
     half = np.ceil(_REACH * radius / sides).astype(int) + 2
-    starts, stops = np.maximum(point - half, 0), np.minimum(point + half + 1, labels.shape)
+    starts = np.maximum(point - half, 0)
+    stops = np.minimum(point + half + 1, labels.shape)
     spans = tuple(zip(starts.tolist(), stops.tolist(), strict=True))
     box = tuple(slice(*span) for span in spans)
     along_axes = zip(np.ogrid[box], point, sides, strict=True)
@@ -154,7 +155,8 @@ def _directions(ndim: int) -> Array:
     steps = np.arange(_DIRECTIONS[ndim]) / _DIRECTIONS[ndim]
     if ndim == 2:
         return np.column_stack([np.sin(np.pi * steps), np.cos(np.pi * steps)])
-    turns, widths = np.pi * (1 + 5**0.5) * np.arange(len(steps)), np.sqrt(1 - steps**2)
+    turns = np.pi * (1 + 5**0.5) * np.arange(len(steps))
+    widths = np.sqrt(1 - steps**2)
     return np.column_stack([steps, widths * np.sin(turns), widths * np.cos(turns)])
 
 

@@ -137,8 +137,7 @@ def _image(entry: dict[str, Any], arrays: Mapping[str, Any], folder: Path) -> An
         whole = places.dtype.kind == "i" and marks.dtype == np.uint8
         require(whole and places.shape == marks.shape == (len(marks),), "bad scribbles")
         require(0 <= places.min() <= places.max() < size, "a scribble is off its image")
-        scribbles[checked_index(frame, picture.shape[: -len(picture.space)])] = Strokes(
-            places, marks
-        )
+        index = checked_index(frame, picture.shape[: -len(picture.space)])
+        scribbles[index] = Strokes(places, marks)
     image.scribbles, image.missing = scribbles, missing
     return image

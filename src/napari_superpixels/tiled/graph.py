@@ -29,17 +29,17 @@ from ..files.atomic import StrPath
 FORMAT = 1
 _DIGEST_LENGTH = 16  # names are short, as a path on Windows ends at 260 characters
 
-Entry = dict[str, Array]
+NamedArrays = dict[str, Array]
 
 
 @dataclass(frozen=True)
 class Saving:
     """A function whose result is also written to a checkpoint."""
 
-    function: Callable[..., Entry]
+    function: Callable[..., NamedArrays]
     path: Path
 
-    def __call__(self, *arguments: Any) -> Entry:
+    def __call__(self, *arguments: Any) -> NamedArrays:
         entry = self.function(*arguments)
         save(self.path, entry)
         return entry
@@ -50,7 +50,7 @@ class TaskGraph:
 
     def __init__(self, tasks: Any = ()) -> None:
         self.tasks: dict[Any, Any] = dict(tasks)
-        self.folder: Path | None = None  # from `checkpoint.run_folder`, for `keep`
+        self.folder: Path | None = None  # from `run_folder`, for `keep`
         self._token = uuid.uuid4().hex
         self._loaded: set[Any] = set()
 
@@ -58,7 +58,7 @@ class TaskGraph:
         """A call to make later. Its arguments may be results of others, or lists of them."""
         return self._add(function, arguments)
 
-    def keep(self, name: str, function: Callable[..., Entry], *arguments: Any) -> TaskRef:
+    def keep(self, name: str, function: Callable[..., NamedArrays], *arguments: Any) -> TaskRef:
         """Like `add`, but the result is saved in `folder`, or taken from there if it is there."""
         if self.folder is None:
             return self.add(function, *arguments)
@@ -66,9 +66,7 @@ class TaskGraph:
         if not is_whole(path):
             return self._add(Saving(function, path), arguments)
         # Waiting for the entries that this one was made from keeps few in memory at a time.
-        sources = (
-            argument for argument in flatten(list(arguments)) if isinstance(argument, TaskRef)
-        )
+        sources = (x for x in flatten(list(arguments)) if isinstance(x, TaskRef))
         task = self.add(load, path, *(source for source in sources if source.key in self._loaded))
         self._loaded.add(task.key)
         return task
@@ -100,9 +98,7 @@ class TaskGraph:
     def _add(self, function: Callable[..., Any], arguments: Iterable[Any]) -> TaskRef:
         label = getattr(getattr(function, "function", function), "__name__", "task")
         key = (f"{label.strip('_')}-{self._token}", len(self.tasks))
-        nested = (
-            List(*argument) if isinstance(argument, list) else argument for argument in arguments
-        )
+        nested = (List(*x) if isinstance(x, list) else x for x in arguments)
         self.tasks[key] = Task(key, function, *nested)
         return TaskRef(key)
 
@@ -119,7 +115,7 @@ def run_folder(checkpoint: StrPath | None, *identity: Any) -> Path | None:
     return folder
 
 
-def save(path: Path, entry: Entry) -> None:
+def save(path: Path, entry: NamedArrays) -> None:
     """Write an entry, whole or not at all."""
     draft = path.with_suffix(f".{secrets.token_hex(4)}")
     arrays: dict[str, Any] = {name: np.asarray(value) for name, value in entry.items()}
@@ -130,7 +126,7 @@ def save(path: Path, entry: Entry) -> None:
     draft.replace(path)
 
 
-def load(path: Path, *_after: Any) -> Entry:
+def load(path: Path, *_after: Any) -> NamedArrays:
     """Read an entry. Further arguments only make its task wait for theirs."""
     with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
         return dict(arrays)

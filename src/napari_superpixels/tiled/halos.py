@@ -11,13 +11,13 @@ import numpy as np
 from dask.task_spec import Alias, TaskRef
 
 from ..core.typing import Array
-from .graph import Entry, TaskGraph, run_folder
+from .graph import NamedArrays, TaskGraph, run_folder
 from .layout import Box, Index, Tiling, extent, overlap, widened, within
 from .reading import Pixels, cut_into_tiles
 from .runs import Runs, pack, paint
 
 
-class Margin(NamedTuple):
+class WindowPart(NamedTuple):
     """The part of a tile that a window needs."""
 
     pixels: Pixels
@@ -74,14 +74,16 @@ def lazy_labels(graph: TaskGraph, blocks: Mapping[Index, TaskRef], tiling: Tilin
     return da.Array(graph.tasks, name, tiling.chunks, meta=meta)
 
 
-def margin(pixels: Pixels, tile: Box, window: Box) -> Margin:
+def margin(pixels: Pixels, tile: Box, window: Box) -> WindowPart:
     """A copy, which lets go of the rest of the tile."""
     box = overlap(tile, window)
     assert box is not None
-    return Margin({name: array[within(box, tile)].copy() for name, array in pixels.items()}, box)
+    return WindowPart(
+        {name: array[within(box, tile)].copy() for name, array in pixels.items()}, box
+    )
 
 
-def window_pixels(window: Box, margins: list[Margin]) -> Pixels:
+def window_pixels(window: Box, margins: list[WindowPart]) -> Pixels:
     """The arrays in a window, which are 0 where no margin covers it."""
     pixels = {}
     for name, sample in margins[0].pixels.items():
@@ -91,18 +93,18 @@ def window_pixels(window: Box, margins: list[Margin]) -> Pixels:
     return pixels
 
 
-def assemble(box: Box, layers: list[Entry]) -> Array:
+def assemble(box: Box, layers: list[NamedArrays]) -> Array:
     """The labels in a box, where the runs of each entry cover those before it."""
     return paint(box, map(Runs.of, layers))
 
 
 def _apply(
-    function: Callable[[Pixels], Array], core: Box, window: Box, margins: list[Margin]
-) -> Entry:
+    function: Callable[[Pixels], Array], core: Box, window: Box, margins: list[WindowPart]
+) -> NamedArrays:
     return pack(function(window_pixels(window, margins))[within(core, window)], core).as_entry()
 
 
-def _apply_to_box(function: Callable[[Box], Array], box: Box) -> Entry:
+def _apply_to_box(function: Callable[[Box], Array], box: Box) -> NamedArrays:
     return pack(function(box), box).as_entry()
 
 

@@ -11,7 +11,7 @@ import scipy
 
 from ..core.progress import Progress
 from ..core.typing import Array
-from .graph import Entry, TaskGraph, load, run_folder
+from .graph import NamedArrays, TaskGraph, load, run_folder
 from .halos import lazy_labels
 from .layout import Box, Index, Tiling, widened, within
 from .running import run
@@ -31,7 +31,7 @@ class Seams:
         self._waiting: dict[tuple[Index, int], tuple[int, Runs]] = {}
         self._links: list[tuple[int, int, Array]] = []
 
-    def receive(self, number: int, entry: Entry) -> None:
+    def receive(self, number: int, entry: NamedArrays) -> None:
         """Take in one tile. A face is kept only until its twin comes."""
         self._sizes[number], at = entry["sizes"], self._tiles[number]
         for axis in range(len(at)):
@@ -58,7 +58,7 @@ class Seams:
         return np.split(wholes, starts[1:-1]), sizes
 
 
-def find_pieces(inside: Array | None, shape: tuple[int, ...]) -> Entry:
+def find_pieces(inside: Array | None, shape: tuple[int, ...]) -> NamedArrays:
     """For `Seams`, the connected pieces of a mask in one tile. None is a full mask."""
     if inside is None:
         pieces, sizes = np.broadcast_to(np.int32(1), shape), np.array([math.prod(shape)])
@@ -66,12 +66,11 @@ def find_pieces(inside: Array | None, shape: tuple[int, ...]) -> Entry:
         pieces, count = scipy.ndimage.label(inside)
         runs = pack(pieces, ())
         sizes = np.bincount(runs.ids, runs.lengths, count + 1)[1:].astype(np.int64)
-    return {"sizes": sizes} | _faces(
-        len(shape), lambda axis, side: -np.moveaxis(pieces, axis, 0)[-side]
-    )
+    faces = _faces(len(shape), lambda axis, side: -np.moveaxis(pieces, axis, 0)[-side])
+    return {"sizes": sizes} | faces
 
 
-def island_sizes(pieces: Sequence[Entry], tiling: Tiling) -> Array:
+def island_sizes(pieces: Sequence[NamedArrays], tiling: Tiling) -> Array:
     """The pixels in each island of a mask, from `find_pieces` of each tile."""
     seams = Seams(tiling)
     for number, entry in enumerate(pieces):
@@ -98,7 +97,8 @@ def label_tiles(
     in_tile = partial(_objects_in_tile, find, margin, tiling.shape)
     tasks = [graph.keep(f"objects-{i}", in_tile, box) for i, box in enumerate(boxes.values())]
     run(graph, tasks, seams.receive, progress, workers)
-    (wholes, sizes), graph = seams.join(), TaskGraph()
+    wholes, sizes = seams.join()
+    graph = TaskGraph()
     blocks = {
         at: graph.add(_read_tile, folder / f"objects-{i}.npz", np.append(0, wholes[i] + 1))
         for i, at in enumerate(boxes)
@@ -106,8 +106,8 @@ def label_tiles(
     return lazy_labels(graph, blocks, tiling), len(sizes)
 
 
-def _faces(ndim: int, face: Callable[[int, int], Array]) -> Entry:
-    entry: Entry = {}
+def _faces(ndim: int, face: Callable[[int, int], Array]) -> NamedArrays:
+    entry: NamedArrays = {}
     for axis, side in np.ndindex(ndim, 2):
         runs = pack(face(axis, side).ravel(), ())
         entry |= {f"ids{axis}{side}": runs.ids, f"lengths{axis}{side}": runs.lengths}
@@ -116,13 +116,13 @@ def _faces(ndim: int, face: Callable[[int, int], Array]) -> Entry:
 
 def _objects_in_tile(
     find: Callable[[Box], Array], margin: tuple[int, ...], shape: tuple[int, ...], box: Box
-) -> Entry:
+) -> NamedArrays:
     window = widened(box, margin, shape)
     objects, key = find(window), within(box, window)
     runs = pack(objects[key], box)
     sizes = np.bincount(runs.ids, runs.lengths, objects.max() + 1).astype(np.int64)
     sizes[0] = 0
-    numbers = (np.cumsum(sizes > 0) * (sizes > 0)).astype(np.int32)
+    numbers = np.where(sizes > 0, np.cumsum(sizes > 0), 0).astype(np.int32)
 
     def face(axis: int, side: int) -> Array:
         inner = (key[axis].start, key[axis].stop - 1)[side]
@@ -130,9 +130,8 @@ def _objects_in_tile(
         inside, beyond = (objects[(*key[:axis], at, *key[axis + 1 :])] for at in (inner, outer))
         return np.where(inside == beyond, -numbers[inside], numbers[inside])
 
-    return (
-        runs.renumbered(numbers).as_entry() | {"sizes": sizes[sizes > 0]} | _faces(len(box), face)
-    )
+    pieces = {"sizes": sizes[sizes > 0]} | _faces(len(box), face)
+    return runs.renumbered(numbers).as_entry() | pieces
 
 
 def _read_tile(path: Path, numbers: Array) -> Array:

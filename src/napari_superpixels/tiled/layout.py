@@ -74,10 +74,11 @@ class Tiling:
         boxes, ndim = self.boxes(), len(self.chunks)
         reach = {at: widening * _REACH * self.pitch(n) for at, n in sizes.items()}
         for axes in chain.from_iterable(combinations(range(ndim), n + 1) for n in range(ndim)):
-            firsts = np.ndindex(*(n - (i in axes) for i, n in enumerate(self.counts)))
+            spans = [2 if axis in axes else 1 for axis in range(ndim)]  # of a window, in tiles
+            firsts = np.ndindex(*(n + 1 - span for n, span in zip(self.counts, spans, strict=True)))
             # Neighbours may overlap. Taking every other one first keeps the waits short.
             for first in sorted(firsts, key=lambda at: [at[i] % 2 for i in axes]):
-                around = product(*(range(at, at + 1 + (i in axes)) for i, at in enumerate(first)))
+                around = product(*(range(at, at + spans[i]) for i, at in enumerate(first)))
                 tiles = tuple(tile for tile in around if tile in reach)
                 if len(tiles) < 2:
                     continue

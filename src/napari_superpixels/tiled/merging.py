@@ -14,9 +14,9 @@ from ..core.grid.pool import Pool
 from ..core.image.features import compute_features
 from ..core.image.source import open_source
 from ..core.typing import Array
-from .graph import Entry
+from .graph import NamedArrays
 from .layout import extent
-from .reading import Call, Pixels
+from .reading import MethodCall, Pixels
 from .runs import Runs
 
 _RIDGE = 4.0  # added to each variance
@@ -31,15 +31,15 @@ class Moments(NamedTuple):
     sums: Array
 
     @classmethod
-    def of(cls, entry: Entry) -> "Moments | None":
+    def of(cls, entry: NamedArrays) -> "Moments | None":
         """The inverse of `as_entry`; None if the entry holds no moments."""
         return cls(entry["measured"], entry["sums"]) if "sums" in entry else None
 
-    def as_entry(self) -> Entry:
+    def as_entry(self) -> NamedArrays:
         return {"measured": self.ids, "sums": self.sums}
 
 
-def measure(runs: Runs, ids: Array, pixels: Pixels, call: Call) -> Moments:
+def measure(runs: Runs, ids: Array, pixels: Pixels, call: MethodCall) -> Moments:
     """The moments of labels 1 to n, to be known as `ids[1:]`. A run's middle stands for it."""
     inside = runs.ids > 0
     lengths = runs.lengths[inside]
@@ -72,7 +72,7 @@ class TileContacts(NamedTuple):
 
 
 def contacts(
-    runs: Runs, following: list[Runs | None], pixels: Pixels | None, call: Call
+    runs: Runs, following: list[Runs | None], pixels: Pixels | None, call: MethodCall
 ) -> TileContacts:
     """Within a tile and with the next along each axis. `pixels` holds any boundary map."""
     labels, found = runs.unpack(), []

@@ -29,7 +29,7 @@ _RECHUNK: dict[str, Any] = {"method": "tasks", "threshold": 64, "block_size_limi
 
 
 @dataclass(frozen=True)
-class Call:
+class MethodCall:
     """A method with the options that are the same for every tile."""
 
     method: Callable[..., Array]
@@ -82,23 +82,23 @@ def usable_pixels(pixels: Pixels) -> Array | None:
 
 
 def cut_into_tiles(
-    graph: TaskGraph, arrays: Mapping[str, Any], channel_axis: int | None, layout: Tiling
+    graph: TaskGraph, arrays: Mapping[str, Any], channel_axis: int | None, tiling: Tiling
 ) -> dict[Index, TaskRef]:
-    """A task for each tile that gives its `Pixels`, in the best order for reading them.
+    """A task for each tile that gives its `Pixels`, in the order that decodes the fewest chunks.
 
     Tiles share the chunks that they cross, so a file of whole rows or planes is decoded once. If
     a row of tiles would hold too many chunks at a time, the image is read in several panels.
     """
     lazy = {
-        name: _channels_last(array, channel_axis if name == "image" else None, layout)
+        name: _channels_last(array, channel_axis if name == "image" else None, tiling)
         for name, array in arrays.items()
     }
-    panels = list(product(*_panel_sides(list(lazy.values()), layout)))
-    starts = [np.cumsum((0, *sides)).tolist() for sides in layout.chunks]
+    panels = list(product(*_panel_sides(list(lazy.values()), tiling)))
+    starts = [np.cumsum((0, *sides)).tolist() for sides in tiling.chunks]
     tiles = {}
     for panel in panels:
         box = tuple(slice(at[n.start], at[n.stop]) for at, n in zip(starts, panel, strict=True))
-        chunks = [sides[n.start : n.stop] for sides, n in zip(layout.chunks, panel, strict=True)]
+        chunks = [sides[n.start : n.stop] for sides, n in zip(tiling.chunks, panel, strict=True)]
         parts = [array[box].rechunk((*chunks, -1), **_RECHUNK) for array in lazy.values()]
         source = TaskGraph()
         blocks = source.copy(parts) if len(panels) > 1 else [source.adopt(part) for part in parts]
@@ -108,39 +108,40 @@ def cut_into_tiles(
     return tiles
 
 
-def _channels_last(array: Any, axis: int | None, layout: Tiling) -> da.Array:
+def _channels_last(array: Any, axis: int | None, tiling: Tiling) -> da.Array:
     chunks = None
     if not getattr(array, "chunks", None):  # any box of it is cheap to read
-        chunks = list(layout.chunks)
+        chunks = list(tiling.chunks)
         if axis is not None:
             chunks.insert(axis, (array.shape[axis],))
     array = as_dask(array, chunks)
     return array[..., None] if axis is None else da.moveaxis(array, axis, -1)
 
 
-def _panel_sides(arrays: list[da.Array], layout: Tiling) -> list[list[range]]:
+def _panel_sides(arrays: list[da.Array], tiling: Tiling) -> list[list[range]]:
     """For each axis, the ranges of tiles that are read together. The first axis is not cut."""
     pixel_bytes = 0
-    depth: float = layout.chunks[0][0]
+    depth: float = tiling.chunks[0][0]
     allowed: float = _WAITING_BYTES
     for array in arrays:
-        cuts = zip(array.chunks, layout.chunks, strict=False)
+        cuts = zip(array.chunks, tiling.chunks, strict=False)
         if any(not set(np.cumsum(stored)) >= set(np.cumsum(tiles)) for stored, tiles in cuts):
             pixel_bytes += array.itemsize * array.shape[-1]
             depth = max(depth, array.chunksize[0])
             allowed = max(allowed, 2 * array.itemsize * math.prod(array.chunksize))
-    counts = list(layout.counts[1:])
+    counts = list(tiling.counts[1:])
     while max(counts) > 1:
-        sides = [n * lengths[0] for n, lengths in zip(counts, layout.chunks[1:], strict=True)]
+        sides = [n * lengths[0] for n, lengths in zip(counts, tiling.chunks[1:], strict=True)]
         if pixel_bytes * depth * math.prod(sides) <= allowed:
             break
         # A cut costs the chunks that lie across it, so cut where they are shortest.
         spans = [max(array.chunksize[i + 1] for array in arrays) for i in range(len(sides))]
-        axis = max(range(len(sides)), key=lambda i: (counts[i] > 1) * sides[i] / spans[i])
+        divisible = [i for i, count in enumerate(counts) if count > 1]
+        axis = max(divisible, key=lambda i: sides[i] / spans[i])
         counts[axis] = math.ceil(counts[axis] / 2)
     return [
         [range(start, min(start + step, n)) for start in range(0, n, step)]
-        for step, n in zip((layout.counts[0], *counts), layout.counts, strict=True)
+        for step, n in zip((tiling.counts[0], *counts), tiling.counts, strict=True)
     ]
 
 

@@ -10,7 +10,7 @@ from ..core.grid.jit import kernel
 from ..core.grid.lanes import LANES, spread, store
 from ..core.labels import run_starts
 from ..core.typing import Array
-from .graph import Entry
+from .graph import NamedArrays
 from .layout import Box, extent, overlap
 
 
@@ -22,11 +22,11 @@ class Runs(NamedTuple):
     lengths: Array  # of the least type that holds a whole row
 
     @classmethod
-    def of(cls, entry: Entry) -> "Runs":
+    def of(cls, entry: NamedArrays) -> "Runs":
         """The inverse of `as_entry`."""
         return cls(tuple(map(tuple, entry["box"].tolist())), entry["ids"], entry["lengths"])
 
-    def as_entry(self) -> Entry:
+    def as_entry(self) -> NamedArrays:
         return {"box": np.array(self.box), "ids": self.ids, "lengths": self.lengths}
 
     def starts(self) -> Array:

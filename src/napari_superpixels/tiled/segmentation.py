@@ -21,13 +21,13 @@ from ..core.progress import Progress, reporter
 from ..core.typing import Array
 from ..files.atomic import StrPath
 from . import merging
-from .graph import Entry, TaskGraph
-from .halos import Margin, assemble, lazy_labels, margin, window_pixels
+from .graph import NamedArrays, TaskGraph
+from .halos import WindowPart, assemble, lazy_labels, margin, window_pixels
 from .layout import Box, Index, Tiling, Window, dimensions, overlap, plan_tiling
 from .merging import measure
-from .reading import ALIGNED, Call, Pixels, as_array, cut_into_tiles, unwrap_method
+from .reading import ALIGNED, MethodCall, Pixels, as_array, cut_into_tiles, unwrap_method
 from .runs import Runs, pack
-from .survey import Shares, find_shares
+from .survey import Quotas, find_quotas
 
 _TILE_PIXELS = {2: 2**22, 3: 2**23}
 _TILE_BYTES = 2**29
@@ -101,24 +101,24 @@ def segment(
     arrays = {name: as_array(name, a, shape) for name, a in given.items() if a is not None}
     arrays["image"] = array
 
-    layout = plan_tiling(shape, options.get("spacing"), _tile_pixels(array, shape), tile)
+    tiling = plan_tiling(shape, options.get("spacing"), _tile_pixels(array, shape), tile)
     call = _check_call(method, options, arrays, axis)
     graph = TaskGraph()
-    tiles = cut_into_tiles(graph, arrays, axis, layout)
+    tiles = cut_into_tiles(graph, arrays, axis, tiling)
     if len(tiles) == 1:
-        blocks = {at: graph.add(Call.__call__, call, tiles[at], n_segments) for at in tiles}
-    elif shares := find_shares(graph, tiles, layout, call, n_segments, checkpoint, workers, report):
-        blocks = _labels(graph, tiles, layout, shares, n_segments)
+        blocks = {at: graph.add(MethodCall.__call__, call, tiles[at], n_segments) for at in tiles}
+    elif quotas := find_quotas(graph, tiles, tiling, call, n_segments, checkpoint, workers, report):
+        blocks = _labels(graph, tiles, tiling, quotas, n_segments)
     else:
-        blocks = {at: graph.add(assemble, box, []) for at, box in layout.boxes().items()}
+        blocks = {at: graph.add(assemble, box, []) for at, box in tiling.boxes().items()}
     report(1.0)
 
-    return lazy_labels(graph, blocks, layout)
+    return lazy_labels(graph, blocks, tiling)
 
 
 def _check_call(
     method: Any, options: dict[str, Any], arrays: dict[str, Any], axis: int | None
-) -> Call:
+) -> MethodCall:
     """Fix the options for all tiles, and have the method check them on a few blank pixels."""
     if options.pop("seeds", None) is not None:
         raise ValueError("seeds cannot be kept from tile to tile: give n_segments instead")
@@ -129,7 +129,7 @@ def _check_call(
     image = arrays["image"]
     if axis != len(image.shape) - 1 and options.get("convert2lab") is None:
         options["convert2lab"] = False  # tiles have their channels last, but that makes no colour
-    call = Call(method, options | {"channel_axis": -1, "workers": 1})
+    call = MethodCall(method, options | {"channel_axis": -1, "workers": 1})
     shape = (2,) * (len(image.shape) - (axis is not None))
     blank = {name: np.ones(shape, array.dtype) for name, array in arrays.items()}
     blank["image"] = np.ones((*shape, 1 if axis is None else image.shape[axis]), image.dtype)
@@ -144,26 +144,26 @@ def _tile_pixels(array: Any, shape: tuple[int, ...]) -> int:
 
 
 def _labels(
-    graph: TaskGraph, tiles: dict[Index, TaskRef], layout: Tiling, shares: Shares, n_segments: int
+    graph: TaskGraph, tiles: dict[Index, TaskRef], tiling: Tiling, quotas: Quotas, n_segments: int
 ) -> dict[Index, TaskRef]:
     """A task for the labels of each tile."""
-    call, regions, usable, count = shares
+    call, regions, usable, count = quotas
     merged = bool(regions.sum() > count)
-    layers, made = stitch(graph, tiles, layout, regions, usable, call, merged)
-    blocks = {at: graph.add(assemble, box, layers[at]) for at, box in layout.boxes().items()}
+    layers, made = stitch(graph, tiles, tiling, regions, usable, call, merged)
+    blocks = {at: graph.add(assemble, box, layers[at]) for at, box in tiling.boxes().items()}
     if not merged:
         return blocks
-    pitch = layout.pitch(usable.sum() / n_segments)
+    pitch = tiling.pitch(usable.sum() / n_segments)
     compactness = call.options.get("compactness", COMPACTNESS.default)
     weight = _POSITION_WEIGHT * np.clip(compactness, 1e-3, 1e5) / pitch
-    runs = {at: graph.add(pack, blocks[at], box) for at, box in layout.boxes().items()}
+    runs = {at: graph.add(pack, blocks[at], box) for at, box in tiling.boxes().items()}
     borders = []
     for at in runs:
         following = [runs.get((*at[:i], at[i] + 1, *at[i + 1 :])) for i in range(len(at))]
         with_map = tiles[at] if call.boundary_scale else None
         borders.append(graph.add(merging.contacts, runs[at], following, with_map, call))
     moments = [graph.add(merging.Moments.of, entry) for entry in made]
-    new_ids = graph.add(merging.merge, moments, borders, count, weight * np.array(layout.spacing))
+    new_ids = graph.add(merging.merge, moments, borders, count, weight * np.array(tiling.spacing))
     return {at: graph.add(_renumber, tile_runs, new_ids) for at, tile_runs in runs.items()}
 
 
@@ -171,10 +171,10 @@ def _renumber(runs: Runs, new_ids: Array) -> Array:
     return runs.renumbered(new_ids).unpack()
 
 
-class Settings(NamedTuple):
+class _Stitching(NamedTuple):
     """What is the same for all tiles and windows."""
 
-    call: Call
+    call: MethodCall
     shape: tuple[int, ...]
     measured: bool  # whether regions are to be merged afterwards
 
@@ -182,23 +182,23 @@ class Settings(NamedTuple):
 def stitch(
     graph: TaskGraph,
     tiles: dict[Index, TaskRef],
-    layout: Tiling,
+    tiling: Tiling,
     regions: Array,
     usable: Array,
-    call: Call,
+    call: MethodCall,
     measured: bool,
 ) -> tuple[dict[Index, list[TaskRef]], list[TaskRef]]:
     """For each tile, the tasks whose runs cover it in turn; and all of them in order.
 
     Each gives an entry with the `Runs` of the regions that it made, and any `Moments` of them.
     """
-    settings = Settings(call, layout.shape, measured)
-    boxes = layout.boxes()
+    settings = _Stitching(call, tiling.shape, measured)
+    boxes = tiling.boxes()
     # On an empty 2-D background the adaptive method's regions are far larger than the average.
-    uneven = call.method is adaptive and dimensions(layout.shape) == 2
+    uneven = call.method is adaptive and dimensions(tiling.shape) == 2
     widening = 2 if uneven and call.options["scaling"].emptiness else 1
     sizes = {at: usable[at] / regions[at] for at in boxes if regions[at]}
-    windows = list(layout.windows(sizes, widening))
+    windows = list(tiling.windows(sizes, widening))
     turns = {window: turn for turn, window in enumerate(windows)}
     around = defaultdict(list)
     for window in windows:
@@ -234,13 +234,19 @@ def stitch(
     return layers, [*in_order, *done.values()]
 
 
-def _segment_tile(settings: Settings, pixels: Pixels, box: Box, first_id: int, count: int) -> Entry:
+def _segment_tile(
+    settings: _Stitching, pixels: Pixels, box: Box, first_id: int, count: int
+) -> NamedArrays:
     return _segment(settings, pixels, box, np.arange(first_id, first_id + count))
 
 
 def _segment_window(
-    settings: Settings, box: Box, crossed: list[int], margins: list[Margin], layers: list[Entry]
-) -> Entry:
+    settings: _Stitching,
+    box: Box,
+    crossed: list[int],
+    margins: list[WindowPart],
+    layers: list[NamedArrays],
+) -> NamedArrays:
     labels = assemble(box, layers)
     runs = pack(labels, box)
     free = ~np.isin(runs.ids, _held(labels, box, crossed, settings.shape))
@@ -251,7 +257,7 @@ def _segment_window(
     return _segment(settings, window_pixels(box, margins) | {"mask": released}, box, ids)
 
 
-def _segment(settings: Settings, pixels: Pixels, box: Box, ids: Array) -> Entry:
+def _segment(settings: _Stitching, pixels: Pixels, box: Box, ids: Array) -> NamedArrays:
     """Exactly one region for each id."""
     runs = pack(settings.call(pixels, Exactly(len(ids))), box)
     if runs.ids.max() != len(ids):

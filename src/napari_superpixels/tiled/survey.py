@@ -24,10 +24,10 @@ from ..core.methods.specks import is_speck, region_count
 from ..core.progress import Progress, stage
 from ..core.typing import Array
 from ..files.atomic import StrPath
-from .graph import Entry, TaskGraph, run_folder
+from .graph import NamedArrays, TaskGraph, run_folder
 from .joining import find_pieces, island_sizes
 from .layout import Index, Tiling, dimensions, extent
-from .reading import Call, Pixels, usable_pixels
+from .reading import MethodCall, Pixels, usable_pixels
 from .running import gather
 
 MOSAIC_PATCHES = 2048
@@ -45,22 +45,24 @@ _CELLS_ACROSS = {2: 32, 3: 12}
 _CELLS_PER_REGION = 8
 _LEAST_CELL = 100  # pixels
 _MOST_SLIVERS = 0.1  # for each region: so many may use up ids
-_TILES_TO_A_SCOUT = 16
-_MOST_SCOUTS = 8
+_TILES_TO_A_PILOT = 16
+_MOST_PILOTS = 8
 _FITTED = ("convert2lab", "channel_weights", "depth_weight")
 
 
-class Gauge(NamedTuple):
+class ContentMeasure(NamedTuple):
     """All that a tile's content depends on, beside its pixels."""
 
-    call: Call  # with a scaling
+    call: MethodCall  # with a scaling
     size: float  # of an average region, in pixels
     pitch: float
     row_step: float  # from one row to the next, in the units of the pitch
 
 
-def look(pixels: Pixels, number: int, n_patches: int, gauge: Gauge | None) -> Entry:
-    """A tile's pieces, checksums, boundary sample, content if there is a gauge, and patches.
+def survey_tile(
+    pixels: Pixels, number: int, n_patches: int, measure: ContentMeasure | None
+) -> NamedArrays:
+    """A tile's pieces, checksums, boundary sample, content if there is a `measure`, and patches.
 
     The patches are stacked along a first axis; all but the last are placed at random.
     """
@@ -68,9 +70,8 @@ def look(pixels: Pixels, number: int, n_patches: int, gauge: Gauge | None) -> En
     image = np.ma.getdata(pixels["image"])
     shape = image.shape[:-1]
     found = find_pieces(usable, shape)
-    found["checksums"] = np.array(
-        [zlib.crc32(np.ascontiguousarray(x).data) for x in pixels.values()]
-    )
+    checksums = [zlib.crc32(np.ascontiguousarray(array).data) for array in pixels.values()]
+    found["checksums"] = np.array(checksums)
     if not (count := int(found["sizes"].sum())):
         return found
     picks = np.random.default_rng(number).integers(count, size=n_patches)
@@ -89,19 +90,19 @@ def look(pixels: Pixels, number: int, n_patches: int, gauge: Gauge | None) -> En
         values = known_values(source.aligned("boundaries", pixels["boundaries"]), source.usable)
         if sample := sample_boundaries(values, source):
             found |= dict(zip(_SAMPLED, sample, strict=True))
-    return found if gauge is None else found | content(pixels, gauge, count)
+    return found if measure is None else found | content(pixels, measure, count)
 
 
-def boundary_scale(looks: Sequence[Entry]) -> BoundaryScale | None:
+def boundary_scale(surveys: Sequence[NamedArrays]) -> BoundaryScale | None:
     """One scale for the boundary map in all tiles, or None if they have none."""
-    sampled = [entry for entry in looks if _SAMPLED[0] in entry]
+    sampled = [entry for entry in surveys if _SAMPLED[0] in entry]
     samples = [BoundarySample(*(entry[name] for name in _SAMPLED)) for entry in sampled]
     return fit_boundary_scale(samples) if samples else None
 
 
-def mosaic(looks: Sequence[Entry]) -> Pixels:
+def mosaic(surveys: Sequence[NamedArrays]) -> Pixels:
     """One small image that stands for the whole, each tile by its usable pixels."""
-    sampled = [entry for entry in looks if "image" in entry]
+    sampled = [entry for entry in surveys if "image" in entry]
     usable = np.array([entry["sizes"].sum() for entry in sampled], float)
     drawn = len(sampled[0]["image"]) - 1
     wanted = min(MOSAIC_PATCHES, drawn * usable.sum() / usable.max())
@@ -111,24 +112,18 @@ def mosaic(looks: Sequence[Entry]) -> Pixels:
     varied = [i for i, entry in enumerate(sampled) if _is_varied(entry)]
     for i in varied[:: max(1, math.ceil(len(varied) * 256 / wanted))]:
         rows[i] = np.append(rows[i], drawn)
-    return {
-        name: np.concatenate(
-            [
-                patch
-                for entry, taken in zip(sampled, rows, strict=True)
-                for patch in entry[name][taken]
-            ]
-        )
-        for name in _PATCHED
-        if name in sampled[0]
-    }
+    patched = {}
+    for name in (name for name in _PATCHED if name in sampled[0]):
+        stacks = [entry[name][taken] for entry, taken in zip(sampled, rows, strict=True)]
+        patched[name] = np.concatenate([patch for stack in stacks for patch in stack])
+    return patched
 
 
-def content(pixels: Pixels, gauge: Gauge, usable: int) -> Entry:
+def content(pixels: Pixels, measure: ContentMeasure, usable: int) -> NamedArrays:
     """A tile's area on IMSLIC's manifold. In one of many regions, some bands stand for all."""
-    options = gauge.call.shared("scaling", "compactness", "spacing", "channel_axis", "workers")
+    options = measure.call.shared("scaling", "compactness", "spacing", "channel_axis", "workers")
     *_, height, _, _ = pixels["image"].shape
-    rows = math.ceil(_BAND * gauge.pitch / gauge.row_step)
+    rows = math.ceil(_BAND * measure.pitch / measure.row_step)
     period = rows * _ONE_BAND_IN
     bands: list[slice] = [slice(None)]
     if height >= _FEWEST_BANDS * period and usable * 2 > math.prod(pixels["image"].shape[:-1]):
@@ -138,20 +133,20 @@ def content(pixels: Pixels, gauge: Gauge, usable: int) -> Entry:
         key = (*[slice(None)] * (pixels["image"].ndim - 3), band)
         part = {name: pixels[name][key] for name in _PATCHED if name in pixels}
         inside = usable if len(bands) == 1 else _count_usable(part)
-        count = max(round(inside / gauge.size), 1)
+        count = max(round(inside / measure.size), 1)
         area += float(content_density(part.pop("image"), count, **part, **options).sum())
         counted += inside
     return {"content": np.array(area * usable / counted if counted else usable, float)}
 
 
-def are_alike(one: Gauge, other: Gauge, patches: Pixels) -> bool:
-    """Whether two gauges see about the same contrast across a region, all over these patches."""
+def are_alike(one: ContentMeasure, other: ContentMeasure, patches: Pixels) -> bool:
+    """Whether two measures see about the same contrast across a region, all over these patches."""
     source = open_source(patches["image"], -1, patches["mask"], patches.get("depth"))
     contrasts = []
-    for gauge in (one, other):
-        scene = raw_scene(source, Pool(1), gauge.call.options["scaling"])
+    for measure in (one, other):
+        scene = raw_scene(source, Pool(1), measure.call.options["scaling"])
         rises = np.linalg.norm(scene.features[:, 4:] - scene.features[:, :-4], axis=0)
-        contrasts.append(gauge.pitch * rises[scene.usable[4:] & scene.usable[:-4]])
+        contrasts.append(measure.pitch * rises[scene.usable[4:] & scene.usable[:-4]])
     return bool(np.abs(contrasts[0] - contrasts[1]).sum() <= _MOST_MISFIT * contrasts[1].sum())
 
 
@@ -171,70 +166,72 @@ def _rare_pixel(image: Array, usable: Array | None, picks: Array) -> int:
     return int(picks[(sample != sample[0]).any(axis=1).argmax()])
 
 
-def _is_varied(patches: Entry) -> bool:
+def _is_varied(patches: NamedArrays) -> bool:
     return bool((patches["image"][-1, 0, 0] != patches["image"][0, 0, 0]).any())
 
 
-class Shares(NamedTuple):
+class Quotas(NamedTuple):
     """What the tiles are to make."""
 
-    call: Call  # with the scaling of the whole
+    call: MethodCall  # with the scaling of the whole
     regions: Array  # for each tile
     usable: Array  # pixels in each tile
     total: int  # of regions in the result; if the tiles make more, they are merged
 
 
-def find_shares(
+def find_quotas(
     graph: TaskGraph,
     tiles: dict[Index, TaskRef],
-    layout: Tiling,
-    call: Call,
+    tiling: Tiling,
+    call: MethodCall,
     n_segments: int,
     checkpoint: StrPath | None,
     workers: int | None,
     report: Progress,
-) -> Shares | None:
+) -> Quotas | None:
     """Read every tile, as a rule once. None if no pixel is usable.
 
     A tile's share follows its content, which depends on the scaling, which depends on all tiles.
-    So a few scouts give a first scaling, and the content is measured again only if that was off.
+    So a few pilot tiles give a first scaling, and the content is measured again only if that was off.
     """
-    boxes = layout.boxes()
+    boxes = tiling.boxes()
     numbers = {at: number for number, at in enumerate(boxes)}
     patches = max(LEAST_PATCHES, MOSAIC_PATCHES // len(tiles))
     by_content = call.method is not ssgd and call.options.get("init") != "grid"
 
-    scouts = _scouts(layout)
-    tasks = [graph.add(look, tiles[at], numbers[at], 256, None) for at in scouts]
-    looks = gather(graph, tasks, stage(report, 0, 0.05), workers)
-    whole = math.prod(layout.shape) / sum(math.prod(extent(boxes[at])) for at in scouts)
-    first = _gauge(looks, whole, layout, call, n_segments) if by_content else None
+    pilots = _pilot_tiles(tiling)
+    tasks = [graph.add(survey_tile, tiles[at], numbers[at], 256, None) for at in pilots]
+    surveys = gather(graph, tasks, stage(report, 0, 0.05), workers)
+    whole = math.prod(tiling.shape) / sum(math.prod(extent(boxes[at])) for at in pilots)
+    first = _content_measure(surveys, whole, tiling, call, n_segments) if by_content else None
 
-    tasks = [graph.add(look, tiles[at], numbers[at], patches, first) for at in boxes]
-    looks = gather(graph, tasks, stage(report, 0.05, 0.9), workers)
-    pixels = [(look["checksums"], look["sizes"]) for look in looks]  # an edit starts a new run
-    graph.folder = run_folder(checkpoint, _identity(call), n_segments, layout.chunks, pixels)
-    if (gauge := _gauge(looks, 1, layout, call, n_segments)) is None:
+    tasks = [graph.add(survey_tile, tiles[at], numbers[at], patches, first) for at in boxes]
+    surveys = gather(graph, tasks, stage(report, 0.05, 0.9), workers)
+    pixels = [
+        (survey["checksums"], survey["sizes"]) for survey in surveys
+    ]  # an edit starts a new run
+    graph.folder = run_folder(checkpoint, _identity(call), n_segments, tiling.chunks, pixels)
+    if (measure := _content_measure(surveys, 1, tiling, call, n_segments)) is None:
         return None
-    usable = np.array([look["sizes"].sum() for look in looks])
+    usable = np.array([survey["sizes"].sum() for survey in surveys])
     weights = usable.astype(float)
     if by_content:
         busy = {at: number for at, number in numbers.items() if usable[number]}
-        contents = [looks[number] for number in busy.values()]
-        if first is None or not are_alike(first, gauge, mosaic(looks)):
+        contents = [surveys[number] for number in busy.values()]
+        if first is None or not are_alike(first, measure, mosaic(surveys)):
             tasks = [
-                graph.keep(f"content-{number}", content, tiles[at], gauge, usable[number])
+                graph.keep(f"content-{number}", content, tiles[at], measure, usable[number])
                 for at, number in busy.items()
             ]
             contents = gather(graph, tasks, stage(report, 0.9, 1), workers)
-        weights[usable > 0] = [look["content"] for look in contents]
+        weights[usable > 0] = [survey["content"] for survey in contents]
 
-    islands = island_sizes(looks, layout)
+    islands = island_sizes(surveys, tiling)
     count = region_count(n_segments, islands)
-    cells = _cells(layout, usable.sum(), n_segments)
-    regions = _regions([look["sizes"] for look in looks], weights, islands, n_segments, cells)
-    call = replace(gauge.call, boundary_scale=boundary_scale(looks))
-    return Shares(call, regions.reshape(layout.counts), usable.reshape(layout.counts), count)
+    cells = _cells(tiling, usable.sum(), n_segments)
+    regions = _regions([survey["sizes"] for survey in surveys], weights, islands, n_segments, cells)
+    call = replace(measure.call, boundary_scale=boundary_scale(surveys))
+    return Quotas(call, regions.reshape(tiling.counts), usable.reshape(tiling.counts), count)
 
 
 def share_out(total: int, weights: Array, least: Array, most: Array) -> Array:
@@ -253,40 +250,40 @@ def share_out(total: int, weights: Array, least: Array, most: Array) -> Array:
     return shares
 
 
-def _scouts(layout: Tiling) -> list[Index]:
+def _pilot_tiles(tiling: Tiling) -> list[Index]:
     """Tiles from the middle row, which share their strips or planes if the file has such."""
-    row = list(np.ndindex(layout.counts[1:]))
-    count = min(math.ceil(math.prod(layout.counts) / _TILES_TO_A_SCOUT), _MOST_SCOUTS, len(row))
+    row = list(np.ndindex(tiling.counts[1:]))
+    count = min(math.ceil(math.prod(tiling.counts) / _TILES_TO_A_PILOT), _MOST_PILOTS, len(row))
     picks = ((2 * i + 1) * len(row) // (2 * count) for i in range(count))
-    return [(layout.counts[0] // 2, *row[pick]) for pick in picks]
+    return [(tiling.counts[0] // 2, *row[pick]) for pick in picks]
 
 
-def _identity(call: Call) -> tuple[Any, ...]:
+def _identity(call: MethodCall) -> tuple[Any, ...]:
     name = getattr(call.method, "__qualname__", type(call.method).__qualname__)
     return call.method.__module__, name, dict(call.options)
 
 
-def _gauge(
-    looks: list[Entry], whole: float, layout: Tiling, call: Call, n_segments: int
-) -> Gauge | None:
+def _content_measure(
+    surveys: list[NamedArrays], whole: float, tiling: Tiling, call: MethodCall, n_segments: int
+) -> ContentMeasure | None:
     """What follows from some tiles, where the image is `whole` times as large as they are."""
-    usable = whole * sum(int(look["sizes"].sum()) for look in looks)
+    usable = whole * sum(int(survey["sizes"].sum()) for survey in surveys)
     if not usable:
         return None
     if call.options.get("scaling") is None:
-        given: dict[str, Any] = call.shared(*_FITTED) | mosaic(looks)
+        given: dict[str, Any] = call.shared(*_FITTED) | mosaic(surveys)
         scaling = fit_scaling(**given, channel_axis=-1)
         call = replace(call, options={**call.options, "scaling": scaling})
-    size = max(usable / _cells(layout, usable, n_segments), 1)
-    return Gauge(call, size, layout.pitch(size), layout.spacing[-2])
+    size = max(usable / _cells(tiling, usable, n_segments), 1)
+    return ContentMeasure(call, size, tiling.pitch(size), tiling.spacing[-2])
 
 
-def _cells(layout: Tiling, usable: float, n_segments: int) -> int:
+def _cells(tiling: Tiling, usable: float, n_segments: int) -> int:
     """`n_segments`, or more where regions would be too large for the tiles."""
-    if layout.narrowest() >= _FEWEST_ACROSS * layout.pitch(usable / n_segments):
+    if tiling.narrowest() >= _FEWEST_ACROSS * tiling.pitch(usable / n_segments):
         return n_segments
-    side = layout.narrowest() / _CELLS_ACROSS[dimensions(layout.shape)]
-    cells = usable / max(layout.pixels(side), _LEAST_CELL)
+    side = tiling.narrowest() / _CELLS_ACROSS[dimensions(tiling.shape)]
+    cells = usable / max(tiling.pixels(side), _LEAST_CELL)
     return max(round(cells), _CELLS_PER_REGION * n_segments)
 
 

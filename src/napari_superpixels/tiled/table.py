@@ -63,7 +63,9 @@ def region_table(
     tile, workers
         As in `segment`.
     """
-    labels, image, report = as_array("labels", labels), as_array("image", image), reporter(progress)
+    labels = as_array("labels", labels)
+    image = as_array("image", image)
+    report = reporter(progress)
     shape = tuple(labels.shape)
     axis = match_channel_axis(tuple(image.shape), shape, channel_axis)
     spec, one = table_spec(shape, spacing, statistics, geometry), (1,) * len(shape)
@@ -80,7 +82,8 @@ def region_table(
 
     def sum_tile(pixels: Pixels, box: Box) -> BlockSums:
         window = widened(box, reach, shape) if geometry else box
-        near, channels = as_labels(read_box(labels, window), "labels"), channels_of(pixels)
+        near = as_labels(read_box(labels, window), "labels")
+        channels = channels_of(pixels)
         in_tile, around, unusable = near[within(box, window)], None, None
         if geometry:
             around = find_runs(near, _corner(window))
@@ -92,9 +95,9 @@ def region_table(
     def count_tile(pixels: Pixels, box: Box, ranges: Ranges) -> Counted:
         return count_values(as_labels(read_box(labels, box), "labels"), channels_of(pixels), ranges)
 
-    graph, layout = TaskGraph(), plan_tiling(shape, one, _TILE_PIXELS, tile)
-    reading = cut_into_tiles(graph, {"image": image, **arrays}, axis, layout)
-    tiles = [(reading[at], box) for at, box in layout.boxes().items()]
+    graph, tiling = TaskGraph(), plan_tiling(shape, one, _TILE_PIXELS, tile)
+    reading = cut_into_tiles(graph, {"image": image, **arrays}, axis, tiling)
+    tiles = [(reading[at], box) for at, box in tiling.boxes().items()]
     done = 0.5 if "median" in spec.statistics else 1
     tasks = [graph.add(sum_tile, *tile) for tile in tiles]
     blocks = gather(graph, tasks, stage(report, 0, done), workers)
@@ -128,7 +131,12 @@ Recount = Callable[[dict[int, Ranges], Callable[[Counted], None]], None]
 
 
 def exact_medians(blocks: Sequence[BlockSums], recount: Recount) -> dict[str, Array]:
-    """For each channel, the median of each region of the tiles, in ascending order of label."""
+    """For each channel, the median of each region of the tiles, in ascending order of label.
+
+    It lies between the medians of a region's pieces. Its tiles are read again, and the values in
+    that range are counted in bins that keep their lowest and highest. That settles whole numbers of
+    16 bits, and small regions. Otherwise the median's bin is the range of the next round.
+    """
     rows, labels = number(np.concatenate([block.labels for block in blocks]))
     tiles = np.repeat(np.arange(len(blocks)), [len(block.labels) for block in blocks])
     medians, wanted = {}, dict[int, Ranges]()
@@ -206,7 +214,8 @@ def _median_range(bins: Bins) -> tuple[float, float]:
     ranks = np.array([(ends[-1] - 1) // 2, ends[-1] // 2])
     which = ends.searchsorted(ranks, side="right")
     low, high = bins.low[which], bins.high[which]
-    is_first, is_last = ranks == ends[which] - bins.counts[which], ranks == ends[which] - 1
+    is_first = ranks == ends[which] - bins.counts[which]
+    is_last = ranks == ends[which] - 1
     if not (is_first | is_last | (low == high)).all():
         return low[0], high[1]
     median = (np.where(is_last, high, low) / 2).sum()

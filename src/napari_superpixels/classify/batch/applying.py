@@ -17,9 +17,19 @@ from ...core.options import WORKERS
 from ...core.progress import Progress, ignore
 from ...files.atomic import StrPath
 from ...pipeline import Picture, Reading
-from ...pipeline.batch.folder_tables import CHILDREN, OBJECTS, REGIONS, SUMMARY, FolderTables
+from ...pipeline.batch.folder_tables import (
+    CHILDREN,
+    GROUPS,
+    LABEL_SUFFIXES,
+    OBJECTS,
+    PLATE,
+    REGIONS,
+    REPORT,
+    SUMMARY,
+    FolderTables,
+)
 from ...pipeline.batch.inputs import Item, Partners, Say, find_items, pattern_advice, some
-from ...pipeline.batch.ledger import checksum
+from ...pipeline.batch.ledger import Entry, checksum
 from ...pipeline.batch.names import names_one_file, read_otherwise, with_outputs
 from ...pipeline.batch.resuming import Policy, State, remove, state_of
 from ...pipeline.batch.workers import Batch, ImageOutcome, work_through
@@ -28,8 +38,8 @@ from ...pipeline.tiles import Resources, crop
 from ..analysis import STAGE_NAMES, Analysis, CellAnalysis, children_of, prepare_for
 from ..model import Model, load
 from ..storing import SUFFIX
-from .folder import GROUPS, PLATE, REPORT, write_folder
-from .job import CHECK, ERRORS, GEOJSON, ROIS, SUFFIXES, ObjectsJob, summed_up
+from .folder import write_folder
+from .job import CHECK, ERRORS, GEOJSON, ROIS, ObjectsJob, summed_up
 
 _TRIED_IMAGES = 5  # for one on which to check the options
 _IMAGES_FOR_WHITE = 16
@@ -121,7 +131,7 @@ def earlier_outcomes(folder: Path, output: Path, like: ReadingDefaults) -> list[
     if not (folder.is_dir() and output.is_dir()):
         return []
     tables = FolderTables(output)
-    items = with_outputs(find_items([folder], like=like), output, _output_kinds(SUFFIXES[0]))
+    items = with_outputs(find_items([folder], like=like), output, _output_kinds(LABEL_SUFFIXES[0]))
     tables.open([], overwrite=False)
     entries = tables.entries()
     return [
@@ -142,7 +152,7 @@ def _run(
     truth: StrPath | None = None,
     geojson: bool = False,
     rois: bool = False,
-    suffix: str = SUFFIXES[0],
+    suffix: str = LABEL_SUFFIXES[0],
     overwrite: bool = False,
     resume: bool = False,
     keep_edits: bool = False,
@@ -161,8 +171,8 @@ def _run(
         raise ValueError(
             f"the output {output} names one file, but there are several: give a folder"
         )
-    if suffix not in SUFFIXES:
-        raise ValueError(f"suffix must be {' or '.join(SUFFIXES)}, not {suffix!r}")
+    if suffix not in LABEL_SUFFIXES:
+        raise ValueError(f"suffix must be {' or '.join(LABEL_SUFFIXES)}, not {suffix!r}")
     resources = Resources(None if workers is None else WORKERS.check(workers), tile, on_cluster)
     policy = Policy(overwrite, resume, keep_edits)
     region_model, drawn_regions = _regions(regions)
@@ -176,7 +186,7 @@ def _run(
         truths=None if truth is None else Partners(Path(truth), "truth"),
     )
     like = analysis.model.reading_defaults if isinstance(analysis, Analysis) else None
-    partners = list(filter(None, (job.labels, job.regions, job.truths)))
+    partners = [files for files in (job.labels, job.regions, job.truths) if files]
     items = find_items(
         list(map(Path, inputs)), reading, like=like, maps=maps, partners=partners, movie=movie,
         series=series, say=say,
@@ -187,19 +197,14 @@ def _run(
     if labels is not None:
         kinds[:2] = reversed(kinds[:2])  # the first to be made are the objects, not the classes
     items = with_outputs(items, output, kinds, (path for x in partners for path in x.files))
-    job.tables.open(_joint_files(job, items), overwrite and not keep_edits)
-    _discard_other_readings(job.tables, items, policy)
+    job.tables.open(_joint_files(job, items), policy.discards_edits)
     job = _with_white(job, items, policy)
-    notices = _notices(job.analysis)
-    for notice in notices:
-        say(notice)
-    return _work(Batch(job, policy, resources), items, notices, progress, say, tell)
+    return _work(Batch(job, policy, resources), items, progress, say, tell)
 
 
 def _work(
     batch: Batch,
     items: Sequence[Item],
-    notices: Sequence[str],
     progress: Progress,
     say: Say,
     tell: Callable[[ImageOutcome, int], object],
@@ -208,12 +213,18 @@ def _work(
     job, policy = batch.job, batch.policy
     outcomes: list[ImageOutcome] = []
     assert isinstance(job, ObjectsJob)
+    superseded = _superseded_files(job.tables, items, policy)
+    notices = list(dict.fromkeys(model.notice for model in _models(job.analysis) if model.notice))
+    for notice in notices:
+        say(notice)
 
     def finish() -> Report:
-        done = {outcome.item.base for outcome in outcomes if outcome.error is None}
-        may_replace = policy.overwrite and not policy.keep_edits
-        by = job.analysis.assay.by
-        written, warnings, scores = write_folder(job.tables, by, done, notices, may_replace)
+        done = [outcome.item for outcome in outcomes if outcome.error is None]
+        _discard_superseded(job.tables, done, superseded, say)
+        by, checked = job.analysis.assay.by, {item.base for item in done}
+        written, warnings, scores = write_folder(
+            job.tables, by, checked, notices, policy.discards_edits
+        )
         tables = [path for path in written if path.suffix == ".csv"]
         pages = [path for path in written if path not in tables]
         return Report(outcomes, tables, " ".join(warnings) or None, pages, scores)
@@ -237,7 +248,8 @@ def _take_assay(options: dict[str, Any], model: Model | None) -> Assay:
     changes: dict[str, Any] = {}
     for setting in fields(Assay):
         if (value := options.pop(setting.name, None)) is not None:
-            changes[setting.name] = tuple(value) if isinstance(value, np.ndarray) else value or None
+            value = tuple(value) if isinstance(value, np.ndarray) else value
+            changes[setting.name] = value or None  # 0 or "" turns a saved setting off
     if changes.get("expand") or changes.get("body"):  # one takes the other's place
         changes = {"expand": None, "body": None} | changes
     if "count" in changes:
@@ -277,10 +289,6 @@ def _models(analysis: CellAnalysis) -> list[Model]:
     main = analysis.model if isinstance(analysis, Analysis) else None
     models = [main, analysis.region_model, *(child.model for child in analysis.children)]
     return [model for model in models if model is not None]
-
-
-def _notices(analysis: CellAnalysis) -> list[str]:
-    return list(dict.fromkeys(model.notice for model in _models(analysis) if model.notice))
 
 
 def _check_inputs(job: ObjectsJob, items: Sequence[Item]) -> None:
@@ -334,7 +342,8 @@ def _with_white(job: ObjectsJob, items: Sequence[Item], policy: Policy) -> Objec
     analysis, tables = job.analysis, job.tables
     if not analysis.assay.stains or analysis.assay.white:
         return job
-    renewed = {item.base for item in items} if policy.overwrite and not policy.resume else set()
+    renews_all = policy.overwrite and not policy.resume
+    renewed = {item.base for item in items} if renews_all else set()
     white: White | None = None
     for base, entry in tables.entries().items():
         if base not in renewed:
@@ -345,30 +354,42 @@ def _with_white(job: ObjectsJob, items: Sequence[Item], policy: Policy) -> Objec
     return replace(job, analysis=replace(analysis, assay=replace(analysis.assay, white=white)))
 
 
-def _discard_other_readings(tables: FolderTables, items: Sequence[Item], policy: Policy) -> None:
-    """Remove the results of files that are now read as other images, or they would count twice."""
+def _superseded_files(
+    tables: FolderTables, items: Sequence[Item], policy: Policy
+) -> dict[Path, list[Path]]:
+    """By base, the results of files that are now read as other images, and so would count twice."""
     entries = tables.entries()
-    if not (bases := read_otherwise(items, entries)):
-        return
-    kinds = [kind for suffix in SUFFIXES for kind in _output_kinds(suffix)]
-    states = {}
-    for base in bases:
-        for path in (Path(f"{base}_{kind}") for kind in kinds):
-            if path.exists():
-                states[path] = state_of(path, entries[base].outputs.get(path.name), checksum(path))
-    edited = [path.name for path, state in states.items() if state is State.EDITED]
-    if not policy.overwrite or (edited and policy.keep_edits):
-        names = some([entries[base].source for base in bases])
-        edits = f", and your edits in {some(edited)}" if edited else ""
+    files: dict[Path, list[Path]] = {}
+    edited = []
+    for base in read_otherwise(items, entries):
+        files[base] = []
+        for name, noted in entries[base].outputs.items():
+            path = base.with_name(name)
+            state = state_of(path, noted, checksum(path) if path.exists() else None)
+            if state in (State.INTACT, State.EDITED):
+                files[base].append(path)
+            if state is State.EDITED:
+                edited.append(name)
+    if edited and not policy.discards_edits:
         raise FileExistsError(
-            f"{tables.folder} holds results of the same files, read as other images ({names}); "
-            f"give another output folder, or pass --overwrite, which would discard those{edits}"
+            f"{tables.folder} holds results of the same files, read as other images; give another "
+            f"output folder, or pass --overwrite, which would discard your edits in {some(edited)}"
         )
+    return files
+
+
+def _discard_superseded(
+    tables: FolderTables, done: Sequence[Item], superseded: Mapping[Path, Sequence[Path]], say: Say
+) -> None:
+    """Earlier results go only once an image of their files is done."""
+    bases = read_otherwise(done, {base: Entry.read(base) for base in superseded})
     for base in bases:
         tables.forget(base)
-    for path, state in states.items():
-        if state is not State.FOREIGN:
+        for path in superseded[base]:
             remove(path)
+    if bases:
+        names = some([base.name for base in bases])
+        say(f"The results of {names} are removed, as their files are now read as other images.")
 
 
 def _joint_files(job: ObjectsJob, items: Sequence[Item]) -> list[str]:

@@ -22,7 +22,7 @@ _LINE, _GAP = 28, 8
 Key = tuple[Any, ...]  # the index of what a view shows
 
 
-class Drawn(NamedTuple):
+class Overlay(NamedTuple):
     """Labels of the picture's shape, and how to draw them."""
 
     labels: Any
@@ -34,7 +34,7 @@ class Drawn(NamedTuple):
 
 
 def write_check(
-    path: Path, picture: Picture, layers: Sequence[Drawn], legend: Sequence[tuple[str, str]]
+    path: Path, picture: Picture, layers: Sequence[Overlay], legend: Sequence[tuple[str, str]]
 ) -> None:
     """Write some views side by side, with the last layer on top, above each colour and its text."""
     views = [
@@ -82,7 +82,7 @@ def _views(picture: Picture, objects: Any) -> Iterator[tuple[str, Key]]:
             yield f"from x {x}, y {y}", (*plane, slice(y, y + _DETAIL), slice(x, x + _DETAIL))
 
 
-def _draw(picture: Picture, key: Key, layers: Sequence[Drawn]) -> Image.Image:
+def _draw(picture: Picture, key: Key, layers: Sequence[Overlay]) -> Image.Image:
     light = render(np.asarray(picture.pixels[key]), picture.colour)
     if not picture.colour:  # so that dim objects show beside bright ones
         light = (255 * np.linspace(0, 1, 256) ** 0.7).astype(np.uint8).take(light)
@@ -108,7 +108,7 @@ def _draw(picture: Picture, key: Key, layers: Sequence[Drawn]) -> Image.Image:
     return Image.fromarray(light)
 
 
-def _palette(layer: Drawn, picture: Picture, key: Key) -> tuple[Array, Array]:
+def _palette(layer: Overlay, picture: Picture, key: Key) -> tuple[Array, Array]:
     """The ids in the frame of a view, ascending, and the colour of each."""
     ids = np.ones(1) if layer.ids is None else layer.ids
     rows = np.argsort(ids, kind="stable")

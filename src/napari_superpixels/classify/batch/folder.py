@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from ...assay.measuring import NOT_KEPT, PERCENT
 from ...assay.wells import draw_plates, group_row
 from ...files import image_stem, write_csv
 from ...pipeline.batch.folder_tables import (
+    GROUPS,
     OBJECTS,
+    PLATE,
+    REPORT,
     FolderTables,
     TextRow,
     Writer,
@@ -23,13 +25,10 @@ from ...pipeline.batch.folder_tables import (
 from ...pipeline.batch.inputs import some
 from ...pipeline.batch.ledger import Entry, checksum, is_labels
 from ...pipeline.measure import Table
-from ...pipeline.picture.fields import well_name
 from ..analysis import STAGE_NAMES
-from .methods import ImageResult, mixed_options
-from .report import Contents, cover_of, write_report
-from .scoring import overall_scores, total_counts
-
-GROUPS, PLATE, REPORT = "groups.csv", "plate.png", "report.html"
+from .methods import ImageResult, doubt_of, mixed_options
+from .report import ReportData, cover_of, write_report
+from .scoring import overall_scores, summary_rows
 
 _FAR_BACKGROUND = 7.5  # median deviations from the plate's: five standard deviations
 
@@ -43,32 +42,34 @@ def write_folder(
 ) -> tuple[list[Path], list[str], dict[str, float]]:
     """The joint files, any warnings, and the scores. The images `checked` are up to date."""
     entries = tables.entries()
-    images = _with_plates(
-        [_result(tables, base, entry) for base, entry in entries.items()], entries
-    )
+    images = [_result(tables, base, entry) for base, entry in entries.items()]
+    _note_folders(images, entries)
     rows = [row for image in images for row in image.rows]
     well_fields = _well_fields(rows)
-    odd_backgrounds = dict(_odd_backgrounds(tables, images, well_fields[:-1]))
-    images = [_with_warning(image, odd_backgrounds.get(image.base)) for image in images]
     warnings = [*mixed_options(images), *_out_of_step(tables, entries, checked)]
-    if odd_backgrounds:
-        names = some([image.title for image in images if image.base in odd_backgrounds])
+    odd_images = []
+    for image, reason in _odd_backgrounds(tables, images, well_fields[:-1]):
+        odd_images.append(image.title)
+        for row in image.rows:
+            row["doubt"] = str(max(doubt_of(row), 1))
+            row["warning"] = "; ".join(filter(None, (row.get("warning"), reason)))
+    if odd_images:
+        names = some(list(dict.fromkeys(odd_images)))
         warnings.append(f"In {names}, the background is far from that of the other images.")
 
-    wells = _groups(tables, images, well_fields)
-    groups = (
-        wells if not by or by.split(",") == well_fields else _groups(tables, images, by.split(","))
-    )
+    groups = wells = _groups(tables, images, well_fields)
+    if by and by.split(",") != well_fields:
+        groups = _groups(tables, images, by.split(","))
     plates = defaultdict(list)
     for well in wells:
         plates[" ".join(well[name] for name in well_fields[:-1])].append(well)
     scores = overall_scores(rows)
     plate = tables.folder / PLATE if plates else None
-    contents = Contents(tables, images, groups, plate, scores, [*warnings, *notices])
+    report = ReportData(tables, images, groups, plate, scores, [*warnings, *notices])
     writers: dict[str, Writer | None] = {
         GROUPS: partial(_write_rows, groups) if groups else None,
         PLATE: partial(draw_plates, plates=plates) if plates else None,
-        REPORT: partial(write_report, contents),
+        REPORT: partial(write_report, report),
     }
     written, obstacles = tables.write(entries, writers, overwrite)
     return written, [*warnings, *(f"{obstacle}." for obstacle in obstacles)], scores
@@ -76,46 +77,25 @@ def write_folder(
 
 def _result(tables: FolderTables, base: Path, entry: Entry) -> ImageResult:
     of_rows = entry.outputs[tables.part(base).name]
-    labels = {
-        kind: entry.outputs[name]
-        for name in entry.outputs
-        if is_labels(Path(name)) and (kind := image_stem(name).rpartition("_")[2]) in STAGE_NAMES
-    }
-    edited = [kind for kind, output in labels.items() if output.edited]
-    software = labels.get("objects", of_rows).software or of_rows.software
-    rows = tables.rows(base)
-    for row in rows:
-        if row.get("well"):
-            row["well"] = well_name(row["well"])  # an earlier batch may have "a1" for "A01"
-    return ImageResult(base, rows, of_rows.record or {}, software, edited)
+    by_kind = {image_stem(name).rpartition("_")[2]: x for name, x in entry.outputs.items()}
+    edited = [kind for kind in STAGE_NAMES if kind in by_kind and by_kind[kind].edited]
+    software = by_kind.get("objects", of_rows).software or of_rows.software
+    return ImageResult(base, summary_rows(tables, base), of_rows.record or {}, software, edited)
 
 
-def _with_plates(images: Sequence[ImageResult], entries: Mapping[Path, Entry]) -> list[ImageResult]:
-    """Each row with the field "folder", which is the same for all images from one folder.
+def _note_folders(images: Sequence[ImageResult], entries: Mapping[Path, Entry]) -> None:
+    """Give each row the field "folder", which is the same for all images from one folder.
 
     Only namesakes have their folder in their name, so it is taken from any of those.
     """
+    places = [entries[image.base].place or str(image.base) for image in images]
     folders: dict[str, str] = {}
-    for image in images:
-        place, folder = entries[image.base].place, str(PurePosixPath(image.rows[0]["file"]).parent)
-        if folder != ".":
-            folders.setdefault(place or str(image.base), folder)
-    named = []
-    for image in images:
-        folder = folders.get(entries[image.base].place or str(image.base), ".")
-        named.append(image._replace(rows=[{"folder": folder} | row for row in image.rows]))
-    return named
-
-
-def _with_warning(image: ImageResult, warning: str | None) -> ImageResult:
-    if warning is None:
-        return image
-    rows = []
-    for row in image.rows:
-        doubt = max(float(row.get("doubt") or 0), 1)
-        reasons = "; ".join(filter(None, (row.get("warning"), warning)))
-        rows.append(row | {"doubt": str(doubt), "warning": reasons})
-    return image._replace(rows=rows)
+    for image, place in zip(images, places, strict=True):
+        if (folder := str(PurePosixPath(image.rows[0]["file"]).parent)) != ".":
+            folders.setdefault(place, folder)
+    for image, place in zip(images, places, strict=True):
+        for row in image.rows:
+            row.setdefault("folder", folders.get(place, "."))
 
 
 def _well_fields(rows: Sequence[TextRow]) -> list[str]:
@@ -133,15 +113,12 @@ def _out_of_step(
     tables: FolderTables, entries: Mapping[Path, Entry], checked: Collection[Path]
 ) -> Iterator[str]:
     """Warnings for label files that the tables do not agree with."""
-    edited = [
-        name
-        for base, entry in entries.items()
-        if base not in checked
-        for name, output in entry.outputs.items()
-        if is_labels(path := base.with_name(name))
-        and path.exists()
-        and checksum(path) != output.checksum
-    ]
+    edited = []
+    for base in (base for base in entries if base not in checked):
+        for name, output in entries[base].outputs.items():
+            path = base.with_name(name)
+            if is_labels(path) and path.exists() and checksum(path) != output.checksum:
+                edited.append(name)
     if edited:
         yield f"The tables do not show the edits in {some(edited)}: resume those images."
     if rowless := [path.name for path in tables.uncounted(entries)]:
@@ -150,7 +127,7 @@ def _out_of_step(
 
 def _odd_backgrounds(
     tables: FolderTables, images: Sequence[ImageResult], plate_fields: Sequence[str]
-) -> Iterator[tuple[Path, str]]:
+) -> Iterator[tuple[ImageResult, str]]:
     """The images whose background is far from their plate's, and in which channel.
 
     Far is more than the plate's backgrounds vary, and more than the pixels within an object do.
@@ -158,24 +135,23 @@ def _odd_backgrounds(
     levels: dict[tuple[Any, ...], dict[Path, float]] = defaultdict(dict)
     for image in images:
         first = image.rows[0]
-        if not (first.get("well") or image.options.get("positive")):
+        if not (first.get("well") or image.options.get("positive") or image.options.get("keep")):
             continue  # nothing says that it is to be compared with others
         for column in (name for name in first if name.startswith("background_")):
             if values := [float(row[column]) for row in image.rows if row[column]]:
                 plate = tuple(first.get(name) for name in plate_fields)
                 levels[plate, column.removeprefix("background_")][image.base] = median(values)
+    by_base = {image.base: image for image in images}
     for (_, channel), by_image in levels.items():
         usual = median_low(by_image.values())
         distances = {base: abs(level - usual) for base, level in by_image.items()}
         limit = _FAR_BACKGROUND * median_low(distances.values())
         if max(distances.values()) > limit:
             limit = max(limit, _usual_texture(tables, by_image, channel))
-        for base in (base for base in by_image if distances[base] > limit):
-            level = by_image[base]
-            yield (
-                base,
-                f"the background of {channel} is {level:.5g}, and {usual:.5g} in most images",
-            )
+        for base, level in by_image.items():
+            if distances[base] > limit:
+                text = f"{level:.5g}, and {usual:.5g} in most images"
+                yield by_base[base], f"the background of {channel} is {text}"
 
 
 def _usual_texture(tables: FolderTables, bases: Collection[Path], channel: str) -> float:
@@ -208,24 +184,20 @@ def _groups(
 
 
 def _group_numbers(objects: Sequence[TextRow], summary: Sequence[TextRow]) -> dict[str, Any]:
+    # What both tables have tells of the image, such as its site, unless it is a count or a size.
     shared = set(summary[0]) & set(objects[0] if objects else ())
     fields = {name for name in shared if not name.startswith(("count_", "area", "volume"))}
-    totals = _as_numbers(summary, but=())
-    calls = {name: totals[name] for name in (NOT_KEPT, PERCENT) if name in totals}
-    numbers = group_row(_as_numbers(objects, but=fields), {"": np.zeros(len(summary))} | calls)
-    first = {name: numbers.pop(name) for name in ("images", "objects")}
-    counts = {f"count_{name}": count for name, count in total_counts(summary).items()}
+    numbers = group_row(_as_numbers(objects), _as_numbers(summary), fields)
     reasons = dict.fromkeys(row["warning"] for row in summary if row.get("warning"))
-    return first | counts | numbers | cover_of(summary) | {"warning": "; ".join(reasons)}
+    return numbers | cover_of(summary) | {"warning": "; ".join(reasons)}
 
 
-def _as_numbers(rows: Sequence[TextRow], but: Collection[str]) -> Table:
+def _as_numbers(rows: Sequence[TextRow]) -> Table:
     """The columns that hold only numbers and empty cells."""
     table = {}
     for name in merged_columns(rows):
-        if name not in but:
-            with suppress(ValueError):
-                table[name] = np.array([float(row.get(name) or "nan") for row in rows])
+        with suppress(ValueError):
+            table[name] = np.array([float(row.get(name) or "nan") for row in rows])
     return table
 
 

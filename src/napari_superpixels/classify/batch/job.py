@@ -19,7 +19,7 @@ from ...pipeline.batch.folder_tables import TABLES, FolderTables
 from ...pipeline.batch.inputs import Item, Partners
 from ...pipeline.batch.ledger import digest, picture_record, stored_record
 from ...pipeline.batch.resuming import Step
-from ...pipeline.batch.workers import Done
+from ...pipeline.batch.workers import ImageSummary
 from ...pipeline.outputs import (
     only_value,
     save_frames,
@@ -44,8 +44,8 @@ from ..analysis import (
 )
 from ..corrections import store_corrections
 from . import scoring
-from .check import Drawn, write_check
-from .methods import options_record
+from .check import Overlay, write_check
+from .methods import doubt_of, options_record, short_name
 
 CHECK, ERRORS, GEOJSON, ROIS = "check.png", "errors.png", "objects.geojson", "objects.zip"
 
@@ -54,53 +54,43 @@ NOT_KEPT_COLOUR = "#808080"
 _REGION_COLOUR = "#00e070"
 _NOT_IN_LABELS = ("regions", "stains", "white", "keep", "positive")  # options that change no labels
 
-SUFFIXES = (".tif", ".ome.zarr")
-
 
 @dataclass(frozen=True)
 class ObjectsJob:
-    """A `Job`.
-
-    Attributes
-    ----------
-    extras
-        The kinds of outlines that are asked for.
-    labels, regions, truths
-        The files of the objects, if no model finds them; of drawn regions; of true objects.
-    """
+    """The `Job` of `classify_batch` and `measure_batch`."""
 
     analysis: CellAnalysis
     tables: FolderTables
     suffix: str
-    extras: Sequence[str] = ()
-    labels: Partners | None = None
+    extras: Sequence[str] = ()  # the kinds of outlines that are asked for
+    labels: Partners | None = None  # the objects, if no model finds them
     regions: Partners | None = None
     truths: Partners | None = None
 
     def steps(self, item: Item, picture: Picture, resources: Resources) -> list[Step]:
-        return _ImageOutputs(self, item, picture, resources).steps()
+        return _ImageSteps(self, item, picture, resources).steps()
 
-    def done(self, item: Item, written: list[Path]) -> Done:
+    def done(self, item: Item, written: list[Path]) -> ImageSummary:
         return summed_up(self.tables, item.base, written)
 
 
-def summed_up(tables: FolderTables, base: Path, written: list[Path]) -> Done:
+def summed_up(tables: FolderTables, base: Path, written: list[Path]) -> ImageSummary:
     """What an image's rows say, over all its frames."""
-    rows = tables.rows(base)
-    worst = max(rows, key=lambda row: float(row.get("doubt") or 0))
+    rows = scoring.summary_rows(tables, base)
+    worst = max(rows, key=doubt_of)
     share = rows[0].get(PERCENT) if len(rows) == 1 else None
-    return Done(
+    return ImageSummary(
         written,
         counts=scoring.total_counts(rows),
         warning=worst.get("warning", ""),
-        doubt=float(worst.get("doubt") or 0),
+        doubt=doubt_of(worst),
         specks=sum(int(row.get("specks") or 0) for row in rows),
         percent_positive=float(share) if share else None,
         not_kept=sum(int(row.get(NOT_KEPT) or 0) for row in rows),
     )
 
 
-class _ImageOutputs:
+class _ImageSteps:
     """The steps for one image: its label files, and then all that is made from them."""
 
     def __init__(self, job: ObjectsJob, item: Item, picture: Picture, resources: Resources) -> None:
@@ -147,15 +137,14 @@ class _ImageOutputs:
     @cached_property
     def _tables(self) -> Tables:
         analysis, picture, frames = self._analysis, self._picture, []
-        with self._resources.computing(here=True):
-            for index, resources, _ in self._resources.each_frame(picture, ignore):
-                frame, found = self._files.frame(index), self._found.frame(picture, index)
-                tables = analysis.tables(frame, found, resources)
-                frames.append(self._with_scores(tables, frame, found) if self._truth else tables)
+        for index, resources, _ in self._resources.each_frame(picture, ignore):
+            frame, found = self._files.frame(index), self._found.frame(picture, index)
+            tables = analysis.tables(frame, found, resources)
+            frames.append(self._with_scores(tables, frame, found) if self._truth else tables)
         tables = join_tables(picture, frames)
         texts = {"keep": analysis.assay.keep, "rule": analysis.assay.positive}
         if isinstance(analysis, Analysis):
-            texts["model"] = f"m{analysis.model.digest[:7]}"
+            texts["model"] = short_name(analysis.model)
         last = {name: np.full(picture.frame_count, text) for name, text in texts.items() if text}
         return tables._replace(summary=tables.summary | last)
 
@@ -188,33 +177,29 @@ class _ImageOutputs:
             if count or kind != "unknown":
                 legend.append((colour, f"{kind}: {count:,} in all"))
         colours = [palette[kind] for kind in kinds.tolist()]
-        objects = Drawn(found.objects, colours, table["label"], table.get("frame"))
-        layers = [Drawn(x.labels, [_REGION_COLOUR], is_bold=False) for x in found.regions]
+        objects = Overlay(found.objects, colours, table["label"], table.get("frame"))
+        layers = [Overlay(x.labels, [_REGION_COLOUR], is_bold=False) for x in found.regions]
         if found.cells is not None:
             layers.append(objects._replace(labels=found.cells, is_bold=False))
         for number, (name, labels) in enumerate(found.children.items()):
             colour = CHILD_COLOURS[number % len(CHILD_COLOURS)]
-            layers.append(Drawn(labels, [colour], is_bold=False))
+            layers.append(Overlay(labels, [colour], is_bold=False))
             legend.append((colour, f"{name}: {kept_rows(table)[f'count_{name}'].sum():,} in cells"))
-        with self._resources.computing(here=True):
-            write_check(path, self._picture, [*layers, objects], legend)
+        write_check(path, self._picture, [*layers, objects], legend)
 
     def _draw_errors(self, path: Path, *_: object) -> None:
-        with self._resources.computing(here=True):
-            scoring.write_errors(path, self._picture, self._found.objects, self._true_objects)
+        scoring.write_errors(path, self._picture, self._found.objects, self._true_objects)
 
     def _write_shapes(self, path: Path, _: Resources, progress: Progress) -> None:
         table, found = self._tables.objects, self._found
         palette = {name: from_hex(colour) for name, colour in self._analysis.colours.items()}
         colours = np.array([palette[name] for name in table["class"].tolist()], int).reshape(-1, 3)
         classes = {"class": table["class"], "colour": colours}
-        outer, inner = (
-            (found.objects, None) if found.cells is None else (found.cells, found.objects)
+        outer = found.objects if found.cells is None else found.cells
+        inner = None if found.cells is None else found.objects
+        write_outline_shapes(
+            path, self._picture, outer, table, inner, progress=progress, classes=classes
         )
-        with self._resources.computing(here=True):
-            write_outline_shapes(
-                path, self._picture, outer, table, inner, progress=progress, classes=classes
-            )
 
 
 class LabelFiles:
@@ -311,21 +296,22 @@ class LabelFiles:
             labels, new, classes, _ = made.make(self.frame(index), needed, of_frame, report)
             if classes is not None:
                 amended[index] = classes
-            yield labels + (labels > 0) * np.int32(count) if count else labels
+            yield np.where(labels > 0, labels + np.int32(count), 0) if count else labels
             count += new or 0
 
     def _save(self, made: Stage, frames: Iterable[Any], progress: Progress = ignore) -> None:
-        picture, in_memory = self._picture, None
-        if picture.frame_count == 1:
-            frames = list(frames)
-            in_memory = frames[0] if isinstance(frames[0], np.ndarray) else None
-        path, record, workers = self.paths[made.name], self._record(made), self._resources.workers
+        picture, kept = self._picture, None
+        if picture.frame_count == 1 and picture.is_small:
+            [kept] = frames = list(frames)
+        path = self.paths[made.name]
+        record = self._record(made)
+        workers = self._resources.workers
         save_frames(
             path, picture, frames, record, overwrite=True, workers=workers, progress=progress
         )
         self._labels.pop(made.name, None)
-        if in_memory is not None and picture.is_small:
-            self._labels[made.name] = in_memory.reshape(picture.shape)
+        if isinstance(kept, np.ndarray):  # so the next stage need not read the file
+            self._labels[made.name] = kept.reshape(picture.shape)
 
     def _read_given(self, frame: Frame, *_: object) -> StageResult:
         assert self._given_objects is not None
@@ -336,13 +322,12 @@ class LabelFiles:
     def _follow_objects(self) -> None:
         analysis, picture = self._analysis, self._picture
         assert isinstance(analysis, Analysis)
-        with self._resources.computing(here=True):
-            classes, objects = self.labels(CLASSES), self.labels(OBJECTS)
-            frames = (
-                analysis.classes_after_edit(picture.frame(index), classes[index], objects[index])
-                for index in picture.frames()
-            )
-            self._save(self.stages[CLASSES], frames)
+        classes, objects = self.labels(CLASSES), self.labels(OBJECTS)
+        frames = (
+            analysis.classes_after_edit(picture.frame(index), classes[index], objects[index])
+            for index in picture.frames()
+        )
+        self._save(self.stages[CLASSES], frames)
 
     def _read(self, name: str) -> Any:
         """Another program may have saved any of them as a plain mask."""

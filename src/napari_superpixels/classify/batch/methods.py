@@ -29,6 +29,7 @@ _COMPARED = {
     "white": "values of --white",
     "keep": "rules for --keep",
     "positive": "rules for --positive",
+    "channel_names": "values of --channels",
     "given_spacing": "values of --spacing",
     "unit": "units of length (--spacing and --unit)",
     "pixel_size": "values of --pixel-size",
@@ -38,29 +39,26 @@ _STAINS = {"hdab": "Haematoxylin and DAB", "he": "Haematoxylin and eosin"}
 
 
 class ImageResult(NamedTuple):
-    """One image of a folder of results.
-
-    Attributes
-    ----------
-    rows
-        Its rows of the summary.
-    options
-        What they were made with. An option that an earlier release did not note is missing.
-    software
-        The version that found its objects.
-    edited
-        The kinds of its labels that a user has changed, such as "objects".
-    """
+    """One image of a folder of results."""
 
     base: Path
-    rows: Sequence[TextRow]
-    options: Options
-    software: str
-    edited: Sequence[str]
+    rows: Sequence[TextRow]  # of the summary
+    options: Options  # of those rows; any that an earlier release did not note is missing
+    software: str  # the version that found its objects
+    edited: Sequence[str]  # the kinds of its labels that a user has changed, such as "objects"
 
     @property
     def title(self) -> str:
         return " ".join(filter(None, (self.rows[0]["file"], self.rows[0].get("series"))))
+
+    @property
+    def worst(self) -> TextRow:
+        """The row of its most doubtful frame."""
+        return max(self.rows, key=doubt_of)
+
+
+def doubt_of(row: TextRow) -> float:
+    return float(row.get("doubt") or 0)
 
 
 def options_record(
@@ -70,10 +68,10 @@ def options_record(
     assay, reading = analysis.assay, picture.reading or item.reading
     options: dict[str, Any] = {"model": None, "objects": list(analysis.names.values())}
     if isinstance(analysis, Analysis):
-        options |= {"model": _short_name(analysis.model), "teaching": _teaching(analysis.model)}
+        options |= {"model": short_name(analysis.model), "teaching": _teaching(analysis.model)}
         options |= {"split": analysis.split, "min_pixels": analysis.min_pixels}
-    counted = {child.name: child.model and _short_name(child.model) for child in analysis.children}
-    region_model = analysis.region_model and _short_name(analysis.region_model)
+    counted = {child.name: child.model and short_name(child.model) for child in analysis.children}
+    region_model = analysis.region_model and short_name(analysis.region_model)
     return options | {
         "corrected": is_corrected,
         "expand": assay.expand,
@@ -84,6 +82,7 @@ def options_record(
         "white": assay.white if assay.stains else None,
         "keep": assay.keep,
         "positive": assay.positive,
+        "channel_names": [f"{old}={new}" for old, new in sorted((reading.channels or {}).items())],
         "given_spacing": reading.spacing,
         "pixel_size": reading.pixel_size,
         "masked": "mask" in item.maps or bool(reading.tissue),
@@ -100,6 +99,8 @@ def mixed_options(images: Sequence[ImageResult]) -> Iterator[str]:
         return Counter(_as_text(options.get(option)) for options in noted)
 
     for option, plural in _COMPARED.items():
+        if option == "channel_names" and len(values("channels")) == 1:
+            continue  # the channels came out alike
         if option == "given_spacing" and len(values("spacing")) == 1:
             continue  # the flag only repeated what the files say
         if len(counts := values(option)) > 1:
@@ -203,7 +204,8 @@ def _teaching(model: Model) -> str:
     )
 
 
-def _short_name(model: Model) -> str:
+def short_name(model: Model) -> str:
+    """What tables and reports call a model."""
     return f"m{model.digest[:7]}"
 
 

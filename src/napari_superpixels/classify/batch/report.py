@@ -19,10 +19,17 @@ from ...assay.rule import CALL_COLOURS, Comparison, Rule, call_names
 from ...core.typing import Array
 from ...files.record import KEY
 from ...files.units import in_unit, unit_symbol
-from ...pipeline.batch.folder_tables import OBJECTS, REGIONS, FolderTables, TextRow, merged_columns
+from ...pipeline.batch.folder_tables import (
+    OBJECTS,
+    REGIONS,
+    SUMMARY,
+    FolderTables,
+    TextRow,
+    merged_columns,
+)
 from ...pipeline.batch.ledger import software_version
 from .job import CHECK, ERRORS
-from .methods import ImageResult, images_text, methods_paragraphs
+from .methods import ImageResult, doubt_of, images_text, methods_paragraphs
 from .scoring import scores_text, total_counts
 
 Row = Mapping[str, Any]
@@ -36,7 +43,7 @@ _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #222; max-width: 1180px; margin: 2em auto;
   padding: 0 1em }
 h1 { margin-bottom: 0 } h2 { margin-top: 1.6em; border-bottom: 1px solid #ccc }
-table { border-collapse: collapse; margin: 1em 0 } img, svg { max-width: 100% }
+table { border-collapse: collapse; margin: 1em 0 } img { max-width: 100% }
 td, th { padding: 3px 10px; border-bottom: 1px solid #ddd; text-align: left; vertical-align: top }
 .number { text-align: right; font-variant-numeric: tabular-nums } .quiet { color: #666 }
 .warning { color: #b3261e } .doubtful { background: #fdecea }
@@ -45,7 +52,7 @@ figure.image { width: 370px } figcaption { overflow-wrap: anywhere }
 """
 
 
-class Contents(NamedTuple):
+class ReportData(NamedTuple):
     """All that the report tells of."""
 
     tables: FolderTables
@@ -56,10 +63,10 @@ class Contents(NamedTuple):
     warnings: Sequence[str]
 
 
-def write_report(contents: Contents, path: Path) -> None:
+def write_report(report: ReportData, path: Path) -> None:
     """Write the page."""
     sections = [_head, _totals, _groups, _rules, _regions, _methods, _pictures, _rows]
-    parts = [part for section in sections for part in section(contents)]
+    parts = [part for section in sections for part in section(report)]
     path.write_text("\n".join(parts), "utf-8", "replace")
 
 
@@ -85,25 +92,26 @@ def histogram(values: Array, threshold: float, bars: int = _BARS) -> tuple[Array
     return np.histogram(values.clip(low, high), bars, (low - room, high + room))
 
 
-def _head(contents: Contents) -> Iterator[str]:
-    images = contents.images
-    names = dict.fromkeys(name for image in images for name in image.options.get("objects", ()))
-    title = f"Results of {images_text(len(images))}: {', '.join(names) or 'objects'}"
+def _head(report: ReportData) -> Iterator[str]:
+    images = report.images
+    taught = (image.options.get("objects", ()) for image in images if image.options.get("model"))
+    names = ", ".join(dict.fromkeys(name for classes in taught for name in classes))
+    title = f"Objects in {images_text(len(images))}" + (f": {names}" if names else "")
     yield '<!doctype html><html lang="en"><meta charset="utf-8">'
     yield f'<meta name="generator" content="{KEY}">'
     yield f"{_tag('title', title)}<style>{_STYLE}</style>{_tag('h1', title)}"
     yield _tag("p", f"{date.today().isoformat()} · {KEY} {software_version()}", "quiet")
-    yield from (_tag("p", warning, "warning") for warning in contents.warnings)
-    if doubtful := sum(bool(_worst(image).get("warning")) for image in images):
+    yield from (_tag("p", warning, "warning") for warning in report.warnings)
+    if doubtful := sum(bool(image.worst.get("warning")) for image in images):
         text = f"There is a warning for {images_text(doubtful)}. The totals include all images."
         yield _tag("p", text, "warning")
 
 
-def _totals(contents: Contents) -> Iterator[str]:
+def _totals(report: ReportData) -> Iterator[str]:
     """A table of the classes, for each unit of length."""
     yield _tag("h2", "In all")
     by_unit = defaultdict(list)
-    for row in _summary(contents):
+    for row in _summary(report):
         by_unit[_size_column(row), row["unit"]].append(row)
     for (size, unit), rows in by_unit.items():
         total = sum(float(row[size]) for row in rows)
@@ -126,29 +134,29 @@ def _totals(contents: Contents) -> Iterator[str]:
         yield from _table(table)
 
 
-def _groups(contents: Contents) -> Iterator[str]:
-    if not contents.groups:
+def _groups(report: ReportData) -> Iterator[str]:
+    if not report.groups:
         return
-    first = list(contents.groups[0])
+    first = list(report.groups[0])
     fields = first[: first.index("images")]
     yield _tag("h2", "Wells" if fields[-1] == "well" else f"By {' and '.join(fields)}")
-    if contents.plate:
-        yield _picture(contents.plate, "PNG", 1600)
-    rules = _rules_of(contents)
-    units = {row["unit"] for row in _summary(contents)}
+    if report.plate:
+        yield _picture(report.plate, "png", 1600)
+    rules = _rules_of(report)
+    units = {row["unit"] for row in _summary(report)}
     unit = units.pop() if len(units) == 1 else "unknown"
     columns = [column for rule in rules for column in Rule.parse(rule).columns]
     medians = {f"median_{column}": f"Median {_with_unit(column, unit)}" for column in columns}
-    lines = [_line(group, [*fields, "images"], medians) for group in contents.groups]
+    lines = [_line(group, [*fields, "images"], medians) for group in report.groups]
     yield from _table(lines, "groups.csv")
 
 
-def _rules(contents: Contents) -> Iterator[str]:
+def _rules(report: ReportData) -> Iterator[str]:
     """For each rule, a histogram of each of its columns."""
-    for text, images in _rules_of(contents).items():
+    for text, images in _rules_of(report).items():
         rule, parts = Rule.parse(text), []
         for image in images:
-            rows = [x for x in contents.tables.rows(image.base, OBJECTS) if x.get(KEPT) != "0"]
+            rows = [x for x in report.tables.rows(image.base, OBJECTS) if x.get(KEPT) != "0"]
             cells = [[float(row[column] or "nan") for column in rule.columns] for row in rows]
             parts.append(np.reshape(cells, (-1, len(rule.columns))))
         table = dict(zip(rule.columns, np.concatenate(parts).T, strict=True))
@@ -163,11 +171,11 @@ def _rules(contents: Contents) -> Iterator[str]:
             values = table[comparison.column]
             if np.isfinite(values).any():
                 label = _with_unit(comparison.column, images[0].rows[0]["unit"])
-                yield _histogram_figure(values[np.isfinite(values)], comparison, label)
+                yield _histogram_picture(values[np.isfinite(values)], comparison, label)
 
 
-def _regions(contents: Contents) -> Iterator[str]:
-    rows = [row for image in contents.images for row in contents.tables.rows(image.base, REGIONS)]
+def _regions(report: ReportData) -> Iterator[str]:
+    rows = [row for image in report.images for row in report.tables.rows(image.base, REGIONS)]
     if not rows:
         return
     lines = []
@@ -183,10 +191,10 @@ def _regions(contents: Contents) -> Iterator[str]:
     yield from _table(lines, REGIONS)
 
 
-def _methods(contents: Contents) -> Iterator[str]:
+def _methods(report: ReportData) -> Iterator[str]:
     yield _tag("h2", "Methods")
-    yield from (_tag("p", paragraph) for paragraph in methods_paragraphs(contents.images))
-    if scores := contents.scores:
+    yield from (_tag("p", paragraph) for paragraph in methods_paragraphs(report.images))
+    if scores := report.scores:
         yield _tag(
             "p",
             f"On {images_text(int(scores['images']))} with a truth that taught no model here, "
@@ -195,13 +203,13 @@ def _methods(contents: Contents) -> Iterator[str]:
         )
 
 
-def _pictures(contents: Contents) -> Iterator[str]:
+def _pictures(report: ReportData) -> Iterator[str]:
     yield _tag("h2", "Images, the most doubtful first")
-    images = sorted(contents.images, key=lambda image: -_doubt(_worst(image)))
+    images = sorted(report.images, key=lambda image: -doubt_of(image.worst))
     for image in images[:_MOST_PICTURES]:
-        row = _worst(image)
+        row = image.worst
         kinds = [CHECK, ERRORS] if row.get("f1") else [CHECK]
-        pictures = [_picture(Path(f"{image.base}_{kind}"), "JPEG", _PICTURE_SIDE) for kind in kinds]
+        pictures = [_picture(Path(f"{image.base}_{kind}"), "jpeg", _PICTURE_SIDE) for kind in kinds]
         caption = _tag("b", image.title)
         if row.get("taught") == "1":
             caption += " (taught the model)"
@@ -213,17 +221,11 @@ def _pictures(contents: Contents) -> Iterator[str]:
         yield _tag("p", f"The pictures of the other {more:,} are in this folder.")
 
 
-def _rows(contents: Contents) -> Iterator[str]:
-    rows = sorted(_summary(contents), key=lambda row: -_doubt(row))
-    lines = []
-    for row in rows:
-        counts = {f"count_{name}": count for name, count in total_counts([row]).items()}
-        others = {name: cell for name, cell in row.items() if not name.startswith("count_")}
-        lines.append(
-            _line(counts | others, ["file", "series", "frame"], {"specks": "Specks", "f1": "F1"})
-        )
+def _rows(report: ReportData) -> Iterator[str]:
+    rows = sorted(_summary(report), key=doubt_of, reverse=True)
+    more = {"specks": "Specks", "f1": "F1"}
     yield _tag("h2", "The numbers of each image")
-    yield from _table(lines, "summary.csv")
+    yield from _table([_line(row, ["file", "series", "frame"], more) for row in rows], SUMMARY)
 
 
 def _line(row: Row, names: Sequence[str], more: Mapping[str, str]) -> dict[str, Any]:
@@ -257,68 +259,36 @@ def _table(lines: Sequence[Row], whole: str = "") -> Iterator[str]:
         yield _tag("p", f"The other {len(lines) - len(shown):,} rows are in {whole}.")
 
 
-def _histogram_figure(values: Array, comparison: Comparison, label: str) -> str:
+def _histogram_picture(values: Array, comparison: Comparison, label: str) -> str:
     """Bars in the colours of their calls, and a line at the threshold."""
+    from matplotlib.figure import Figure
+
     counts, edges = histogram(values, comparison.value)
-    left, top, width, height = 56, 24, 480, 160
-    bottom, bar = top + height, width / len(counts)
-
-    def x_of(value: float) -> float:
-        return left + width * (value - edges[0]) / (edges[-1] - edges[0])
-
-    def text(x: float, y: float, words: str, anchor: str = "middle") -> str:
-        return f'<text x="{x:.1f}" y="{y}" text-anchor="{anchor}">{escape(words)}</text>'
-
-    shapes = []
     calls = call_names(comparison.calls((edges[:-1] + edges[1:]) / 2))
-    for edge, count, call in zip(edges, counts, calls, strict=False):
-        tall = max(height * count / counts.max(), 1) if count else 0
-        place = f'x="{x_of(edge):.1f}" y="{bottom - tall:.1f}"'
-        size = f'width="{bar - 1:.1f}" height="{tall:.1f}"'
-        shapes.append(f'<rect {place} {size} fill="{CALL_COLOURS[call]}"/>')
-    step = _round_step((edges[-1] - edges[0]) / 5)
-    ticks = np.arange(math.ceil(edges[0] / step), edges[-1] / step) * step
-    axes = f"M{left} {top}V{bottom}h{width}" + "".join(f"M{x_of(x):.1f} {bottom}v4" for x in ticks)
-    threshold = x_of(comparison.value)
-    shapes += [
-        f'<path d="{axes}" fill="none" stroke="#666"/>',
-        f'<path d="M{threshold:.1f} {top - 4}V{bottom}" stroke="black" stroke-dasharray="4 3"/>',
-        text(threshold, top - 9, f"threshold {comparison.value:g}"),
-        *(text(x_of(tick), bottom + 18, f"{tick:.6g}") for tick in ticks),
-        text(left + width / 2, bottom + 38, label),
-        text(left - 6, top + 10, f"{counts.max():,}", "end"),
-        text(left - 6, top + height // 2 + 4, "cells", "end"),
-        text(left - 6, bottom, "0", "end"),
-    ]
-    frame = f'width="{left + width + 36}" height="{bottom + 46}" font-size="13"'
-    return f"<figure><svg {frame}>{''.join(shapes)}</svg></figure>"
+    figure = Figure((5.6, 2.5), 100, layout="constrained")
+    axes = figure.subplots()
+    colours = [CALL_COLOURS[call] for call in calls]
+    axes.bar(edges[:-1], counts, 0.92 * np.diff(edges), align="edge", color=colours)
+    axes.axvline(comparison.value, color="black", linestyle="--", linewidth=1)
+    axes.set_xlabel(label, parse_math=False)
+    axes.set_ylabel("cells")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(data := io.BytesIO(), format="png")
+    caption = _tag("figcaption", f"{label}, with the threshold {comparison.value:g}")
+    return f"<figure>{_embedded(data, 'png', 'histogram')}{caption}</figure>"
 
 
-def _round_step(least: float) -> float:
-    """The first of 1, 2, 5, 10 and so on, times any power of ten, that is at least this."""
-    power = 10.0 ** math.floor(math.log10(least))
-    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
+def _summary(report: ReportData) -> list[TextRow]:
+    return [row for image in report.images for row in image.rows]
 
 
-def _summary(contents: Contents) -> list[TextRow]:
-    return [row for image in contents.images for row in image.rows]
-
-
-def _rules_of(contents: Contents) -> dict[str, list[ImageResult]]:
+def _rules_of(report: ReportData) -> dict[str, list[ImageResult]]:
     """The images that each rule for `positive` was applied to."""
     images = defaultdict(list)
-    for image in contents.images:
+    for image in report.images:
         if rule := image.options.get("positive"):
             images[rule].append(image)
     return images
-
-
-def _worst(image: ImageResult) -> TextRow:
-    return max(image.rows, key=_doubt)
-
-
-def _doubt(row: TextRow) -> float:
-    return float(row.get("doubt") or 0)
 
 
 def _size_column(row: TextRow) -> str:
@@ -371,9 +341,14 @@ def _tag(name: str, text: str, style: str = "") -> str:
 
 
 def _picture(path: Path, format: str, side: int) -> str:
+    """A file's picture, at most this large; nothing if the user has deleted it."""
     with suppress(OSError), Image.open(path) as picture:
         picture.thumbnail((side, side))
         picture.convert("RGB").save(data := io.BytesIO(), format, quality=70, subsampling=0)
-        source = f"data:image/{format.lower()};base64,{base64.b64encode(data.getvalue()).decode()}"
-        return f'<img alt="{escape(path.name)}" src="{source}">'
+        return _embedded(data, format, path.name)
     return ""
+
+
+def _embedded(data: io.BytesIO, format: str, name: str) -> str:
+    source = f"data:image/{format};base64,{base64.b64encode(data.getvalue()).decode()}"
+    return f'<img alt="{escape(name)}" src="{source}">'

@@ -1,5 +1,6 @@
 """A batch's objects against true ones: each frame's scores and errors, and overall figures."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,13 +9,13 @@ import numpy as np
 
 from ...core.metrics.objects import ObjectCounts, ObjectMatch, Outcome
 from ...pipeline import Picture
-from ...pipeline.batch.folder_tables import TextRow
+from ...pipeline.batch.folder_tables import FolderTables, TextRow
+from ...pipeline.picture.fields import well_name
 from ...pipeline.tiles import blocks
-from .check import Drawn, write_check
+from .check import Overlay, write_check
 
 _COLUMNS = ("f1", "precision", "recall", "true_count", "count_error", "overlap")
-_COUNT_ERROR = "count_error"
-_ITS_OTHER_NAME = "true_count_error"  # beside the count of a class that is called "error"
+_SCORE_BESIDE_A_CLASS = "true_count_error"  # if count_error is the count of a class "error"
 
 
 def match(frame: Picture, objects: Any, truth: Any) -> ObjectMatch:
@@ -30,20 +31,29 @@ def score_columns(
     scores = match(frame, objects, truth).counts().scores()
     columns = {}
     for name in (*_COLUMNS, *(outcome.key for outcome in Outcome)):
-        columns[_ITS_OTHER_NAME if name in taken else name] = scores[name]
+        columns[_SCORE_BESIDE_A_CLASS if name in taken else name] = scores[name]
     return columns | {"found_count": scores["count"]}
 
 
+def summary_rows(tables: FolderTables, base: Path) -> list[TextRow]:
+    """An image's rows of the summary, in which each column count_CLASS is a count, and no score."""
+    rows = tables.rows(base)
+    for row in rows:
+        if row.get("true_count") and not row.get(_SCORE_BESIDE_A_CLASS):
+            row.pop("count_error", None)
+        if row.get("well"):
+            row["well"] = well_name(row["well"])  # an earlier release may have "a1" for "A01"
+    return rows
+
+
 def total_counts(summary: Iterable[TextRow]) -> dict[str, int]:
-    """By class, the objects in these rows of the summary."""
-    totals: dict[str, int] = {}
+    """By class, the objects in some `summary_rows`."""
+    totals: dict[str, int] = defaultdict(int)
     for row in summary:
-        is_scored = row.get("true_count") and not row.get(_ITS_OTHER_NAME)
         for column, cell in row.items():
-            if column.startswith("count_") and cell and not (column == _COUNT_ERROR and is_scored):
-                name = column.removeprefix("count_")
-                totals[name] = totals.get(name, 0) + int(cell)
-    return totals
+            if column.startswith("count_") and cell:
+                totals[column.removeprefix("count_")] += int(cell)
+    return dict(totals)
 
 
 def overall_scores(summary: Sequence[TextRow]) -> dict[str, float]:
@@ -81,14 +91,13 @@ def write_errors(path: Path, picture: Picture, objects: Any, truth: Any) -> None
         else:
             import dask.array as da
 
-            frames.append(
-                da.map_blocks(matched.errors, *da.broadcast_arrays(*arrays), dtype=np.uint8)
-            )
+            lazy = da.broadcast_arrays(*arrays)
+            frames.append(da.map_blocks(matched.errors, *lazy, dtype=np.uint8))
     errors = np.stack(frames).reshape(picture.shape)
     colours = [outcome.colour for outcome in Outcome]
-    filled = Drawn(errors, colours, np.array(list(Outcome)), is_filled=True)
+    filled = Overlay(errors, colours, np.array(list(Outcome)), is_filled=True)
     legend = [(x.colour, f"{x.key}: {getattr(counts, x.key):,}") for x in Outcome]
-    write_check(path, picture, [filled, Drawn(objects, ["#ffffff"], is_bold=False)], legend)
+    write_check(path, picture, [filled, Overlay(objects, ["#ffffff"], is_bold=False)], legend)
 
 
 def _with_mask(frame: Picture, *arrays: Any) -> tuple[Any, ...]:

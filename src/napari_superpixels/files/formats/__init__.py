@@ -161,7 +161,8 @@ def list_images(folder: StrPath) -> list[Path]:
     return found
 
 
-def natural_order(path: Path) -> tuple[list[str | int], str]:
-    """A key that sorts 2 before 10."""
-    parts = re.split(r"([0-9]+)", path.as_posix().casefold())
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], path.name
+def natural_order(name: StrPath) -> tuple[list[str | int], str]:
+    """A key that sorts names or paths without regard to case, and 2 before 10."""
+    text = name if isinstance(name, str) else Path(name).as_posix()
+    parts = re.split(r"([0-9]+)", text.casefold())
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)], text

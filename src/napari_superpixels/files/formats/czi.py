@@ -43,10 +43,8 @@ def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     scene, place = found[index]
     area = scenes[scene]
     pixel_types = [kinds[place["C"]]] if "C" in place else list(kinds.values())
-    rgb, dtype = (
-        pixel_types[0].startswith("Bgr"),
-        np.result_type(*(_DTYPES[kind] for kind in pixel_types)),
-    )
+    rgb = pixel_types[0].startswith("Bgr")
+    dtype = np.result_type(*(_DTYPES[kind] for kind in pixel_types))
     colours = [3] if rgb else []
 
     def level(step: int, lazy: bool | None) -> Any:
@@ -56,8 +54,8 @@ def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
         opener = partial(_open, axes=axes, dtype=dtype, **where)
         return file_pixels(path, opener, shape, dtype, chunks, lazy)
 
-    raw = RawImage(level(1, lazy), axes + ("YXC" if rgb else "YX"), rgb=rgb)
-    raw.series, raw.series_names, step = index, names, 1
+    step, all_axes = 1, axes + ("YXC" if rgb else "YX")
+    raw = RawImage(level(step, lazy), all_axes, rgb=rgb, series=index, series_names=names)
     while max(area.h, area.w) > step * _COARSEST_SIDE and min(area.h, area.w) >= 2 * step:
         step *= 2
         raw.levels.append(level(step, lazy=True))
@@ -76,9 +74,8 @@ def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
 
 def _channel_names(xml: ElementTree.Element) -> list[str | None]:
     """The names as acquired, or else as displayed. The two lists share only their order."""
-    places = (_DIMENSIONS, "Metadata/DisplaySetting")
-    names = ([e.get("Name") for e in xml.iterfind(f"{x}/Channels/Channel")] for x in places)
-    acquired, shown = names
+    acquired = [x.get("Name") for x in xml.iterfind(f"{_DIMENSIONS}/Channels/Channel")]
+    shown = [x.get("Name") for x in xml.iterfind("Metadata/DisplaySetting/Channels/Channel")]
     return [name or other for name, other in zip_longest(acquired, shown[: len(acquired) or None])]
 
 

@@ -151,12 +151,11 @@ def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     if first.padding is not None and len(rescales) == 1:
         raw.nodata = first.padding * first.rescale[0] + first.rescale[1]
     lengths: dict[str, Any] = dict(zip("YX", first.pixel, strict=False))
-    lengths[UNKNOWN], origins = first.thickness, {}
+    lengths[UNKNOWN] = first.thickness
+    origins = {}
     if first.position:
         directions = dict(zip("XYZ", _directions(first), strict=True))
-        origins = {
-            axis: float(direction @ first.position) for axis, direction in directions.items()
-        }
+        origins = {axis: float(along @ first.position) for axis, along in directions.items()}
         lengths["Z"] = float(f"{_slice_step(table[0]) @ directions['Z']:.7g}")
     for i, axis in enumerate(axes):
         if lengths.get(axis):
@@ -239,7 +238,7 @@ def _open(path: Path, sources: list[Any], leading: tuple[int, ...], dtype: np.dt
 
 
 def is_available(syntax: str) -> bool:
-    """What pydicom asks of a plugin."""
+    """With `decode`, what pydicom asks of a plugin. This one decodes JPEG with imagecodecs."""
     return syntax in _CODECS
 
 

@@ -53,12 +53,12 @@ def describe_bands(raw: RawImage, page: tifffile.TiffPage) -> None:
         items = ElementTree.fromstring(page.tags.valueof("GDAL_METADATA", ""))
     except ElementTree.ParseError:
         return
-    said = {(item.get("role"), item.get("sample")): item.text for item in items}
+    texts = {(item.get("role"), item.get("sample")): item.text for item in items}
     bands = [str(band) for band in range(page.samplesperpixel)]
-    if any(names := [said.get(("description", band)) for band in bands]):
+    if any(names := [texts.get(("description", band)) for band in bands]):
         raw.channel_names = names
-    slope = np.array([float(said.get(("scale", band)) or 1) for band in bands])
-    intercept = np.array([float(said.get(("offset", band)) or 0) for band in bands])
+    slope = np.array([float(texts.get(("scale", band)) or 1) for band in bands])
+    intercept = np.array([float(texts.get(("offset", band)) or 0) for band in bands])
     if not raw.rgb and (intercept.any() or (slope != 1).any()):
         scale = partial(_scale, slope=slope, intercept=intercept, missing=raw.nodata)
         raw.samples = raw.data if raw.samples is None else raw.samples

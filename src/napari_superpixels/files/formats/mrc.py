@@ -133,7 +133,7 @@ def _place(header: Any, metadata: Metadata, source: Any, placed: dict[str, Sampl
         ]
     else:
         same = all(sampling == Sampling() for sampling in placed.values())
-        for name in _SYMMETRY + _GRID * same:
+        for name in (*_SYMMETRY, *_GRID) if same else _SYMMETRY:
             header[name] = source[name]
         if same:
             return

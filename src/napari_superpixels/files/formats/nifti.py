@@ -47,7 +47,8 @@ def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     sizes = dict(zip(STORED_AXES, proxy.shape, strict=False))
     kept = [axis for axis in reversed(sizes) if sizes[axis] > 1 or axis in "YX"]
     colours = [len(proxy.dtype.names)] if proxy.dtype.names else []
-    axes, shape = "".join(kept) + "C" * len(colours), [*(sizes[a] for a in kept), *colours]
+    axes = "".join(kept) + ("C" if colours else "")
+    shape = [*(sizes[axis] for axis in kept), *colours]
     chunks = [*(sizes[axis] if axis in "YX" else 1 for axis in kept), *colours]
     opener = partial(_open, layout=(proxy.shape, proxy.dtype, proxy.offset), kept=kept)
     stored = file_pixels(path, opener, shape, np.uint8 if colours else proxy.dtype, chunks, lazy)

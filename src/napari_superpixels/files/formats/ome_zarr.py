@@ -181,9 +181,10 @@ def write(
     """Write OME-Zarr 0.5; or for the group of labels of `image`, its version, axes and levels."""
     shape, folder = tuple(labels.shape), image and image.path
     if image and folder:
-        axes, levels = _axes_of(image, folder, shape, metadata), _levels_of(image, shape, metadata)
+        axes = _axes_of(image, folder, shape, metadata)
+        levels = _levels_of(image, shape, metadata)
     else:
-        axes, levels = _own_axes(metadata), _own_levels(shape, metadata.axes)
+        axes, levels = _plain_axes(metadata), _plain_levels(shape, metadata.axes)
     zarr_format = zarr_format_of(folder) if folder else 3
     layout: dict[str, Any] = {"dimension_names": [axis["name"] for axis, _, _ in axes]}
     if zarr_format == 2:
@@ -206,7 +207,7 @@ def write(
     zarr.create_group(path, zarr_format=zarr_format, attributes=attributes | {KEY: metadata.record})
 
 
-def _own_levels(shape: tuple[int, ...], axes: str) -> list[PyramidLevel]:
+def _plain_levels(shape: tuple[int, ...], axes: str) -> list[PyramidLevel]:
     levels = [PyramidLevel.of(shape, [1] * len(axes))]
     while True:
         sides = {axis: n for axis, n in zip(axes, levels[-1].shape, strict=True) if axis != "T"}
@@ -215,9 +216,8 @@ def _own_levels(shape: tuple[int, ...], axes: str) -> list[PyramidLevel]:
             return levels
         halved = "ZYX" if 2 * sides.get("Z", 0) > longest else "YX"
         steps = zip(axes, levels[-1].strides, strict=True)
-        levels.append(
-            PyramidLevel.of(shape, [step * (1 + (axis in halved)) for axis, step in steps])
-        )
+        strides = [2 * step if axis in halved else step for axis, step in steps]
+        levels.append(PyramidLevel.of(shape, strides))
 
 
 def _levels_of(image: RawImage, shape: tuple[int, ...], metadata: Metadata) -> list[PyramidLevel]:
@@ -232,28 +232,26 @@ def _levels_of(image: RawImage, shape: tuple[int, ...], metadata: Metadata) -> l
         ]
         level = PyramidLevel.of(shape, strides)
         # Most programs round a level's size down.
-        floors = zip(level.shape, sides, strides, strict=True)
-        levels.append(level._replace(shape=tuple(n - (s > 1 and n == m + 1) for n, m, s in floors)))
+        sizes = zip(level.shape, sides, strides, strict=True)
+        rounded = (side if stride > 1 and n == side + 1 else n for n, side, stride in sizes)
+        levels.append(level._replace(shape=tuple(rounded)))
     return levels
 
 
-def _own_axes(metadata: Metadata) -> list[_Axis]:
-    step, time_unit = metadata.time_step or (1.0, None)
-    time = {"name": "t", "type": "time", **({"unit": TIME_UNITS[time_unit]} if time_unit else {})}
-    space = {
-        "type": "space",
-        **({"unit": UNITS[metadata.unit][0]} if metadata.unit in UNITS else {}),
-    }
-    return [
-        (time, step, 0.0)
-        if a == "T"
-        else (
-            {"name": a.lower(), **space},
-            metadata.sizes.get(a, 1.0),
-            metadata.origins.get(a, 0.0),
-        )
-        for a in metadata.axes
-    ]
+def _plain_axes(metadata: Metadata) -> list[_Axis]:
+    axes: list[_Axis] = []
+    for letter in metadata.axes:
+        axis = {"name": letter.lower(), "type": "time" if letter == "T" else "space"}
+        if letter == "T":
+            size, unit = metadata.time_step or (1.0, None)
+            unit_name = unit and TIME_UNITS[unit]
+        else:
+            size = metadata.sizes.get(letter, 1.0)
+            unit_name = UNITS[metadata.unit][0] if metadata.unit in UNITS else None
+        if unit_name:
+            axis["unit"] = unit_name
+        axes.append((axis, size, metadata.origins.get(letter, 0.0)))
+    return axes
 
 
 def _axes_of(image: RawImage, folder: Path, shape: Any, metadata: Metadata) -> list[_Axis]:
@@ -264,7 +262,8 @@ def _axes_of(image: RawImage, folder: Path, shape: Any, metadata: Metadata) -> l
     axes = []
     for axis in metadata.axes:
         i = image.axes.index(axis)
-        size, (stride, offset) = image.lengths.get(i, (1.0,))[0], placed.get(axis, Sampling())
+        size = image.lengths.get(i, (1.0,))[0]
+        stride, offset = placed.get(axis, Sampling())
         described = {"type": "time" if axis == "T" else "space", **listed[letters.index(axis)]}
         axes.append((described, size * stride, image.origins.get(i, 0.0) + size * offset))
     return axes
@@ -274,16 +273,10 @@ def _pyramid(name: str, axes: list[_Axis], levels: list[PyramidLevel]) -> dict[s
     listed, sizes, origin = map(list, zip(*axes, strict=True))
     # Every level starts with the first pixel of the finest, so they share its translation.
     shift = [{"type": "translation", "translation": origin}] if any(origin) else []
-    datasets = [
-        {
-            "path": str(i),
-            "coordinateTransformations": [
-                {"type": "scale", "scale": np.multiply(sizes, level.strides).tolist()},
-                *shift,
-            ],
-        }
-        for i, level in enumerate(levels)
-    ]
+    datasets = []
+    for number, level in enumerate(levels):
+        scale = {"type": "scale", "scale": np.multiply(sizes, level.strides).tolist()}
+        datasets.append({"path": str(number), "coordinateTransformations": [scale, *shift]})
     return {"name": name, "type": "nearest", "axes": listed, "datasets": datasets}
 
 

@@ -36,7 +36,9 @@ def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     if raw.palette is not None:
         raw.samples, raw.mask = stored, opaque_pixels(stored, raw.palette)
     if mode.mode == "P" and raw.palette is not None and not is_ramp(raw.palette):
-        raw.data, raw.axes, raw.rgb = looked_up(stored, raw.palette[:, :3]), f"{axes}C", True
+        raw.data = looked_up(stored, raw.palette[:, :3])
+        raw.axes = f"{axes}C"
+        raw.rgb = True
     elif mode.mode == "CMYK":
         raw.data, raw.samples = converted(stored, cmyk_to_rgb, whole=1), stored
     return raw

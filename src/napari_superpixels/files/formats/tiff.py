@@ -54,12 +54,7 @@ def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
     with ome_xml.open_tiff(path) as tiff:
         check_pages(tiff)
         described = ome_xml.parse_images(tiff.ome_metadata)
-        found = [
-            (i, place)
-            for i in _specimens(tiff)
-            for sizes in [zip(tiff.series[i].axes, tiff.series[i].shape, strict=True)]
-            for place in positions({axis: n for axis, n in sizes if axis in POSITIONS})
-        ]
+        found = [(i, place) for i in _specimens(tiff) for place in _places(tiff.series[i])]
         given = [position_name(tiff.series[i].name, place) for i, place in found]
         chosen, names = choose_series(given, series)
         index, place = found[chosen]
@@ -84,9 +79,8 @@ def read(path: Path, series: SeriesKey, lazy: bool | None) -> RawImage:
             raw.nodata = geotiff.nodata(image.keyframe)
         for i, other in enumerate(tiff.series):
             if i != index and _is_mask_of(image, other):
-                raw.mask = converted(
-                    tiff_samples(path, tiff, i, 0, {}, lazy), partial(np.not_equal, 0)
-                )
+                stored_mask = tiff_samples(path, tiff, i, 0, {}, lazy)
+                raw.mask = converted(stored_mask, partial(np.not_equal, 0))
         geotiff.describe_bands(raw, image.keyframe)
         if image.kind == "ome":
             ome_xml.describe(raw, _ome_image(tiff, index, described))
@@ -128,6 +122,11 @@ def _specimens(tiff: tifffile.TiffFile) -> list[int]:
         return not (page.is_reduced or page.is_mask or is_aside)
 
     return [i for i, series in enumerate(tiff.series) if is_specimen(series)] or [0]
+
+
+def _places(series: tifffile.TiffPageSeries) -> list[dict[str, int]]:
+    sizes = zip(series.axes, series.shape, strict=True)
+    return positions({axis: length for axis, length in sizes if axis in POSITIONS})
 
 
 def _is_mask_of(image: tifffile.TiffPageSeries, other: tifffile.TiffPageSeries) -> bool:
@@ -246,10 +245,9 @@ def _vendor_pixel_size(page: tifffile.TiffPage) -> tuple[Any, ...]:
         size = re.findall(r"\|\s*MPP = ([0-9.,]+)", page.description)[0].replace(",", ".")
         return size, size, "µm"
     if page.is_metaseries:  # MetaXpress and MetaMorph
-        said = dict(
-            re.findall(r'id="spatial-calibration-(\w+)"[^>]*value="(.*?)"', page.description)
-        )
-        return (said["y"], said["x"], said["units"]) if said.get("state") != "off" else ()
+        pattern = r'id="spatial-calibration-(\w+)"[^>]*value="(.*?)"'
+        tags = dict(re.findall(pattern, page.description))
+        return (tags["y"], tags["x"], tags["units"]) if tags.get("state") != "off" else ()
     if olympus := page.tags.valueof("OlympusSIS"):
         return olympus["pixelsizey"], olympus["pixelsizex"], "m"
     fei = page.tags.valueof("FEI_HELIOS") or page.tags.valueof("FEI_SFEG")
@@ -291,22 +289,18 @@ def _resolution(metadata: Metadata) -> dict[str, Any]:
 
 def _ome(metadata: Metadata, shape: tuple[int, ...]) -> dict[str, Any]:
     ome: dict[str, Any] = {"axes": metadata.axes, "Description": json.dumps({KEY: metadata.record})}
-    ome["UUID"] = str(
-        uuid.uuid5(uuid.NAMESPACE_OID, ome["Description"])
-    )  # so runs give the same bytes
+    # Not a random one, so that runs give the same bytes.
+    ome["UUID"] = str(uuid.uuid5(uuid.NAMESPACE_OID, ome["Description"]))
     unit = metadata.unit if metadata.unit in UNITS else "pixel"
     for axis, size in metadata.sizes.items():
         ome |= {f"PhysicalSize{axis}": size, f"PhysicalSize{axis}Unit": unit}
     if metadata.time_step and metadata.time_step[1]:  # OME-TIFF would take no unit for seconds
         ome["TimeIncrement"], ome["TimeIncrementUnit"] = metadata.time_step
     if any(metadata.origins.values()):
-        ome["Plane"] = [
-            {
-                **{f"Position{axis}": place for axis, place in metadata.origins.items()},
-                **{f"Position{axis}Unit": unit for axis in metadata.origins},
-            }
-            for _ in range(math.prod(shape[:-2]))
-        ]
+        first: dict[str, Any] = {}
+        for axis, origin in metadata.origins.items():
+            first |= {f"Position{axis}": origin, f"Position{axis}Unit": unit}
+        ome["Plane"] = [dict(first) for _ in range(math.prod(shape[:-2]))]
         for i, plane in enumerate(ome["Plane"] if "Z" in metadata.axes else ()):
             plane["PositionZ"] += i % shape[-3] * metadata.sizes["Z"]
     return ome

@@ -63,9 +63,8 @@ def place(shape: tuple[int, ...], metadata: Metadata, image: RawImage) -> dict[s
     """How labels sample the image along each spatial axis. Equal shapes mean the same pixels."""
     placed = dict.fromkeys(SPATIAL, Sampling())
     for ignored in ("C", "CT"):  # an iterator's frames are not counted yet
-        if _lengths(metadata.axes, shape, ignored) == _lengths(
-            image.axes, image.data.shape, ignored
-        ):
+        of_image = _lengths(image.axes, image.data.shape, ignored)
+        if _lengths(metadata.axes, shape, ignored) == of_image:
             return placed
     for axis, count in zip(metadata.axes, shape, strict=True):
         i = image.axes.find(axis) if axis != "Z" or "Z" in image.axes else image.axes.find("?")
@@ -155,19 +154,17 @@ def store_labels(
     layout = {"compressors": {"name": "zstd", "configuration": {"level": 1}}, **layout}
     layout["config"] = {"write_empty_chunks": True}  # to look for them costs more than they do
     grows = isinstance(labels, FrameStream)
-    levels = [
-        _LevelWriter(
-            folder / str(i), level, _chunks(labels, axes, level, sides), grows, dtype, layout
-        )
-        for i, level in enumerate([PyramidLevel.of(labels.shape, [1] * len(axes)), *coarser])
-    ]
+    writers = []
+    for i, level in enumerate([PyramidLevel.of(labels.shape, [1] * len(axes)), *coarser]):
+        chunks = _chunks(labels, axes, level, sides)
+        writers.append(_LevelWriter(folder / str(i), level, chunks, grows, dtype, layout))
 
     def write(key: Slices, block: Any) -> None:
         block = as_ids(block, dtype)
-        for level in levels:
-            level.write(key, block)
+        for writer in writers:
+            writer.write(key, block)
 
-    finest = levels[0].array
+    finest = writers[0].array
     if hasattr(labels, "deliver"):
         labels.deliver(write, progress)
     elif isinstance(labels, FrameStream):
@@ -176,8 +173,8 @@ def store_labels(
                 raise ValueError(
                     f"frame {i} of labels has shape {frame.shape}, not {finest.shape[1:]}"
                 )
-            for level in levels:
-                level.array.resize((i + 1, *level.array.shape[1:]))
+            for writer in writers:
+                writer.array.resize((i + 1, *writer.array.shape[1:]))
             for key, _ in _blocks(frame, finest.chunks[1:]):
                 write((slice(i, i + 1), *key), np.asarray(frame[key])[None])
                 progress(0.0)  # the total is unknown
@@ -185,8 +182,8 @@ def store_labels(
         for key, done in _blocks(labels, finest.chunks):
             write(key, labels[key])
             progress(done)
-    for level in levels:
-        level.finish()
+    for writer in writers:
+        writer.finish()
     return finest
 
 
@@ -253,9 +250,8 @@ class _LevelWriter:
 
     def write(self, key: Slices, block: np.ndarray) -> None:
         source, target = [], []
-        for span, n, step, room in zip(
-            key, block.shape, self.strides, self.array.shape, strict=True
-        ):
+        along_axes = zip(key, block.shape, self.strides, self.array.shape, strict=True)
+        for span, n, step, room in along_axes:
             first, last = -(-span.start // step), min(-(-(span.start + n) // step), room)
             if last <= first:
                 return

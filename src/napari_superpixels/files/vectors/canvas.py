@@ -20,7 +20,7 @@ _DISC = np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)]) / 2
 _CELL = 512  # polygons up to this size are filed under the square in which they start
 _FOOTPRINT_SIDE = 128
 
-Shelf = tuple[int, ...]  # frame, slice, and the square's row and column; -1 is every one
+Bucket = tuple[int, ...]  # frame, slice, and the square's row and column; -1 is every one
 
 
 class Canvas(NamedTuple):
@@ -33,7 +33,7 @@ class Canvas(NamedTuple):
     """Each polygon's first edge, the one after its last, and the number of its shape."""
     boxes: Array
     """Each polygon's pixels: top, left, bottom and right."""
-    shelves: dict[Shelf, Array]
+    buckets: dict[Bucket, Array]
 
     def reaches(self, shape: Sequence[int]) -> bool:
         """Whether any polygon's box has a pixel of an image of this height and width."""
@@ -57,19 +57,16 @@ class Canvas(NamedTuple):
         near = [range(max(s.start // _CELL - 1, 0), (s.stop - 1) // _CELL + 1) for s in box[-2:]]
         cells = [(-1, -1), *itertools.product(*near)]
         for index in np.ndindex(out.shape[:-2]):
-            at = {
-                axis: span.start + i for axis, span, i in zip(self.axes, box, index, strict=False)
-            }
+            at = {a: span.start + i for a, span, i in zip(self.axes, box, index, strict=False)}
             planes = itertools.product((at.get("T", 0), -1), (at.get("Z", 0), -1))
             keys = (plane + cell for plane in planes for cell in cells)
-            found = [self.shelves[key] for key in keys if key in self.shelves]
+            found = [self.buckets[key] for key in keys if key in self.buckets]
             if not found:
                 continue
             rows = np.sort(np.concatenate(found), kind="stable")
             boxes = (self.boxes[rows] - [top, left] * 2).clip(0, [height, width] * 2)
-            is_shown = (boxes[:, :2] < boxes[:, 2:]).all(axis=1) & (
-                values[self.spans[rows, 2]] != 0
-            )
+            has_pixels = (boxes[:, :2] < boxes[:, 2:]).all(axis=1)
+            is_shown = has_pixels & (values[self.spans[rows, 2]] != 0)
             spans = self.spans[rows[is_shown]]
             spans[:, 2] = values[spans[:, 2]]
             fill_edges(self.edges, spans, boxes[is_shown], top, left, flips, out[index])
@@ -107,8 +104,8 @@ def make_canvas(shapes: Sequence[Shape], axes: str, grid: PixelGrid) -> Canvas:
     keys = np.hstack([table[order, 3:], np.where(small, boxes[:, :2].clip(0) // _CELL, -1)])
     filed = np.lexsort(keys.T)
     groups = np.split(filed, np.flatnonzero(np.diff(keys[filed], axis=0).any(axis=1)) + 1)
-    shelves = {tuple(keys[group[0]].tolist()): group for group in groups}
-    return Canvas(axes, np.hstack([points, points[following]]), spans, boxes, shelves)
+    buckets = {tuple(keys[group[0]].tolist()): group for group in groups}
+    return Canvas(axes, np.hstack([points, points[following]]), spans, boxes, buckets)
 
 
 def _checked(points: Array) -> Array:

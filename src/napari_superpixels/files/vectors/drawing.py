@@ -1,7 +1,6 @@
 """Shapes drawn in QuPath or Fiji, as a mask, as scribbles or as labels."""
 
 import gzip
-import re
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from numpy.typing import ArrayLike
 from ...core.typing import Array
 from ..atomic import StrPath
 from ..axes import check_label_axes
+from ..formats import natural_order
 from ..lazy import LazyArray
 from ..marks import Colour, class_colour
 from . import geojson, roi_set
@@ -107,7 +107,7 @@ class Drawing:
         return [(self._painted(values * np.isin(values, list(layer))), layer) for layer in layers]
 
     def _region_names(self) -> list[str]:
-        names = sorted(set(self._regions.tolist()) - {""}, key=alphabetical)
+        names = sorted(set(self._regions.tolist()) - {""}, key=natural_order)
         if not names:
             raise ValueError(f"{self.path} encloses nothing; a region needs a closed shape")
         return names
@@ -148,9 +148,8 @@ def read_vectors(
             shapes = roi_set.read(entries, frames, slices)
         else:
             shapes = [drawn for _, text in entries for drawn in geojson.read(text)]
-        shapes = _on_planes(
-            [drawn for drawn in shapes if drawn.polygons or drawn.lines], frames, slices
-        )
+        shapes = [drawn for drawn in shapes if drawn.polygons or drawn.lines]
+        shapes = _on_planes(shapes, frames, slices)
         canvas = make_canvas(shapes, axes, grid)
         # With an offset the image is one part of what was drawn on, and may well be blank.
         if shapes and offset is None and not canvas.reaches(shape[-2:]):
@@ -162,7 +161,7 @@ def read_vectors(
         raise ValueError(f"cannot use {path}: {error}") from None
 
     colours = {drawn.class_name: drawn.colour for drawn in reversed(shapes) if drawn.colour}
-    names = sorted({drawn.class_name for drawn in shapes if drawn.class_name}, key=alphabetical)
+    names = sorted({drawn.class_name for drawn in shapes if drawn.class_name}, key=natural_order)
     numbers: dict[str | None, int] = {name: number for number, name in enumerate(names, 1)}
     return Drawing(
         path,
@@ -185,12 +184,11 @@ def _on_planes(shapes: list[Shape], frames: int, slices: int) -> list[Shape]:
     last_t = max((shape.t or 0 for shape in shapes), default=0)
     last_z = max((shape.z or 0 for shape in shapes), default=0)
     # Of a plain stack, one program says slices where another says frames.
-    if (slices == 1 < frames and last_z > 0 == last_t) or (
-        frames == 1 < slices and last_t > 0 == last_z
-    ):
-        return _on_planes(
-            [shape._replace(t=shape.z, z=shape.t) for shape in shapes], frames, slices
-        )
+    mean_frames = slices == 1 and frames > 1 and last_z > 0 and last_t == 0
+    mean_slices = frames == 1 and slices > 1 and last_t > 0 and last_z == 0
+    if mean_frames or mean_slices:
+        shapes = [shape._replace(t=shape.z, z=shape.t) for shape in shapes]
+        last_t, last_z = last_z, last_t
     for what, last, count in (("frame", last_t, frames), ("slice", last_z, slices)):
         if last >= count:
             raise ValueError(
@@ -215,11 +213,6 @@ def _regions(shapes: list[Shape]) -> Array:
     return np.where(drawn if drawn.any() else closed, names, "")
 
 
-def alphabetical(name: str) -> tuple[str, str]:
-    """A key that sorts names without regard to case, and "class 2" before "class 10"."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.casefold()), name
-
-
 def is_drawing(path: StrPath) -> bool:
     """Whether this is named as a file that `read_vectors` reads."""
     return Path(path).name.lower().endswith(SUFFIXES)
@@ -228,9 +221,8 @@ def is_drawing(path: StrPath) -> bool:
 def drawing_stem(path: StrPath) -> str:
     """The name without its format's suffixes: "a" for "a.geojson.gz"."""
     name = Path(path).name
-    return name[
-        : len(name) - max((len(x) for x in SUFFIXES if name.lower().endswith(x)), default=0)
-    ]
+    lengths = [len(suffix) for suffix in SUFFIXES if name.lower().endswith(suffix)]
+    return name[: len(name) - max(lengths, default=0)]
 
 
 def unpack(path: Path) -> list[tuple[Path, bytes]]:

@@ -163,16 +163,16 @@ def _blocks(
 
 
 def _strips(blocks: Any, plane_keys: list[PlaneKey]) -> Iterator[tuple[PlaneKey, Array, int]]:
-    """For each few rows: their sheet, their corners, and about how many pixels they have."""
-    room = np.empty((0, 4), np.int64)
+    """For each few rows: their plane, their corners, and about how many pixels they have."""
+    buffer = np.empty((0, 4), np.int64)
     for y, x, block in blocks:
         rows = max(1, _STRIP_PIXELS // block.shape[2])
         for plane_key, pixels in zip(plane_keys, block, strict=True):
             for top in range(0, len(pixels) - 1, rows):
                 strip = pixels[top : top + rows + 1].astype(np.int64)
-                while (count := find_corners(strip, room)) > len(room):
-                    room = np.empty((2 * count, 4), np.int64)
-                corners = room[:count] + np.array([0, y + top, x, 0])
+                while (count := find_corners(strip, buffer)) > len(buffer):
+                    buffer = np.empty((2 * count, 4), np.int64)
+                corners = buffer[:count] + np.array([0, y + top, x, 0])
                 yield plane_key, corners, (strip.shape[0] - 1) * (strip.shape[1] - 1)
 
 

@@ -26,7 +26,7 @@ _FORMATS = {".geojson": geojson, ".json": geojson, ".zip": roi_set}
 _EXCERPT_BYTES = 2**17
 
 
-def is_own(path: StrPath) -> bool:
+def is_our_file(path: StrPath) -> bool:
     """Whether `write_vectors` wrote this file, even if it has since been edited a little.
 
     Only its start and end are read. It is False for a file that cannot be read.
@@ -35,7 +35,7 @@ def is_own(path: StrPath) -> bool:
         with Path(path).open("rb") as file:
             start = file.read(_EXCERPT_BYTES)
             file.seek(max(len(start), file.seek(0, os.SEEK_END) - _EXCERPT_BYTES))
-            return bool(_FORMATS[Path(path).suffix.lower()].is_own(start + file.read()))
+            return bool(_FORMATS[Path(path).suffix.lower()].is_our_file(start + file.read()))
     except (OSError, KeyError, ValueError):
         return False
 
@@ -137,7 +137,8 @@ class _Rows:
 
     def numbers(self, row: int) -> dict[str, float]:
         cells = ((name, column[row].item()) for name, column in self.numeric.items())
-        return {name: cell + 0 for name, cell in cells if math.isfinite(cell)}
+        known = {name: cell for name, cell in cells if math.isfinite(cell)}
+        return {name: int(x) if isinstance(x, bool) else x for name, x in known.items()}
 
     @cached_property
     def numeric(self) -> dict[str, np.ndarray]:

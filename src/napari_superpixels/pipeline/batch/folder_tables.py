@@ -27,18 +27,15 @@ from .ledger import (
     write_ledger,
 )
 
-OBJECTS, SUMMARY, CHILDREN, REGIONS = TABLES = (
-    "objects.csv",
-    "summary.csv",
-    "children.csv",
-    "regions.csv",
-)
+OBJECTS, SUMMARY, CHILDREN, REGIONS = "objects.csv", "summary.csv", "children.csv", "regions.csv"
+TABLES = (OBJECTS, SUMMARY, CHILDREN, REGIONS)
+GROUPS, PLATE, REPORT = "groups.csv", "plate.png", "report.html"
+LABEL_SUFFIXES = (".tif", ".ome.zarr")
 CACHE = Path(".superpixels-tables", "v1")
 
 TextRow = dict[str, str]
 Writer = Callable[[Path], object]
 
-_OBJECT_FILES = ("objects.tif", "objects.ome.zarr")
 _SUMMARY_LAST = (OBJECTS, CHILDREN, REGIONS, SUMMARY)  # that part stands for all of an image's
 
 
@@ -94,8 +91,7 @@ class FolderTables:
             base = self.folder / str(part.relative_to(cache)).removesuffix(f"_{SUMMARY}")
             entry = Entry.read(base)
             noted = entry.outputs.get(part.name)
-            has_objects = any(Path(f"{base}_{kind}").exists() for kind in _OBJECT_FILES)
-            if has_objects and noted and noted.checksum == checksum(part):
+            if label_file(base, "objects") and noted and noted.checksum == checksum(part):
                 entries[base] = entry
         return {base: entries[base] for base in sorted(entries, key=natural_order)}
 
@@ -103,7 +99,7 @@ class FolderTables:
         """Files of objects that lie beside those of these images, but have no rows."""
         rowless = []
         for folder in {self.folder, *(base.parent for base in bases)}:
-            for kind in _OBJECT_FILES:
+            for kind in (f"objects{suffix}" for suffix in LABEL_SUFFIXES):
                 for path in folder.glob(f"[!.]*_{kind}"):
                     if Path(str(path).removesuffix(f"_{kind}")) not in bases:
                         rowless.append(path)
@@ -195,13 +191,16 @@ def part_path(folder: Path, base: Path, kind: str = SUMMARY) -> Path:
     return Path(f"{folder / CACHE / base.relative_to(folder)}_{kind}")
 
 
+def label_file(base: Path, kind: str) -> Path | None:
+    """An image's labels of this kind, in either format."""
+    paths = (Path(f"{base}_{kind}{suffix}") for suffix in LABEL_SUFFIXES)
+    return next((path for path in paths if path.exists()), None)
+
+
 def read_rows(path: Path) -> Iterator[TextRow]:
     """A table's rows, with each name and cell as it was before `write_csv` guarded it."""
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        reader = csv.reader(file)
-        header = list(map(cell_text, next(reader, ())))
-        for cells in reader:
-            yield dict(zip(header, map(cell_text, cells), strict=False))
+    for row in _raw_rows(path):
+        yield {cell_text(name): cell_text(cell) for name, cell in row.items()}
 
 
 def merged_columns(headers: Iterable[Iterable[str]]) -> list[str]:
@@ -222,7 +221,10 @@ def _image_of(row: TextRow) -> tuple[str, str]:
 
 def _raw_rows(path: Path) -> Iterator[TextRow]:
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        yield from csv.DictReader(file)
+        reader = csv.reader(file)
+        header = next(reader, [])
+        for cells in filter(None, reader):
+            yield dict(zip(header, cells, strict=False))
 
 
 def _write_raw_rows(path: Path, rows: Sequence[TextRow]) -> None:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -33,50 +34,26 @@ Say = Callable[[str], object]
 
 # What follows an image's name in those of files that are no images of their own.
 _PICTURES = ("outlines", "check", "errors")
-_OUTPUT_KINDS = (
-    *_PICTURES,
-    "labels",
-    "classes",
-    "objects",
-    "cells",
-    "children",
-    "regions",
-    "plate",
-)
-_OF_OBJECTS = ("_cp_masks", "_masks", "_mask", "_labels", "_objects")  # as other tools end theirs
+_LABELS = ("labels", "classes", "objects", "cells", "children", "regions")
+_CELLPOSE_FILE = re.compile(r"(?P<image>.+?)_(seg\.npy|(cp_masks|cp_output|flows|dP|cellprob).*)")
+_OF_OBJECTS = ("_cp_masks", "_masks", "_mask", "_labels", "_label", "_objects")  # from any tool
 
 
 @dataclass(frozen=True)
 class Item:
-    """One image of a batch. Its outputs are called `base`, an underscore, and their kind.
+    """One image of a batch. Its outputs are called `base`, an underscore, and their kind."""
 
-    Attributes
-    ----------
-    source : Path
-        Its file, or the folder of its frames. For a file a channel, their name without it.
-    files : tuple of Path
-        Those of its frames or channels, if there are several.
-    labels : Path
-        Its first output.
-    fields : dict
-        What the pattern makes of its name.
-    maps : dict
-        For "mask" and "depth", the files that might serve.
-    fault : str
-        Why it cannot be opened, where that is plain already.
-    """
-
-    source: Path
+    source: Path  # its file, the folder of its frames, or its files' name without the channel
     reading: Reading
     like: ReadingDefaults | None = None
-    files: tuple[Path, ...] = ()
-    fields: Mapping[str, str] = field(default_factory=dict)
+    files: tuple[Path, ...] = ()  # if it has several
+    fields: Mapping[str, str] = field(default_factory=dict)  # what the pattern makes of its name
     series: int = 0
     series_name: str = ""  # if the file holds several
-    maps: Mapping[str, Sequence[Path]] = field(default_factory=dict)
-    fault: str = ""
+    maps: Mapping[str, Sequence[Path]] = field(default_factory=dict)  # files that might serve
+    fault: str = ""  # why it cannot be opened, where that is plain already
     base: Path = Path()
-    labels: Path = Path()
+    labels: Path = Path()  # its first output
 
     @property
     def title(self) -> str:
@@ -148,9 +125,7 @@ class Partners:
             names += map(image_stem, item.files)
         itself = {path.resolve() for path in item.paths}
         for name in names:
-            found = [
-                path for end in ("", *self.endings) for path in self._by_stem.get(name + end, [])
-            ]
+            found = [x for end in ("", *self.endings) for x in self._by_stem.get(name + end, [])]
             if found := [path for path in found if path.resolve() not in itself]:
                 return found
         return []
@@ -254,21 +229,24 @@ def _listed(inputs: Sequence[Path], partners: Sequence[Partners]) -> dict[Path, 
 
 
 def _without_outputs(folder: Path, found: list[Path]) -> list[Path]:
-    """Result files are known by the ledger, by their marks, or by the results beside them."""
+    """Result files are known by the ledger, by their marks, or by the files beside them."""
     listed = listed_names(folder)
-    parts = {path: image_stem(path).rpartition("_")[::2] for path in found}
-    outputs = {
-        path
-        for path, (_, kind) in parts.items()
-        if kind.rstrip("0123456789") in _OUTPUT_KINDS
-        and (path.name in listed or looks_like_an_output(path))
-    }
+    parts = {}  # of each name: that of the image whose result it might be, and its kind
+    outputs = set()
+    for path in found:
+        name, _, kind = image_stem(path).rpartition("_")
+        parts[path] = name, kind
+        may_be_ours = kind.rstrip("0123456789") in (*_PICTURES, *_LABELS, "plate")
+        if may_be_ours and (path.name in listed or looks_like_an_output(path)):
+            outputs.add(path)
     with_results = {parts[path][0] for path in outputs}
     images = with_results | set(map(image_stem, found))
     for path, (name, kind) in parts.items():
         is_picture = kind in _PICTURES and path.suffix == ".png" and name in images
         is_edited_result = kind in ("classes", "objects") and name in with_results
-        if is_picture or is_edited_result or (name and kind == "scribbles"):
+        cellpose = _CELLPOSE_FILE.fullmatch(path.name)
+        is_of_cellpose = cellpose and cellpose["image"] in images
+        if is_picture or is_edited_result or is_of_cellpose or (name and kind == "scribbles"):
             outputs.add(path)
     return [path for path in found if path not in outputs]
 
@@ -307,35 +285,31 @@ def _by_pattern(blank: Item, pattern: Pattern, paths: list[Path], say: Say) -> l
             f"--channels names a channel that no file has; they have {', '.join(channels)}"
         )
     needed = list(dict.fromkeys([*usual_channels(fields), *named]))
-    return [
-        replace(
-            blank,
-            source=field.paths[0].parent / field.name,
-            files=field.paths,
-            fields=field.values,
-            fault=fault_of(field, needed),
-        )
-        for field in fields
-    ]
+    items = []
+    for image in fields:
+        source, fault = image.paths[0].parent / image.name, fault_of(image, needed)
+        item = replace(blank, source=source, files=image.paths, fields=image.values, fault=fault)
+        items.append(item)
+    return items
 
 
 def _movies(frames: list[Item], listed: Mapping[Path, list[Path]]) -> list[Item]:
     """Each folder is one movie, and files that are named one by one are one. Wells stay apart."""
     loose = [given for given, found in listed.items() if found == [given]]
-    homes = {path: given for given, found in listed.items() for path in found}
-    homes |= dict.fromkeys(loose, loose[0].resolve().parent) if loose else {}
-    by_home = defaultdict(list)
+    folders = {path: given for given, found in listed.items() for path in found}
+    folders |= {path: loose[0].resolve().parent for path in loose}
+    by_folder = defaultdict(list)
     for frame in frames:
-        by_home[homes[frame.paths[0]]].append(frame)
+        by_folder[folders[frame.paths[0]]].append(frame)
     movies = defaultdict(list)
-    for home, items in by_home.items():
+    for folder, items in by_folder.items():
         shared = shared_values(item.fields for item in items)
         varying = [name for name in items[0].fields if name not in shared]
         places = [name for name in varying if name in (PLATE, WELL, SITE)]
         if places == varying:  # nothing else numbers the frames, so the last of these does
             places = places[:-1]
         for item in items:
-            movies[home / "_".join(item.fields[name] for name in places)].append(item)
+            movies[folder / "_".join(item.fields[name] for name in places)].append(item)
     return [
         replace(
             items[0],

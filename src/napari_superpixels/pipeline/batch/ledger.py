@@ -30,6 +30,7 @@ VERSION = 3
 LEDGER, HIDDEN = "checksums.json", ".superpixels"
 
 Record = Mapping[str, Any]
+COPYING_SECONDS = 60  # by which the dates of files that were copied together may differ
 
 _JOINT_FILES = ".joint-files.json"
 _DAMAGED = (OSError, ValueError, TypeError, LookupError, AttributeError)
@@ -41,27 +42,17 @@ def software_version() -> str:
 
 
 @dataclass
-class Output:
-    """What is noted of one file.
-
-    Attributes
-    ----------
-    record : dict or None
-        The options and the input pixels that it was made from; None if they are not known.
-    needs : dict or None
-        The checksum of each file that it was made from; None if they are not known.
-    edited : bool
-        Whether it holds a user's changes.
-    """
+class OutputRecord:
+    """What is noted of one file. What an earlier release did not note is None."""
 
     checksum: str
-    record: dict[str, Any] | None
-    needs: dict[str, str] | None = None
-    edited: bool = False
+    record: dict[str, Any] | None  # the options and the input pixels that it was made from
+    needs: dict[str, str] | None = None  # the checksum of each file that it was made from
+    edited: bool = False  # whether it holds a user's changes
     software: str = field(default_factory=software_version)
 
     @classmethod
-    def of_labels(cls, path: Path) -> "Output | None":
+    def of_labels(cls, path: Path) -> "OutputRecord | None":
         """What labels say of themselves; None if another program saved them."""
         if (stored := stored_record(path)) is None:
             return None
@@ -71,29 +62,17 @@ class Output:
 
 @dataclass
 class Entry:
-    """One image, and its outputs.
+    """One image, and its outputs."""
 
-    Attributes
-    ----------
-    source, series : str
-        The image's name, and that of its series.
-    place : str
-        A digest of its folder; empty if that is not known.
-    files : list of str
-        The `file_key` of each of its files.
-    outputs : dict of Output
-        By file name.
-    """
-
-    source: str = ""
+    source: str = ""  # the image's name
     series: str = ""
-    place: str = ""
-    files: list[str] = field(default_factory=list)
-    outputs: dict[str, Output] = field(default_factory=dict)
+    place: str = ""  # the `place_of` its folder, if that is known
+    files: list[str] = field(default_factory=list)  # the `file_key` of each
+    outputs: dict[str, OutputRecord] = field(default_factory=dict)  # by file name
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> "Entry":
-        outputs = {name: Output(**output) for name, output in stored["outputs"].items()}
+        outputs = {name: OutputRecord(**output) for name, output in stored["outputs"].items()}
         return cls(**{**stored, "outputs": outputs})
 
     @classmethod
@@ -142,13 +121,12 @@ def entry_path(base: Path) -> Path:
 
 def entries_in(folder: Path) -> dict[Path, Entry]:
     """By their base, the entries of the images that have outputs directly in a folder."""
-    bases = (folder / path.stem for path in (folder / HIDDEN).glob("[!.]*.json"))
-    entries = {base: Entry.read(base) for base in sorted(bases)}
-    return {
-        base: entry
-        for base, entry in entries.items()
-        if any((folder / name).exists() for name in entry.outputs)
-    }
+    entries = {}
+    for path in sorted((folder / HIDDEN).glob("[!.]*.json")):
+        entry = Entry.read(folder / path.stem)
+        if any((folder / name).exists() for name in entry.outputs):
+            entries[folder / path.stem] = entry
+    return entries
 
 
 def listed_names(folder: Path) -> set[str]:
@@ -255,7 +233,7 @@ def looks_like_an_output(path: Path) -> bool:
     """Whether a file bears the marks of this package, which a small edit leaves in place."""
     if is_labels(path):
         return stored_record(path) is not None
-    if vectors.is_drawing(path) and vectors.is_own(path):
+    if vectors.is_drawing(path) and vectors.is_our_file(path):
         return True
     with suppress(OSError, ValueError, csv.Error):
         if path.suffix == ".png":

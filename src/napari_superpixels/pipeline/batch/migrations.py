@@ -18,13 +18,26 @@ from typing import Any
 
 from ...files import image_stem
 from ...files.record import KEY
-from .folder_tables import CACHE, OBJECTS, SUMMARY, TextRow, part_path, read_rows
+from .folder_tables import (
+    CACHE,
+    GROUPS,
+    OBJECTS,
+    PLATE,
+    REPORT,
+    SUMMARY,
+    TABLES,
+    TextRow,
+    label_file,
+    part_path,
+    read_rows,
+)
 from .ledger import (
+    COPYING_SECONDS,
     HIDDEN,
     LEDGER,
     VERSION,
     Entry,
-    Output,
+    OutputRecord,
     checksum,
     is_inside,
     is_labels,
@@ -35,10 +48,7 @@ from .ledger import (
     write_ledger,
 )
 
-_JOINT = (OBJECTS, SUMMARY, "children.csv", "regions.csv", "groups.csv", "plate.png", "report.html")
-_SUFFIXES = (".tif", ".ome.zarr")
 _UNMARKED_PICTURES = {"check.png": "classes", "outlines.png": "labels"}  # and their labels
-_COPYING_SECONDS = 60  # by which the dates of files that were copied together may differ
 
 
 def upgrade(folder: Path) -> None:
@@ -78,9 +88,9 @@ def _from_receipts(first_output: Path, receipts: Mapping[str, Any]) -> None:
         return
     place, outputs = receipts["place"], Entry.read(base).outputs
     for file_name, receipt in receipts["files"].items():
-        output = Output("", {})
+        output = OutputRecord("", {})
         if is_labels(path := base.with_name(Path(file_name).name)):
-            output = Output.of_labels(path) or _saved_by_another_program()
+            output = OutputRecord.of_labels(path) or _saved_by_another_program()
         output.checksum, output.edited = receipt["checksum"], receipt["edited"]
         outputs[path.name] = output
     files = [f"{place}/{receipts['file']}"]
@@ -101,11 +111,14 @@ def _summaries(folder: Path, receipts: Mapping[Path, Any]) -> Iterator[tuple[Pat
             names = [f"{file}{ending}", f"{Path(file).parent / image_stem(file)}{ending}"]
             if first := named.get((folder / file, series)):
                 names = [str(first).rpartition("_")[0]]
-            bases = [folder / x for x in names if is_inside(x) and _labels(folder / x, "objects")]
-            yield from ((base, row) for base in bases[:1])
+            bases = [
+                folder / x for x in names if is_inside(x) and label_file(folder / x, "objects")
+            ]
+            if bases:
+                yield bases[0], row
     for part in (folder / CACHE).rglob(f"[!.]*_{SUMMARY}"):
         base = folder / str(part.relative_to(folder / CACHE)).removesuffix(f"_{SUMMARY}")
-        if _labels(base, "objects"):
+        if label_file(base, "objects"):
             yield base, next(read_rows(part))
 
 
@@ -116,10 +129,10 @@ def _with_rows(folder: Path, base: Path, row: TextRow) -> Entry:
     record: dict[str, Any] = {"expand": None, "body": None, "keep": None}
     software = ""
     for kind in ("classes", "objects", "cells"):
-        if (path := _labels(base, kind)) is None:
+        if (path := label_file(base, kind)) is None:
             continue
         if path.name not in entry.outputs:
-            if (output := Output.of_labels(path)) is None and kind == "cells":
+            if (output := OutputRecord.of_labels(path)) is None and kind == "cells":
                 continue  # the user's own
             output = entry.outputs[path.name] = output or _saved_by_another_program()
             if _is_much_newer(path, part):
@@ -132,14 +145,15 @@ def _with_rows(folder: Path, base: Path, row: TextRow) -> Entry:
             drawn.record = drawn.record or {"positive": row["rule"]}
     if part.name not in entry.outputs or not entry.outputs[part.name].record:
         noted = checksum(part) if part.exists() else ""
-        entry.outputs[part.name] = Output(noted, record, needs={}, software=software)
+        entry.outputs[part.name] = OutputRecord(noted, record, needs={}, software=software)
     entry.write(base)
     return entry
 
 
 def _joint_checksums(folder: Path, noted: Mapping[str, str]) -> dict[str, set[str]]:
     """A file that is listed with no checksum counts as edited."""
-    checksums = {name: set[str]() for name in _JOINT if looks_like_an_output(folder / name)}
+    joint = (*TABLES, GROUPS, PLATE, REPORT)
+    checksums = {name: set[str]() for name in joint if looks_like_an_output(folder / name)}
     marks = [mark.name.rpartition(".") for mark in (folder / CACHE / "written").glob("[!.]*")]
     known = [*noted.items(), *((name, value) for name, _, value in marks)]
     if not known and _tables_agree(folder):
@@ -166,22 +180,17 @@ def _adopt_unmarked_pictures(folder: Path) -> None:
     for kind, of_labels in _UNMARKED_PICTURES.items():
         for path in folder.glob(f"[!.]*_{kind}"):
             base = path.with_name(path.name.removesuffix(f"_{kind}"))
-            entry, labels = Entry.read(base), _labels(base, of_labels)
+            entry, labels = Entry.read(base), label_file(base, of_labels)
             if path.name in entry.outputs or labels is None:
                 continue
             if (stored_record(labels) or {}).get("software_version") in ("0.1.0", "0.2.0"):
-                entry.outputs[path.name] = Output(checksum(path), {}, needs={})
+                entry.outputs[path.name] = OutputRecord(checksum(path), {}, needs={})
                 entry.write(base)
 
 
-def _saved_by_another_program() -> Output:
-    return Output(checksum="", record=None, software="")
-
-
-def _labels(base: Path, kind: str) -> Path | None:
-    paths = (Path(f"{base}_{kind}{suffix}") for suffix in _SUFFIXES)
-    return next((path for path in paths if path.exists()), None)
+def _saved_by_another_program() -> OutputRecord:
+    return OutputRecord(checksum="", record=None, software="")
 
 
 def _is_much_newer(path: Path, other: Path) -> bool:
-    return other.exists() and path.stat().st_mtime > other.stat().st_mtime + _COPYING_SECONDS
+    return other.exists() and path.stat().st_mtime > other.stat().st_mtime + COPYING_SECONDS

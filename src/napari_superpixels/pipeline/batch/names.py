@@ -14,7 +14,7 @@ from ..picture import fingerprints
 from .inputs import Item
 from .ledger import (
     Entry,
-    Output,
+    OutputRecord,
     decisive,
     entries_in,
     file_key,
@@ -121,7 +121,7 @@ def _entries(output: Path, bases: set[Path], kind: str) -> dict[Path, Entry]:
     for base in bases - entries.keys():
         if (labels := Path(f"{base}_{kind}")).exists():
             record = (stored_record(labels) or {}).get("options", {})
-            entries[base] = Entry(outputs={labels.name: Output("", decisive(record))})
+            entries[base] = Entry(outputs={labels.name: OutputRecord("", decisive(record))})
     return entries
 
 

@@ -13,8 +13,9 @@ from ...files.atomic import remove_drafts
 from ..tiles import Resources
 from .inputs import Item
 from .ledger import (
+    COPYING_SECONDS,
     Entry,
-    Output,
+    OutputRecord,
     Record,
     checksum,
     decisive,
@@ -24,7 +25,6 @@ from .ledger import (
 )
 from .names import identity
 
-_COPYING_SECONDS = 60  # by which the dates of files that were copied together may differ
 _COSTLY_EFFORT = 4  # times that of another step, for the progress
 
 
@@ -35,6 +35,10 @@ class Policy:
     overwrite: bool = False
     resume: bool = False
     keep_edits: bool = False  # even with `overwrite`
+
+    @property
+    def discards_edits(self) -> bool:
+        return self.overwrite and not self.keep_edits
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ class State(Enum):
     FOREIGN = auto()
 
 
-def state_of(path: Path, noted: Output | None, present_checksum: str | None) -> State:
+def state_of(path: Path, noted: OutputRecord | None, present_checksum: str | None) -> State:
     """That of a file, from what the ledger says of it."""
     if present_checksum is None:
         return State.MISSING
@@ -97,7 +101,7 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-class Outputs:
+class ImageOutputs:
     """Those of one image, as they are and as its steps would make them."""
 
     def __init__(self, item: Item, steps: Sequence[Step], policy: Policy) -> None:
@@ -112,7 +116,7 @@ class Outputs:
         """Make what is due, and list it. If a file is in the way, FileExistsError comes first."""
         due = self._due()
         if amended := [path for step in due if self._was_followed(step) for path in step.needs]:
-            due = self._due(spoilt=amended)  # they hold a correction that is now discarded
+            due = self._due(stale=amended)  # they hold a correction that is now discarded
         total, spent = sum(map(_effort, due)), 0
         for step in self._steps:
             if step in due:
@@ -134,14 +138,14 @@ class Outputs:
             return
         with self._checkpoint(step) as folder:
             step.write(step.path, replace(resources, checkpoint=folder), progress)
-        self._note(step, due, Output("", decisive(step.record)))
+        self._note(step, due, OutputRecord("", decisive(step.record)))
 
     def _follow_edit(self, step: Step, due: Sequence[Step]) -> None:
         if step.follow_edit is not None:
             step.follow_edit()
         self._note(step, due, replace(self._noted[step.path.name], edited=True))
 
-    def _note(self, step: Step, due: Sequence[Step], output: Output) -> None:
+    def _note(self, step: Step, due: Sequence[Step], output: OutputRecord) -> None:
         """Take a file as it now is, and with it any that it needs and may have amended."""
         for later in due:
             if step.path in later.needs and not later.is_costly:
@@ -157,12 +161,12 @@ class Outputs:
         self._noted.pop(step.path.name, None)
 
     def _save(self) -> None:
-        has_company = any(step.is_asked or step.path.exists() for step in self._steps[1:])
-        entry, before = (
-            replace(identity(self._item), outputs=self._noted),
-            Entry.read(self._item.base),
-        )
-        if entry != before and (has_company or before.outputs):  # lone labels hold their record
+        has_other_outputs = any(step.is_asked or step.path.exists() for step in self._steps[1:])
+        entry = replace(identity(self._item), outputs=self._noted)
+        before = Entry.read(self._item.base)
+        if entry != before and (
+            has_other_outputs or before.outputs
+        ):  # lone labels hold their record
             entry.write(self._item.base)
 
     def _state(self, step: Step) -> State:
@@ -181,27 +185,28 @@ class Outputs:
             return True
         if noted.checksum == self._checksums[step.path] or not is_labels(step.path):
             return False
-        stated = Output.of_labels(step.path)
+        stated = OutputRecord.of_labels(step.path)
         is_as_asked = stated is not None and stated.record == decisive(step.record)
         return is_as_asked and bool(self._differences(step))
 
-    def _adopt(self, step: Step) -> Output | None:
+    def _adopt(self, step: Step) -> OutputRecord | None:
         """What to note of a file that the ledger lacks; None if this package did not write it."""
         path = step.path
         if is_labels(path):
-            return Output.of_labels(path)
+            return OutputRecord.of_labels(path)
         if not looks_like_an_output(path):
             return None
-        latest = path.stat().st_mtime + _COPYING_SECONDS
+        latest = path.stat().st_mtime + COPYING_SECONDS
         is_current = all(x.exists() and x.stat().st_mtime <= latest for x in step.needs)
         may_be_edited = path.suffix != ".png"  # an editor drops the mark of a picture
-        return Output(self._checksums[path], {}, None if is_current else {}, may_be_edited)
+        return OutputRecord(self._checksums[path], {}, None if is_current else {}, may_be_edited)
 
-    def _due(self, spoilt: Collection[Path] = ()) -> list[Step]:
+    def _due(self, stale: Collection[Path] = ()) -> list[Step]:
         due: list[Step] = []
         changing: set[Path] = set()
         for step in self._steps:
-            state, is_wanted = self._states[step.path], step.is_asked and step.write is not None
+            state = self._states[step.path]
+            is_wanted = step.is_asked and step.write is not None
             if state is State.FOREIGN and is_wanted:
                 raise FileExistsError(f"{step.path} exists and is no earlier result: rename it")
             if state is State.FOREIGN or (state is State.MISSING and not is_wanted):
@@ -211,7 +216,7 @@ class Outputs:
             if is_labels(step.path):
                 check_labels_output(step.path, overwrite=True)
             is_current = state is not State.MISSING and self._is_current(step, changing)
-            if self._policy.resume and is_current and step.path not in spoilt:
+            if self._policy.resume and is_current and step.path not in stale:
                 if self._is_newly_edited(step):
                     changing |= {step.path, *_amended_by(step)}
                 continue

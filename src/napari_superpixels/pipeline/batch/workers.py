@@ -18,14 +18,14 @@ from ...core.progress import Progress, ignore, stage
 from ..picture import Picture
 from ..tiles import TILE_PIXELS, Resources, frame_tiling
 from .inputs import Item
-from .resuming import Outputs, Policy, Step
+from .resuming import ImageOutputs, Policy, Step
 
 _SMALL_VALUES = 2**23  # in larger images the methods keep all cores busy themselves
 _STARTING_SECONDS = 2.0  # about what it takes other processes to be ready
 _WATCHING_SECONDS = 0.2
 
 
-class Done(NamedTuple):
+class ImageSummary(NamedTuple):
     """What came of one image."""
 
     written: list[Path]
@@ -52,7 +52,7 @@ class Job(Protocol):
     def steps(self, item: Item, picture: Picture, resources: Resources) -> list[Step]:
         """Raises ValueError if the picture cannot serve."""
 
-    def done(self, item: Item, written: list[Path]) -> Done:
+    def done(self, item: Item, written: list[Path]) -> ImageSummary:
         """What to say of an image whose outputs are up to date."""
 
 
@@ -60,7 +60,7 @@ class ImageOutcome(NamedTuple):
     """What came of one item: what was done, or what went wrong."""
 
     item: Item
-    result: Done | None = None
+    result: ImageSummary | None = None
     error: str | None = None
     is_in_the_way: bool = False  # whether the error is that a file may not be replaced
 
@@ -78,16 +78,16 @@ def work_through(
     items: Sequence[Item], batch: Batch, progress: Progress = ignore
 ) -> Generator[ImageOutcome, None, None]:
     """The outcome of each item, in order. Raising from `progress` cancels."""
-    cores, started = batch.resources.workers or all_cores(), 0.0
+    cores = batch.resources.workers or all_cores()
+    started = 0.0
     for done, item in enumerate(items):
         if done == 1:
             started = time.perf_counter()  # the first image also loads the kernels
-        rest = (time.perf_counter() - started) / max(done - 1, 1) * (len(items) - done)
-        is_worth_it = done > 2 and rest * (1 - 1 / cores) > _STARTING_SECONDS
+        seconds_left = (time.perf_counter() - started) / max(done - 1, 1) * (len(items) - done)
+        is_worth_it = done > 2 and seconds_left * (1 - 1 / cores) > _STARTING_SECONDS
         if is_worth_it and not batch.resources.on_cluster:
-            yield from _side_by_side(
-                items[done:], batch, cores, stage(progress, done / len(items), 1)
-            )
+            report = stage(progress, done / len(items), 1)
+            yield from _side_by_side(items[done:], batch, cores, report)
             return
         yield _attempt(item, batch, stage(progress, done / len(items), (done + 1) / len(items)))
 
@@ -159,7 +159,8 @@ def _attempt(
             frame_tiling(picture.frame(picture.frames()[0]), TILE_PIXELS, resources.tile)
         picture = picture.loaded() if picture.is_small and not resources.on_cluster else picture
         steps = batch.job.steps(item, picture, resources)
-        written = Outputs(item, steps, batch.policy).update(resources, report)
+        with resources.computing(here=True):  # a step that can use a cluster says so itself
+            written = ImageOutputs(item, steps, batch.policy).update(resources, report)
         return ImageOutcome(item, batch.job.done(item, written))
     except _Interruption as interruption:
         raise interruption.args[0] from None

@@ -23,7 +23,10 @@ USUAL_FORMS = {
 }
 
 _LARGEST_PLATE = (32, 48)
-_TABLE_COLUMNS = ("file", "series", "frame", "class", "label", "region", "area", "unit", "model")
+_TABLE_COLUMNS = re.compile(
+    r"file|series|frame|class|label|region|area|volume|unit|model|images|objects|doubt|warning"
+    r"|kept|positive|keep|rule|(count|background)_.*"
+)
 _BEFORE_CHANNEL = re.compile(r"[\W_]*((?<![a-z])(channel[\W_]*|ch|[wcd]|wv\W*))?$", re.IGNORECASE)
 _GUID = re.compile(r"[0-9A-F]{8}(-[0-9A-F]{4}){3}-[0-9A-F]{12}$", re.IGNORECASE)
 _THUMBNAIL = re.compile(r"[_-]thumb(nail)?(?![a-z])", re.IGNORECASE)
@@ -61,7 +64,7 @@ class Pattern:
                 "the pattern must be a file's name, with different words in braces for the parts "
                 f'that vary, as in "{{well}}_s{{site}}_w{{channel}}", not {text!r}'
             )
-        if taken := [name for name in self.fields if name in _TABLE_COLUMNS]:
+        if taken := list(filter(_TABLE_COLUMNS.fullmatch, self.fields)):
             raise ValueError(f"the tables have a column {taken[0]}: call that field otherwise")
         # A field is the shortest text that fits. But the title of a plate or an experiment may have
         # any marks in it, so it goes on until the other fields look as usual, if they ever do.
@@ -106,9 +109,9 @@ class Pattern:
     def _field(self, files: Mapping[Path, Mapping[str, str]]) -> FieldOfView:
         """The image of files that differ only within it, from the text of each one's fields."""
         first, texts = next(iter(files.items()))
-        name = (
-            (self._name(texts) or first.resolve().parent.name) if self.joins_files else first.name
-        )
+        name = first.name
+        if self.joins_files:
+            name = self._name(texts) or first.resolve().parent.name
         values = {field: text for field, text in texts.items() if field not in WITHIN_IMAGE}
         if WELL in values:
             values[WELL] = well_name(values[WELL])
@@ -213,7 +216,7 @@ def _in_order(texts: Iterable[str]) -> list[str]:
 
     def rank(text: str) -> tuple[float, object]:
         is_number = re.fullmatch(r"-?\d+(\.\d+)?", text)
-        return float(text) if is_number else math.inf, natural_order(Path(text))
+        return float(text) if is_number else math.inf, natural_order(text)
 
     return sorted(texts, key=rank)
 

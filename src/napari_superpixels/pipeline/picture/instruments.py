@@ -122,9 +122,8 @@ def _known_candidates() -> list[_Candidate]:
         for text in _with_and_without_brackets(line):
             if text.removeprefix("{plate}_") != "{well}":  # which fits "a1" and "plant_B2"
                 kind = next((kind for kind in _CHANNEL_FORMS if kind in text), "{channel}")
-                candidates.append(
-                    _Candidate.of(text.replace(kind, "{channel}"), _CHANNEL_FORMS[kind])
-                )
+                pattern = text.replace(kind, "{channel}")
+                candidates.append(_Candidate.of(pattern, _CHANNEL_FORMS[kind]))
     return candidates
 
 
@@ -144,9 +143,8 @@ def _marked_candidates(stems: Sequence[str]) -> Iterator[_Candidate]:
         stem = found.string
         channel = stem[found.start() : found.start(1)] + "{channel}"
         after = stem[found.end(1) :]
-        for head, tail in itertools.product(
-            _heads(stem[: found.start()]), (after, after[:1] + "{rest}")
-        ):
+        tails = (after, after[:1] + "{rest}")
+        for head, tail in itertools.product(_heads(stem[: found.start()]), tails):
             yield _Candidate.of(head + channel + tail, form)
 
 

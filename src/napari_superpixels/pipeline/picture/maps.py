@@ -45,6 +45,8 @@ def fit_map(picture: Picture, name: str, array: Any) -> Any:
     It may leave out leading axes, and it may have the pixels of the full image.
     """
     array = sliceable(array)
+    if array.ndim > 2 and array.shape[-1] == 1 < picture.shape[-1]:
+        array = array[..., 0]  # a last axis for one channel, as networks write it
     array = array[tuple(0 if length == 1 else slice(None) for length in array.shape[:-2])]
     long = [i for i, length in enumerate(picture.shape) if length > 1 or picture.axes[i] in "YX"]
     axes = long[-array.ndim :]

@@ -21,14 +21,12 @@ def read_scribbles(path: Path, picture: Picture) -> Scribbles:
     if not vectors.is_drawing(path):
         return _read_painted(path, picture)
     drawing = open_drawing(path, picture)
-    marks = _on_own_planes(drawing.classes, drawing, drawing.class_values > 0, picture)
+    marks = _on_their_planes(drawing.classes, drawing, drawing.class_values > 0, picture)
     classes = zip(drawing.class_names, drawing.class_colours, strict=True)
-    legend = {
-        value: Mark(
-            name=None if re.fullmatch("#[0-9a-f]{6}", name) else name, colour=to_hex(colour)
-        )
-        for value, (name, colour) in enumerate(classes, 1)
-    }
+    legend = {}
+    for value, (name, colour) in enumerate(classes, 1):
+        is_named_by_colour = re.fullmatch("#[0-9a-f]{6}", name)
+        legend[value] = Mark(name=None if is_named_by_colour else name, colour=to_hex(colour))
     return Scribbles(marks, legend)
 
 
@@ -37,7 +35,7 @@ def read_objects(path: Path, picture: Picture) -> Any:
     if not vectors.is_drawing(path):
         return _read_painted(path, picture).marks
     drawing = open_drawing(path, picture)
-    return _on_own_planes(drawing.labels, drawing, slice(None), picture)
+    return _on_their_planes(drawing.labels, drawing, slice(None), picture)
 
 
 def _read_painted(path: Path, picture: Picture) -> Scribbles:
@@ -57,10 +55,11 @@ def _read_painted(path: Path, picture: Picture) -> Scribbles:
     return Scribbles(marks, legend)
 
 
-def _on_own_planes(painted: Any, drawing: vectors.Drawing, shapes: Any, picture: Picture) -> Any:
+def _on_their_planes(painted: Any, drawing: vectors.Drawing, shapes: Any, picture: Picture) -> Any:
     """A drawing's painted `shapes` in the picture's shape, each on the plane it was drawn on."""
-    marks, stated = sliceable(painted).reshape(picture.shape), drawing.plane_axes[shapes]
-    needed = (picture.frame_count > 1) + (len(picture.space) == 3)
+    marks = sliceable(painted).reshape(picture.shape)
+    stated = drawing.plane_axes[shapes]
+    needed = [picture.frame_count > 1, len(picture.space) == 3].count(True)  # frame, and slice
     if (stated >= needed).all():
         return marks
     if drawing.from_fiji or stated.any():

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...files.axes import POSITION, SPATIAL, is_colour
 from ...files.lazy import as_dask
-from ...files.raw import NO_NAME, RGBA, RawImage, distinct_names
+from ...files.raw import NO_NAME, RGBA, RawImage, distinct_names, is_nodata
 from ...files.units import common_spacing, in_unit, time_step_of, unit_symbol
 from . import Picture, arrange
 
@@ -70,7 +70,7 @@ def read_picture(raw: RawImage, axes: str, reading: Reading, name: str) -> Pictu
     picture = at_pixel_size(picture, levels, reading.pixel_size, raw.nodata)
     colour, by_name = is_colour(raw, axes), not reading.fourth_channel
     picture = _sort_channels(picture, fourth, colour, by_name, pixels)
-    picture = _with_own_mask(picture, raw, letters)
+    picture = _with_file_mask(picture, raw, letters)
     if reading.convert2lab and len(picture.channel_names) != 3:
         raise ValueError(f"convert2lab needs red, green and blue, which {name} has not")
     if reading.convert2lab is not None:
@@ -118,10 +118,12 @@ def guess_last_channel(raw: RawImage, axes: str) -> str | None:
         is_depth = beyond_colours or smooth
     else:  # one bright stain beside three dim ones is beyond their range too
         is_depth = beyond_colours and smooth and (roughness <= _NOISELESS or _go_together(colour))
-    return DEPTH if is_depth and fourth.min() >= 0 else ALPHA if raw.alpha else CHANNEL
+    if is_depth and fourth.min() >= 0:
+        return DEPTH
+    return ALPHA if raw.alpha else CHANNEL
 
 
-def _with_own_mask(picture: Picture, raw: RawImage, axes: str) -> Picture:
+def _with_file_mask(picture: Picture, raw: RawImage, axes: str) -> Picture:
     """The picture without the pixels that its file masks out. A part of the file has no mask."""
     lengths = tuple(n for axis, n in zip(axes, raw.data.shape, strict=True) if axis != "C")
     if raw.mask is None or tuple(raw.mask.shape) != lengths:
@@ -219,16 +221,16 @@ def at_pixel_size(
         return replace(picture, pixels=without_nodata(picture.pixels, nodata))
     if not (isinstance(size, numbers.Real) and 0 < float(size) < math.inf):
         raise ValueError(f"pixel_size must be a positive number, not {size!r}")
-    ndim = 2 + ("Z" in picture.axes)
+    ndim = 3 if "Z" in picture.axes else 2
     spacing = np.array(picture.spacing or (1.0,) * ndim)
     wanted = float(size) / spacing[-1]
-    choices = []
-    for number, level in enumerate((picture.pixels, *levels)):
-        zoom = np.divide(picture.shape[-ndim:], level.shape[-ndim - 1 : -1])
-        block = int(np.clip(round(wanted / zoom[-1]), 1, min(level.shape[-3:-1])))
-        miss = max(abs(math.log(zoom[-1] * block / wanted)), 0.05)  # any near one will do
-        choices.append((miss, -number, block, zoom, level))
-    _, _, block, zoom, pixels = min(choices, key=lambda choice: choice[:2])
+    least_miss = math.inf
+    for level in (picture.pixels, *levels):  # of equally good ones, the coarsest is read fastest
+        level_zoom = np.divide(picture.shape[-ndim:], level.shape[-ndim - 1 : -1])
+        side = int(np.clip(round(wanted / level_zoom[-1]), 1, min(level.shape[-3:-1])))
+        miss = max(abs(math.log(level_zoom[-1] * side / wanted)), 0.05)  # any near one will do
+        if miss <= least_miss:
+            least_miss, pixels, zoom, block = miss, level, level_zoom, side
     pixels = without_nodata(pixels, nodata)
     if block > 1:
         pixels = _block_means(pixels, block)
@@ -249,20 +251,15 @@ def without_nodata(pixels: Any, nodata: float | None) -> Any:
     """The pixels with NaN for a file's mark of missing ones. Channels are last."""
     if nodata is None or math.isnan(nodata):
         return pixels
-    if pixels.dtype.kind == "f":
-        missing = pixels == pixels.dtype.type(nodata)
-    else:  # one channel of a colour may well have the value that marks black
-        missing = (pixels == nodata).all(axis=-1, keepdims=True)
+    missing = is_nodata(pixels, nodata)
+    if pixels.dtype.kind != "f":  # one channel of a colour may well have the value that marks black
+        missing = missing.all(axis=-1, keepdims=True)
     return np.where(missing, np.float32(np.nan), pixels)
 
 
 def without_depth_nodata(depth: Any, nodata: float | None) -> Any:
     """Depth with 0 for a file's mark of missing pixels. It keeps its type, whose top is a hole."""
-    if nodata is None:
-        return depth
-    return np.where(
-        depth == (depth.dtype.type(nodata) if depth.dtype.kind == "f" else nodata), 0, depth
-    )
+    return depth if nodata is None else np.where(is_nodata(depth, nodata), 0, depth)
 
 
 def on_pixels_of(picture: Picture, array: Any) -> Any:

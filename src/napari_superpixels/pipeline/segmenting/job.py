@@ -14,7 +14,7 @@ from ...files.atomic import atomic_output
 from ...files.seeds import Seeds
 from ..batch.inputs import Item
 from ..batch.resuming import Step
-from ..batch.workers import Done
+from ..batch.workers import ImageSummary
 from ..measure import measure
 from ..outputs import stored_labels, write_outline_shapes, write_picture
 from ..picture import Picture, file_shape, placement
@@ -34,7 +34,7 @@ _BIGTIFF_ABOVE_BYTES = 2**31
 
 
 @dataclass(frozen=True)
-class Segmenting:
+class SegmentJob:
     """A `Job`."""
 
     recipe: Recipe
@@ -51,10 +51,11 @@ class Segmenting:
         table = cache(lambda: measure(picture, labels()))
 
         def write_labels(path: Path, resources: Resources, progress: Progress) -> None:
-            segment_to_file(
-                picture, recipe, path, record=record, overwrite=True, progress=progress,
-                on_cluster=resources.on_cluster, checkpoint=resources.checkpoint,
-            )  # fmt: skip
+            with resources.computing(here=False):
+                segment_to_file(
+                    picture, recipe, path, record=record, overwrite=True, progress=progress,
+                    on_cluster=resources.on_cluster, checkpoint=resources.checkpoint,
+                )  # fmt: skip
 
         def write_extra(kind: str, path: Path, resources: Resources, progress: Progress) -> None:
             if kind == TABLE:
@@ -76,8 +77,8 @@ class Segmenting:
                 steps.append(Step(item.output(kind), write, needs=[item.labels], is_asked=is_asked))
         return steps
 
-    def done(self, item: Item, written: list[Path]) -> Done:
-        return Done(written)
+    def done(self, item: Item, written: list[Path]) -> ImageSummary:
+        return ImageSummary(written)
 
 
 def check_has_depth(picture: Picture) -> None:

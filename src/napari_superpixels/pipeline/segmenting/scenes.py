@@ -1,15 +1,11 @@
 """Tells a stack of unrelated scenes from a movie, by how alike its neighbouring frames are."""
 
-from dataclasses import replace
-
 import numpy as np
 import scipy
 
 from ...core.typing import Array
-from ...files.axes import POSITION
 from ..picture import FrameIndex, Picture
 
-MOVIE_NOTE = "Each frame is like the one before, so they are a movie, and ids persist through it."
 SCENES_NOTE = "The frames show unrelated scenes, so each is segmented alone."
 
 _PAIRS = 5  # of neighbouring frames, from all along the stack
@@ -19,17 +15,6 @@ _SIGMAS = 0.7, 3.0  # detail between these sizes counts; shading is shared by un
 _LEAST_DETAIL = 0.2  # of the variance: a frame with less is blank, or only noise
 # Videos and time-lapses score 0.7 to 0.95, and different things on one table up to 0.6.
 _SAME_SCENE = 0.65
-
-
-def movie_or_scenes(picture: Picture) -> tuple[Picture, str]:
-    """For a stack that was only guessed to be a movie: what it is, and a sentence that says so."""
-    if not picture.is_movie:
-        return picture, ""
-    if not are_unrelated(picture):
-        return picture, MOVIE_NOTE
-    reading = picture.reading and replace(picture.reading, per_frame=True)
-    axes = picture.axes.replace("T", POSITION)
-    return replace(picture, axes=axes, time_step=None, reading=reading), SCENES_NOTE
 
 
 def are_unrelated(picture: Picture) -> bool:

@@ -13,10 +13,10 @@ from qtpy.QtWidgets import QFileDialog, QInputDialog, QLabel, QPushButton, QWidg
 from ... import classify
 from ...classify.batch import Report, classify_batch
 from ...classify.batch.applying import earlier_outcomes
-from ...classify.batch.folder import REPORT
 from ...classify.batch.methods import images_text
 from ...core.progress import Progress, stage
 from ...files import write_csv
+from ...pipeline.batch.folder_tables import REPORT
 from ...pipeline.batch.inputs import find_items, loose_channel_pattern
 from ...pipeline.batch.workers import ImageOutcome
 from ...pipeline.picture.fields import Pattern
