@@ -12,8 +12,7 @@ from skimage import data, measure
 
 from napari_superpixels import assay, classify
 from napari_superpixels.assay.cells import frame_cells
-from napari_superpixels.assay.light import STAINS, estimate_white
-from napari_superpixels.assay.measuring import doubt_of_assay
+from napari_superpixels.assay.light import STAINS, doubt_of_white, estimate_white
 from napari_superpixels.files import read_image
 from napari_superpixels.pipeline import as_picture, tiles
 from napari_superpixels.pipeline.tiles import Resources
@@ -180,9 +179,10 @@ def test_one_white_keeps_a_stain_that_is_everywhere():
     assert white == pytest.approx(lamp, abs=1)
     tables = assay.measure_cells(brown, assay.Found(objects), stains="hdab", white=white)
     assert tables.objects["mean_dab"] == pytest.approx(0.12, abs=0.015)
-    assert not doubt_of_assay(tables, assay.Assay(stains="hdab", white=white))
+    glass = np.concatenate([tables.summary[f"background_{x}"] for x in ("red", "green", "blue")])
+    assert not doubt_of_white(glass, white)
     for other in ((170, 170, 170), (60_000,) * 3):
-        assert "a white of" in doubt_of_assay(tables, assay.Assay(stains="hdab", white=other))
+        assert "the white for the stains" in doubt_of_white(glass, other)
 
 
 @pytest.mark.parametrize("white", [(1, 2), (0, 1, 1), "235", 235, (1, 1, np.nan)])

@@ -126,6 +126,8 @@ def test_one_white_serves_all_batches_of_a_folder():
     flags = "--stains hdab --white 255,255,255 --resume"
     assert "--white" in command(f"measure a.tif --labels n.npy -o out {flags}")
     assert "white of 255,255,255" in report_text("out")
+    flags = "--stains hdab --white 150,150,150 --resume"
+    assert "the brightest part is" in command(f"measure a.tif --labels n.npy -o out {flags}")
 
 
 def test_an_image_too_large_for_memory_gives_the_same_tables(monkeypatch):

@@ -192,7 +192,7 @@ def find_quotas(
     """Read every tile, as a rule once. None if no pixel is usable.
 
     A tile's share follows its content, which depends on the scaling, which depends on all tiles.
-    So a few pilot tiles give a first scaling, and the content is measured again only if that was off.
+    So pilot tiles give a first scaling, and the content is measured again only if that was off.
     """
     boxes = tiling.boxes()
     numbers = {at: number for number, at in enumerate(boxes)}
