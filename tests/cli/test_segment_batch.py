@@ -235,7 +235,7 @@ def test_a_run_in_tiles_goes_on_after_it_is_killed(monkeypatch):
     program = f"""
 import os, signal, itertools
 from napari_superpixels import cli
-from napari_superpixels.tiled.inputs import MethodCall
+from napari_superpixels.tiled.reading import MethodCall
 calls, call = itertools.count(), MethodCall.__call__
 def counted(*arguments):
     if next(calls) == 20:
@@ -244,7 +244,7 @@ def counted(*arguments):
 MethodCall.__call__ = counted
 cli.app("segment {flags} -o out".split())
 """
-    assert subprocess.run([sys.executable, "-c", program], check=False).returncode
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode not in (0, 1)
     assert all(name.startswith(".") for name in contents("out"))
     calls, call = [], MethodCall.__call__
     monkeypatch.setattr(MethodCall, "__call__", lambda *x: calls.append(1) or call(*x))
