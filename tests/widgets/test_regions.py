@@ -38,7 +38,8 @@ def test_every_button_explains_itself_in_an_empty_viewer(viewer):
     assert dock.annotate.tool.value == "Off"
     for tool in (dock.closure, dock.measure):
         press(tool.run)
-    for tool in (dock.annotate, dock.closure, dock.measure):
+    assert "Open one" in dock.annotate.job.message
+    for tool in (dock.closure, dock.measure):
         assert "Segment an image" in tool.job.message
 
 
@@ -48,7 +49,7 @@ def test_from_an_annotation_to_a_csv(viewer, dock, finish, tmp_path):
     dock.annotate.tool.value = "Fill"
     viewer.layers["annotation"].data[BRIGHT] = 1
     press(dock.annotate.make_objects)
-    assert "Made 2 objects" in finish(dock.annotate.job)
+    assert "Objects made: 2" in finish(dock.annotate.job)
     dock.measure.save(tmp_path / "objects.csv")
     assert finish(dock.measure.job) == "Saved objects.csv."
     rows = rows_of(tmp_path / "objects.csv")

@@ -151,3 +151,22 @@ def test_in_a_real_window_each_scene_fills_the_canvas(window_viewer, tmp_path):
         picture = window_viewer.screenshot(flash=False)[..., :3].astype(int)
         red, green, _ = picture[picture.shape[0] // 2, picture.shape[1] // 2]
         assert red > green + 50
+
+
+def test_the_current_slice_of_scenes_of_several_sizes_has_no_padding(viewer, drop, tmp_path):
+    write_scenes(tmp_path, MIXED, ["images"])
+    [images] = drop(tmp_path)
+    viewer.dims.set_point(0, 1)
+    labels = add_superpixels(viewer, images, n_segments=12, current_slice=True).data
+    assert np.count_nonzero(labels) == np.count_nonzero(labels[1]) == np.prod(MIXED[1])
+    assert labels.max() == 12
+
+
+def test_in_a_real_window_an_rgbd_file_shows_its_colours(window_viewer, tmp_path):
+    image, depth, _ = scene((64, 80), 0)
+    np.save(tmp_path / "a.npy", np.dstack([image, depth]))
+    layers = window_viewer.open(tmp_path / "a.npy", plugin="napari-superpixels")
+    shown = window_viewer.export_figure(flash=False)[..., :3]
+    assert shown.mean() == pytest.approx(image.mean(), rel=0.05)
+    add_superpixels(window_viewer, layers, n_segments=5)
+    assert [layer.name for layer in window_viewer.layers] == ["a", "a colour", "a superpixels"]

@@ -241,7 +241,9 @@ def test_the_fourth_channel_is_shown_and_can_be_changed(viewer, widget, run):
     image = viewer.add_image(np.dstack([RGB, depth]))
     assert widget.source.fourth.value == "depth"
     run()
-    assert (image.blending, image.contrast_limits) == ("opaque", [0, 255])
+    colour = viewer.layers[1]
+    np.testing.assert_array_equal(colour.data, RGB)
+    assert colour.contrast_limits == [0, 255]
     widget.source.fourth.value = "channel"
     run()
     expected = core.imslic(image.data, 20, convert2lab=False)

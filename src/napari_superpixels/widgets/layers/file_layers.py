@@ -21,7 +21,7 @@ from ...pipeline.picture.reading import Reading, read_picture
 from .families import topmost_image
 from .geometry import follow
 from .label_frames import LabelFrames, image_under, label_letters
-from .looks import label_colours, outline_style, show_as_outlines, without_alpha
+from .looks import label_colours, outline_style, show_as_outlines
 from .metadata import AXES, CLASSES, FILE, RECORD, ROLE, LayerData
 from .pictures import LayerImage, read_layers, result_metadata
 
@@ -57,8 +57,6 @@ def image_layers(raw: RawImage, name: str, **style: Any) -> list[LayerData]:
     options |= style
     if not sure or not raw.axes or "?" in raw.axes[:-2]:  # a guess stays one
         del options["axis_labels"]
-    if is_rgb and picture.depth is not None:
-        options |= without_alpha(picture)
     layers, names = [], distinct_names(raw.channel_names, count)
     for channel in range(count) if is_split else [None]:
         levels = [sliceable(level).transpose(order) for level in (raw.data, *raw.levels)]

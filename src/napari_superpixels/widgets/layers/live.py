@@ -3,15 +3,19 @@
 import weakref
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels, Layer
 
-from .geometry import Transforms, follow, transforms_of
+from ...pipeline.picture import sliceable
+from .families import note_origin, owner_of
+from .geometry import Transforms, follow, full_resolution, transforms_of
 from .looks import outline_style, show_as_outlines
-from .metadata import ROLE
+from .metadata import ROLE, role
+from .pictures import LayerImage, read_layers
 from .writer import prefer_our_writer
 
 _MOST_BYTES_CHECKED = 2**28  # beyond this a checksum would stall the window
@@ -42,6 +46,25 @@ def add_result(
     viewer.add_layer(layer)
     follow(layer, leader, place)
     return layer
+
+
+def show_colours(viewer: ViewerModel, image: LayerImage) -> None:
+    """Add the colours of an RGB-D layer alone, once. napari takes its depth for opacity."""
+    layer = image.layers[0]
+    shown = [owner_of(viewer, other) for other in viewer.layers if role(other) == "colour"]
+    if not layer.rgb or layer.data.shape[-1] != 4 or layer in shown:
+        return
+    with suppress(ValueError):  # its axes are in doubt, which the docks say
+        alone = LayerImage([layer], image.axes, fourth_channel=image.fourth_channel)
+        picture = read_layers(alone)[0]
+        if picture.depth is not None:
+            rows = np.asarray(picture.pixels[picture.frames()[0]][:64])
+            top = float(np.nan_to_num(rows, posinf=0).max())
+            white = 1 if top <= 1 and rows.dtype.kind == "f" else max(top, 255)
+            style: Any = {"rgb": True, "contrast_limits": (0, white)}
+            style["name"] = f"{layer.name} colour"
+            rgb = sliceable(full_resolution(layer))[..., :3]
+            note_origin(add_result(viewer, "image", rgb, layer, {ROLE: "colour"}, **style), image)
 
 
 class LiveLayer:

@@ -12,7 +12,6 @@ from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap, DirectLabelColormap, label_colormap
 
 from ...core.typing import Array
-from ...pipeline import Picture
 
 # Of middling lightness, so that it shows on white and on black, and of a hue that few scenes have.
 _OUTLINE_COLOUR = "#12a8b8"
@@ -29,13 +28,6 @@ def label_colours(colours: Mapping[int, Any], others: str = "transparent") -> Di
     """A colour for each label."""
     fixed: dict[Any, str] = {None: others, 0: "transparent"}
     return DirectLabelColormap(color_dict={**colours, **fixed})
-
-
-def without_alpha(picture: Picture) -> dict[str, Any]:
-    """The style of an RGB layer whose fourth channel is depth, which napari takes for opacity."""
-    top = float(np.nan_to_num(np.asarray(picture.pixels[picture.frames()[0]][:64]), posinf=0).max())
-    is_fraction = picture.pixels.dtype.kind == "f" and top <= 1
-    return {"blending": "opaque", "contrast_limits": (0, 1 if is_fraction else max(top, 255))}
 
 
 def show_as_outlines(viewer: ViewerModel, layer: Labels) -> None:

@@ -256,7 +256,7 @@ def _read(
                 raw.lengths.setdefault(axis, (1, str(layer.units[-1])))
         named = letters.ljust(raw.data.ndim, "C")
         free = "".join(letter for axis, letter in enumerate(named) if axis not in fixed)
-        return read_picture(_without_axes(raw, fixed), free, reading, layer.name)
+        return read_picture(_without_axes(raw, named, fixed), free, reading, layer.name)
 
     size = image.pixel_size
     if image.level and size is None:
@@ -268,7 +268,7 @@ def _read(
     return [read(raws[0], reading), *(read(raw, Reading(pixel_size=size)) for raw in raws[1:])]
 
 
-def _without_axes(raw: RawImage, fixed: dict[int, int]) -> RawImage:
+def _without_axes(raw: RawImage, letters: str, fixed: dict[int, int]) -> RawImage:
     """The image without the fixed axes."""
     if not fixed:
         return raw
@@ -283,9 +283,11 @@ def _without_axes(raw: RawImage, fixed: dict[int, int]) -> RawImage:
     lengths = {i: raw.lengths[axis] for i, axis in enumerate(free) if axis in raw.lengths}
     origins = {i: raw.origins[axis] for i, axis in enumerate(free) if axis in raw.origins}
     axes = "".join(raw.axes[axis] for axis in free)
-    return replace(
-        raw, data=data, levels=levels, lengths=lengths, origins=origins, axes=axes, palette=None
-    )
+    raw = replace(raw, data=data, levels=levels, lengths=lengths, origins=origins, palette=None)
+    mask_axes = [axis for axis, letter in enumerate(letters) if letter != "C"]
+    if raw.mask is not None and raw.mask.shape == tuple(shape[axis] for axis in mask_axes):
+        raw.mask = sliceable(raw.mask)[tuple(fixed.get(axis, slice(None)) for axis in mask_axes)]
+    return replace(raw, axes=axes)
 
 
 def _channel_name(layer: Layer) -> str:

@@ -25,7 +25,8 @@ from ...pipeline.segmenting.scenes import SCENES_NOTE
 from . import scenes
 from .file_layers import drawing_layer, image_layers, labels_layer, series_layers, tint
 from .geometry import bring_into_view, first_index_shown, go_to_frame
-from .metadata import FILE, MATCHED, LayerData, unwrapped
+from .live import show_colours
+from .metadata import FILE, MATCHED, LayerData, role, unwrapped
 from .pictures import LayerImage, read_layers
 from .scenes import header, open_stack
 from .sources import is_one_stain, pattern_beside
@@ -62,6 +63,8 @@ def read(path: StrPath | Sequence[StrPath]) -> list[LayerData]:
         if (layers := _read_for_open_scenes(paths[0])) is not None:
             return layers
         paths = without_thumbnails(scenes.scene_files(scenes.images_folder(paths[0])))
+    if (viewer := napari.current_viewer()) is not None:
+        _once_added(viewer, Image, lambda layer: show_colours(viewer, LayerImage([layer])))
     if len(paths) == 1:
         return _read_file(paths[0])
     pattern = next(filter(None, map(pattern_beside, paths[:_MOST_LAYERS])), None)
@@ -123,7 +126,9 @@ def open_image(
             for layer, name in zip(layers, picture.channel_names, strict=True):
                 layer.name = name if name in channels.values() else layer.name
                 layer.metadata[FILE]["channels"] = {}  # from now on the layers' names tell
-    return [viewer.add_layer(layer) for layer in layers]
+    viewer.layers.extend(layers)
+    show_colours(unwrapped(viewer), LayerImage(layers))
+    return layers
 
 
 def open_labels(viewer: ViewerModel, path: StrPath) -> Labels:
@@ -316,6 +321,8 @@ def _once_added(viewer: ViewerModel, kind: type[Layer], action: Callable[[Any], 
     """Call `action` on the next layer added. A reader gives arguments, and none sets outlines."""
 
     def on_inserted(event: Any) -> None:
+        if role(event.value) == "colour":  # another action has added it
+            return
         viewer.layers.events.inserted.disconnect(on_inserted)
         if isinstance(event.value, kind) and event.value.metadata.get(FILE) is not None:
             action(event.value)

@@ -169,7 +169,7 @@ class Annotate(Container[Widget]):
         if labelling is not None and labelling.has_begun and not labelling.scene.layers:
             return False  # its image could not be opened
         if source.choice.layer is None:
-            source.superpixel_layer()  # says what to do
+            raise ValueError("There is no image. Open one, or a folder of images.")
         if not self.job.running:
             self._make_superpixels()
         return False
@@ -414,7 +414,7 @@ class Annotate(Container[Widget]):
 
         def show(result: tuple[Any, int]) -> None:
             self.release()
-            self._source.add_labels(result[0], layer, "objects", name=f"{name} objects")
-            self.job.say(f"Made {result[1]} objects. See the Measure tab.")
+            self._source.add_labels(result[0], layer, "objects", name=f"objects of {name}")
+            self.job.say(f"Objects made: {result[1]}. See the Measure tab.")
 
         self.job.start(work, show, message="Making objects…", layers=[layer])

@@ -177,8 +177,8 @@ class Labelling:
         to_remove = []
         for layer in layers:
             image = owner_of(self._viewer, layer)
-            is_made_again = role(layer) in (None, "superpixels") or layer is self.annotation
-            if image in self._opened and is_made_again:
+            is_remade = role(layer) in (None, "superpixels", "colour") or layer is self.annotation
+            if image in self._opened and is_remade:
                 to_remove.append(layer)
             elif layer.visible and (image in inputs or MATCHED in layer.metadata):
                 layer.visible = False

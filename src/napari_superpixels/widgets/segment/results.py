@@ -12,8 +12,7 @@ from napari.layers import Labels, Layer, Points
 from ...core.typing import Array
 from ..layers.families import note_origin
 from ..layers.geometry import LayerIndex, blank, within
-from ..layers.live import LiveLayer
-from ..layers.looks import without_alpha
+from ..layers.live import LiveLayer, show_colours
 from ..layers.metadata import AXES, RECORD, ROLE
 from ..layers.pictures import result_metadata
 from .request import CENTRES, DENSITY, DEPTH, MEAN, FinishedFrame, Request
@@ -87,7 +86,7 @@ class Output:
             return
         target = within(layout.target(done.frame), done.labels.shape)
         if not self.frames_done:
-            self._show_depth_opaque()
+            show_colours(self._viewer, done.request.image)
         if done.mean is not None:
             self._add_means(done)
         if done.density is not None:
@@ -137,13 +136,6 @@ class Output:
         columns = [1 + self._layout.kept.index(axis) for axis in self._layout.fixed]
         return [earlier[(np.rint(earlier[:, columns]) != rows[0, columns]).any(axis=1)]]
 
-    def _show_depth_opaque(self) -> None:
-        picture, image = self._request.picture, self._image
-        has_depth_channel = picture.depth is not None and "depth" not in picture.inputs
-        if image.rgb and has_depth_channel and image.blending != "opaque":
-            for name, value in without_alpha(picture).items():
-                setattr(image, name, value)
-
     def _add_means(self, done: FinishedFrame) -> None:
         assert done.mean is not None
         layout, rest = self._layout, done.mean
@@ -165,6 +157,8 @@ class Output:
                 shape[layout.channel], index[layout.channel] = mean.shape[-1], slice(None)
                 mean = np.moveaxis(mean, -1, sum(axis < layout.channel for axis in layout.space))
             style = {key: getattr(source, key) for key in ("colormap", "contrast_limits", "gamma")}
+            if rgb and source.data.shape[-1] == 4:  # its limits may be those of its depth
+                style["contrast_limits"] = (0, 1 if mean.max() <= 1 else max(mean.max(), 255))
             style |= {"rgb": rgb, "name": f"{source.name} mean", "shape": tuple(shape)}
             style["blending"] = "additive" if number else "translucent"
             place = layout.place_with_channels
