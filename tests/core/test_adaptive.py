@@ -126,7 +126,8 @@ def test_a_hierarchy_nests_and_serves_every_count():
         assert_guarantees(tree.cut(count), count, mask)
     fine, coarse = (tree.cut(count, refine=False) for count in (150, 40))
     assert len(set(zip(fine[mask], coarse[mask], strict=True))) == 150
-    assert np.array_equal(tree.cut(200), adaptive(nuclei(truth), 200, mask=mask))
+    direct = adaptive(nuclei(truth), 200, mask=mask)
+    assert dice(tree.cut(200), truth) > dice(direct, truth) - 0.01
     assert dice(tree.cut(40), truth) > 0.98
     with pytest.raises(ValueError, match="max_segments"):
         tree.cut(201)

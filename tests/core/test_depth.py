@@ -4,11 +4,12 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from napari_superpixels import core
 from napari_superpixels.core.grid.layout import Grid
 from napari_superpixels.core.grid.pool import Pool
-from napari_superpixels.core.image.depth import depth_steps
+from napari_superpixels.core.image.depth import _FADING, _integrate, add_depth_steps
 from napari_superpixels.core.methods.filling import holes as filling
 
 Y, X = np.indices((120, 160))
@@ -64,16 +65,26 @@ def test_a_step_on_a_tilted_plane_is_a_border_though_a_thin_hole_hides_it(method
     assert errors[0] < errors[1] / 4
 
 
-@pytest.mark.parametrize("shape", [(1, 60, 80), (24, 30, 40)])
-def test_the_feature_is_level_on_planes_with_holes_and_rises_at_a_step(shape):
+@pytest.mark.parametrize("shape", [(1, 60, 80), (1, 59, 81), (24, 30, 40)])
+@pytest.mark.parametrize("edge", [20, 21])
+def test_the_feature_is_level_on_planes_with_holes_and_rises_at_a_step(shape, edge):
     grid, (z, y, x) = Grid(shape), np.indices(shape)
-    far = x >= 20
-    heights = -200 * np.log(1 + 0.01 * z + 0.02 * y - 0.3 * far)
-    heights[:, 8:14, 5:12] = np.nan
-    features, usable = grid.zeros("f4", 2), grid.embed(np.ones(shape), bool)
-    grid.inner(features[1])[...] = heights
-    steps = depth_steps(grid, features, usable, 200, Pool(1))
+    far = x >= edge
+    depth = 1 / (1 + 0.01 * z + 0.02 * y - 0.3 * far)
+    depth[:, 8:14, 5:12] = np.nan
+    usable = grid.embed(np.ones(shape), bool)
+    features = grid.zeros("f4", 2)
+    add_depth_steps(grid, features, usable, depth, 0.0, 200.0, Pool(1))
+    steps = grid.inner(features[1])
     assert steps[far].min() - steps[~far].max() > 10 * max(np.ptp(steps[far]), np.ptp(steps[~far]))
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 9), (1, 40, 1), (1, 200, 37), (5, 6, 7)])
+def test_integration_solves_the_screened_poisson_equation(shape):
+    exact = np.random.default_rng(0).normal(size=shape)
+    divergence = ndimage.laplace(exact, mode="nearest") - exact / _FADING**2
+    found = _integrate(divergence.astype("f4"))
+    np.testing.assert_allclose(found - found.mean(), exact - exact.mean(), atol=0.01)
 
 
 @pytest.mark.parametrize("image", [SCENE, SCENE[..., 0], np.dstack([SCENE, SCENE]) * 1e-3])

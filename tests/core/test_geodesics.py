@@ -1,4 +1,4 @@
-"""The graph and its three solvers, against the formula and scipy's Dijkstra."""
+"""The graph and its solvers, against the formula and scipy's Dijkstra."""
 
 import numpy as np
 import pytest
@@ -6,11 +6,10 @@ from scenes import pixels_of, random_scene
 from scipy import ndimage, sparse
 from scipy.sparse.csgraph import dijkstra
 
-from napari_superpixels.core.grid.blur import Blur
-from napari_superpixels.core.grid.buckets import UNREACHED, search_cells, search_windows
+from napari_superpixels.core.grid.blur import Blur, blur_taps
 from napari_superpixels.core.grid.edges import WALL, EdgeMetric, PixelGraph, add_tolls
-from napari_superpixels.core.grid.sweeps import sweep_cells
-from napari_superpixels.core.methods.imslic.lloyd import search_boxes
+from napari_superpixels.core.grid.sweeps import FAR, search_boxes, sweep_cells
+from napari_superpixels.core.methods.imslic.lloyd import search_windows
 
 
 def graph_of(scene, **metric):
@@ -51,10 +50,10 @@ def test_edges_have_the_length_of_the_stretching_map(shape):
 @pytest.mark.parametrize("shape", [(1, 23, 31), (7, 9, 11), (1, 300, 400), (20, 70, 90)])
 @pytest.mark.parametrize("channels", [1, 2, 3])
 def test_edges_with_a_contrast_grow_with_the_square_of_the_blurred_difference(shape, channels):
-    scene, features, usable = random_scene(shape, channels=channels)
+    scene, features, usable = random_scene(shape, channels=channels, holes=0.1 * (channels != 3))
     grid, metric = scene.grid, EdgeMetric(1.5, 2.0, Blur(2.1, 0.2))
     sums = np.concatenate([features, usable[None]])
-    for axis, taps in enumerate(metric.blur.taps(grid), 1):
+    for axis, taps in enumerate(blur_taps(metric.blur, grid), 1):
         sums = ndimage.convolve1d(sums, taps, axis, mode="constant")
     blurred = 0.2 * features + 0.8 * sums[:-1] / np.maximum(sums[-1], 1e-9)
     blurred = np.array([grid.embed(channel, float) for channel in blurred])
@@ -109,15 +108,15 @@ def test_one_round_of_sweeps_gives_most_pixels_their_exact_label():
 def test_window_search_is_dijkstra_within_each_window(shape):
     scene, _, _ = random_scene(shape)
     grid, graph, seeds = scene.grid, graph_of(scene), pixels_of(scene, 9)
-    boxes = search_boxes(grid, scene.usable.astype(np.float32), seeds, scene.pitch(30))
+    boxes = search_windows(grid, scene.usable.astype(np.float32), seeds, scene.pitch(30))
     places = grid.coordinates(np.arange(grid.size))
     exact = np.array([
         distances(graph, scene.usable & ((places >= low) & (places < high)).all(axis=1), seed)
         for seed, (low, high) in zip(seeds, boxes, strict=True)
     ])  # fmt: skip
-    labels, found = search_windows(graph, scene.usable, seeds, boxes, scene.pool)
+    labels, found = search_boxes(graph, scene.usable.astype(np.int32), seeds, boxes)
     reached = np.isfinite(exact).any(axis=0)
-    assert np.array_equal(found, np.where(reached, exact.min(axis=0), UNREACHED))
+    assert np.array_equal(found, np.where(reached, exact.min(axis=0), FAR))
     assert np.array_equal(labels, np.where(reached, exact.argmin(axis=0) + 1, 10 * scene.usable))
 
 
@@ -125,7 +124,8 @@ def test_cell_search_is_dijkstra_within_each_cell(shape):
     scene, _, _ = random_scene(shape)
     graph, seeds = graph_of(scene), pixels_of(scene, 4)
     labels = sweep_cells(graph, seeds, 9.0)[0]
-    found = search_cells(graph, labels, np.bincount(labels)[1:], seeds, scene.pool)
+    boxes = scene.grid.boxes(seeds, np.full((1, 3), 99))
+    found = search_boxes(graph, labels, seeds, boxes)[1]
     for label, seed in enumerate(seeds, 1):
-        exact = np.minimum(distances(graph, labels == label, seed), UNREACHED)
+        exact = np.minimum(distances(graph, labels == label, seed), FAR)
         assert np.array_equal(found[labels == label], exact[labels == label])

@@ -11,7 +11,7 @@ from skimage import color, measure
 from napari_superpixels.core.grid.centres import mean_positions, move_anchors
 from napari_superpixels.core.grid.connectivity import label_pieces
 from napari_superpixels.core.grid.derivatives import area_elements, gradient_magnitude
-from napari_superpixels.core.grid.members import find_members, member_pixels, member_sizes
+from napari_superpixels.core.grid.members import find_members, member_sizes
 from napari_superpixels.core.grid.neighbours import find_contacts
 from napari_superpixels.core.grid.pool import Pool
 from napari_superpixels.core.image.coarse import coarsen
@@ -36,7 +36,8 @@ def test_members_list_each_labels_pixels(labelled):
     scene, labels = labelled
     members = find_members(scene.grid, labels, 4, scene.pool)
     expected = [np.flatnonzero(labels == label) for label in (1, 2, 3, 4)]
-    assert np.array_equal(member_pixels(members), np.concatenate(expected))
+    runs = map(np.arange, members.starts, members.stops)
+    assert np.array_equal(np.concatenate(list(runs)), np.concatenate(expected))
     assert member_sizes(members).tolist() == [len(pixels) for pixels in expected]
 
 

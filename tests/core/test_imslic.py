@@ -6,9 +6,9 @@ from scenes import assert_guarantees, dice, discs, nuclei, random_scene, scene_o
 from scipy.spatial.distance import cdist, pdist
 
 from napari_superpixels.core import content_density, imslic, options
-from napari_superpixels.core.grid.members import find_members
+from napari_superpixels.core.grid.sweeps import sweep_cells
 from napari_superpixels.core.methods.imslic.landmarks import landmark_centroids, landmark_map
-from napari_superpixels.core.methods.imslic.lloyd import search_boxes
+from napari_superpixels.core.methods.imslic.lloyd import search_windows
 from napari_superpixels.core.methods.manifold import paper_graph
 from napari_superpixels.core.methods.seeding import random_seeds, stratified_seeds
 
@@ -24,8 +24,7 @@ VARIANTS = [
 def test_landmark_mds_recovers_a_flat_patch(ndim):
     points = np.random.default_rng(0).random((40, ndim))
     squared = cdist(points[: ndim + 1], points, "sqeuclidean")
-    projection, origin = landmark_map(squared[None, :, : ndim + 1])
-    flattened = (projection[0] @ (origin[0, :, None] - squared)).T
+    flattened = (landmark_map(squared[None, :, : ndim + 1])[0] @ squared).T
     np.testing.assert_allclose(pdist(flattened), pdist(points), atol=1e-8)
 
 
@@ -34,12 +33,9 @@ def test_landmark_mds_recovers_a_flat_patch(ndim):
 )
 def test_the_landmark_centroid_of_a_flat_cell_is_its_middle_unless_it_is_thin(shape, trusted):
     scene = scene_of(np.zeros((1, *shape)))
-    grid, labels = scene.grid, scene.usable.astype(np.int32)
-    members = find_members(grid, labels, 1, scene.pool)
-    central, good = landmark_centroids(
-        paper_graph(scene, 1.0), labels, members, scene.usable.astype(np.float32),
-        np.array([grid.first + 3]), scene.pool,
-    )  # fmt: skip
+    grid, graph, seeds = scene.grid, paper_graph(scene, 1.0), np.array([scene.grid.first + 3])
+    labels, distances = sweep_cells(graph, seeds, 9.0, rounds=3)
+    central, good = landmark_centroids(graph, labels, distances, np.float32(scene.usable), seeds)
     assert good[0] == trusted
     assert np.abs(grid.coordinates(central) - grid.border - np.array(shape) // 2).max() <= 1
 
@@ -74,7 +70,7 @@ def test_a_window_holds_four_cells_of_area():
     grid = scene.grid
     areas = grid.embed(np.tile(np.repeat([1, 9], 200), (400, 1)), np.float32)
     seeds = np.array([[0, 200, 100], [0, 200, 300]] * 100) @ grid.strides
-    for low, high in search_boxes(grid, areas, seeds, scene.pitch(200))[:2]:
+    for low, high in search_windows(grid, areas, seeds, scene.pitch(200))[:2]:
         held = areas[: grid.end].reshape(grid.padded)[0, low[1] : high[1], low[2] : high[2]].sum()
         assert held == pytest.approx(4 * areas.sum() / 200, rel=0.12)
 

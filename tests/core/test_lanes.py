@@ -21,6 +21,7 @@ def exercise(values, mask, small, count, out, listed):
     store(out[4], 0, cast(cast(load(small, 0), np.int32) + whole, np.float32), count)
     store(out[5], 0, lanes.spread(lanes.total(a)) + lanes.highest(b) * lanes.lane(a, 3), count)
     store(small, 20, cast(whole * whole, np.uint16), count)
+    out[0, 0] = lanes.any_true(a > 2) + 2 * lanes.any_true(a == lanes.highest(a))
     return lanes.list_where((a > b) | (whole <= 0), 1000, listed, 2)
 
 

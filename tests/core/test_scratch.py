@@ -66,6 +66,6 @@ def test_a_method_keeps_no_more_than_the_bound(method, in_tiles, request, monkey
 def test_a_framed_array_has_a_border_of_zeros(shape):
     grid = Grid(np.multiply(shape, (1, 20, 20)))
     scratch.empty((2, grid.size), np.float32).fill(np.nan)
-    flat = grid.framed(np.float32, 2)
+    flat = grid.framed(2)
     grid.inner(flat)[...] = 0
     assert not flat.any()

@@ -9,12 +9,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from napari_superpixels.core import ssgd
-from napari_superpixels.core.methods.ssgd.assignment import (
-    Weights,
-    assign,
-    gradient_map,
-    search_windows,
-)
+from napari_superpixels.core.methods.ssgd.assignment import Weights, assign, gradient_sums
+from napari_superpixels.core.methods.ssgd.clustering import window_reach
 from napari_superpixels.core.methods.ssgd.texture import Filter, bilateral, smooth_texture
 from napari_superpixels.core.methods.ssgd.update import centres_at, update_centres
 
@@ -23,23 +19,29 @@ def path_costs(levels, source):
     index = np.arange(levels.size).reshape(levels.shape)
     a = np.concatenate([np.delete(index, 0, axis).ravel() for axis in range(3)])
     b = np.concatenate([np.delete(index, -1, axis).ravel() for axis in range(3)])
+    a, b = np.append(a, b), np.append(b, a)
+    z, y, _ = np.indices(levels.shape).reshape(3, -1)
+    away = abs(z - source[0]) + abs(y - source[1])
+    a, b = a[away[b] >= away[a]], b[away[b] >= away[a]]  # never back towards the source's row
     costs = (levels.ravel()[a] + levels.ravel()[b]) / 2 + 1e-12  # scipy drops edges of 0
     graph = sparse.csr_matrix((costs, (a, b)), shape=(levels.size,) * 2)
-    return dijkstra(graph, directed=False, indices=index[source]).reshape(levels.shape)
+    return dijkstra(graph, indices=index[source]).reshape(levels.shape)
 
 
 @pytest.mark.parametrize("shape", [(1, 23, 31), (7, 9, 11), (1, 250, 300)])
 def test_the_distance_is_that_of_equations_8_and_9(shape, small_tasks):
     scene, _, _ = random_scene(shape)
     scene.features[:] /= 4  # so that the 8-bit gradient does not saturate
-    grid, gradient, pitch = scene.grid, gradient_map(scene), scene.pitch(20)
+    grid, gradient, pitch = scene.grid, gradient_sums(scene), scene.pitch(20)
     centres = centres_at(scene, pixels_of(scene, 20))
     weight, scale = 0.3, 15**2 / pitch**2
 
     expected = np.full((20, *grid.padded), np.inf)
-    for k, (low, high) in enumerate(search_windows(grid, centres.pixels, pitch)):
+    reach = window_reach(grid, pitch)
+    windows = grid.boxes(centres.pixels, reach)
+    for k, (low, high) in enumerate(windows):
         window = tuple(map(slice, low, high))
-        g = gradient[: grid.end].reshape(grid.padded)[window].astype(float)
+        g = np.diff(gradient)[: grid.end].reshape(grid.padded)[window].astype(float)
         source = tuple(centres.positions[k].astype(int) - low)
         cost = path_costs(g, source)
         eta = np.exp((cost - cost.min()) / np.ptp(cost) + np.abs(g - g[source]) / 255)
@@ -53,17 +55,12 @@ def test_the_distance_is_that_of_equations_8_and_9(shape, small_tasks):
     expected = expected.reshape(20, -1)[:, np.flatnonzero(scene.usable)]
 
     weights = Weights(scale * weight, scale * (1 - weight))
-    labels, found = assign(scene, gradient, centres, pitch, weights, sweeps=60)
+    labels, found = assign(scene, gradient, centres, windows, reach, weights)
     np.testing.assert_allclose(found[scene.usable], expected.min(axis=0), rtol=1e-3, atol=1e-4)
     reached = np.isfinite(expected).any(axis=0)
     chosen = expected[labels[scene.usable][reached] - 1, np.flatnonzero(reached)]
     np.testing.assert_allclose(chosen, expected.min(axis=0)[reached], rtol=2e-3)
     assert (labels[scene.usable][~reached] == 21).all()
-
-    # A few sweeps leave the distance all but exact. The default is two.
-    for sweeps, error in ((2, 0.1), (3, 0.05)):
-        _, quick = assign(scene, gradient, centres, pitch, weights, sweeps)
-        np.testing.assert_allclose(quick[scene.usable], expected.min(axis=0), error, atol=1e-4)
 
 
 def test_the_filter_is_that_of_equations_4_to_7(shape):
@@ -82,7 +79,7 @@ def test_only_windows_with_enough_grey_levels_are_filtered():
     image = np.arange(1800).reshape(1, 1, 30, 60) * 7 % np.repeat([99, 100], 30) / 2.55
     scene = scene_of(image)
     windows = np.array([[[0, 1, 1], [1, 31, 31]], [[0, 1, 31], [1, 31, 61]]])
-    smooth_texture(scene, windows, Filter(100, 5, 40.0, 10.0))
+    scene = smooth_texture(scene, windows, Filter(100, 5, 40.0, 10.0))
     changed = np.abs(scene.grid.inner(scene.features) - image) > 1e-4
     assert not changed[..., :30].any()
     assert changed[..., 30:].mean() > 0.8  # on an even slope the filter changes nothing
@@ -93,7 +90,7 @@ def test_centres_follow_the_three_sigma_rule(shape):
     labels = scene.grid.embed(np.random.default_rng(1).integers(1, 4, shape) * usable, np.int32)
     old = centres_at(scene, np.array([np.argmax(labels == label) for label in (1, 2, 3)]))
     old = old._replace(spreads=np.array([8.0, 12.0, np.inf]))
-    new = update_centres(scene, labels, old)
+    new = update_centres(scene, labels, scene.grid.boxes(old.pixels, np.full((1, 3), 99)), old)
     for k in range(3):
         pixels = np.flatnonzero(labels == k + 1)
         colours = scene.features[:, pixels].T

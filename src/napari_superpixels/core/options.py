@@ -23,6 +23,8 @@ class Option:
 
     def check(self, value: Any) -> Any:
         """The value as the default's type. Raises TypeError or ValueError if it cannot serve."""
+        if value is self.default:
+            return value
         if self.choices:
             if not isinstance(value, str) or value not in self.choices:
                 raise ValueError(f"{self.name} must be one of {self.choices}, not {value!r}")

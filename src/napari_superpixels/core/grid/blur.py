@@ -23,12 +23,16 @@ class Blur(NamedTuple):
     kept: float = 0.0
     axes: str = "zyx"
 
-    def taps(self, grid: Grid) -> tuple[Array, ...]:
-        """The weights along z, y and x, which need not add up to 1."""
-        axes = zip("zyx", grid.spacing.tolist(), grid.shape, strict=True)
-        return tuple(
-            _taps(self.sigma / step if n > 1 and x in self.axes else 0) for x, step, n in axes
-        )
+
+@lru_cache(64)
+def blur_taps(blur: Blur, grid: Grid) -> tuple[Array, ...]:
+    """The weights along z, y and x, which need not add up to 1."""
+    taps = []
+    for name, step, length in zip("zyx", grid.spacing.tolist(), grid.shape, strict=True):
+        sigma = blur.sigma / step if length > 1 and name in blur.axes else 0
+        reach = int(_REACH * sigma + 0.3)
+        taps.append(np.exp(-0.5 * (np.arange(-reach, reach + 1) / max(sigma, 0.1)) ** 2))
+    return tuple(weights.astype(np.float32) for weights in taps)
 
 
 def blurred(grid: Grid, features: Array, usable: Array, sigma: float, pool: Pool) -> Array:
@@ -55,6 +59,7 @@ def _blurred(grid: Grid, features: Array, usable: Array, blur: Blur, pool: Pool)
     return result
 
 
+@lru_cache(64)
 def cached_tiles(grid: Grid, n_features: int, within: Tile | None = None) -> list[Tile]:
     """Tiles whose blurred features stay in the processor's cache."""
     rows = _VALUES_PER_TILE // (n_features * grid.row)
@@ -62,7 +67,9 @@ def cached_tiles(grid: Grid, n_features: int, within: Tile | None = None) -> lis
     return [tile for tiles in grid.tiles(depth, max(rows // depth, 16), within) for tile in tiles]
 
 
-def blurred_tile(grid: Grid, features: Array, usable: Array, blur: Blur, tile: Tile) -> Patch:
+def blurred_tile(
+    grid: Grid, features: Array, usable: Array, blur: Blur, tile: Tile, is_masked: bool = True
+) -> Patch:
     """The blurred features of a tile, the rows before and after it and any slice before it.
 
     Pixels that are not usable hold arbitrary values.
@@ -70,20 +77,15 @@ def blurred_tile(grid: Grid, features: Array, usable: Array, blur: Blur, tile: T
     z0, z1, y0, y1 = tile
     tile = z0 - grid.border[0], z1, y0 - 1, y1 + 1
     patch = grid.patch(tile, len(features), np.float32)
-    along_z, along_y, along_x = blur.taps(grid)
-    lines = np.zeros((len(features) + 1, grid.row + len(along_x) + 2 * LANES), np.float32)
+    along_z, along_y, along_x = blur_taps(blur, grid)
+    lines = np.zeros((len(features) + 2, grid.row + len(along_x) + 2 * LANES), np.float32)
     taps = len(along_z) * len(along_y)
     _blur(
-        features, unrolled(len(features)), usable, grid.padded, tile, along_z, along_y, along_x,
-        blur.kept, (np.empty(taps, np.int64), np.empty(taps, np.float32)), lines, patch.values,
+        features, unrolled(len(features)), usable, is_masked, grid.padded, tile, along_z, along_y,
+        along_x, blur.kept, (np.empty(taps, np.int64), np.empty(taps, np.float32)), lines,
+        patch.values,
     )  # fmt: skip
     return patch
-
-
-@lru_cache(64)
-def _taps(sigma: float) -> Array:
-    reach = int(_REACH * sigma + 0.3)
-    return np.exp(-0.5 * (np.arange(-reach, reach + 1) / max(sigma, 0.1)) ** 2).astype(np.float32)
 
 
 @kernel
@@ -91,6 +93,7 @@ def _blur(
     features: Array,
     channels: tuple[int, ...],
     usable: Array,
+    is_masked: bool,
     padded: tuple[int, ...],
     tile: Tile,
     along_z: Array,
@@ -101,11 +104,12 @@ def _blur(
     lines: Array,
     out: Array,
 ) -> None:
-    """The last of `lines` sums the mask, by which the others are divided."""
+    """The last two `lines` sum the mask, and hold the factor that this gives each pixel."""
     z0, z1, y0, y1 = tile
     depth, height, row = padded
     count, (starts, weights) = len(channels) or len(features), rows
     reach_z, reach_y, reach_x = len(along_z) // 2, len(along_y) // 2, len(along_x) // 2
+    shares = lines[count + 1]
     for z in range(z0, z1):
         for y in range(y0, y1):
             start, local = (z * height + y) * row, ((z - z0) * (y1 - y0) + y - y0) * row
@@ -115,17 +119,22 @@ def _blur(
                     starts[taps] = (other_z * height + other_y) * row
                     weights[taps] = along_z[other_z - z + reach_z] * along_y[other_y - y + reach_y]
                     taps += 1
-            _down(usable, starts[:taps], weights, row, lines[count, reach_x:])
+            # With no mask, rows away from the frame have the same factors as the row before.
+            if is_masked or y == y0 or y <= reach_y + 1 or y + reach_y >= height - 1:
+                _down(usable, starts[:taps], weights, row, lines[count, reach_x:])
+                for x in range(0, row, 2 * LANES):
+                    mask, next_mask = _across(lines[count], x, along_x)
+                    store(shares, x, (1 - kept) / mask, LANES)
+                    store(shares, x + LANES, (1 - kept) / next_mask, LANES)
             for channel in range(count):
                 _down(features[channel], starts[:taps], weights, row, lines[channel, reach_x:])
-            for x in range(0, row, 2 * LANES):
-                mask, next_mask = _across(lines[count], x, along_x)
-                share, next_share = (1 - kept) / mask, (1 - kept) / next_mask
-                for channel in range(count):
+            for channel in range(count):
+                sharp, blurred = features[channel, start:], out[channel, local:]
+                for x in range(0, row, 2 * LANES):
                     sums, next_sums = _across(lines[channel], x, along_x)
-                    sharp, blurred = features[channel, start + x :], out[channel, local + x :]
-                    store(blurred, 0, load(sharp, 0) * kept + sums * share, LANES)
-                    store(blurred, LANES, load(sharp, LANES) * kept + next_sums * next_share, LANES)
+                    store(blurred, x, load(sharp, x) * kept + sums * load(shares, x), LANES)
+                    at = x + LANES
+                    store(blurred, at, load(sharp, at) * kept + next_sums * load(shares, at), LANES)
 
 
 @inline

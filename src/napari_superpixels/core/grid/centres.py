@@ -17,14 +17,16 @@ def mean_positions(grid: Grid, labels: Array, weights: Array, count: int) -> Arr
 
 
 def move_anchors(
-    grid: Grid, labels: Array, islands: Array, targets: Array, anchors: Array
+    grid: Grid, labels: Array, islands: Array, targets: Array, anchors: Array, stride: float = 1.0
 ) -> tuple[Array, float]:
     """For each label, its pixel nearest the target coordinates, on its old anchor's island.
 
-    Each anchor must have its own label. Also returns the mean physical length of their moves.
+    Each anchor must have its own label. A `stride` above 1 aims that many times as far from the
+    anchor. Also returns the mean physical length of the moves.
     """
     moved = np.empty_like(anchors)
-    return moved, _nearest(labels, islands, grid.padded, grid.spacing, targets, anchors, moved)
+    shift = _nearest(labels, islands, grid.padded, grid.spacing, targets, anchors, stride, moved)
+    return moved, shift
 
 
 @kernel
@@ -58,6 +60,7 @@ def _nearest(
     spacing: Array,
     targets: Array,
     anchors: Array,
+    stride: float,
     moved: Array,
 ) -> float:
     _, height, row = padded
@@ -65,9 +68,13 @@ def _nearest(
     for k in range(len(anchors)):
         old = np.uint32(anchors[k])
         home = islands[old] if len(islands) else 0
-        goal = targets[k, 0], targets[k, 1], targets[k, 2]
         line, column = divmod(old, np.uint32(row))
         was = np.int64(line // height), np.int64(line % height), np.int64(column)
+        goal = (
+            _aim(was[0], targets[k, 0], stride, padded[0]),
+            _aim(was[1], targets[k, 1], stride, height),
+            _aim(was[2], targets[k, 2], stride, row),
+        )
         best: Scalar = was
         under = int(goal[0] + 0.5), int(goal[1] + 0.5), int(goal[2] + 0.5)
         p = (under[0] * height + under[1]) * row + under[2]
@@ -88,6 +95,11 @@ def _nearest(
         moved[k] = (best[0] * height + best[1]) * row + best[2]
         travelled += np.sqrt(_squared_gap(best, was, spacing))
     return travelled / len(anchors)
+
+
+@inline
+def _aim(start: Scalar, target: float, stride: float, length: int) -> Scalar:
+    return min(max(target + (stride - 1) * (target - start), 0.0), length - 1.0)
 
 
 @inline

@@ -24,9 +24,10 @@ def label_pieces(grid: Grid, labels: Array, count: int, pool: Pool) -> Array:
     """Renumber in place so that each piece has its own label; returns the label each had."""
     members, roots = _find_pieces(grid, labels, count, pool)
     is_root = roots == np.arange(len(roots))
-    if is_root.sum() != count or not np.diff(members.first).all():
-        _paint(members.starts, members.stops, np.cumsum(is_root)[roots], labels)
-    return np.searchsorted(members.first, np.flatnonzero(is_root), side="right")
+    origins = members.first.searchsorted(is_root.nonzero()[0], side="right")
+    if len(origins) != count or (members.first[1:] == members.first[:-1]).any():
+        _paint(members.starts, members.stops, is_root.cumsum()[roots], labels)
+    return origins
 
 
 def connect(
@@ -48,7 +49,7 @@ def connect(
         count,
         grid.size,
     )
-    orphans = np.flatnonzero(roots >= 0)
+    orphans = (roots >= 0).nonzero()[0]
     if not len(orphans):
         return
     heads = orphans[roots[orphans] == orphans]

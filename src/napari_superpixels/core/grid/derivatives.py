@@ -13,17 +13,20 @@ from .pool import Pool
 
 def area_elements(grid: Grid, features: Array, usable: Array, stretch: float, pool: Pool) -> Array:
     """√det(JᵀJ) of the map to (stretch × position, features), as a multiple of a flat pixel's."""
-    return _run(grid, features, usable, 1 / (stretch * grid.spacing), True, pool)
+    return _run(grid, features, usable, _sobel(grid, stretch), True, pool)
 
 
 def gradient_magnitude(grid: Grid, features: Array, usable: Array, pool: Pool) -> Array:
     """√trace(JᵀJ) of the features, for each step along the finest axis."""
-    return _run(grid, features, usable, grid.spacing.min() / grid.spacing, False, pool)
+    return _run(grid, features, usable, _sobel(grid, 1 / min(grid.spacing)), False, pool)
 
 
-def _run(grid: Grid, features: Array, usable: Array, gain: Array, area: bool, pool: Pool) -> Array:
-    taps, out = (_sobel(grid) * gain).astype(np.float32), grid.zeros(np.float32)
-    offsets, channels = grid.offsets, unrolled(len(features))
+def _run(grid: Grid, features: Array, usable: Array, taps: Array, area: bool, pool: Pool) -> Array:
+    out, offsets, channels = (
+        grid.framed(1)[0],
+        tuple(grid.offsets.tolist()),
+        unrolled(len(features)),
+    )
 
     def run(low: int, high: int) -> None:
         _derive(features, channels, usable, offsets, taps, area, low, high, out)
@@ -33,10 +36,11 @@ def _run(grid: Grid, features: Array, usable: Array, gain: Array, area: bool, po
 
 
 @lru_cache(16)
-def _sobel(grid: Grid) -> Array:
+def _sobel(grid: Grid, stretch: float) -> Array:
     """Sobel's weights, which are what IMSLIC's averaging at the corners of a pixel amounts to."""
     smoothing = 2.0 ** (grid.ndim - np.abs(grid.moves).sum(axis=1, keepdims=True))
-    return grid.moves * smoothing / (2 * 4 ** (grid.ndim - 1))
+    taps = grid.moves * smoothing / (2 * 4 ** (grid.ndim - 1))
+    return (taps * (1 / (stretch * grid.spacing))).astype(np.float32)
 
 
 @kernel
@@ -44,7 +48,7 @@ def _derive(
     features: Array,
     channels: tuple[int, ...],
     usable: Array,
-    offsets: Array,
+    offsets: tuple[int, ...],
     taps: Array,
     area: bool,
     low: int,
@@ -61,8 +65,9 @@ def _derive(
                 ahead, behind = p + offsets[edge], p - offsets[edge]
                 rise = where(load(usable, ahead), load(values, ahead), here)
                 rise = rise - where(load(usable, behind), load(values, behind), here)
-                dz, dy = dz + taps[edge, 0] * rise, dy + taps[edge, 1] * rise
-                dx = dx + taps[edge, 2] * rise
+                dy, dx = dy + taps[edge, 1] * rise, dx + taps[edge, 2] * rise
+                if len(offsets) > 4:
+                    dz = dz + taps[edge, 0] * rise
             zz, yy, xx = zz + dz * dz, yy + dy * dy, xx + dx * dx
             zy, zx, yx = zy + dz * dy, zx + dz * dx, yx + dy * dx
         square = zz + yy + xx

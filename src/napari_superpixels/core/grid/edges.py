@@ -1,5 +1,6 @@
 """The pixel graph: the length of the edge to each of a pixel's 8 or 26 neighbours."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,7 @@ class PixelGraph:
     ) -> None:
         self.grid, self.usable, self.pool = grid, usable, pool
         self._features, self._metric = features, metric
+        self._is_masked = bool(np.count_nonzero(usable) < math.prod(grid.shape))
         steps = metric.stretch * grid.move_lengths
         # Fine enough to tell a diagonal from a straight step, yet with room for a strong edge.
         shortest = min(steps.tolist())
@@ -47,6 +49,7 @@ class PixelGraph:
         self._steps = np.minimum(steps * units, _LONGEST).astype(np.float32)
         self._added = np.full(len(steps), metric.extras * units + 0.5, np.float32)  # to round
         self._whole: Patch | None = None
+        self._parts: dict[Tile, Patch] = {}
         if 2 * len(steps) * grid.size <= _KEPT_BYTES:
             self.keep()
 
@@ -60,10 +63,16 @@ class PixelGraph:
             self._whole = whole
         return self._whole.values
 
-    def around(self, tile: Tile) -> Patch:
-        """The lengths of all edges that touch a tile."""
+    def around(self, tile: Tile, again: bool = False) -> Patch:
+        """The lengths of all edges that touch a tile, which may be asked for `again`."""
         if self._whole is not None:
             return self._whole
+        patch = self._parts.pop(tile, None) or self._measure_around(tile)
+        if again and len(self._parts) * patch.values.nbytes < _KEPT_BYTES:
+            self._parts[tile] = patch
+        return patch
+
+    def _measure_around(self, tile: Tile) -> Patch:
         (z0, z1, y0, y1), grid = tile, self.grid
         deep = grid.border[0]
         patch = grid.patch((z0, z1 + deep, y0 - 1, y1 + 1), len(self._steps), np.uint16)
@@ -76,7 +85,9 @@ class PixelGraph:
         grid, metric = self.grid, self._metric
         values = Patch(self._features, grid.plane, 0)
         if metric.blur.sigma:
-            values = blurred_tile(grid, self._features, self.usable, metric.blur, tile)
+            values = blurred_tile(
+                grid, self._features, self.usable, metric.blur, tile, self._is_masked
+            )
         gain = self.units / metric.contrast if metric.contrast else self.units**2
         _measure(
             values, unrolled(len(self._features)), self.usable, grid.moves, grid.plane, grid.row,

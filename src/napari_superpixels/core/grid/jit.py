@@ -50,11 +50,11 @@ def inline(function: Function) -> Function:
 
 
 def unrolled(count: int) -> tuple[int, ...]:
-    """Pass this to have a kernel compiled anew for the usual counts of features, 1 and 3.
+    """Pass this to have a kernel compiled anew for the usual counts of features, 1, 3 and 4.
 
     numba knows a tuple's length, so `range(len(channels) or len(features))` then needs no loop.
     """
-    return (0,) * count if count in (1, 3) else ()
+    return (0,) * count if count in (1, 3, 4) else ()
 
 
 class _Kernel:

@@ -79,6 +79,11 @@ def highest(values: Lanes) -> Any:
     return values.max()
 
 
+def any_true(condition: Lanes) -> bool:
+    """Whether any lane is true."""
+    return bool(condition.any())
+
+
 def list_where(condition: Lanes, start: Any, listed: Any, count: Any) -> int:
     """Append `start` plus each true lane's index to `listed[:count]`; returns the new count.
 

@@ -18,8 +18,6 @@ from . import scratch
 from .jit import kernel
 from .lanes import LANES
 
-_SMALL = 2**18  # pixels: clearing so few is quick, and brings them into the processor's cache
-
 Tile = tuple[int, int, int, int]  # z0, z1, y0, y1: whole rows, the upper bounds past the end
 
 
@@ -48,8 +46,13 @@ class Grid:
         # Each pair of neighbours once, by rising offset: 4 moves in 2-D and 13 in 3-D.
         self.moves = _forward_moves(self.ndim)
         self.offsets = self.moves @ self.strides
+        # Apart from the first, the moves go in threes to these (z, y) steps away.
+        self.earlier_rows = tuple(map(tuple, self.moves[1::3, :2].tolist()))
         self.move_lengths = np.sqrt(self.moves**2 @ self.spacing**2)
         self.faces = self.strides[::-1][: self.ndim].copy()
+        self.face_steps = self.spacing[::-1][: self.ndim].copy()  # their physical lengths
+        self.pixel_size = float(self.face_steps.prod())
+        self.is_isotropic = len(set(self.face_steps.tolist())) == 1
         # Between these flat indices lie all real pixels, and every pixel has all neighbours.
         self.first = int(self.offsets[-1])
         self.layout = (*self.shape, self.first, self.plane)  # for kernels that walk row by row
@@ -60,15 +63,10 @@ class Grid:
         """A flat array of zeros, or a stack of them."""
         return scratch.zeros((*leading, self.size), dtype)
 
-    def framed(self, dtype: DTypeLike, *leading: int) -> Array:
-        """As `zeros`, for a caller who writes every real pixel: only the border need be set."""
-        if self.size < _SMALL:
-            return self.zeros(dtype, *leading)
-        flat = scratch.empty((*leading, self.size), dtype)
-        flat[..., : self.first] = flat[..., self.last :] = 0
-        flat[..., :: self.row] = flat[..., self.row - 1 :: self.row] = 0
-        if self.ndim == 3:
-            flat[..., : self.end].reshape(-1, *self.padded)[:, :, :: self.padded[1] - 1] = 0
+    def framed(self, count: int) -> Array:
+        """`count` float32 arrays for a caller who writes every real pixel: the border is 0."""
+        flat = scratch.empty((count, self.size), np.float32)
+        _clear_border(self.layout, flat)
         return flat
 
     def patch(self, tile: Tile, count: int, dtype: DTypeLike) -> Patch:
@@ -80,13 +78,13 @@ class Grid:
 
     def inner(self, flat: Array) -> Array:
         """A (..., z, y, x) view of a flat array, without the border."""
-        volume = flat[..., : self.end].reshape(*flat.shape[:-1], *self.padded)
-        return volume[..., self.border[0] : self.border[0] + self.shape[0], 1:-1, 1:-1]
+        volume = flat[..., : self.end].reshape(flat.shape[:-1] + self.padded)
+        return volume[..., self.whole[0] : self.whole[1], 1:-1, 1:-1]
 
-    def embed(self, values: Array, dtype: DTypeLike) -> Array:
-        """A flat, bordered copy of an array with this grid's pixels."""
-        flat = self.zeros(dtype)
-        self.inner(flat)[...] = values.reshape(self.shape)
+    def embed(self, values: Array, dtype: DTypeLike, *leading: int) -> Array:
+        """A flat, bordered copy of an array with this grid's pixels, or of a stack of them."""
+        flat = self.zeros(dtype, *leading)
+        self.inner(flat)[...] = values.reshape(leading + self.shape)
         return flat
 
     def coordinates(self, pixels: Array) -> Array:
@@ -95,16 +93,18 @@ class Grid:
         _coordinates(np.array(pixels, np.int64), self.plane, self.row, places)
         return places
 
-    def boxes(self, centres: Array, reach: Array) -> Array:
-        """(n, 2, 3) bounds, the upper one past the end, of what is within reach of each centre."""
-        boxes, reaches = np.empty((len(centres), 2, 3), np.int64), np.empty_like(centres)
-        reaches[:] = reach
-        _boxes(centres, reaches, self.border, self.shape, boxes)
+    def boxes(self, pixels: Array, reaches: Array) -> Array:
+        """(n, 2, 3) bounds, the upper one past the end, of what is within reach of each pixel.
+
+        `reaches` has a row of z, y and x for each pixel, or one for all.
+        """
+        boxes = np.empty((len(pixels), 2, 3), np.int64)
+        _boxes(pixels, reaches, self.border, self.padded, boxes)
         return boxes
 
     def mean_length(self, shifts: Array) -> float:
         """The mean physical length of (n, 3) shifts in pixels."""
-        return float(np.sqrt(shifts**2 @ self.spacing**2).mean())
+        return float(np.sqrt(shifts**2 @ self.spacing**2).sum()) / len(shifts)
 
     def pitch(self, pixels_per_region: float) -> float:
         """The papers' S: the physical side of a cube that holds this many pixels.
@@ -112,16 +112,7 @@ class Grid:
         Along an axis the cube spans at least one pixel and at most the image, so thin
         images and thick slices widen or narrow it along the others.
         """
-        axes = list(zip(self.spacing.tolist(), self.shape, strict=True))
-        # Between two of these sides the pixels grow as a power of the side.
-        sides = sorted({side for step, n in axes for side in (step, step * n)})
-        for low, high in pairwise(sides):
-            pixels = math.prod(min(max(high / step, 1), n) for step, n in axes)
-            if pixels >= pixels_per_region:
-                growing = sum(step <= low < step * n for step, n in axes)
-                side = high * (pixels_per_region / pixels) ** (1 / growing) if growing else low
-                return float(max(side, low))
-        return float(sides[-1])
+        return _pitch(self, pixels_per_region)
 
     def tiles(self, depth: int, height: int, within: Tile | None = None) -> list[list[Tile]]:
         """Tiles of at least this depth and height, in groups within which no two touch."""
@@ -132,6 +123,20 @@ class Grid:
 def shared_grid(shape: tuple[int, ...], spacing: tuple[float, ...]) -> Grid:
     """One grid for all images, frames or tiles of a shape, since small ones are soon done."""
     return Grid(shape, spacing)
+
+
+@lru_cache(64)
+def _pitch(grid: Grid, pixels_per_region: float) -> float:
+    axes = list(zip(grid.spacing.tolist(), grid.shape, strict=True))
+    # Between two of these sides the pixels grow as a power of the side.
+    sides = sorted({side for step, n in axes for side in (step, step * n)})
+    for low, high in pairwise(sides):
+        pixels = math.prod(min(max(high / step, 1), n) for step, n in axes)
+        if pixels >= pixels_per_region:
+            growing = sum(step <= low < step * n for step, n in axes)
+            side = high * (pixels_per_region / pixels) ** (1 / growing) if growing else low
+            return float(max(side, low))
+    return float(sides[-1])
 
 
 @lru_cache(64)
@@ -158,6 +163,18 @@ def _even_cuts(start: int, length: int, least: int) -> list[tuple[int, int]]:
 
 
 @kernel
+def _clear_border(layout: tuple[int, ...], arrays: Array) -> None:
+    depth, height, width, first, plane = layout
+    for flat in arrays:
+        cleared = 0
+        for z in range(depth):
+            for y in range(height):
+                start = first + z * plane + y * (width + 2)
+                flat[cleared:start], cleared = 0, start + width
+        flat[cleared:] = 0
+
+
+@kernel
 def _coordinates(pixels: Array, plane: int, row: int, places: Array) -> None:
     for i in range(len(pixels)):
         places[i, 0], rest = divmod(np.uint64(pixels[i]), np.uint64(plane))
@@ -166,10 +183,12 @@ def _coordinates(pixels: Array, plane: int, row: int, places: Array) -> None:
 
 @kernel
 def _boxes(
-    centres: Array, reaches: Array, border: tuple[int, ...], shape: tuple[int, ...], boxes: Array
+    pixels: Array, reaches: Array, border: tuple[int, ...], padded: tuple[int, ...], boxes: Array
 ) -> None:
     for k in range(len(boxes)):
-        for axis in range(3):
-            centre, reach = centres[k, axis], reaches[k, axis]
+        rest = pixels[k]
+        for axis in range(2, -1, -1):
+            rest, centre = divmod(rest, padded[axis])
+            reach = reaches[min(k, len(reaches) - 1), axis]
             boxes[k, 0, axis] = max(centre - reach, border[axis])
-            boxes[k, 1, axis] = min(centre + reach + 1, border[axis] + shape[axis])
+            boxes[k, 1, axis] = min(centre + reach + 1, padded[axis] - border[axis])

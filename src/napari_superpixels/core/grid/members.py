@@ -28,7 +28,7 @@ def find_members(grid: Grid, labels: Array, count: int, pool: Pool) -> Members:
     tallies = np.zeros((len(parts), count + 1), np.int32)
 
     def find(part: int) -> Array:
-        low, high = (line * grid.row for line in parts[part])
+        low, high = parts[part][0] * grid.row, parts[part][1] * grid.row
         places = scratch.empty(high - low + LANES, np.int32)
         return places[: _find_changes(labels, low, high, places, tallies[part])].copy()
 
@@ -47,12 +47,6 @@ def member_sizes(members: Members) -> Array:
     """How many pixels each label has."""
     before = np.concatenate([[0], np.cumsum(members.stops - members.starts)])
     return np.diff(before[members.first])
-
-
-def member_pixels(members: Members) -> Array:
-    """The flat index of every labelled pixel, label by label."""
-    lengths = members.stops - members.starts
-    return np.repeat(members.stops - np.cumsum(lengths), lengths) + np.arange(lengths.sum())
 
 
 @kernel

@@ -31,7 +31,7 @@ def find_contacts(
     """
     along = np.zeros(0, np.float32) if strengths is None else strengths
     across = np.zeros((0, 0), np.float32) if features is None else features
-    face_sizes = grid.spacing[-grid.ndim :].prod() / grid.spacing[::-1][: grid.ndim]
+    face_sizes = grid.pixel_size / grid.face_steps
 
     def find(low: int, high: int) -> Contacts:
         most = grid.ndim * (high - low)

@@ -57,7 +57,7 @@ class Pool:
     def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """`task` of each item, in the items' order."""
         if self.workers == 1 or len(items) < 2:
-            return [task(item) for item in items]
+            return list(map(task, items))
         results: list[Any] = [None] * len(items)
         waiting = iter(range(len(items)))
 
@@ -80,7 +80,7 @@ class Pool:
         self, task: Callable[[int, int], Result], start: int, stop: int, pixels: int | None = None
     ) -> list[Result]:
         """`task(low, high)` over the parts of a range of pixels, or of things with `pixels`."""
-        parts = spans(start, stop, stop - start if pixels is None else pixels)
-        if len(parts) == 1:
+        pixels = stop - start if pixels is None else pixels
+        if pixels < 2 * PIXELS_PER_TASK:
             return [task(start, stop)]
-        return self.map(lambda part: task(*part), parts)
+        return self.map(lambda part: task(*part), spans(start, stop, pixels))

@@ -90,6 +90,9 @@ class _Code:
     def extreme(self, sign: str, dtype: Any, one: Any, other: Any) -> Any:
         return self.builder.select(self.compare(sign, dtype, one, other), one, other)
 
+    def bits(self) -> Any:
+        return self.builder.bitcast(self.values[0], ir.IntType(LANES))
+
     def fold(self, combine: Callable[[Any, Any], Any]) -> Any:
         vector, length = self.values[0], LANES
         while length := length // 2:
@@ -191,7 +194,7 @@ def _list_where(code: _Code) -> Any:
     table = code.context.insert_const_bytes(builder.module, _set_bits(), "set_bits")
     table = builder.bitcast(table, ir.VectorType(byte, 8).as_pointer())
     data = code.context.make_array(code.kinds[2])(code.context, builder, code.values[2]).data
-    bits = builder.zext(builder.bitcast(code.values[0], ir.IntType(LANES)), count.type)
+    bits = builder.zext(code.bits(), count.type)
     for first in range(0, LANES, 8):
         eight = builder.and_(builder.lshr(bits, bits.type(first)), bits.type(255))
         start = code.spread(builder.add(code.number(1, types.int32), _INDEX(first)))
@@ -242,6 +245,8 @@ _teach(lanes.total, lambda values: values.dtype,
            code.builder.fadd if isinstance(code.result, types.Float) else code.builder.add), _ANY)
 _teach(lanes.highest, lambda values: values.dtype,
        lambda code: code.fold(lambda *pair: code.extreme(">", code.result, *pair)), _ANY)
+_teach(lanes.any_true, lambda condition: types.boolean,
+       lambda code: code.builder.icmp_unsigned("!=", code.bits(), ir.IntType(LANES)(0)), _ANY)
 _teach(lanes.list_where,
        lambda condition, start, listed, count:
            types.int64 if _is_flat(listed) and listed.dtype == types.int32 else None,

@@ -1,17 +1,18 @@
 """A scene averaged over blocks. Centres settle just as well there, at a fraction of the cost."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
 from ..grid.jit import kernel
 from ..grid.lanes import LANES, cast, load, spread, store
-from ..grid.layout import shared_grid
+from ..grid.layout import Grid, shared_grid
 from ..typing import Array
 from .scene import ONE_ISLAND, Scene
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Coarse:
     """A small scene, which can convert its pixels' indices to and from those of the full one."""
 
@@ -21,6 +22,8 @@ class Coarse:
 
     def from_full(self, pixels: Array) -> Array:
         """The blocks that hold these pixels."""
+        if self.scene is self.full:
+            return pixels
         full, small = self.full.grid, self.scene.grid
         blocks = (full.coordinates(pixels) - full.border) // self.block
         return (blocks + small.border) @ small.strides
@@ -47,12 +50,17 @@ def block_side(pitch: float, across: float) -> float:
     return max(pitch / across, min(pitch / 4, 3))
 
 
+@lru_cache(16)
+def _block(grid: Grid, side: float) -> Array:
+    axes = zip(grid.spacing.tolist(), grid.shape, strict=True)
+    return np.array([min(max(int(side / step + 0.5), 1), length) for step, length in axes])
+
+
 def coarsen(scene: Scene, side: float, apart: Array | None = None) -> Coarse:
     """Average over blocks of about this physical side; smaller ones if two of `apart` share one."""
     full = scene.grid
-    axes = zip(full.spacing.tolist(), full.shape, strict=True)
-    block = np.array([min(max(int(side / step + 0.5), 1), length) for step, length in axes])
-    if apart is not None:
+    block = _block(full, side)
+    if apart is not None and max(block.tolist()) > 1:
         places = full.coordinates(apart) - full.border
         while block.max() > 1 and not np.diff(np.sort(places // block @ full.strides)).all():
             block = np.maximum(block * 3 // 4, 1)

@@ -1,5 +1,7 @@
 """Edge-preserving smoothing (Perona and Malik's diffusion), as strong as the noise asks for."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from ..grid.jit import kernel, unrolled
@@ -27,9 +29,7 @@ def diffuse(
     """
     if not steps:
         return features
-    rates = (grid.spacing.min() / grid.spacing[::-1][: grid.ndim]) ** 2
-    rates = (rates * 0.4 / max(rates.sum(), 2)).astype(np.float32)
-    smoothed = grid.framed(np.float32, len(features))
+    rates, smoothed = _rates(grid), grid.framed(len(features))
     faces, channels = tuple(grid.faces.tolist()), unrolled(len(features))
 
     def step(low: int, high: int) -> None:
@@ -40,6 +40,13 @@ def diffuse(
         pool.split(step, grid.first, grid.last)
         features, smoothed = smoothed, features
     return features
+
+
+@lru_cache(16)
+def _rates(grid: Grid) -> Array:
+    """Of the flow through the faces along x, y and z."""
+    rates = (grid.spacing.min() / grid.face_steps) ** 2
+    return (rates * 0.4 / max(rates.sum(), 2)).astype(np.float32)
 
 
 @kernel
@@ -59,16 +66,21 @@ def _step(
     for p in range(low, high, LANES):
         inside, first = load(usable, p), load(features[0], p)
         result = first  # the first feature takes each flow at once; any others take it from `flows`
-        for side in range(2 * len(faces)):
-            q = p + faces[side >> 1] * (1 - 2 * (side & 1))
-            squares = spread(floor)
+        for axis in range(len(faces)):
+            ahead, behind = p + faces[axis], p - faces[axis]
+            forward = backward = spread(floor)
             for channel in range(count):
-                rise = load(features[channel], q) - load(features[channel], p)
-                squares = squares + rise * rise
-            flow = where(inside & load(usable, q), rates[side >> 1] * floor / squares, 0)
-            result = result + flow * (load(features[0], q) - first)
+                rise = load(features[channel], ahead) - load(features[channel], p)
+                fall = load(features[channel], behind) - load(features[channel], p)
+                forward, backward = forward + rise * rise, backward + fall * fall
+            both = where(inside, rates[axis] * floor / (forward * backward), 0)  # one division
+            flow = where(load(usable, behind), both * forward, 0)
+            next_flow = where(load(usable, ahead), both * backward, 0)
+            result = result + next_flow * (load(features[0], ahead) - first)
+            result = result + flow * (load(features[0], behind) - first)
             if count > 1:
-                store(flows, side * LANES, flow, LANES)
+                store(flows, 2 * axis * LANES, next_flow, LANES)
+                store(flows, (2 * axis + 1) * LANES, flow, LANES)
         store(out[0], p, result, high - p)
         for channel in range(1, count):
             result = here = load(features[channel], p)

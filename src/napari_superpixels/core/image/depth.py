@@ -2,30 +2,35 @@
 
 The local slope is taken out of the differences between neighbours, and what is left is summed up
 again. So a plane is level however it is tilted. Where depth is unknown, there are no differences.
+This is done on every second pixel, and those between go with the neighbour that they resemble.
 """
+
+import math
 
 import numpy as np
 import scipy
 
-from ..grid.blur import Blur
+from ..grid import scratch
+from ..grid.blur import blurred
 from ..grid.edges import EdgeMetric, PixelGraph
 from ..grid.jit import inline, kernel
-from ..grid.layout import Grid
+from ..grid.lanes import LANES, Lanes, lane, lesser, load, root, shift, spread, steps, store, where
+from ..grid.layout import Grid, shared_grid
 from ..grid.pool import Pool
 from ..grid.sweeps import sweep_cells
-from ..typing import Array, Scalar
+from ..typing import Array
 
-# Lengths are in pixels. Rises are in the units of the features, from one pixel to the next.
+# Lengths count the pixels that are taken. Rises are from one to the next, in feature units.
 _BLOCK = 4  # each block of this side has one slope,
-_SLOPE_SIGMA = 10.0  # which is a mean over this distance,
+_SLOPE_SIGMA = 6.0  # which is a mean over this distance,
 _OFF_SLOPE = 2.0  # in which a rise that differs by this much counts half
 _FAINT_STEP = 0.7  # less is noise, or the stairs of a rounded depth
 _SURE_STEP = 8.0  # more is no surer a border
 _STEP_GAIN = 3.5
-_FADING = 200.0  # a step is forgotten over this distance
-_REACH = 12.0  # a surface goes on this far into a hole, and fades out over as much again
-_HOLE_METRIC = EdgeMetric(stretch=0.3, contrast=2.8, blur=Blur(1.0, 0.1))
-_FARTHEST = 12.0  # in ln(depth) from the scene, so that a stray reading overflows nothing
+_FADING = 100.0  # a step is forgotten over this distance
+_REACH = 6.0  # a surface goes on this far into a hole, and fades out over as much again
+_HOLE_METRIC = EdgeMetric(stretch=0.6, contrast=2.8)
+_FARTHEST = 1e5  # times nearer or further than the scene, so that a stray reading overflows nothing
 
 
 def is_known(depth: Array) -> Array:
@@ -47,43 +52,73 @@ def known_log_depth(depth: Array) -> Array:
     return np.log(depth, out=logarithms, where=is_known(depth), dtype=precision)
 
 
-def depth_steps(grid: Grid, features: Array, usable: Array, gain: float, pool: Pool) -> Array:
-    """The (z, y, x) feature. The last of `features` is `gain` × ln(depth), and NaN in holes."""
-    # A plane is linear in 1 / depth. That is NaN wherever it is not known.
-    nearness = np.exp((features[-1] / np.float32(-gain)).clip(-_FARTHEST, _FARTHEST))
-    nearness[~usable] = np.nan
-    trust = np.isfinite(nearness).astype(np.float32)
-    slopes = _slopes(grid.inner(nearness)[::_BLOCK, ::_BLOCK, ::_BLOCK], gain)
-    rim = _rim_of_holes(grid, usable, trust > 0)
+def add_depth_steps(
+    grid: Grid, features: Array, usable: Array, depth: Array, low: float, gain: float, pool: Pool
+) -> None:
+    """Write the last of `features`, in units of `gain` × ln(depth). `low` is a usual ln(depth)."""
+    known = grid.embed(is_known(depth), np.bool_) & usable
+    nearness = grid.framed(1)[0]  # a plane is linear in 1 / depth
+    with np.errstate(all="ignore"):
+        precision = np.result_type(depth.dtype, np.float32)
+        np.divide(math.exp(low), depth, out=grid.inner(nearness), dtype=precision)
+    _clip_known(known, nearness)
+
+    taken = np.s_[..., ::2, ::2]
+    half = shared_grid(depth[taken].shape, (1.0, 1.0, 1.0))
+    found = _sum_up_steps(
+        half,
+        half.embed(grid.inner(features[:-1])[taken], np.float32, len(features) - 1),
+        half.embed(grid.inner(usable)[taken], np.bool_),
+        half.embed(grid.inner(nearness)[taken], np.float32),
+        gain,
+        pool,
+    )
+    features[-1] = 0
+    grid.inner(features[-1])[taken] = found
+    _fill_between(grid.layout, features[:-1], nearness, gain, features[-1])
+
+
+def _sum_up_steps(
+    grid: Grid, features: Array, usable: Array, nearness: Array, gain: float, pool: Pool
+) -> Array:
+    """The (z, y, x) feature. `nearness` is 0 in holes, and is overwritten there."""
+    known, corners = nearness > 0, np.s_[::_BLOCK, ::_BLOCK, ::_BLOCK]
+    trust, slopes = known.astype(np.float32), _slopes(grid.inner(nearness)[corners], gain)
+    rim = _rim_of_holes(grid, usable, known)
     if len(rim):
         # A narrow hole often hides a step. The surfaces on its sides meet where colour changes.
-        graph = PixelGraph(grid, features[:-1], usable, _HOLE_METRIC, pool)
+        graph = PixelGraph(grid, features, usable, _HOLE_METRIC, pool)
         nearest = sweep_cells(graph, rim, 2 * _REACH)[0]
         sources = grid.coordinates(rim) - grid.border
         _carry_into_holes(grid.layout, nearest, rim, sources, slopes, nearness, trust)
-    divergence = grid.zeros(np.float32)
-    _sum_steps(grid.layout, nearness, trust, slopes, gain, divergence)
+    divergence, row_slopes = grid.zeros(np.float32), np.zeros((3, grid.row + LANES), np.float32)
+    _add_divergence(grid.layout, nearness, trust, slopes, gain, row_slopes, divergence)
     return _integrate(grid.inner(divergence))
 
 
 def _slopes(nearness: Array, gain: float) -> Array:
-    """From one pixel of each block: the usual rise along x, y and z, in the last axis.
+    """From one pixel of each block: the usual rise along x, y and z, in the first axis.
 
     Steps and holes have no say in it.
     """
-    slopes = np.zeros((*nearness.shape, 3), np.float32)
-    sigmas = [_SLOPE_SIGMA / _BLOCK if length > 1 else 0 for length in nearness.shape]
-    for axis in np.flatnonzero(sigmas):
-        rises = np.diff(nearness, axis=axis, append=np.float32(np.nan)) / _BLOCK
-        # Errors count as shares of the depth, or a near surface would drown a far one.
-        precisions = np.nan_to_num(np.isfinite(rises) * (gain / _OFF_SLOPE / nearness) ** 2)
-        rises, weights = np.nan_to_num(rises), precisions
-        for _ in range(3):
-            both = np.stack([rises * weights, weights])
-            sums, totals = scipy.ndimage.gaussian_filter(both, [0, *sigmas], truncate=2.5)
-            slopes[..., 2 - axis] = slope = sums / (totals + np.float32(1e-30))
-            weights = precisions / (1 + precisions * (rises - slope) ** 2)
-    return slopes
+    grid = shared_grid(nearness.shape, (1.0, 1.0, 1.0))
+    nearness = grid.embed(nearness, np.float32)
+    usable = grid.embed(np.ones(grid.shape, bool), np.bool_)
+    rises, precisions = grid.zeros(np.float32, 2, grid.ndim)
+    for axis, face in enumerate(grid.faces):
+        rises[axis, :-face] = (nearness[face:] - nearness[:-face]) / _BLOCK
+        precisions[axis, :-face] = np.minimum(nearness[face:], nearness[:-face]) > 0
+    # Errors count as shares of the depth, or a near surface would drown a far one.
+    precisions *= (gain / _OFF_SLOPE / np.maximum(nearness, 1 / _FARTHEST)) ** 2
+    weights = precisions
+    for _ in range(3):
+        sums = np.concatenate([rises * weights, weights])
+        means = blurred(grid, sums, usable, _SLOPE_SIGMA / _BLOCK, Pool(1))
+        slopes = means[: grid.ndim] / (means[grid.ndim :] + np.float32(1e-30))
+        weights = precisions / (1 + precisions * (rises - slopes) ** 2)
+    padded = np.zeros((3, *grid.shape), np.float32)
+    padded[: grid.ndim] = grid.inner(slopes)
+    return padded
 
 
 def _rim_of_holes(grid: Grid, usable: Array, known: Array) -> Array:
@@ -96,15 +131,74 @@ def _rim_of_holes(grid: Grid, usable: Array, known: Array) -> Array:
 
 
 def _integrate(divergence: Array) -> Array:
-    """The map whose differences fit the steps best: a screened Poisson equation, by cosines."""
-    axes = [axis for axis, length in enumerate(divergence.shape) if length > 1 or axis == 2]
-    spectrum = scipy.fft.dctn(divergence, axes=axes)
-    curvatures = [
-        (2 * np.cos(np.pi * np.arange(length) / length) - 2).astype(np.float32)
-        for length in divergence.shape
-    ]
-    spectrum /= sum(np.ix_(*curvatures)) - _FADING**-2
+    """The map whose differences fit the steps best: a screened Poisson equation.
+
+    Cosines along x and z leave a tridiagonal system along y for each pair of frequencies.
+    """
+    axes = (0, 2) if len(divergence) > 1 else (2,)
+    spectrum = np.ascontiguousarray(scipy.fft.dctn(divergence, axes=axes, overwrite_x=True))
+    along_z, along_x = (2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in divergence.shape[::2])
+    pivots = scratch.empty(divergence.shape[1:], np.float32)
+    for plane, curvature in zip(spectrum, along_z, strict=True):
+        _solve_columns(plane, (along_x + curvature + _FADING**-2).astype(np.float32), pivots)
     return scipy.fft.idctn(spectrum, axes=axes, overwrite_x=True)
+
+
+@kernel
+def _solve_columns(values: Array, damping: Array, pivots: Array) -> None:
+    """In place, by Thomas's algorithm: u, where its second difference less damping × u is given."""
+    f, last = np.float32, len(values) - 1
+    for y in range(last + 1):
+        neighbours, above = f((y > 0) + (y < last)), max(y - 1, 0)
+        for x in range(len(damping)):
+            carried, passed = (pivots[above, x], values[above, x]) if y else (f(0), f(0))
+            pivots[y, x] = f(1) / (damping[x] + (neighbours - carried))
+            values[y, x] = (passed - values[y, x]) * pivots[y, x]
+    for y in range(last - 1, -1, -1):
+        line, below, factors = values[y], values[y + 1], pivots[y]
+        for x in range(len(damping)):
+            line[x] += factors[x] * below[x]
+
+
+@kernel
+def _clip_known(known: Array, nearness: Array) -> None:
+    f = np.float32
+    for p in range(len(known)):
+        within = min(max(nearness[p], f(1 / _FARTHEST)), f(_FARTHEST))
+        nearness[p] = within if known[p] else f(0)
+
+
+@kernel
+def _fill_between(
+    layout: tuple[int, ...], features: Array, nearness: Array, gain: float, values: Array
+) -> None:
+    """Give each odd column, and then each odd row, the values of the likelier neighbour."""
+    depth, height, width, first, plane = layout
+    for z in range(depth):
+        for odd in range(2):
+            offset = width + 2 if odd else 1
+            for y in range(odd, height, 2):
+                for x in range(0, width, LANES):
+                    p = first + z * plane + y * (width + 2) + x
+                    before = _unlikeness(features, nearness, gain, p, p - offset)
+                    after = _unlikeness(features, nearness, gain, p, p + offset)
+                    has_next = spread(y + 1 < height) if odd else steps() < width - 1 - x
+                    earlier, later = load(values, p - offset), load(values, p + offset)
+                    found = where(has_next & (after < before), later, earlier)
+                    is_given = (steps() & 1) == 2 * odd
+                    store(values, p, where(is_given, load(values, p), found), width - x)
+
+
+@inline
+def _unlikeness(features: Array, nearness: Array, gain: float, p: int, q: int) -> Lanes:
+    """The squared difference of two pixels. Beside a hole, depth counts as a faint step."""
+    here, there = load(nearness, p), load(nearness, q)
+    rise = where(lesser(here, there) > 0, (here - there) / (here + there) * (2 * gain), _OFF_SLOPE)
+    squares = rise * rise * _STEP_GAIN**2
+    for channel in range(len(features)):
+        rise = load(features[channel], p) - load(features[channel], q)
+        squares = squares + rise * rise
+    return squares
 
 
 @kernel
@@ -118,61 +212,63 @@ def _carry_into_holes(
     trust: Array,
 ) -> None:
     """Extend the plane of each hole pixel's `nearest` pixel of the rim, which lies at `sources`."""
-    depth, height, width, first, plane = layout
+    f, u, (depth, height, width, first, plane) = np.float32, np.uint64, layout
     for z in range(depth):
         for y in range(height):
             for x in range(width):
-                p = np.uint64(first + z * plane + y * (width + 2) + x)
+                p = u(first + z * plane + y * (width + 2) + x)
                 if trust[p] or not 0 < nearest[p] <= len(rim):
                     continue
                 k = np.uint32(nearest[p] - 1)
                 from_z, from_y, from_x = sources[k, 0], sources[k, 1], sources[k, 2]
                 dz, dy, dx = z - from_z, y - from_y, x - from_x
-                distance = np.sqrt(np.float32(dz * dz + dy * dy + dx * dx))
-                if distance < 2 * _REACH:
-                    slope = slopes[from_z // _BLOCK, from_y // _BLOCK, from_x // _BLOCK]
-                    nearness[p] = nearness[rim[k]] + slope[0] * dx + slope[1] * dy + slope[2] * dz
-                    trust[p] = min(2 - distance / _REACH, 1.0) if nearness[p] > 0 else 0.0
+                square = dz * dz + dy * dy + dx * dx
+                if square < 4 * _REACH**2:
+                    slope = slopes[:, u(from_z // _BLOCK), u(from_y // _BLOCK), u(from_x // _BLOCK)]
+                    rise = slope[0] * f(dx) + slope[1] * f(dy) + slope[2] * f(dz)
+                    nearness[p] = max(nearness[u(rim[k])] + rise, f(0))
+                    trust[p] = min(f(2) - np.sqrt(f(square)) / f(_REACH), f(nearness[p] > 0))
 
 
 @kernel
-def _sum_steps(
+def _add_divergence(
     layout: tuple[int, ...],
     nearness: Array,
     trust: Array,
     slopes: Array,
     gain: float,
+    row_slopes: Array,
     divergence: Array,
 ) -> None:
     """Add each step to the pixel before it, and subtract it from the pixel after it."""
-    f = np.float32
     depth, height, width, first, plane = layout
-    row = width + 2
+    row, behind = width + 2, plane if depth > 1 else 0
     for z in range(depth):
         for y in range(height):
-            row_slopes = slopes[z // _BLOCK, y // _BLOCK]
-            for x in range(width):
-                p, block = np.uint64(first + z * plane + y * row + x), np.uint64(x // _BLOCK)
-                if not trust[p]:
-                    continue
-                right, below = p + np.uint64(1), p + np.uint64(row)
-                behind = p + np.uint64(plane) if depth > 1 else p
-                along_x = _step(nearness, trust, p, right, row_slopes[block, 0]) * f(gain)
-                along_y = _step(nearness, trust, p, below, row_slopes[block, 1]) * f(gain)
-                along_z = _step(nearness, trust, p, behind, row_slopes[block, 2]) * f(gain)
+            for axis in range(3 if y % _BLOCK == 0 else 0):
+                for x in range(width):
+                    row_slopes[axis, x] = slopes[axis, z // _BLOCK, y // _BLOCK, x // _BLOCK]
+            before = np.float32(0)
+            for x in range(0, width, LANES):
+                p, left = first + z * plane + y * row + x, width - x
+                along_x = _step(nearness, trust, p, p + 1, load(row_slopes[0], x)) * gain
+                along_y = _step(nearness, trust, p, p + row, load(row_slopes[1], x)) * gain
+                along_z = _step(nearness, trust, p, p + behind, load(row_slopes[2], x)) * gain
                 square = along_x * along_x + along_y * along_y + along_z * along_z
-                shrunk = (square + f(_FAINT_STEP**2)) * np.sqrt(f(1) + square / f(_SURE_STEP**2))
-                weight = f(_STEP_GAIN) * square / shrunk
-                divergence[p] += weight * (along_x + along_y + along_z)
-                divergence[right] -= weight * along_x
-                divergence[below] -= weight * along_y
-                divergence[behind] -= weight * along_z
+                shrunk = (square + _FAINT_STEP**2) * root(1 + square * _SURE_STEP**-2)
+                weight = _STEP_GAIN * square / shrunk
+                along_x, along_y, along_z = weight * along_x, weight * along_y, weight * along_z
+                change = along_x - shift(along_x, 1, before) + along_y + along_z
+                store(divergence, p, load(divergence, p) + change, left)
+                store(divergence, p + row, load(divergence, p + row) - along_y, left)
+                if behind:
+                    store(divergence, p + behind, load(divergence, p + behind) - along_z, left)
+                before = lane(along_x, LANES - 1)
 
 
 @inline
-def _step(nearness: Array, trust: Array, p: Scalar, q: Scalar, slope: Scalar) -> Scalar:
+def _step(nearness: Array, trust: Array, p: int, q: int, slope: Lanes) -> Lanes:
     """How much further away q is than the slope at p would have it, as a share of their depth."""
-    if not trust[q]:
-        return np.float32(0)
-    middle = np.float32(0.5) * (nearness[p] + nearness[q])
-    return min(trust[p], trust[q]) * (nearness[p] + slope - nearness[q]) / middle
+    here, there = load(nearness, p), load(nearness, q)
+    weight = lesser(load(trust, p), load(trust, q))
+    return where(weight > 0, 2 * weight * (here + slope - there) / (here + there), 0)

@@ -16,53 +16,82 @@ _VALUES_PER_TASK = 2**17
 DARKEST, BRIGHTEST = -0.25, 1.5  # how far beyond black and white values still differ
 
 
-def compute_features(
+def compute_features(source: Source, usable: Array, scaling: Scaling, pool: Pool) -> Array:
+    """As `image_features`, for pixels that need not be neighbours.
+
+    So any depth is not made into steps: it is its scaled logarithm, and NaN in holes.
+    """
+    features = image_features(source, usable, scaling, pool)
+    if source.depth is not None and len(features) > len(scaling.mixing):
+        heights = known_log_depth(source.depth) - np.float32(scaling.depth_low)
+        np.multiply(heights, scaling.depth_gain, out=source.grid.inner(features[-1]))
+    return features
+
+
+def image_features(
     source: Source, usable: Array, scaling: Scaling, pool: Pool, bent: bool = False
 ) -> Array:
     """(features, pixels) float32 on the bordered grid, 0 where a pixel is not usable.
 
-    `bent` says whether to apply the scaling's bend. Any depth comes last, as its scaled logarithm:
-    NaN in holes, and not yet made into steps, so the pixels need not be neighbours.
+    `bent` says whether to apply the scaling's bend. If depth counts, a last row is left for it.
     """
     grid = source.grid
     used = len(scaling.low)
     has_depth = source.depth is not None and scaling.depth_weight > 0
-    features = grid.framed(np.float32, len(scaling.mixing) + has_depth)
-    gain = (scaling.mixing.diagonal() if scaling.colour else 100) / scaling.span
-    exact_in_float32 = source.values.dtype.kind in "biu" and source.values.itemsize <= 2
-    low, scale = (scaling.low, gain) if exact_in_float32 else (np.zeros(used), np.ones(used))
-    mixing = scaling.mixing.astype(np.float32)
-    background, bend = np.full(used, scaling.background), np.full(used, scaling.bend * bent)
+    features = grid.framed(len(scaling.mixing) + has_depth)
 
     def convert(tile: Tile) -> None:
         z0, z1, y0, y1 = tile
         top, start = grid.border[0], z0 * grid.plane + y0 * grid.row + 1
         raw = source.values[:used, z0 - top : z1 - top, y0 - 1 : y1 - 1]
-        # Colours stay side by side, as files hold them: numpy is slow to take them apart.
-        dtype = np.uint8 if scaling.colour and raw.dtype == np.uint8 else np.float32
-        block = scratch.empty((*raw.shape[1:], 3) if scaling.colour else raw.shape, dtype)
-        planes = block.transpose(3, 0, 1, 2) if scaling.colour else block
-        if exact_in_float32:
-            planes[...] = raw
-        else:
-            with np.errstate(all="ignore"):  # pixels outside the mask may hold anything
-                for channel in range(used):
-                    shifted = np.subtract(raw[channel], scaling.low[channel], dtype=float)
-                    np.multiply(shifted, gain[channel], out=planes[channel], casting="unsafe")
         if scaling.colour:
-            colours = block.reshape(z1 - z0, y1 - y0, -1)
-            srgb_to_lab(colours, low, scale, usable, start, grid.plane, features)
+            srgb_to_lab(*_colours(raw, scaling), usable, start, grid.plane, features)
         else:
-            _scale(block.reshape(used, -1), low, scale, background, bend)
-            _mix(block, mixing, usable, start, grid.plane, features)
+            mixing = scaling.mixing.astype(np.float32)
+            _mix(_scaled(raw, scaling, bent), mixing, usable, start, grid.plane, features)
 
     rows = max(1, _VALUES_PER_TASK // (used * grid.row))
     groups = grid.tiles(max(1, rows // grid.shape[1]), rows)
     pool.map(convert, [tile for group in groups for tile in group])
-    if has_depth and source.depth is not None:
-        heights = known_log_depth(source.depth) - np.float32(scaling.depth_low)
-        np.multiply(heights, scaling.depth_gain, out=grid.inner(features[-1]))
     return features
+
+
+def _colours(raw: Array, scaling: Scaling) -> tuple[Array, Array, Array]:
+    """The first arguments of `srgb_to_lab` for a (3, z, y, x) block."""
+    # Colours stay side by side, as files hold them: numpy is slow to take them apart.
+    colours, shape = raw.transpose(1, 2, 3, 0), (*raw.shape[1:3], -1)
+    low, span, weights = scaling.low, scaling.span, scaling.mixing.diagonal()
+    if _is_exact_in_float32(raw) or (raw.dtype == np.float32 and 1e-20 < span[0] < 1e20):
+        dtype = np.uint8 if raw.dtype == np.uint8 else np.float32
+        block = colours.astype(dtype, "C", copy=not colours.flags.behaved)
+        return block.reshape(shape), low, weights / span
+    block = scratch.empty(colours.shape, np.float32)
+    _rescale(colours, low[0], 1 / span[0], block)  # all three have one range
+    return block.reshape(shape), np.zeros(3), weights.copy()
+
+
+def _scaled(raw: Array, scaling: Scaling, bent: bool) -> Array:
+    """A (channel, z, y, x) block from about 0 to 100."""
+    block, low, gain = scratch.empty(raw.shape, np.float32), scaling.low, 100 / scaling.span
+    if _is_exact_in_float32(raw):
+        block[...] = raw
+    else:
+        for channel in range(len(raw)):
+            _rescale(raw[channel], low[channel], gain[channel], block[channel])
+        low, gain = np.zeros(len(raw)), np.ones(len(raw))
+    background, bend = np.full(len(raw), scaling.background), np.full(len(raw), scaling.bend * bent)
+    _scale(block.reshape(len(raw), -1), low, gain, background, bend)
+    return block
+
+
+def _is_exact_in_float32(values: Array) -> bool:
+    return values.dtype.kind in "biu" and values.itemsize <= 2
+
+
+def _rescale(values: Array, low: float, gain: float, out: Array) -> None:
+    with np.errstate(all="ignore"):  # pixels outside the mask may hold anything
+        shifted = np.subtract(values, low, out=scratch.empty(values.shape, float), dtype=float)
+        np.multiply(shifted, gain, out=out, casting="unsafe")
 
 
 @kernel

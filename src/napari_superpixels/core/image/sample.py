@@ -1,5 +1,6 @@
 """The pixels that set a channel's scale: a sample of the specimen, without padding or debris."""
 
+import math
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -30,7 +31,8 @@ class Sample(NamedTuple):
 
     def only(self, kept: Array) -> "Sample":
         """The pixels where `kept` holds."""
-        return Sample(self.places[:, kept], self.values[kept], self.rises[kept])
+        index = np.flatnonzero(kept)
+        return Sample(self.places.take(index, 1), self.values.take(index), self.rises.take(index))
 
 
 class ValueRange(NamedTuple):
@@ -70,9 +72,7 @@ def pick(shape: tuple[int, ...], usable: Array | None, among: Array | None = Non
 
 @lru_cache(4)
 def _unmasked_places(shape: tuple[int, ...]) -> Array:
-    places = _with_neighbours(_drawn(shape[0] * shape[1] * shape[2]), shape[2])
-    places.flags.writeable = False
-    return places
+    return _with_neighbours(_drawn(shape[0] * shape[1] * shape[2]), shape[2])
 
 
 def _drawn(size: int) -> Array:
@@ -95,8 +95,9 @@ def values_at(volume: Array, places: Array) -> Array:
 def read(channel: Array, places: Array) -> Sample:
     """A channel's sample at these places."""
     exact = np.float32 if channel.dtype.kind in "biu" and channel.itemsize <= 2 else float
-    values, beside = values_at(channel, places).astype(exact)  # float32 sorts faster
-    return Sample(places, values, beside - values)
+    pairs = values_at(channel, places)
+    values, beside = pairs.astype(exact)  # float32 sorts faster
+    return Sample(places, pairs[0] if pairs.dtype == np.float32 else values, beside - values)
 
 
 def levels(values: Array, rises: Array) -> ValueRange:
@@ -112,13 +113,21 @@ def sigma(rises: Array) -> float:
     return float(kept.sum(dtype=float)) / max(len(kept), 1) / _QUIET_MEAN
 
 
-def specimen(channel: Array, usable: Array | None, places: Array) -> Specimen:
-    """A channel's range, noise and median, from a sample without its padding and debris."""
-    if channel.dtype == np.uint8 and len(places[0]) == _SAMPLES:
-        found = np.empty(4)
-        if _counted(values_at(channel, places), np.zeros((3, 256), np.int64), found):
-            low, high, noise, median = found.tolist()
-            return Specimen(places, ValueRange(low, high, noise), median)
+def specimens(channels: Array, usable: Array | None, places: Array) -> list[Specimen]:
+    """Each channel's range, noise and median, from a sample without its padding and debris."""
+    found = np.full((len(channels), 4), np.nan)
+    if channels.dtype == np.uint8 and places.size:
+        counts = np.zeros((len(channels), 3, 256), np.int32)
+        _counted(channels, np.ascontiguousarray(places), counts, found)
+    return [
+        _sorted(channels[index], usable, places)
+        if math.isnan(low)
+        else Specimen(places, ValueRange(low, high, noise), median)
+        for index, (low, high, noise, median) in enumerate(found.tolist())
+    ]
+
+
+def _sorted(channel: Array, usable: Array | None, places: Array) -> Specimen:
     sample = read(channel, places)
     ordered = np.sort(sample.values)
     plateaus = _plateaus(sample, ordered)
@@ -198,35 +207,45 @@ def _without_debris(sample: Sample, ordered: Array) -> Specimen:
 
 
 @kernel
-def _counted(pairs: Array, counts: Array, found: Array) -> bool:
-    """Low, high, σ and median of 8-bit pairs, unless there may be padding or debris among them.
+def _counted(channels: Array, places: Array, counts: Array, found: Array) -> None:
+    """Low, high, σ and median of each 8-bit channel in which there can be no padding or debris.
 
     Counting spares a photograph a dozen sorts.
     """
-    size, values, flats, rises = pairs.shape[1], counts[0], counts[1], counts[2]
+    size = places.shape[1]
     for i in range(size):
-        rise = abs(np.int64(pairs[1, i]) - np.int64(pairs[0, i]))
-        values[pairs[0, i]] += 1
-        flats[pairs[0, i]] += rise == 0
-        rises[rise] += 1
-    kept = left = int(_QUIET * size)
-    total = 0
-    for value in range(256):
-        if flats[value] > 1 + int(_TAIL * size) and flats[value] >= _FLAT * values[value]:
-            return False
-        total += value * min(rises[value], left)
-        left -= min(rises[value], left)
-    tail, debris = round(_TAIL * size), round(_MOST_DEBRIS * size)
-    found[0], found[1] = _ranked(values, tail), _ranked(values, size - 1 - tail)
-    found[2], found[3] = total / kept / _QUIET_MEAN, _ranked(values, size // 2)
-    low, high = _ranked(values, debris), _ranked(values, size - 1 - debris)
-    return bool(low == high or max(low - found[0], found[1] - high) <= _FAR * (high - low))
+        line, x = divmod(np.uint32(places[0, i]), np.uint32(channels.shape[3]))
+        z, y = divmod(line, np.uint32(channels.shape[2]))
+        beside = np.uint32(x + places[1, i] - places[0, i])
+        for index in range(np.uint64(len(channels))):
+            value = channels[index, z, y, x]
+            rise = np.uint8(abs(np.int32(channels[index, z, y, beside]) - np.int32(value)))
+            counts[index, 0, value] += 1
+            counts[index, 1, value] += rise == 0
+            counts[index, 2, rise] += 1
+    for index in range(len(channels)):
+        values, flats, rises = counts[index, 0], counts[index, 1], counts[index, 2]
+        kept = left = int(_QUIET * size)
+        total = plateaus = so_far = 0
+        for level in range(256):
+            is_common = flats[level] > 1 + int(_TAIL * size)
+            plateaus += is_common and flats[level] >= _FLAT * values[level]
+            values[level] = so_far = so_far + values[level]
+            total += level * min(rises[level], left)
+            left -= min(rises[level], left)
+        tail, debris = round(_TAIL * size), round(_MOST_DEBRIS * size)
+        lowest, highest = _ranked(values, tail), _ranked(values, size - 1 - tail)
+        low, high = _ranked(values, debris), _ranked(values, size - 1 - debris)
+        has_debris = low < high and max(low - lowest, highest - high) > _FAR * (high - low)
+        if not plateaus and not has_debris:
+            found[index, 0], found[index, 1] = lowest, highest
+            found[index, 2] = total / max(kept, 1) / _QUIET_MEAN
+            found[index, 3] = _ranked(values, size // 2)
 
 
 @inline
-def _ranked(counts: Array, rank: int) -> int:
-    value, so_far = 0, counts[0]
-    while so_far <= rank:
-        value += 1
-        so_far += counts[value]
+def _ranked(cumulative: Array, rank: int) -> int:
+    value = 0
+    for level in range(len(cumulative)):
+        value += cumulative[level] <= rank
     return value

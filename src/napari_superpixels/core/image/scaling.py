@@ -10,7 +10,7 @@ from ..options import DEPTH_WEIGHT
 from ..typing import Array
 from .axes import ChannelAxis
 from .depth import known_log_depth
-from .sample import Specimen, levels, pick, read, sigma, specimen, values_at
+from .sample import Specimen, ValueRange, levels, pick, read, sigma, specimens, values_at
 from .source import Source, open_source
 
 MAX_FEATURES = 8  # more channels are reduced to this many principal components
@@ -19,6 +19,7 @@ _DEPTH_ERRORS = 400.0  # that range is at least this many times the noise, and t
 _FEWEST_STAIRS, _COARSEST_ROUNDING = 8, 0.01
 _KNEE, _KNEE_SIGMAS = 10.0, 6.0  # values rise as a square root beyond this, plus this many σ
 _EXPOSURE_DRIFT = 0.2  # of the range
+_IDENTITY = np.eye(3)
 
 
 @dataclass(frozen=True)
@@ -76,19 +77,17 @@ def fit_source(
     places = pick(source.grid.shape, source.usable)
     colour = _is_colour(source, places, convert2lab)
     weights = _weights(channel_weights, len(source.values), colour)
-    samples = [
-        specimen(channel, source.usable, places) for channel in source.values[: len(weights)]
-    ]
-
+    samples = specimens(source.values[: len(weights)], source.usable, places)
     low, span, sigmas = _ranges(samples, together=colour)
     # A sample can miss the few objects on a perfectly flat background.
-    for channel in np.flatnonzero(span == 0):
-        span[channel] = _rare_span(source.values[channel], source.usable, low[channel])
+    for channel, width in enumerate(span.tolist()):
+        if width == 0:
+            rare = _rare_span(source.values[channel], source.usable, low[channel])
+            span[channel] = rare if colour else rare or 1
     if colour:
-        span[:] = span.max()
-    span[span == 0] = 1
+        span.fill(max(span.tolist()) or 1)
 
-    mixing = np.diag(weights) if colour else _weigh(weights)
+    mixing = _IDENTITY * weights if colour else _weigh(weights)
     if len(mixing) > MAX_FEATURES:
         values, rises = _read_together(source, samples)
         mixing = _reduce((values - low[:, None]) / span[:, None], rises / span[:, None], mixing)
@@ -125,8 +124,7 @@ def _bent(scaling: Scaling, samples: list[Specimen], sigmas: Array) -> Scaling:
 def follow_exposure(scaling: Scaling, source: Source) -> Scaling:
     """The same scaling, unless bleaching or a change of light has moved a frame's range."""
     places = pick(source.grid.shape, source.usable)
-    channels = source.values[: len(scaling.low)]
-    samples = [specimen(channel, source.usable, places) for channel in channels]
+    samples = specimens(source.values[: len(scaling.low)], source.usable, places)
     low, span, sigmas = _ranges(samples, together=scaling.colour)
     span = np.full(len(span), span.max()) if scaling.colour else span
     drift = np.maximum(np.abs(low - scaling.low), np.abs(span - scaling.span))
@@ -142,11 +140,11 @@ def _ranges(samples: list[Specimen], together: bool) -> tuple[Array, Array, Arra
     """Each channel's robust lowest value, range and noise."""
     ranges = [sample.levels for sample in samples]
     if together:
-        lowest = min(channel.low for channel in ranges)
-        ranges = [channel._replace(low=lowest) for channel in ranges]
+        lowest = min([channel.low for channel in ranges])
+        ranges = [ValueRange(lowest, channel.high, channel.sigma) for channel in ranges]
     rows = [(channel.low, channel.span, channel.sigma) for channel in ranges]
-    low, span, sigmas = np.array(rows, float).T
-    return low.copy(), span.copy(), sigmas
+    low, span, sigmas = np.array(rows, float).T.copy()
+    return low, span, sigmas
 
 
 def _read_together(source: Source, samples: list[Specimen]) -> tuple[Array, Array]:

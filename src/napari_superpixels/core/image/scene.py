@@ -1,7 +1,7 @@
 """The image as every method sees it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,15 @@ from ..grid.layout import Grid
 from ..grid.pool import Pool
 from ..typing import Array
 from .denoise import denoising_steps, diffuse
-from .depth import depth_steps
-from .features import compute_features
+from .depth import add_depth_steps
+from .features import image_features
 from .scaling import Scaling, check_scaling, fit_source
 from .source import Source
 
 ONE_ISLAND = np.zeros(0, np.int32)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Scene:
     """Flat arrays on a bordered grid."""
 
@@ -57,7 +57,8 @@ def lift(
     scene = raw_scene(source, pool, scaling, bent)
     steps = denoising_steps(scaling.noise, scaling.colour, len(scene.features))
     features = diffuse(scene.grid, scene.features, scene.usable, steps, scaling.noise, scene.pool)
-    return replace(scene, features=features, noise=scaling.noise / math.sqrt(1 + steps))
+    scene.features, scene.noise = features, scaling.noise / math.sqrt(1 + steps)
+    return scene
 
 
 def raw_scene(source: Source, pool: Pool, scaling: Scaling, bent: bool = False) -> Scene:
@@ -73,8 +74,10 @@ def raw_scene(source: Source, pool: Pool, scaling: Scaling, bent: bool = False) 
         pieces = usable.astype(np.int32)
         n_islands = len(label_pieces(grid, pieces, 1, pool))
         islands = pieces if n_islands > 1 else ONE_ISLAND
-    features = compute_features(source, usable, scaling, pool, bent)
-    if len(features) > len(scaling.mixing):
-        steps = depth_steps(grid, features, usable, scaling.depth_gain, pool)
-        np.multiply(steps * scaling.depth_weight, grid.inner(usable), out=grid.inner(features[-1]))
+    features = image_features(source, usable, scaling, pool, bent)
+    if source.depth is not None and len(features) > len(scaling.mixing):
+        low, gain = scaling.depth_low, scaling.depth_gain
+        add_depth_steps(grid, features, usable, source.depth, low, gain, pool)
+        if source.usable is not None or scaling.depth_weight != 1:
+            features[-1] *= usable * np.float32(scaling.depth_weight)
     return Scene(grid, features, usable, pixels, islands, n_islands, scaling, scaling.noise, pool)

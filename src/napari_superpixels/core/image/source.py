@@ -1,7 +1,7 @@
 """The caller's arrays, checked, and seen as (z, y, x) without being copied."""
 
-import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from .limits import check_size
 _MOST_ANISOTROPY = 1e4
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Source:
     """An image with its mask and depth. Spatial axes of length 1 come first."""
 
@@ -51,24 +51,18 @@ def open_source(
     if 0 in image.shape:
         raise ValueError(f"image is empty: its shape is {image.shape}")
     axis = resolve_channel_axis(tuple(image.shape), channel_axis)
-    shape = tuple(length for i, length in enumerate(image.shape) if i != axis)
-    check_size(shape, math.prod(image.shape) // math.prod(shape), image.dtype.itemsize)
-
-    padded = (1,) * (3 - len(shape)) + shape
-    order = tuple(sorted(range(3), key=lambda i: padded[i] > 1))
-    grid = shared_grid(tuple(padded[i] for i in order), tuple(_spacing(spacing, shape, order)))
+    shape, order, axes = _arrangement(tuple(image.shape), axis)
+    check_size(shape, 1 if axis is None else image.shape[axis], image.dtype.itemsize)
 
     def lifted(array: Array) -> Array:
-        spatial = [i for i in range(array.ndim) if i != axis]
-        array = array[None] if axis is None else array.transpose(axis, *spatial)
-        array = array[:, None] if len(shape) == 2 else array
-        return array.transpose(0, *(i + 1 for i in order))
+        return array[(np.newaxis,) * (4 - array.ndim)].transpose(axes)
 
     values = lifted(np.asarray(image))
+    grid = shared_grid(values.shape[1:], tuple(_spacing(spacing, shape, order)))
     usable = None if mask is None else _aligned("mask", mask, shape, order).astype(bool)
     if np.ma.is_masked(image):
         usable = _both(usable, np.asarray(~lifted(np.ma.getmaskarray(image)).any(axis=0)))
-    if values.dtype.kind == "f":
+    if values.dtype.kind == "f" and not (np.isfinite(values.min()) and np.isfinite(values.max())):
         for channel in values:
             usable = _both(usable, np.isfinite(channel))
     if usable is not None and usable.all():
@@ -77,6 +71,17 @@ def open_source(
         depth = _aligned("depth", depth, shape, order)
         check_depth(depth, usable)
     return Source(shape, order, grid, values, axis == len(shape), usable, depth)
+
+
+@lru_cache(16)
+def _arrangement(image_shape: tuple[int, ...], axis: int | None) -> tuple[tuple[int, ...], ...]:
+    """A source's `shape` and `order`, and the axes of its `values` in the image padded to four."""
+    shape = tuple(length for i, length in enumerate(image_shape) if i != axis)
+    padded = (1,) * (3 - len(shape)) + shape
+    order = tuple(sorted(range(3), key=lambda i: padded[i] > 1))
+    channels = 0 if axis is None else axis + 4 - len(image_shape)
+    spatial = [i for i in range(4) if i != channels]
+    return shape, order, (channels, *(spatial[i] for i in order))
 
 
 def check_depth(depth: Array, usable: Array | None = None) -> None:

@@ -20,8 +20,11 @@ from .specks import NO_SPECKS, Exactly, Specks, is_speck, island_sizes, region_c
 
 Rng = int | np.random.Generator | None
 
+# In regions of fewer pixels a centre has almost nowhere to go, so more work gains nothing.
+SMALL_REGION, _SMALL_REGION_ITERATIONS = 16, 3
 
-@dataclass(frozen=True)
+
+@dataclass(slots=True)
 class MethodCall:
     """One checked call of a method."""
 
@@ -123,6 +126,8 @@ def start_call(
     scene = lift(source, pool, scaling, convert2lab, channel_weights, depth_weight, bent)
     asked = asked if pixels is None else len(pixels)
     count = max(min(asked, scene.pixels), scene.n_islands)
+    if scene.pixels < SMALL_REGION * count:
+        max_num_iter = min(max_num_iter, _SMALL_REGION_ITERATIONS)
     report(0.1)
     return MethodCall(
         source, scene, count, pixels, roundness, max_num_iter, rng, strengths, report, asked,

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..grid.blur import Blur
+from ..grid.blur import Blur, blur_taps
 from ..grid.derivatives import area_elements
 from ..grid.edges import EdgeMetric, PixelGraph
 from ..image.scene import Scene
@@ -52,7 +52,8 @@ def blur_sigma(scene: Scene, pitch: float) -> float:
 
 
 def _graph(scene: Scene, metric: EdgeMetric) -> PixelGraph:
-    metric = metric._replace(extras=_skipped_texture(scene, metric))
+    if not scene.grid.is_isotropic:
+        metric = metric._replace(extras=_skipped_texture(scene, metric))
     return PixelGraph(scene.grid, scene.features, scene.usable, metric, scene.pool)
 
 
@@ -62,8 +63,6 @@ def _skipped_texture(scene: Scene, metric: EdgeMetric) -> Array | float:
     Without it, a step between thick slices is a short cut, and regions grow into ragged columns.
     """
     grid, stretch = scene.grid, metric.stretch
-    if len(set(grid.spacing.tolist()[-grid.ndim :])) == 1:
-        return 0
     axis = 3 - grid.ndim + int(grid.spacing[-grid.ndim :].argmin())
     fine, step = grid.spacing[axis], grid.strides[axis]
     skipped = np.linalg.norm(grid.moves * (grid.spacing / fine), axis=1)
@@ -75,6 +74,6 @@ def _skipped_texture(scene: Scene, metric: EdgeMetric) -> Array | float:
         return 0
     rise = np.linalg.norm(scene.features[:, here + step] - scene.features[:, here], axis=0)
     if metric.contrast:
-        left = math.prod(float(taps.max() / taps.sum()) for taps in metric.blur.taps(grid))
+        left = math.prod(float(taps.max() / taps.sum()) for taps in blur_taps(metric.blur, grid))
         return skipped * _DETOUR * left * np.median(rise) ** 2 / metric.contrast
     return skipped * _DETOUR * (np.hypot(np.median(rise), stretch * fine) - stretch * fine)

@@ -47,18 +47,19 @@ def stratified_seeds(scene: Scene, areas: Array, count: int) -> Array:
     area_table, pixel_table = grid.zeros(np.float64, 2)
     _sum_tables(areas[: grid.end], scene.usable, grid.plane, grid.row, area_table, pixel_table)
     boxes = np.zeros((count, 7), np.int64)
-    boxes[0] = *grid.border, *np.add(grid.border, grid.shape), count
+    z0, z1, y0, y1 = grid.whole
+    boxes[0] = z0, y0, 1, z1, y1, grid.row - 1, count
     seeds = np.empty(count, np.int64)
     cut = partial(_cut_boxes, area_table, pixel_table, grid.strides, grid.spacing)
 
-    def finish(rows: slice) -> None:
+    def finish(first: int) -> None:
+        rows = slice(first, first + int(boxes[first, 6]))
         cut(boxes[rows], 1)
         _centres(areas, grid.strides, boxes[rows], seeds[rows])
 
     # After the first few cuts, each box is a task of its own.
     cut(boxes, -(-count // len(spans(0, count, grid.size + _PIXELS_FOR_A_CUT * count))))
-    firsts = np.flatnonzero(boxes[:, 6])
-    scene.pool.map(finish, [slice(first, first + boxes[first, 6]) for first in firsts])
+    scene.pool.map(finish, boxes[:, 6].nonzero()[0].tolist())
     return seeds
 
 
@@ -77,8 +78,7 @@ def random_seeds(areas: Array, count: int, rng: np.random.Generator) -> Array:
 
 def cover_islands(scene: Scene, seeds: Array) -> Array:
     """Move spare seeds, taken evenly from all over, to the islands that have none."""
-    bare = islands_without(scene, seeds)
-    if not len(bare):
+    if scene.n_islands < 2 or not len(bare := islands_without(scene, seeds)):
         return seeds
     spare = np.flatnonzero(~_firsts(scene.islands[seeds]))
     moved = seeds.copy()

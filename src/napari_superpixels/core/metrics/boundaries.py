@@ -6,7 +6,6 @@ from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import ndimage
 
 from ..typing import Array
 from .partition import Partition, ScoreOptions, Truth, as_truths, boundary_pixels
@@ -59,15 +58,15 @@ class BoundaryMatch:
             raise ValueError(
                 f"tolerance must be a whole number of pixels, 0 or more, not {tolerance!r}"
             )
-        self.window: int = 2 * min(int(tolerance), max(partition.shape)) + 1
+        self.tolerance = int(tolerance)
         self.edge: NDArray[np.bool_] = partition.boundary & partition.scored
-        self.near: NDArray[np.bool_] = ndimage.maximum_filter(partition.boundary, self.window)
+        self.near: NDArray[np.bool_] = _dilated(partition.boundary, self.tolerance)
 
     def recall(self, true_edge: NDArray[np.bool_]) -> float:
         return _share(true_edge, self.near)
 
     def precision(self, true_edge: NDArray[np.bool_]) -> float:
-        return _share(self.edge, ndimage.maximum_filter(true_edge, self.window))
+        return _share(self.edge, _dilated(true_edge, self.tolerance))
 
 
 def true_edge(partition: Partition, truth: Array) -> NDArray[np.bool_]:
@@ -76,6 +75,17 @@ def true_edge(partition: Partition, truth: Array) -> NDArray[np.bool_]:
 
 def _true_edges(partition: Partition, truth: Truth) -> list[NDArray[np.bool_]]:
     return [true_edge(partition, true_labels) for true_labels in as_truths(truth, partition.shape)]
+
+
+def _dilated(marks: NDArray[np.bool_], reach: int) -> NDArray[np.bool_]:
+    """With a cube. Shifting is many times faster than `scipy.ndimage.maximum_filter`."""
+    marks = marks.copy()
+    for axis, length in enumerate(marks.shape):
+        lines = marks.swapaxes(0, axis)
+        for _ in range(min(reach, length)):
+            lines[1:] |= lines[:-1]
+            lines[:-1] |= lines[1:]
+    return marks
 
 
 def _share(pixels: NDArray[np.bool_], hit: NDArray[np.bool_]) -> float:

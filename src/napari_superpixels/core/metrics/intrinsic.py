@@ -70,7 +70,7 @@ def compactness_of(partition: Partition, spacing: Sequence[float] | None) -> flo
 
 
 def contour_density_of(partition: Partition) -> float:
-    return float(partition.boundary[partition.covered].mean())
+    return float(np.count_nonzero(partition.boundary & partition.covered) / partition.sizes.sum())
 
 
 def explained_variation_of(
@@ -79,10 +79,12 @@ def explained_variation_of(
     between = total = 0.0
     for channel in channels_first(image, partition.shape, channel_axis):
         usable = partition.covered & np.isfinite(channel)
-        values, index = channel[usable].astype(float), partition.index[usable]
-        if values.size == 0 or values.min() == values.max():
-            continue
-        values -= values.mean()
-        between += (np.bincount(index, values) ** 2 / np.maximum(np.bincount(index), 1)).sum()
-        total += np.square(values).sum()
-    return float(min(between / total, 1.0)) if total else 1.0
+        sizes = partition.sizes if usable.all() else partition.sum(usable)
+        values = channel.astype(float, order="C")
+        values[~usable] = values.flat[usable.argmax()] if sizes.any() else 0
+        values -= values.flat[usable.argmax()]  # so that a large offset costs no precision
+        sums = partition.sum(values)
+        of_mean = sums.sum() ** 2 / max(sizes.sum(), 1)
+        between += (sums**2 / np.maximum(sizes, 1)).sum() - of_mean
+        total += np.square(values, out=values).sum() - of_mean
+    return float(np.clip(between / total, 0, 1)) if total else 1.0

@@ -30,7 +30,9 @@ class Overlap:
     @classmethod
     def of_images(cls, labels: Array, truth: Array, scored: Array | None = None) -> Self:
         """Of two label images, within `scored`, which must hold a pixel."""
-        return cls(labels, truth) if scored is None else cls(labels[scored], truth[scored])
+        if scored is None or scored.all():
+            return cls(labels, truth)
+        return cls(labels[scored], truth[scored])
 
     @classmethod
     def pooled(cls, parts: Iterable["Overlap"]) -> Self:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from skimage import measure
 
-from ..labels import as_labels, number
+from ..labels import as_labels, number, run_starts
 from ..typing import Array
 
 Truth = ArrayLike | Sequence[ArrayLike]
@@ -38,7 +38,7 @@ class Partition:
         background: int | None = None,
         split_pieces: bool = True,
     ) -> None:
-        self.labels = as_labels(labels, "labels")
+        self.labels = np.ascontiguousarray(as_labels(labels, "labels"))
         self.shape = self.labels.shape
         self.split_pieces = split_pieces
         self.covered = covered_pixels(self.labels, background)
@@ -58,7 +58,18 @@ class Partition:
     @cached_property
     def sizes(self) -> NDArray[np.intp]:
         """Pixels by `index`; 0 for the background and for numbers not in use."""
-        return np.bincount(self.index[self.covered], minlength=self.index.max() + 1)
+        starts = self._run_starts
+        lengths = np.diff(starts, append=self.index.size) * self.covered.ravel()[starts]
+        return np.bincount(self.index.ravel()[starts], lengths).astype(np.intp)
+
+    @cached_property
+    def _run_starts(self) -> NDArray[np.intp]:
+        return run_starts(self.index)
+
+    def sum(self, values: Array) -> Array:
+        """The sum of the pixels' `values`, by `index`."""
+        of_runs = np.add.reduceat(values.ravel(), self._run_starts)
+        return np.bincount(self.index.ravel()[self._run_starts], of_runs)
 
     @cached_property
     def boundary(self) -> NDArray[np.bool_]:
@@ -86,12 +97,16 @@ def boundary_pixels(labels: Array) -> NDArray[np.bool_]:
 
 def as_truths(truth: Truth, shape: tuple[int, ...]) -> list[Array]:
     """One label image, or a list of them, as a list."""
+    named = {"truth": truth}
     if isinstance(truth, list | tuple):
         if not truth:
             raise ValueError("truth is an empty list; give it at least one label image")
         if np.ndim(truth[0]) >= len(shape):
-            return [as_labels(one, f"truth[{i}]", shape) for i, one in enumerate(truth)]
-    return [as_labels(np.asarray(truth), "truth", shape)]
+            named = {f"truth[{i}]": one for i, one in enumerate(truth)}
+    # MATLAB's files come column by column, and mixed orders slow every later step.
+    return [
+        np.ascontiguousarray(as_labels(np.asarray(x), name, shape)) for name, x in named.items()
+    ]
 
 
 def as_mask(array: ArrayLike, name: str, shape: tuple[int, ...] | None = None) -> NDArray[np.bool_]:
@@ -111,8 +126,10 @@ def connected_pieces(labels: ArrayLike) -> NDArray[np.intp]:
     array of int
         Labels from 1. Pixels that touch at a corner are connected.
     """
-    index = number(as_labels(labels, "labels")).codes
-    return measure.label(index, background=-1).astype(np.intp, copy=False)
+    values = as_labels(labels, "labels")
+    if values.min() < 0 or values.dtype == np.uint64 or not values.dtype.isnative:
+        values = number(values).codes
+    return measure.label(values, background=-1).astype(np.intp, copy=False)
 
 
 def guess_background(labels: ArrayLike) -> int | None:

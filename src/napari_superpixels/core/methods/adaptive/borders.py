@@ -15,7 +15,7 @@ from ...grid.pool import PIXELS_PER_TASK
 from ...image.scene import Scene
 from ...progress import Progress
 from ...typing import Array, Scalar
-from ..call import MethodCall
+from ..call import SMALL_REGION, MethodCall
 from .gaussians import fit_models, region_moments
 
 _PASSES = 2
@@ -47,7 +47,7 @@ def centre_pull(scene: Scene, most: float) -> float:
 
 def polish(call: MethodCall, labels: Array, report: Progress) -> None:
     """Refit the models and move the borders of the call's regions, a few times, in place."""
-    passes = min(_PASSES, call.max_num_iter)
+    passes = 1 if call.scene.pixels < SMALL_REGION * call.count else min(_PASSES, call.max_num_iter)
     for done in range(passes):
         move_borders(call.scene, labels, call.count, call.roundness, call.boundaries)
         report((done + 1) / passes)
@@ -71,7 +71,7 @@ def move_borders(
     grid = scene.grid
     moments = region_moments(scene, labels, count) if moments is None else moments
     # A face between thick slices is small, and says less about a pixel.
-    faces = 1 / grid.spacing[::-1][: grid.ndim]
+    faces = 1 / grid.face_steps
     terms = _Terms(
         fit_models(moments, len(scene.features), _RIDGE, scene.pool),
         unrolled(len(scene.features)),
@@ -213,7 +213,7 @@ def _cost(
 ) -> Scalar:
     """How badly a region explains a pixel: its features, its position and its neighbours."""
     f, u = np.float32, np.uint64
-    model, channels = terms.models[np.uint32(label)], u(len(features))
+    model, channels = terms.models[np.uint32(label)], u(len(terms.channels) or len(features))
     # The two usual counts are written out, which nearly halves the time.
     if len(terms.channels) == 1:
         misfit = (features[0, u(p)] - model[4]) * model[5]

@@ -11,12 +11,13 @@ from ...grid.sweeps import sweep_cells
 from ...image.boundaries import WALL
 from ...image.coarse import block_side, coarsen
 from ...typing import Array
-from ..call import MethodCall
+from ..call import SMALL_REGION, MethodCall
 from ..manifold import contrast_graph, pixel_areas, stretch
 from ..seeding import stratified_seeds
 from .gaussians import region_moments
 
-_CELLS_A_REGION, _IN_BLOCKS = 10, 8  # cells of blocks are cleaner, so fewer will do
+# Cells for each region. Those of blocks are cleaner, and small regions have little to choose from.
+_CELLS_A_REGION, _IN_BLOCKS, _IN_SMALL_REGIONS = 10, 8, 2
 _LARGEST_CELL = 250  # pixels, on average
 _SMALLEST_CELL = 4
 _MANY_CELLS = 100_000
@@ -38,13 +39,14 @@ class Tessellation(NamedTuple):
         return len(self.moments) - 1
 
 
-def oversegment(call: MethodCall, block: int = 1) -> Tessellation:
+def oversegment(call: MethodCall, block: int = 1, most: int = _CELLS_A_REGION) -> Tessellation:
     """Several connected cells for each region. Each of the caller's seeds has a cell of its own.
 
-    `block` is how many of the image's pixels each of the scene's stands for.
+    `block` is how many of the image's pixels each of the scene's stands for. `most` limits the
+    cells for each region, unless they would be very large.
     """
     scene = call.scene
-    count = _cell_count(call.count, scene.pixels, block)
+    count = _cell_count(call.count, scene.pixels, block, most)
     pitch = scene.pitch(count)
     scale = stretch(pitch, _ROUNDNESS[scene.grid.ndim])
     coarse = coarsen(scene, block_side(pitch, _COARSE_WIDTH))
@@ -82,9 +84,9 @@ def _add_boundaries(graph: PixelGraph, strengths: Array, pool: Pool) -> None:
         lengths[np.ix_(diagonals, walls + offset)] = np.iinfo(lengths.dtype).max
 
 
-def _cell_count(regions: int, pixels: int, block: int) -> int:
+def _cell_count(regions: int, pixels: int, block: int, most: int) -> int:
     """More than usual where they would be too large to follow edges, fewer where very many."""
-    wanted = min(
-        (_CELLS_A_REGION if block == 1 else _IN_BLOCKS) * regions, max(_MANY_CELLS, 2 * regions)
-    )
+    if block > 1 or pixels < SMALL_REGION * regions:
+        most = _IN_BLOCKS if block > 1 else _IN_SMALL_REGIONS
+    wanted = min(most * regions, max(_MANY_CELLS, 2 * regions))
     return max(min(max(wanted, pixels * block // _LARGEST_CELL), pixels // _SMALLEST_CELL), regions)

@@ -14,6 +14,8 @@ from .borders import polish
 from .cells import Tessellation, oversegment
 from .merging import merge_order, replay
 
+_CELLS_A_REGION = 5  # at the highest count; lower counts, which are the usual ones, get many more
+
 
 class Hierarchy:
     """Nested superpixels at every count from `min_segments` to `max_segments`.
@@ -29,7 +31,7 @@ class Hierarchy:
         self._cells = Tessellation(call.scene.grid.zeros(np.int32), np.zeros((1, 0)))
         self._merges = np.zeros((0, 2), np.int32)
         if call.count:
-            self._cells = oversegment(call)
+            self._cells = oversegment(call, most=_CELLS_A_REGION)
             self._merges = merge_order(
                 call, self._cells, call.scene.n_islands, stage(call.report, 0.5, 1)
             )

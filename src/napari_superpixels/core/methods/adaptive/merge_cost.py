@@ -80,9 +80,7 @@ class Describer:
             call.boundary_weight,
         )  # fmt: skip
         self._regions = np.empty((rows, len(REGION_CUES)), np.float32)
-        space = scratch.zeros(((3 * rows + 1) * LANES,), np.float32)
-        skipped = -space.ctypes.data // space.itemsize % LANES  # so that a row is one cache line
-        means = space[skipped:][: 3 * rows * LANES].reshape(3, -1)
+        means = scratch.zeros((3, rows * LANES), np.float32)
         self._tables = _Tables(np.empty(rows), np.empty(rows, np.float32), *means, *_neutral(scene))
 
     def describe(self, moments: Array, contacts: Contacts, labels: Array) -> Cues:
@@ -92,7 +90,7 @@ class Describer:
         pairs = np.concatenate([contacts.pairs, labels.repeat(2).reshape(-1, 2)])
         log_dets = log_determinants(moments, pairs, channels, self._ridge, scene.pool)
         size = scene.pixels / len(labels)
-        side = (size * math.prod(scene.grid.spacing[-ndim:].tolist())) ** (1 - 1 / ndim)
+        side = (size * scene.grid.pixel_size) ** (1 - 1 / ndim)
         cues = Cues(
             np.array([math.log2(size), *self._setting], np.float32),
             np.empty((count, len(BORDER_CUES)), np.float32),
@@ -216,7 +214,7 @@ def merge_risks(cues: Cues, weights: Array, pool: Pool) -> Array:
     the weights for the cues of the setting, the border, the smaller region and the larger.
     """
     first = 2 + len(cues.setting)
-    bias = weights[1] + (cues.setting[:, None] * weights[2:first]).sum(axis=0)
+    bias = weights[1] + cues.setting @ weights[2:first]
     cue_weights, risks = weights[first:].ravel(), np.empty(len(cues.ends), np.float32)
 
     def evaluate(low: int, high: int) -> None:

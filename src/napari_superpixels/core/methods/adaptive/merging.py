@@ -64,7 +64,8 @@ def merge_rounds(
     parent = np.arange(len(moments), dtype=np.int32)
     labels = parent[1:].copy()
     spread, absorbed, confidence = _CAUTIOUS if block == 1 else _BOLD[scene.grid.ndim]
-    weights = np.vstack([confidence * weights[0], weights[1:]])
+    weights = weights.copy()
+    weights[0] *= confidence
     pull, pitch = spread * call.roundness**2 * centre_pull(scene, 1), scene.pitch(call.count)
 
     while len(labels) > least:
@@ -114,10 +115,8 @@ def _wall_risks(contacts: Contacts, pixels: Array) -> Array:
 
 def _cheapest(costs: Array) -> Array:
     """The contacts to try in a round, in order. The bits of float32 costs sort as they do."""
-    keys = costs.view(np.int32).astype(np.int64) << 32 | np.arange(len(costs))
-    last = int(_ROUND * len(costs))
-    keys.partition(last)
-    return np.sort(keys[: last + 1]) & 0xFFFFFFFF
+    halves = costs.astype("<f4", copy=False).view("<u2").reshape(-1, 2)  # for a radix sort
+    return np.lexsort(halves.T)[: int(_ROUND * len(costs)) + 1]
 
 
 @kernel

@@ -1,5 +1,6 @@
 """The adaptive method: over-segment, merge, and refine the borders, which also serves alone."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -131,7 +132,7 @@ def refine_borders(image: Any, labels: Any, **adaptive_options: Any) -> Array:
 def _merge_cells(call: MethodCall) -> Array:
     """Flat labels by the three steps, on a copy of half the size where regions are large."""
     in_blocks, coarse = halve(call)
-    block = int(coarse.block.prod())
+    block = math.prod(coarse.block.tolist())
     cells = oversegment(in_blocks, block)
     call.report(0.4)
     merges = merge_order(in_blocks, cells, call.count, stage(call.report, 0.4, 0.6), block)

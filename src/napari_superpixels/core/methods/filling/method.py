@@ -65,7 +65,9 @@ def fill_depth(
         return filled
 
     centres = np.ix_(*map(_centres, depth.shape, source.shape))
-    small = fill_holes(_scene_of(features[:, *centres], scene, pool), nearness, _SHADOW_ODDS)
+    small = fill_holes(
+        _scene_of(features[:, centres[0], centres[1]], scene, pool), nearness, _SHADOW_ODDS
+    )
     nearness = _enlarge(small, source.shape)
     nearness[centres] = small
     nearness = fill_holes(_scene_of(features, scene, pool), nearness, shadow_odds=1.0)

@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...grid.buckets import search_windows
 from ...grid.centres import mean_positions, move_anchors
 from ...grid.edges import PixelGraph
 from ...grid.jit import kernel
+from ...grid.lanes import LANES, cast, load, spread, steps, total, where
 from ...grid.layout import Grid
-from ...grid.members import find_members
-from ...grid.sweeps import sweep_cells
+from ...grid.sweeps import search_boxes, sweep_cells
 from ...image.coarse import block_side, coarsen
 from ...image.scene import Scene
 from ...progress import Progress, stage
@@ -21,6 +20,9 @@ from ..seeding import cover_islands, grid_seeds, random_seeds, stratified_seeds
 from .landmarks import landmark_centroids
 
 _SETTLED = 0.03  # the paper's ε: the seeds' mean shift, in region widths
+# Seeds creep in Lloyd's iterations. On blocks this wide or wider, the first moves go further than
+# to the centroid, which saves half of the iterations. What is left then is a block's jitter.
+_WIDE_BLOCK, _STRIDES, _SETTLED_ON_BLOCKS = 4, (1.6, 1.5), 0.1
 
 
 class Variant(NamedTuple):
@@ -39,6 +41,15 @@ class Variant(NamedTuple):
             return paper_graph(scene, stretch)
         return contrast_graph(scene, stretch, sigma)
 
+    def assign(
+        self, graph: PixelGraph, areas: Array, seeds: Array, pitch: float, rounds: int = 1
+    ) -> tuple[Array, Array]:
+        """Each pixel's nearest seed, and its distance from that."""
+        if self.search == "global":
+            return sweep_cells(graph, seeds, pitch, rounds)
+        windows = search_windows(graph.grid, areas, seeds, pitch)
+        return search_boxes(graph, graph.usable.astype(np.int32), seeds, windows)
+
 
 def tessellate(call: MethodCall, variant: Variant, report: Progress) -> Array:
     """Flat labels of the geodesic centroidal Voronoi cells."""
@@ -54,20 +65,21 @@ def tessellate(call: MethodCall, variant: Variant, report: Progress) -> Array:
         seeds = cover_islands(coarse.scene, seeds)
     else:
         seeds = coarse.from_full(call.seeds)
+    sigma, graph = blur_sigma(scene, pitch), None
     if call.max_num_iter > 1:
-        seeds = _settle(call, coarse.scene, areas, seeds, pitch, variant, stage(report, 0, 0.6))
+        graph = variant.graph(coarse.scene, scale, sigma)
+        seeds = _settle(call, coarse.scene, graph, areas, seeds, variant, stage(report, 0, 0.6))
 
     seeds = cover_islands(scene, coarse.to_full(seeds))
     if call.seeds is not None and call.max_num_iter == 1:
         seeds = call.seeds
+    if graph is None or coarse.scene is not scene:
+        graph = variant.graph(scene, scale, sigma)
     del coarse
-    windows = search_boxes(scene.grid, areas, seeds, pitch) if variant.search == "window" else None
-    del areas
     # A second round pays where paths have more ways to turn, or seeds are not in the middle.
     rounds = 2 if scene.grid.ndim == 3 or call.max_num_iter == 1 else 1
-    graph = variant.graph(scene, scale, blur_sigma(scene, pitch))
-    labels = _assign(scene, graph, seeds, pitch, windows, rounds)
-    del graph
+    labels = variant.assign(graph, areas, seeds, pitch, rounds)[0]
+    del graph, areas
     report(0.9)
     scene.connect(labels, seeds)
     return labels
@@ -84,64 +96,50 @@ def _first_seeds(call: MethodCall, scene: Scene, areas: Array, init: str) -> Arr
 def _settle(
     call: MethodCall,
     scene: Scene,
+    graph: PixelGraph,
     areas: Array,
     seeds: Array,
-    pitch: float,
     variant: Variant,
     report: Progress,
 ) -> Array:
     """All iterations but the last, which only assigns."""
-    grid, pool = scene.grid, scene.pool
-    graph = variant.graph(scene, stretch(pitch, call.roundness), blur_sigma(scene, pitch))
+    grid, pitch = scene.grid, call.scene.pitch(call.count)
+    strides, settled = [], _SETTLED
+    if min(grid.face_steps.tolist()) >= _WIDE_BLOCK and not variant.as_published:
+        strides, settled = list(_STRIDES), _SETTLED_ON_BLOCKS
     graph.keep()
     for iteration in range(1, call.max_num_iter):
-        windows = search_boxes(grid, areas, seeds, pitch) if variant.search == "window" else None
-        labels = _assign(scene, graph, seeds, pitch, windows)
+        labels, distances = variant.assign(graph, areas, seeds, pitch)
         means = mean_positions(grid, labels, areas, len(seeds))
-        moved, shift = move_anchors(grid, labels, scene.islands, means, seeds)
+        stride = strides.pop(0) if strides else 1.0
+        moved, shift = move_anchors(grid, labels, scene.islands, means, seeds, stride)
         if variant.centroid == "lmds":
-            members = find_members(grid, labels, len(seeds) + 1, pool)
-            members = members._replace(first=members.first[:-1])  # without the unreached pixels
-            central, trusted = landmark_centroids(graph, labels, members, areas, seeds, pool)
+            central, trusted = landmark_centroids(graph, labels, distances, areas, seeds)
             if len(scene.islands):
                 trusted &= scene.islands[central] == scene.islands[seeds]
             moved = np.where(trusted, central, moved)
             shift = grid.mean_length(grid.coordinates(moved) - grid.coordinates(seeds))
         seeds = moved
         report(iteration / call.max_num_iter)
-        if shift <= _SETTLED * pitch:
+        if shift <= settled * pitch:
             break
     return seeds
 
 
-def _assign(
-    scene: Scene,
-    graph: PixelGraph,
-    seeds: Array,
-    pitch: float,
-    windows: Array | None,
-    rounds: int = 1,
-) -> Array:
-    if windows is None:
-        return sweep_cells(graph, seeds, pitch, rounds)[0]
-    return search_windows(graph, scene.usable, seeds, windows, scene.pool)[0]
-
-
-def search_boxes(grid: Grid, areas: Array, seeds: Array, pitch: float) -> Array:
+def search_windows(grid: Grid, areas: Array, seeds: Array, pitch: float) -> Array:
     """Each seed's 2λS window (§5.2), as (n, 2, 3) bounds: about four (or eight) cells' area."""
-    centres = grid.coordinates(seeds)
-    guess = _boxes(grid, centres, np.full(len(seeds), pitch))
+    guess = _boxes(grid, seeds, np.full(len(seeds), pitch))
     found = np.empty(len(seeds))
     _mean_areas(areas, grid.strides, guess, found)
     # The paper leaves open what lies past the frame or the mask: count it as more of the same.
     found *= np.prod(np.clip(2 * pitch / grid.spacing, 1, grid.shape))
     axes = max(int((grid.spacing * grid.shape > pitch).sum()), 1)
     wanted = 2**axes * areas.sum(dtype=float) / len(seeds)
-    return _boxes(grid, centres, pitch * (wanted / found) ** (1 / axes))
+    return _boxes(grid, seeds, pitch * (wanted / found) ** (1 / axes))
 
 
-def _boxes(grid: Grid, centres: Array, half_sides: Array) -> Array:
-    return grid.boxes(centres, np.maximum(half_sides[:, None] / grid.spacing, 1).astype(np.int64))
+def _boxes(grid: Grid, seeds: Array, half_sides: Array) -> Array:
+    return grid.boxes(seeds, np.maximum(half_sides[:, None] / grid.spacing, 1).astype(np.int64))
 
 
 @kernel
@@ -149,11 +147,11 @@ def _mean_areas(areas: Array, strides: Array, boxes: Array, means: Array) -> Non
     """The mean area of the usable pixels in each box."""
     for k in range(len(boxes)):
         (z0, y0, x0), (z1, y1, x1) = boxes[k, 0], boxes[k, 1]
-        total, pixels = 0.0, 0
+        sums = pixels = spread(np.float32(0))
         for z in range(z0, z1):
             for y in range(y0, y1):
-                line = areas[z * strides[0] + y * strides[1] + x0 :]
-                for i in range(x1 - x0):
-                    total += line[i]
-                    pixels += line[i] > 0
-        means[k] = total / pixels
+                for x in range(x0, x1, LANES):
+                    p = z * strides[0] + y * strides[1] + x
+                    found = where(steps() < x1 - x, load(areas, p), 0)
+                    sums, pixels = sums + found, pixels + cast(found > 0, np.float32)
+        means[k] = total(sums) / total(pixels)

@@ -1,5 +1,6 @@
 """Each pixel goes to the nearest centre by Eq. 8 and 9, among those whose window holds it."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,15 +23,13 @@ from ...grid.lanes import (
     steps,
     store,
     where,
-)
+)  # fmt: skip
 from ...grid.layout import Grid
 from ...grid.pool import PIXELS_FOR_THREADS, spans
 from ...image.scene import Scene
 from ...typing import Array, Scalar
 
-_REACH = 1.15  # in region widths: a window of exactly 2S leaves gaps once centres have moved
 _FAR = 1 << 29
-_OUTSIDE = 1 << 22
 
 
 class Centres(NamedTuple):
@@ -47,68 +46,47 @@ class Weights(NamedTuple):
     gradient: float
 
 
-class _Work(NamedTuple):
-    """One window, in rows of whole lanes."""
+def gradient_sums(scene: Scene) -> Array:
+    """The running sum of the Sobel magnitude in 8 bits, before each pixel. It wraps round.
 
-    levels: Array
-    running: Array  # the sum of the levels along the row, up to and with each pixel
-    cost: Array
-
-
-def gradient_map(scene: Scene) -> Array:
-    """The Sobel magnitude in 8 bits. Unusable pixels count as the strongest edge."""
+    Unusable pixels count as the strongest edge.
+    """
     slope = gradient_magnitude(scene.grid, scene.features, scene.usable, scene.pool)
-    levels = np.empty(len(slope), np.uint8)
-    scene.pool.split(
-        lambda low, high: _quantise(slope[low:], scene.usable[low:], levels[low:high]),
-        0,
-        len(slope),
-    )
-    return levels
-
-
-def search_windows(grid: Grid, pixels: Array, pitch: float) -> Array:
-    """The 2S window around each pixel, as (n, 2, 3) bounds."""
-    return grid.boxes(grid.coordinates(pixels), _reach(grid, pitch))
+    sums = slope.view(np.int32)
+    _sum_levels(slope, scene.usable, sums)
+    return sums
 
 
 def assign(
-    scene: Scene, gradient: Array, centres: Centres, pitch: float, weights: Weights, sweeps: int
+    scene: Scene, gradient: Array, centres: Centres, windows: Array, reach: Array, weights: Weights
 ) -> tuple[Array, Array]:
-    """Flat labels and distances. Usable pixels in no window get one more than the last label."""
+    """Flat labels and distances. Usable pixels in no window get one more than the last label.
+
+    `gradient` comes from `gradient_sums`. `reach` is that of the `windows`.
+    """
     grid, count = scene.grid, len(centres.pixels)
-    windows = search_windows(grid, centres.pixels, pitch)
     labels, best = scratch.empty(grid.size, np.int32), scratch.empty(grid.size, np.float32)
-    scene.pool.split(
-        lambda low, high: _reset(scene.usable[low:], count + 1, labels[low:high], best[low:]),
-        0,
-        grid.size,
-    )
-    depth, height, width = np.minimum(2 * _reach(grid, pitch) + 1, grid.shape).tolist()
-    spacing = grid.spacing.astype(np.float32)
+    scene.pool.split(partial(_reset, scene.usable, count + 1, labels, best), 0, grid.size)
+    depth, height, width = map(min, (2 * reach[0] + 1).tolist(), grid.shape)
 
     def run(chosen: Array) -> None:
-        work = _Work(*scratch.empty((3, depth * height * -(-width // LANES) * LANES), np.int32))
+        costs = scratch.empty((depth * height + 1) * (width + LANES), np.int32)
         _assign(
-            scene.features, unrolled(len(scene.features)), gradient, grid.strides, spacing, centres,
-            windows, chosen, weights, sweeps, work, best, labels,
+            scene.features, unrolled(len(scene.features)), gradient, grid.plane, grid.row,
+            grid.spacing, *centres[:3], windows, chosen, *weights, costs, best, labels,
         )  # fmt: skip
 
-    for tasks in _apart(grid, centres.pixels, pitch):
+    for tasks in _apart(grid, centres.pixels, reach):
         scene.pool.map(run, tasks)
-    labels[centres.pixels] = np.arange(1, count + 1)  # so that no cluster ever empties
+    labels[centres.pixels] = np.arange(1, count + 1, dtype=np.int32)  # so that no cluster empties
     return labels, best
 
 
-def _reach(grid: Grid, pitch: float) -> Array:
-    return np.maximum(_REACH * pitch / grid.spacing + 0.5, 1).astype(np.int64)
-
-
-def _apart(grid: Grid, pixels: Array, pitch: float) -> list[list[Array]]:
+def _apart(grid: Grid, pixels: Array, reach: Array) -> list[list[Array]]:
     """Centres in groups of tasks, such that no two tasks of a group touch the same pixel."""
     if grid.size < PIXELS_FOR_THREADS:
         return [[np.arange(len(pixels))]]
-    sides = 2 * _reach(grid, pitch) + 1
+    sides = 2 * reach[0] + 1
     block, parity = np.zeros((2, len(pixels)), np.int64)
     places = grid.coordinates(pixels)
     # Where bands of whole rows are many enough, they are kinder to the cache.
@@ -126,18 +104,25 @@ def _apart(grid: Grid, pixels: Array, pitch: float) -> list[list[Array]]:
 
 
 @kernel
-def _quantise(slope: Array, usable: Array, levels: Array) -> None:
-    for i in range(len(levels)):
+def _sum_levels(slope: Array, usable: Array, sums: Array) -> None:
+    before = spread(np.int32(0))
+    for p in range(0, len(sums) - LANES, LANES):
         # An unnormalised 3 x 3 Sobel of 8-bit grey reads 8 × 2.55 for each unit of slope.
-        level = min(slope[i] * np.float32(8 * 2.55) + np.float32(0.5), np.float32(255))
-        levels[i] = np.int32(level) if usable[i] else 255
+        levels = cast(lesser(load(slope, p) * (8 * 2.55) + 0.5, 255), np.int32)
+        levels = where(load(usable, p), levels, 255)
+        running = levels + shift(levels, 1, 0)
+        running = running + shift(running, 2, 0)
+        running = running + shift(running, 4, 0)
+        running = running + shift(running, 8, 0) + before
+        store(sums, p, running - levels, LANES)
+        before = spread(lane(running, LANES - 1))
 
 
 @kernel
-def _reset(usable: Array, unreached: int, labels: Array, best: Array) -> None:
-    for i in range(len(labels)):
-        labels[i] = unreached * usable[i]
-        best[i] = np.float32(np.inf) if usable[i] else np.float32(-1)
+def _reset(usable: Array, unreached: int, labels: Array, best: Array, low: int, high: int) -> None:
+    for p in range(np.uint64(low), np.uint64(high)):
+        labels[p] = unreached * usable[p]
+        best[p] = np.float32(np.inf) if usable[p] else np.float32(-1)
 
 
 @kernel
@@ -145,55 +130,50 @@ def _assign(
     features: Array,
     channels: tuple[int, ...],
     gradient: Array,
-    strides: Array,
+    plane: int,
+    row: int,
     spacing: Array,
-    centres: Centres,
+    pixels: Array,
+    positions: Array,
+    colours: Array,
     windows: Array,
     chosen: Array,
-    weights: Weights,
-    sweeps: int,
-    work: _Work,
+    plain_weight: float,
+    gradient_weight: float,
+    costs: Array,
     best: Array,
     labels: Array,
 ) -> None:
-    f, (levels, _, costs) = np.float32, work
-    plane, image_row = strides[0], strides[1]
-    step_z, step_y, step_x = spacing[0], spacing[1], spacing[2]
+    f = np.float32
+    step_z, step_y, step_x = f(spacing[0]), f(spacing[1]), f(spacing[2])
     for k in chosen:
         z0, y0, x0 = windows[k, 0, 0], windows[k, 0, 1], windows[k, 0, 2]
         depth, height, width = windows[k, 1, 0] - z0, windows[k, 1, 1] - y0, windows[k, 1, 2] - x0
-        corner, row = z0 * plane + y0 * image_row + x0, (width + LANES - 1) & -LANES
-        for z in range(depth):
-            for y in range(height):
-                start = corner + z * plane + y * image_row
-                _copy_row(gradient, start, width, (z * height + y) * row, work)
-        source_z, rest = divmod(np.uint32(centres.pixels[k] - corner), np.uint32(plane))
-        source_y, source_x = divmod(rest, np.uint32(image_row))
-        source: Scalar = np.int64(source_z), np.int64(source_y), np.int64(source_x)
-        centre_level = np.int32(gradient[centres.pixels[k]])
-        most = _path_costs(work, (depth, height, row), source, sweeps)
-        per_cost, colour = f(1) / f(max(most - int(centre_level), 1)), centres.colours[k]
-        place = centres.positions[k, 0], centres.positions[k, 1], centres.positions[k, 2]
+        corner, line = z0 * plane + y0 * row + x0, (width + LANES - 1) & -LANES
+        centre_level, shape = lane(_levels(gradient, pixels[k]), 0), (depth, height, width, line)
+        most = _path_costs(gradient[corner:], plane, row, shape, pixels[k] - corner, costs)
+        per_cost, colour = f(1) / f(max(most - centre_level, 1)), colours[k]
+        from_z, from_y = f(z0 - positions[k, 0]), f(y0 - positions[k, 1])
 
         for x in range(0, width, LANES):
-            off_x = (cast(steps(), f) + f(x0 + x - place[2])) * step_x
+            off_x = (cast(steps(), f) + f(x0 + x - positions[k, 2])) * step_x
             for z in range(depth):
                 for y in range(height):
-                    p, q = corner + z * plane + y * image_row + x, (z * height + y) * row + x
-                    off_z, off_y = f(z0 + z - place[0]) * step_z, f(y0 + y - place[1]) * step_y
+                    p, q = corner + z * plane + y * row + x, (z * height + y) * line + x
+                    off_z, off_y = (from_z + f(z)) * step_z, (from_y + f(y)) * step_y
                     spatial = root(off_x * off_x + (off_z * off_z + off_y * off_y))
                     squares = spread(f(0))
                     for channel in range(len(channels) or len(features)):
                         difference = load(features[channel], p) - colour[channel]
                         squares = squares + difference * difference
-                    rise = load(levels, q) - centre_level
-                    unlike = cast(greater(rise, 0 - rise), f) * (1 / 255)
+                    level = _levels(gradient, p)
+                    unlike = greater(level - centre_level, centre_level - level)
                     # A path's cost counts both its ends in full, and its edges count them half.
-                    twice_edges = 2 * load(costs, q) - load(levels, q) - centre_level
-                    eta = _exp(cast(twice_edges, f) * per_cost + unlike)
-                    distance = root(squares) + spatial * (weights.plain + weights.gradient * eta)
-                    old, owners = load(best, p), load(labels, p)
-                    store(labels, p, where(old <= distance, owners, k + 1), width - x)
+                    twice_edges = cast(2 * load(costs, q) - level - centre_level, f)
+                    eta = _exp(twice_edges * per_cost + cast(unlike, f) * (1 / 255))
+                    distance = root(squares) + spatial * (plain_weight + gradient_weight * eta)
+                    old = load(best, p)
+                    store(labels, p, where(old <= distance, load(labels, p), k + 1), width - x)
                     store(best, p, lesser(distance, old), width - x)
 
 
@@ -206,64 +186,77 @@ def _exp(value: Lanes) -> Lanes:
 
 
 @inline
-def _copy_row(gradient: Array, start: int, width: int, line: int, work: _Work) -> None:
-    """Copy one row of a window, padded with levels so high that no path goes through them."""
-    before = spread(np.int32(0))
-    for x in range(0, width, LANES):
-        levels = where(steps() < width - x, cast(load(gradient, start + x), np.int32), _OUTSIDE)
-        running = levels + shift(levels, 1, 0)
-        running = running + shift(running, 2, 0)
-        running = running + shift(running, 4, 0)
-        running = running + shift(running, 8, 0) + before
-        before = spread(lane(running, LANES - 1))
-        store(work.levels, line + x, levels, LANES)
-        store(work.running, line + x, running, LANES)
-        store(work.cost, line + x, spread(np.int32(_FAR)), LANES)
+def _levels(gradient: Array, p: int) -> Lanes:
+    return load(gradient, p + 1) - load(gradient, p)
 
 
 @inline
-def _path_costs(work: _Work, shape: tuple[int, ...], source: tuple[int, ...], sweeps: int) -> int:
-    """The least sum of levels along a face-connected path from the source, both ends counted.
+def _path_costs(
+    gradient: Array, plane: int, row: int, shape: tuple[int, ...], source: int, costs: Array
+) -> Scalar:
+    """Fill `costs` with the least sum of levels along a face-connected path, both ends counted.
 
-    Sweeps run outwards from the source's row and back in by turns. The first finds every path
-    that never turns back towards that row, and each later one allows one more such turn.
+    One sweep outwards from the source's row finds every path that never turns back towards that
+    row. `gradient` starts at the window's corner, and the window's rows are `line` long in `costs`.
     Returns the highest of twice a pixel's cost less its level.
     """
-    levels, running, cost = work
-    depth, height, row = shape
-    start = (source[0] * height + source[1]) * row + source[2]
-    cost[start] = levels[start]
-    slices = 2 * max(source[0], depth - 1 - source[0]) + 1
-    rows = 2 * max(source[1], height - 1 - source[1]) + 1
-    far = most = spread(np.int32(_FAR))
-    for sweep in range(sweeps):
-        most = spread(np.int32(0))
-        for turn_z in range(slices):
-            z = source[0] + _outwards(slices - 1 - turn_z if sweep & 1 else turn_z)
-            below, above = height * row * (z > 0), height * row * (z < depth - 1)
-            for turn_y in range(rows if 0 <= z < depth else 0):
-                y = source[1] + _outwards(rows - 1 - turn_y if sweep & 1 else turn_y)
-                if not 0 <= y < height:
-                    continue
-                line, up, down = (z * height + y) * row, row * (y > 0), row * (y < height - 1)
-                # Along a row, a path costs a difference of running sums: only a minimum is left.
-                least = far
-                for p in range(line, line + row, LANES):
-                    nearest = lesser(load(cost, p - up), load(cost, p + down))
-                    nearest = lesser(nearest, lesser(load(cost, p - below), load(cost, p + above)))
-                    here, sums = lesser(load(cost, p), nearest + load(levels, p)), load(running, p)
-                    lowest = lesser(_running_minimum(here - sums, 1), least)
-                    least = spread(lane(lowest, LANES - 1))
-                    store(cost, p, lowest + sums, LANES)
-                least = far
-                for p in range(line + row - LANES, line - 1, -LANES):
-                    level = load(levels, p)
-                    sums = load(running, p) - level
-                    lowest = lesser(_running_minimum(load(cost, p) + sums, -1), least)
-                    least, found = spread(lane(lowest, 0)), lowest - sums
-                    store(cost, p, found, LANES)
-                    most = greater(most, where(level < _OUTSIDE, 2 * found - level, 0))
+    depth, height, width, line = shape
+    source_z, rest = divmod(source, plane)
+    source_y, source_x = divmod(rest, row)
+    origin, most = depth * height * line, spread(np.int32(0))
+    costs[origin : origin + line] = _FAR  # a spare row, from which paths enter the source
+    costs[origin + source_x] = 0
+    for turn in range(2 * max(source_z, depth - 1 - source_z) + 1):
+        dz = (turn >> 1) ^ -(turn & 1)  # 0, -1, 1, -2, 2 and so on
+        z, inward = source_z + dz, -np.sign(dz) * height * line
+        if not 0 <= z < depth:
+            continue
+        p, q = z * plane + source_y * row, (z * height + source_y) * line
+        inner = q + inward if dz else origin
+        _run_right(gradient, p, costs, q, inner, inner, width, line)
+        most = greater(most, _run_left(gradient, p, costs, q, width, line))
+        # The rows above and below take turns, so that neither waits for its own results.
+        for away in range(1, max(source_y + 1, height - source_y)):
+            has_above, has_below = away <= source_y, source_y + away < height
+            above, below = q - away * line, q + away * line
+            if has_above:
+                other = above + (inward or line)
+                _run_right(gradient, p - away * row, costs, above, above + line, other, width, line)
+            if has_below:
+                other = below + (inward or -line)
+                _run_right(gradient, p + away * row, costs, below, below - line, other, width, line)
+            if has_above:
+                most = greater(most, _run_left(gradient, p - away * row, costs, above, width, line))
+            if has_below:
+                most = greater(most, _run_left(gradient, p + away * row, costs, below, width, line))
     return highest(most)
+
+
+@inline
+def _run_right(
+    sums: Array, p: int, costs: Array, q: int, one: int, other: int, width: int, line: int
+) -> None:
+    """Enter the row at q from two others. Along it a path costs a difference of running sums."""
+    least, base = spread(np.int32(_FAR)), sums[np.uint64(p)]
+    for x in range(0, line, LANES):
+        nearest = lesser(load(costs, one + x), load(costs, other + x))
+        lowest = lesser(_running_minimum(nearest - (load(sums, p + x) - base), 1), least)
+        found = lowest + (load(sums, p + x + 1) - base)
+        store(costs, q + x, where(steps() < width - x, found, _FAR), LANES)
+        least = spread(lane(lowest, LANES - 1))
+
+
+@inline
+def _run_left(sums: Array, p: int, costs: Array, q: int, width: int, line: int) -> Lanes:
+    least, most, base = spread(np.int32(_FAR)), spread(np.int32(0)), sums[np.uint64(p)]
+    for done in range(0, line, LANES):
+        x = line - LANES - done
+        before = load(sums, p + x) - base
+        lowest = lesser(_running_minimum(load(costs, q + x) + before, -1), least)
+        least, found = spread(lane(lowest, 0)), lowest - before
+        store(costs, q + x, found, LANES)
+        most = greater(most, where(steps() < width - x, 2 * found - _levels(sums, p + x), 0))
+    return most
 
 
 @inline
@@ -272,9 +265,3 @@ def _running_minimum(values: Lanes, way: int) -> Lanes:
     values = lesser(values, shift(values, 2 * way, _FAR))
     values = lesser(values, shift(values, 4 * way, _FAR))
     return lesser(values, shift(values, 8 * way, _FAR))
-
-
-@inline
-def _outwards(turn: int) -> int:
-    """0, -1, 1, -2, 2 and so on. A row then need not wait for the one just before it."""
-    return (turn >> 1) ^ -(turn & 1)
