@@ -181,6 +181,7 @@ def test_one_white_keeps_a_stain_that_is_everywhere():
     assert tables.objects["mean_dab"] == pytest.approx(0.12, abs=0.015)
     glass = np.concatenate([tables.summary[f"background_{x}"] for x in ("red", "green", "blue")])
     assert not doubt_of_white(glass, white)
+    assert doubt_of_white(np.array([235, 215, 185]), (245, 245, 245))
     for other in ((170, 170, 170), (60_000,) * 3):
         assert "the white for the stains" in doubt_of_white(glass, other)
 

@@ -83,6 +83,11 @@ def test_labels_whose_background_is_not_0_get_a_warning(labels):
     assert "B01_s1: one object covers most of the image" in run()
 
 
+def test_two_plates_never_share_the_labels_of_one():
+    write_field("other/A01_s1", count=2)
+    assert "would serve 2 images" in run("other", status=1)
+
+
 def test_resume_follows_new_labels():
     run()
     tifffile.imwrite("masks/B01_s1.tif", nuclei(2))

@@ -46,6 +46,10 @@ NAMES = [
     "{R}{c:02}_t{t}",
     "{R}{c:02}_{dye}",
     "exp_{R}{c:02}_f{s}_ch{w}",
+    "{R}{c}ROI1_02_{w}_{s}Z{z}_{dye}_001",
+    "{R}{c:02}_site{s}_channel{w}",
+    "{R}{c:02}_s{s}_c{w}",
+    "P_{R}{c:02}_f{s}_z{z}_c{w}",
 ]
 WELLS = {(1, 1): "A01", (2, 11): "B11"}
 VALUES = {"s": (1, 2), "w": (1, 2), "z": (9, 10, 11), "t": (1, 2)}
@@ -110,6 +114,7 @@ def test_the_advised_pattern_gives_an_image_a_field(template):
             "A1_01_1 A1_02_1",
         ),
         ("Q01_w1 Q01_w2 AF48_w1 AF48_w2", "AF48 Q01"),
+        (" ".join(f"img_channel00{c}_position003_time000_z000" for c in "01"), "img_position003"),
         ("mouse_w1 mouse_w2", ""),
         ("C1-egg C2-egg C1-hen C2-hen", "egg hen"),
         ("p_C01 p_C02 p_C03", ""),

@@ -25,6 +25,7 @@ _EMPTIEST = 0.02  # the share of the squares that is taken to hold nothing
 _MOST_PATCHES = 32
 _STRONGEST_TINT = 0.7  # of a lamp: its weakest colour over its strongest
 _FULL_SCALES = (1, 255, 1023, 4095, 16383, 65535)
+_OTHER_TINT = 0.83  # of glass against the white: its weakest colour over its strongest
 _DARKEST_GLASS, _BRIGHTEST_GLASS = 0.75, 1.1  # an image's brightest level, over the white
 
 
@@ -69,8 +70,9 @@ def estimate_white(frames: Iterable[Picture]) -> White | None:
 
 def doubt_of_white(brightest: Array, white: White) -> str:
     """Why a white does not suit an image with these brightest levels; mostly nothing."""
-    share = (brightest / np.array(white)).max()
-    if share < _DARKEST_GLASS or share > _BRIGHTEST_GLASS:
+    shares = brightest / np.array(white)
+    is_other_lamp = _could_be_glass(brightest) and shares.min() < _OTHER_TINT * shares.max()
+    if is_other_lamp or shares.max() < _DARKEST_GLASS or shares.max() > _BRIGHTEST_GLASS:
         used, found = (",".join(f"{level:.4g}" for level in x) for x in (white, brightest))
         return f"the white for the stains is {used}, but the brightest part is {found}"
     return ""

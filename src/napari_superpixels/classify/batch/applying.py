@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import fields, replace
@@ -295,12 +296,14 @@ def _check_inputs(job: ObjectsJob, items: Sequence[Item]) -> None:
     if advice := pattern_advice(items):
         raise ValueError(advice)
     for partners in filter(None, (job.labels, job.truths)):
-        if partners.is_one_for_all and len(items) > 1:
+        uses = Counter(path for item in items for path in partners.of(item))
+        if shared := [path for path, count in uses.items() if count > 1]:
+            cure = "run each folder of images alone, or name a file after each series"
             raise ValueError(
-                f"{partners.files[0]} is one file of {partners.kind}, but there are {len(items)} "
-                "images: give a folder"
+                f"{shared[0]} is one file of {partners.kind}, but would serve {uses[shared[0]]} "
+                f"images: {'give a folder' if partners.is_one_for_all else cure}"
             )
-        if not any(map(partners.of, items)):
+        if not uses:
             raise ValueError(
                 f"the {partners.kind} folder holds no {partners.kind} with the name of an image, "
                 f"such as {items[0].name}"

@@ -35,6 +35,7 @@ from .scoring import scores_text, total_counts
 Row = Mapping[str, Any]
 
 _MOST_PICTURES, _MOST_ROWS = 36, 400
+_ROWS_IN_VIEW = 24  # a longer table scrolls, and has the rows with a warning first
 _PICTURE_SIDE = 560
 _BARS = 40
 _SIZES = {"area": 2, "volume": 3}  # and their dimensions
@@ -47,6 +48,8 @@ table { border-collapse: collapse; margin: 1em 0 } img { max-width: 100% }
 td, th { padding: 3px 10px; border-bottom: 1px solid #ddd; text-align: left; vertical-align: top }
 .number { text-align: right; font-variant-numeric: tabular-nums } .quiet { color: #666 }
 .warning { color: #b3261e } .doubtful { background: #fdecea }
+@media screen { .table { max-height: 48em; overflow: auto } }
+th { position: sticky; top: 0; background: white }
 figure { display: inline-block; vertical-align: top; margin: 0 14px 14px 0 }
 figure.image { width: 370px } figcaption { overflow-wrap: anywhere }
 """
@@ -246,15 +249,18 @@ def _line(row: Row, names: Sequence[str], more: Mapping[str, str]) -> dict[str, 
 
 def _table(lines: Sequence[Row], whole: str = "") -> Iterator[str]:
     """The first lines, under all their headings. `whole` is the file that has them all."""
+    if len(lines) > _ROWS_IN_VIEW:
+        lines = sorted(lines, key=lambda line: not line.get("Warning"))
     shown = lines[:_MOST_ROWS]
     headings = sorted(merged_columns(shown), key=lambda heading: heading == "Warning")
     is_text = {x: any(isinstance(line.get(x), str) for line in shown) for x in headings}
     styles = {heading: "" if is_text[heading] else "number" for heading in headings}
-    yield "<table><tr>" + "".join(_tag("th", heading, styles[heading]) for heading in headings)
+    yield "<div class=table><table><tr>"
+    yield "".join(_tag("th", heading, styles[heading]) for heading in headings)
     for line in shown:
         cells = (_tag("td", _number(line.get(x), x), styles[x]) for x in headings)
         yield ("<tr class=doubtful>" if line.get("Warning") else "<tr>") + "".join(cells)
-    yield "</table>"
+    yield "</table></div>"
     if len(lines) > len(shown):
         yield _tag("p", f"The other {len(lines) - len(shown):,} rows are in {whole}.")
 

@@ -38,12 +38,16 @@ KNOWN_NAMES = (
     ("Yokogawa", "W{position}F{site}T{time}Z{z}C{channel}"),
     ("Cytation", "[{plate}_]{well}_*_*_{site}[Z{z}]_{dye}_{time}"),
     ("Cytation", "[{plate}_]{well}_{step}_*_{site}[Z{z}]_{dye}_{time}"),
+    ("Cytation", "[{plate}_]{well}ROI{roi}_*_*_{site}[Z{z}]_{dye}_{time}"),
     ("ScanR", "{well}--W*--P{site}--Z{z}--T{time}--{dye}"),
     ("ScanR", "*--W{position}--P{site}--Z{z}--T{time}--{dye}"),
     ("Operetta, Phenix", "{well}f{site}p{z}[rc*]-ch{channel}[sk{time}fk*fl*]"),
     ("Operetta, Phenix", "{well}f{site}p{z}-ch{channel}t{time}"),
     ("Cellomics", "[{plate}_]{well}f{site}d{channel}"),
     ("Leica", "{name}[_t{time}][_z{z}]_ch{channel}"),
+    ("Micro-Manager", "img_channel{channel}_position{site}_time{time}_z{z}"),
+    ("Several programs", "[{plate}_]{well}_s{site}[_t{time}][_z{z}]_c{channel}"),
+    ("Several programs", "[{plate}_]{well}_f{site}[_t{time}][_z{z}]_c{channel}"),
     ("Fiji's Split Channels", "C{channel}-{name}"),
 )
 
@@ -151,7 +155,7 @@ def _marked_candidates(stems: Sequence[str]) -> Iterator[_Candidate]:
 def _heads(text: str) -> Iterator[str]:
     """Patterns for the start of a name: with its well and site, as one field, or word by word."""
     with_well = re.sub(_WELL, "{well}", text, count=1)
-    yield re.sub(r"(?<=[\W_][sf])\d+", "{site}", with_well, count=1)
+    yield re.sub(r"([\W_](?:s|site|f|field))\d+", r"\1{site}", with_well, count=1)
     lead_in = re.split(r"[^\W_](?=[\W_])|\d", text)[-1]  # the "_" of "egg_", or the "hr" of "16hr"
     yield "{name}" + lead_in
     numbers = itertools.count(1)
