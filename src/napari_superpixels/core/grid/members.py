@@ -1,5 +1,6 @@
 """The pixels of each label, as runs along rows. Work on regions splits by label from here."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,20 @@ def member_sizes(members: Members) -> Array:
     """How many pixels each label has."""
     before = np.concatenate([[0], np.cumsum(members.stops - members.starts)])
     return np.diff(before[members.first])
+
+
+def look_up(table: Array, indices: Array, pool: Pool) -> Array:
+    """`table[..., indices]` for flat int32 indices, which numpy would first copy to 64 bits."""
+    found = scratch.empty((*table.shape[:-1], len(indices)), table.dtype)
+    for values, out in zip(np.atleast_2d(table), np.atleast_2d(found), strict=True):
+        pool.split(partial(_look_up, values, indices, out), 0, len(indices))
+    return found
+
+
+@kernel
+def _look_up(table: Array, indices: Array, found: Array, low: int, high: int) -> None:
+    for i in range(np.uint64(low), np.uint64(high)):
+        found[i] = table[np.uint32(indices[i])]
 
 
 @kernel

@@ -58,7 +58,7 @@ class BoundaryMatch:
             raise ValueError(
                 f"tolerance must be a whole number of pixels, 0 or more, not {tolerance!r}"
             )
-        self.tolerance = int(tolerance)
+        self.tolerance: int = int(tolerance)
         self.edge: NDArray[np.bool_] = partition.boundary & partition.scored
         self.near: NDArray[np.bool_] = _dilated(partition.boundary, self.tolerance)
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..grid.members import look_up
 from ..grid.pool import Pool
 from ..image.scaling import Scaling
 from ..image.scene import Scene, raw_scene
@@ -103,11 +104,12 @@ class Tracker:
         if _is_blank(scene) and np.array_equal(scene.usable, old.shown > 0):
             return old
         scene, count, specks = _set_aside_specks(scene, self._n_segments)
-        picture, block = thumbnail(scene, self._n_segments)
+        (picture, block), pool = thumbnail(scene, self._n_segments), scene.pool
         for flow in (self._flow, None):  # what appears from nowhere can mislead the flow
             sources = origins(scene, picture, old.picture, block, flow)
-            carried = old.labels.take(sources) * scene.usable
-            reference = old.reference.take(sources, axis=1)
+            carried = look_up(old.labels, sources, pool)
+            carried *= scene.usable
+            reference = look_up(old.reference, sources, pool)
             if change := find_change(scene, carried, reference, len(old.ids)):
                 break
         else:
@@ -126,10 +128,10 @@ class Tracker:
             return None
 
         changed[plan.upset] = True
-        redrawn = changed.take(carried) & scene.usable
+        redrawn = look_up(changed, carried, pool) & scene.usable
         renumber = np.zeros(len(changed), np.int32)
         renumber[plan.survivors] = np.arange(1, len(plan.survivors) + 1)
-        labels = renumber.take(carried)
+        labels = look_up(renumber, carried, pool)
         if redrawn.any():
             fresh = segment(
                 seeds=source.to_points(plan.seeds),
@@ -145,8 +147,10 @@ class Tracker:
 
         kept = len(plan.survivors)
         ids = np.append(old.ids[plan.survivors - 1], self._new_ids(len(plan.seeds) - kept))
-        sizes = np.append(old.birth_sizes[plan.survivors - 1], np.bincount(labels)[kept + 1 :])
-        shown = np.append(0, ids).astype(np.int32).take(labels)
+        sizes = np.append(
+            old.birth_sizes[plan.survivors - 1], np.bincount(labels[labels > kept])[kept + 1 :]
+        )
+        shown = look_up(np.append(0, ids).astype(np.int32), labels, pool)
         speck_ids = _inherit_ids(specks, old.shown, old.labels, sources)
         born = np.flatnonzero(speck_ids == 0)[1:]
         speck_ids[born] = self._new_ids(len(born))

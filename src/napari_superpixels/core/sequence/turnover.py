@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grid.jit import summing_kernel
+from ..grid.jit import inline, kernel
+from ..grid.lanes import LANES, cast, highest, load, spread, steps, total, where
 from ..grid.members import Members, find_members, member_sizes
 from ..grid.neighbours import find_contacts
 from ..image.scene import Scene
 from ..methods.seeding import islands_without
-from ..typing import Array
+from ..typing import Array, Scalar
 
 _STRETCH = 10.0  # a region's width counts as this much difference in the features
 
@@ -41,63 +42,62 @@ def fit_regions(scene: Scene, labels: Array, looks: Array, last: int, count: int
     weights = grid.spacing * _STRETCH / scene.pitch(count)
 
     def find(low: int, high: int) -> None:
-        look, misfits = np.empty(channels, np.float32), np.empty(grid.row, np.float32)
-        layout = grid.plane, grid.row
-        _fit(members, scene.features, looks, layout, weights, low, high, look, misfits, fit)
+        look = np.empty(channels, np.float32)
+        _fit(members, scene.features, looks, grid.plane, grid.row, weights, low, high, look, fit)
 
     scene.pool.split(find, 0, last, grid.size)
     return fit
 
 
-@summing_kernel
+@kernel
 def _fit(
     members: Members,
     features: Array,
     looks: Array,
-    layout: tuple[int, int],
+    plane: int,
+    row: int,
     weights: Array,
     low: int,
     high: int,
     look: Array,
-    misfits: Array,
     fit: RegionFit,
 ) -> None:
-    plane, row = layout
+    f, (first, starts, stops) = np.float32, members
     for k in range(low, high):
         mean, size = fit.means[k + 1], max(fit.sizes[k + 1], 1)
-        look[:] = 0
-        for run in range(members.first[k], members.first[k + 1]):
-            start, stop = members.starts[run], members.stops[run]
-            share = (stop - start) / size
-            mean[0] += share * weights[0] * (start // plane)
-            mean[1] += share * weights[1] * (start % plane // row)
-            mean[2] += share * weights[2] * (start % row + (stop - start - 1) / 2)
-            for channel in range(len(features)):
-                now, before = features[channel, start:stop], looks[channel, start:stop]
-                total = earlier = np.float32(0)
-                for i in range(len(now)):
-                    total += now[i]
-                    earlier += before[i]
-                mean[3 + channel] += total / size
-                look[channel] += earlier / size
+        for run in range(first[k], first[k + 1]):
+            length, (z, y, x) = stops[run] - starts[run], _place(starts[run], plane, row)
+            mean[0] += length / size * weights[0] * z
+            mean[1] += length / size * weights[1] * y
+            mean[2] += length / size * weights[2] * (x + (length - 1) / 2)
+        for channel in range(len(features)):
+            now = before = spread(f(0))
+            for run in range(first[k], first[k + 1]):
+                for p in range(starts[run], stops[run], LANES):
+                    now = now + where(steps() < stops[run] - p, load(features[channel], p), 0)
+                    before = before + where(steps() < stops[run] - p, load(looks[channel], p), 0)
+            mean[3 + channel], look[channel] = total(now) / size, total(before) / size
 
-        least = np.inf
-        for run in range(members.first[k], members.first[k + 1]):
-            start, stop = members.starts[run], members.stops[run]
-            away = (start // plane * weights[0] - mean[0]) ** 2
-            away += (start % plane // row * weights[1] - mean[1]) ** 2
-            if away >= least:
-                continue
-            left = start % row * weights[2] - mean[2]
-            for i in range(stop - start):
-                misfits[i] = away + (left + i * weights[2]) ** 2
-            for channel in range(len(features)):
-                now = features[channel, start:stop]
-                for i in range(len(now)):
-                    misfits[i] += (now[i] - look[channel]) * (now[i] - look[channel])
-            for i in range(stop - start):
-                if misfits[i] < least:
-                    least, fit.seeds[k + 1] = misfits[i], start + i
+        least, pixels = spread(f(np.inf)), spread(np.int32(0))
+        for run in range(first[k], first[k + 1]):
+            z, y, x = _place(starts[run], plane, row)
+            away = (z * weights[0] - mean[0]) ** 2 + (y * weights[1] - mean[1]) ** 2
+            for p in range(starts[run], stops[run], LANES):
+                along = cast(steps() + (x + p - starts[run]), f) * weights[2] - mean[2]
+                misfit = along * along + away
+                for channel in range(len(features)):
+                    change = load(features[channel], p) - look[channel]
+                    misfit = misfit + change * change
+                better = (misfit < least) & (steps() < stops[run] - p)
+                least, pixels = where(better, misfit, least), where(better, steps() + p, pixels)
+        fit.seeds[k + 1] = highest(where(0 - least == highest(0 - least), pixels, 0))
+
+
+@inline
+def _place(pixel: int, plane: int, row: int) -> tuple[Scalar, Scalar, Scalar]:
+    z, rest = divmod(np.uint32(pixel), np.uint32(plane))
+    y, x = divmod(rest, np.uint32(row))
+    return z, y, x
 
 
 class Turnover(NamedTuple):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...grid.jit import kernel
+from ...grid.members import look_up
 from ...grid.neighbours import Contacts, find_contacts, regroup
 from ...grid.pool import Pool
 from ...image.boundaries import SUREST, WALL
@@ -99,11 +100,7 @@ def replay(
     if seeds is not None:
         order = np.append(0, table[cells.labels[seeds]])
         table, moments = np.argsort(order).astype(np.int32)[table], moments[order]
-    labels = np.empty_like(cells.labels)
-    pool.split(
-        lambda low, high: _look_up(table, cells.labels[low:], labels[low:high]), 0, len(labels)
-    )
-    return Tessellation(labels, moments)
+    return Tessellation(look_up(table, cells.labels, pool), moments)
 
 
 def _wall_risks(contacts: Contacts, pixels: Array) -> Array:
@@ -157,9 +154,3 @@ def _collect(merges: Array, cell_moments: Array, table: Array, moments: Array) -
     for cell in range(len(table)):
         for column in range(moments.shape[1]):
             moments[np.uint32(table[cell]), column] += cell_moments[cell, column]
-
-
-@kernel
-def _look_up(table: Array, cells: Array, labels: Array) -> None:
-    for i in range(len(labels)):
-        labels[i] = table[np.uint32(cells[i])]

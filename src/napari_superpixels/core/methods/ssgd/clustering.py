@@ -21,6 +21,7 @@ _DEPTH_SHARE = 0.6  # the steps of a sensor's depth lie a few pixels off the ima
 _COARSE_WIDTH = 7.0  # blocks across an average region, on the grid where centres settle
 _REACH = 1.15  # in region widths: a window of exactly 2S leaves gaps once centres have moved
 _MOST_COARSE_REACH = 7  # blocks, so that a row is one set of lanes, if that cuts off little
+_STRIDE, _PLAIN_MOVES = 1.8, 2  # centres creep, so all moves but the last few go beyond the mean
 _SETTLED = 0.005  # the centres' mean shift, in region widths,
 _SETTLED_PIXELS = 0.25  # or in pixels, since small regions gain nothing from less
 
@@ -74,7 +75,7 @@ def _settle_on_blocks(
     coarse: Coarse, pixels: Array, pitch: float, weights: Weights, most: int, report: Progress
 ) -> Centres:
     scene, reach = coarse.scene, window_reach(coarse.scene.grid, pitch)
-    if reach.max() <= _MOST_COARSE_REACH + 2:
+    if reach[0, 2] <= _MOST_COARSE_REACH + 2:
         reach = np.minimum(reach, _MOST_COARSE_REACH)
     centres = centres_at(scene, coarse.from_full(pixels))
     centres = _settle(scene, gradient_sums(scene), centres, reach, pitch, weights, most, report)
@@ -101,7 +102,8 @@ def _settle(
     for iteration in range(1, most + 1):
         windows = scene.grid.boxes(centres.pixels, reach)
         labels = assign(scene, gradient, centres, windows, reach, weights)[0]
-        old, centres = centres, update_centres(scene, labels, windows, centres)
+        stride = _STRIDE if iteration <= most - _PLAIN_MOVES else 1.0
+        old, centres = centres, update_centres(scene, labels, windows, centres, stride)
         del labels
         report(iteration / most)
         if iteration < most and scene.grid.mean_length(centres.positions - old.positions) <= enough:

@@ -60,9 +60,10 @@ def bilateral(scene: Scene, chosen: Array, settings: Filter) -> Array:
 
     def run(low: int, high: int) -> None:
         weights = np.empty(len(moves) * LANES, np.float32)
+        offsets, in_use = np.empty((2, len(moves)), np.int64)
         _filter(
             features, unrolled(len(features)), scene.usable, chosen, grid.layout, moves, closeness,
-            falloff, low, high, weights, *np.empty((2, len(moves)), np.int64), filtered,
+            falloff, low, high, weights, offsets, in_use, filtered,
         )  # fmt: skip
 
     scene.pool.split(run, 0, grid.shape[0] * grid.shape[1], grid.size)

@@ -17,15 +17,20 @@ def centres_at(scene: Scene, pixels: Array) -> Centres:
     return Centres(pixels, positions, colours, np.full(len(pixels), np.inf))
 
 
-def update_centres(scene: Scene, labels: Array, windows: Array, old: Centres) -> Centres:
-    """The mean of each cluster's pixels within 3ξ of its old colour, and the cluster's new ξ."""
+def update_centres(
+    scene: Scene, labels: Array, windows: Array, old: Centres, stride: float = 1.0
+) -> Centres:
+    """The mean of each cluster's pixels within 3ξ of its old colour, and the cluster's new ξ.
+
+    With a `stride` above 1, each centre moves that many times as far as to the mean position.
+    """
     grid, features = scene.grid, scene.features
     positions, colours, spreads = old.positions.copy(), old.colours.copy(), old.spreads.copy()
 
     def update(low: int, high: int) -> None:
         sums = np.empty((2, len(features) * LANES), np.float32)
         _update(
-            features, unrolled(len(features)), labels, windows, grid.plane, grid.row, low, high,
+            features, unrolled(len(features)), labels, windows, grid.padded, stride, low, high,
             sums, positions, colours, spreads,
         )  # fmt: skip
 
@@ -40,8 +45,8 @@ def _update(
     channels: tuple[int, ...],
     labels: Array,
     windows: Array,
-    plane: int,
-    row: int,
+    padded: tuple[int, ...],
+    stride: float,
     low: int,
     high: int,
     sums: Array,
@@ -61,7 +66,7 @@ def _update(
             in_window = steps() < windows[k, 1, 2] - x
             for z in range(windows[k, 0, 0], windows[k, 1, 0]):
                 for y in range(windows[k, 0, 1], windows[k, 1, 1]):
-                    p = z * plane + y * row + x
+                    p = (z * padded[1] + y) * padded[2] + x
                     inside, gap = (load(labels, p) == k + 1) & in_window, zeros
                     if not any_true(inside):
                         continue
@@ -85,8 +90,9 @@ def _update(
         # With no reliable pixel the centre stays, and trusts all of its pixels next time.
         spreads[k] = np.sqrt(max(variance, 0)) if found else np.inf
         if found:
-            place[0] += total(off_z) / found
-            place[1] += total(off_y) / found
-            place[2] += total(off_x) / found
+            shifts = total(off_z), total(off_y), total(off_x)
+            for axis in range(3):
+                moved = place[axis] + stride * shifts[axis] / found
+                place[axis] = min(max(moved, 0), padded[axis] - 1)
             for channel in range(count):
                 colour[channel] += total(load(reliable_sums, channel * LANES)) / found
