@@ -40,7 +40,7 @@ from ..analysis import STAGE_NAMES, Analysis, CellAnalysis, children_of, prepare
 from ..model import Model, load
 from ..storing import SUFFIX
 from .folder import write_folder
-from .job import CHECK, ERRORS, GEOJSON, ROIS, ObjectsJob, summed_up
+from .job import CHECK, ERRORS, GEOJSON, ROIS, ObjectsJob, image_summary
 
 _TRIED_IMAGES = 5  # for one on which to check the options
 _IMAGES_FOR_WHITE = 16
@@ -136,7 +136,7 @@ def earlier_outcomes(folder: Path, output: Path, like: ReadingDefaults) -> list[
     tables.open([], overwrite=False)
     entries = tables.entries()
     return [
-        ImageOutcome(item, summed_up(tables, item.base, []))
+        ImageOutcome(item, image_summary(tables, item.base, []))
         if item.base in entries
         else ImageOutcome(item, error="It has no results. Apply again to see why.")
         for item in items
@@ -328,7 +328,7 @@ def _check_assay(job: ObjectsJob, items: Sequence[Item]) -> None:
     for model in _models(analysis):
         prepare_for(model, corner)
     empty = np.zeros(corner.shape, np.int32)
-    names = ["objects", *(made.name for made in analysis.stages())]
+    names = ["objects", *(stage.name for stage in analysis.stages())]
     found = analysis.found(dict.fromkeys(names, empty), [Regions(empty)] if job.regions else [])
     measure_frame(corner, found, analysis.assay, Resources())
 

@@ -12,7 +12,8 @@ import numpy as np
 from ...assay import Found, Tables, read_regions
 from ...assay.measuring import KEPT, NOT_KEPT, PERCENT, POSITIVE, as_written, join_tables, kept_rows
 from ...assay.rule import CALL_COLOURS, call_names
-from ...core.progress import Progress, ignore, stage
+from ...core.progress import Progress, ignore
+from ...core.progress import stage as part_of
 from ...files.marks import from_hex
 from ...pipeline import Picture
 from ...pipeline.batch.folder_tables import TABLES, FolderTables
@@ -71,10 +72,10 @@ class ObjectsJob:
         return _ImageSteps(self, item, picture, resources).steps()
 
     def done(self, item: Item, written: list[Path]) -> ImageSummary:
-        return summed_up(self.tables, item.base, written)
+        return image_summary(self.tables, item.base, written)
 
 
-def summed_up(tables: FolderTables, base: Path, written: list[Path]) -> ImageSummary:
+def image_summary(tables: FolderTables, base: Path, written: list[Path]) -> ImageSummary:
     """What an image's rows say, over all its frames."""
     rows = scoring.summary_rows(tables, base)
     worst = max(rows, key=doubt_of)
@@ -97,20 +98,21 @@ class _ImageSteps:
         self._job, self._analysis = job, job.analysis
         self._item, self._picture, self._resources = item, picture, resources
         given = item.partner("labels", job.labels.of(item)) if job.labels else None
-        self._regions = item.partner("regions", job.regions.of(item)) if job.regions else None
+        self._regions_file = item.partner("regions", job.regions.of(item)) if job.regions else None
         truths = job.truths.of(item) if job.truths else []
-        self._truth = item.partner("truth", truths) if truths else None
+        self._truth_file = item.partner("truth", truths) if truths else None
         self._files = LabelFiles(job.analysis, item, picture, job.suffix, resources, given)
 
     def steps(self) -> list[Step]:
         item, files = self._item, self._files
         needs = [files.paths[name] for name in files.stages]
-        needs += filter(None, (self._regions, self._truth))
+        needs += filter(None, (self._regions_file, self._truth_file))
         is_corrected = "corrections" in files.stages[OBJECTS].options
-        options = options_record(self._analysis, item, self._picture, is_corrected, self._regions)
+        has_regions = self._regions_file is not None
+        options = options_record(self._analysis, item, self._picture, is_corrected, has_regions)
         of_rows = files.picture_record | options | {"name": item.name, "fields": item.fields}
         record = {name: options[name] for name in _NOT_IN_LABELS if options[name]}
-        draw_errors = self._draw_errors if self._truth else None
+        draw_errors = self._draw_errors if self._truth_file else None
         steps = [
             *files.steps(),
             Step(self._job.tables.part(item.base), self._keep_rows, of_rows, needs, is_cache=True),
@@ -127,12 +129,12 @@ class _ImageSteps:
     @cached_property
     def _found(self) -> Found:
         labels = {name: self._files.labels(name) for name in self._files.stages}
-        regions = read_regions(self._regions, self._picture) if self._regions else []
+        regions = read_regions(self._regions_file, self._picture) if self._regions_file else []
         return self._analysis.found(labels, regions)
 
     @cached_property
     def _true_objects(self) -> Any:
-        return self._truth and stored_objects(self._truth, self._picture)
+        return self._truth_file and stored_objects(self._truth_file, self._picture)
 
     @cached_property
     def _tables(self) -> Tables:
@@ -140,7 +142,7 @@ class _ImageSteps:
         for index, resources, _ in self._resources.each_frame(picture, ignore):
             frame, found = self._files.frame(index), self._found.frame(picture, index)
             tables = analysis.tables(frame, found, resources)
-            frames.append(self._with_scores(tables, frame, found) if self._truth else tables)
+            frames.append(self._with_scores(tables, frame, found) if self._truth_file else tables)
         tables = join_tables(picture, frames)
         texts = {"keep": analysis.assay.keep, "rule": analysis.assay.positive}
         if isinstance(analysis, Analysis):
@@ -229,7 +231,7 @@ class LabelFiles:
             stages = analysis.stages(analysis.model.corrections_of(fingerprint))
         else:
             stages = [Stage(OBJECTS, (), {"role": OBJECTS}, self._read_given), *analysis.stages()]
-        self.stages = {made.name: made for made in stages}
+        self.stages = {stage.name: stage for stage in stages}
 
     def steps(self) -> list[Step]:
         """One for each kind of labels. That of a stage which is not asked for removes its file."""
@@ -248,22 +250,22 @@ class LabelFiles:
         """The first frame is described once for all stages."""
         return self._analysis.frame(self._picture, index) if any(index) else self._first_frame
 
-    def _step(self, made: Stage) -> Step:
-        needs = [self.paths[name] for name in made.needs]
-        if made.name == OBJECTS and self._given_objects is not None:
+    def _step(self, stage: Stage) -> Step:
+        needs = [self.paths[name] for name in stage.needs]
+        if stage.name == OBJECTS and self._given_objects is not None:
             needs = [self._given_objects]
         return Step(
-            self.paths[made.name],
-            partial(self._make, made),
-            self._record(made),
+            self.paths[stage.name],
+            partial(self._make, stage),
+            self._record(stage),
             needs,
-            is_costly=made.name in (CLASSES, OBJECTS),
-            follow_edit=self._follow_objects if made.name == OBJECTS and made.needs else None,
+            is_costly=stage.name in (CLASSES, OBJECTS),
+            follow_edit=self._follow_objects if stage.name == OBJECTS and stage.needs else None,
         )
 
-    def _record(self, made: Stage) -> dict[str, Any]:
+    def _record(self, stage: Stage) -> dict[str, Any]:
         """A stage's options in plain values, with all that matters of the picture."""
-        options = dict(made.options)
+        options = dict(stage.options)
         if "model" in options:
             options["model"] = options["model"].digest
         if "corrections" in options:
@@ -271,20 +273,20 @@ class LabelFiles:
             options["corrections"] = digest(plain, list(map(zlib.crc32, arrays.values())))
         return options | self.picture_record
 
-    def _make(self, made: Stage, _: Path, resources: Resources, progress: Progress) -> None:
+    def _make(self, stage: Stage, _: Path, resources: Resources, progress: Progress) -> None:
         """Run a stage on each frame, and save it. In tiles, the saving takes most of the time."""
         share = 0.3 if resources.in_tiles(self._picture, SCRATCH) else 0.95
         amended: dict[FrameIndex, Any] = {}
-        frames = self._run(made, resources, stage(progress, 0, share), amended)
-        with resources.computing(here=made.name not in (CLASSES, REGIONS)):
-            self._save(made, frames, stage(progress, share, 1))
+        frames = self._run(stage, resources, part_of(progress, 0, share), amended)
+        with resources.computing(here=stage.name not in (CLASSES, REGIONS)):
+            self._save(stage, frames, part_of(progress, share, 1))
             if amended:
                 classes = self.labels(CLASSES)
                 frames = (amended.get(i, classes[i]) for i in self._picture.frames())
                 self._save(self.stages[CLASSES], frames)
 
     def _run(
-        self, made: Stage, resources: Resources, progress: Progress, amended: dict[FrameIndex, Any]
+        self, stage: Stage, resources: Resources, progress: Progress, amended: dict[FrameIndex, Any]
     ) -> Iterator[Any]:
         """Each frame's labels. Numbers of objects go on from frame to frame, as they are no tracks.
 
@@ -292,32 +294,35 @@ class LabelFiles:
         """
         count = 0
         for index, of_frame, report in resources.each_frame(self._picture, progress):
-            needed = {name: self.labels(name)[index] for name in made.needs}
-            labels, new, classes, _ = made.make(self.frame(index), needed, of_frame, report)
+            needed = {name: self.labels(name)[index] for name in stage.needs}
+            labels, object_count, classes, _ = stage.make(
+                self.frame(index), needed, of_frame, report
+            )
             if classes is not None:
                 amended[index] = classes
             yield np.where(labels > 0, labels + np.int32(count), 0) if count else labels
-            count += new or 0
+            count += object_count or 0
 
-    def _save(self, made: Stage, frames: Iterable[Any], progress: Progress = ignore) -> None:
+    def _save(self, stage: Stage, frames: Iterable[Any], progress: Progress = ignore) -> None:
         picture, kept = self._picture, None
         if picture.frame_count == 1 and picture.is_small:
             [kept] = frames = list(frames)
-        path = self.paths[made.name]
-        record = self._record(made)
+        path = self.paths[stage.name]
+        record = self._record(stage)
         workers = self._resources.workers
         save_frames(
             path, picture, frames, record, overwrite=True, workers=workers, progress=progress
         )
-        self._labels.pop(made.name, None)
+        self._labels.pop(stage.name, None)
         if isinstance(kept, np.ndarray):  # so the next stage need not read the file
-            self._labels[made.name] = kept.reshape(picture.shape)
+            self._labels[stage.name] = kept.reshape(picture.shape)
+
+    @cached_property
+    def _given_labels(self) -> Any:
+        return self._given_objects and stored_objects(self._given_objects, self._picture)
 
     def _read_given(self, frame: Frame, *_: object) -> StageResult:
-        assert self._given_objects is not None
-        if "given" not in self._labels:
-            self._labels["given"] = stored_objects(self._given_objects, self._picture)
-        return StageResult(self._labels["given"][frame.position])
+        return StageResult(self._given_labels[frame.position])
 
     def _follow_objects(self) -> None:
         analysis, picture = self._analysis, self._picture

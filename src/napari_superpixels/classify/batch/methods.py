@@ -62,7 +62,7 @@ def doubt_of(row: TextRow) -> float:
 
 
 def options_record(
-    analysis: CellAnalysis, item: Item, picture: Picture, is_corrected: bool, regions: Path | None
+    analysis: CellAnalysis, item: Item, picture: Picture, is_corrected: bool, has_regions: bool
 ) -> dict[str, Any]:
     """All the options that decide an image's rows, in plain values."""
     assay, reading = analysis.assay, picture.reading or item.reading
@@ -77,7 +77,7 @@ def options_record(
         "expand": assay.expand,
         "body": assay.body,
         "count": counted,
-        "regions": "drawn" if regions else region_model,
+        "regions": "drawn" if has_regions else region_model,
         "stains": assay.stains,
         "white": assay.white if assay.stains else None,
         "keep": assay.keep,

@@ -35,7 +35,7 @@ _BIGTIFF_ABOVE_BYTES = 2**31
 
 @dataclass(frozen=True)
 class SegmentJob:
-    """A `Job`."""
+    """The `Job` of ``superpixels segment``. `extras` are the outputs that are asked for."""
 
     recipe: Recipe
     extras: Sequence[str] = ()
