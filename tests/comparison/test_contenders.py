@@ -11,6 +11,7 @@ from napari_superpixels.comparison import (
     parse_contenders,
     peers,
 )
+from napari_superpixels.comparison.contenders import family_of
 
 needs_opencv = pytest.mark.skipif(not peers.has_opencv(), reason="OpenCV is not installed")
 
@@ -21,7 +22,7 @@ def test_variants_are_parsed_and_named():
     assert (plain.name, plain.options) == ("slic", {})
     assert low.options == {"compactness": 5, "mode": "fast", "slic_zero": False}
     assert parse_contenders([lower.name]) == [lower]
-    assert low.family == lower.family == "slic:mode=fast,slic_zero=False"
+    assert family_of(low.name) == family_of(lower.name) == "slic:mode=fast,slic_zero=False"
 
 
 @pytest.mark.parametrize("spec", ["slick", "slic:sigma", "slic:=1", "slic:sigma=1,sigma=2"])

@@ -1,6 +1,5 @@
 import io
 from itertools import product
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +7,6 @@ from matplotlib.figure import Figure
 from pytest import approx
 
 from napari_superpixels import comparison
-from napari_superpixels.comparison.plots import picked_point
 
 # Image b scores 0.2 more than a, and each seed 0.01 more than the last.
 ROWS = [
@@ -47,12 +45,6 @@ def test_metrics_are_plotted_against_the_count_returned():
     assert accuracy.lines[0].get_xydata() == approx(np.array([[7, 0.61], [17, 0.61]]))
     assert accuracy.collections[0].get_segments()[0] == approx(np.array([[7, 0.6], [7, 0.62]]))
     assert list(time.lines[0].get_ydata()) == [1, 1]
-    x, y = time.transData.transform(time.lines[1].get_xydata()[0])
-    point = picked_point(SimpleNamespace(inaxes=time, x=x + 2, y=y))
-    assert point["n_segments"] == 10
-    assert (point["count"], point["seconds"]) == tuple(time.lines[1].get_xydata()[0])
-    assert picked_point(SimpleNamespace(inaxes=time, x=x + 60, y=y)) is None
-    assert picked_point(SimpleNamespace(inaxes=None)) is None
 
 
 def test_time_against_size():

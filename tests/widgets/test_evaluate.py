@@ -109,6 +109,7 @@ def test_frames_without_superpixels_or_truth_are_left_out(viewer, dock, evaluate
 def test_an_edit_outdates_the_scores_and_a_misfit_is_named(viewer, dock, evaluate):
     layer = viewer.add_labels(LABELS.copy())
     evaluate()
+    layer.contour = 2
     assert dock.evaluate.export.enabled
     layer.paint((5, 5), 3)
     assert "out of date" in dock.evaluate.job.message

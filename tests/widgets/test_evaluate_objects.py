@@ -49,8 +49,8 @@ def test_scores_errors_legend_and_csv(viewer, dock, score, tmp_path):
 
 
 def test_a_stack_as_a_volume_or_as_frames(viewer, dock, score, tmp_path):
+    viewer.add_labels(np.stack([TRUTH] * 3), name="truth")  # it is not taken for the objects
     viewer.add_labels(np.stack([FOUND, TRUTH, TRUTH]))
-    viewer.add_labels(np.stack([TRUTH] * 3), name="truth")
     viewer.dims.set_current_step(0, 0)
     seen = []
     for by_slice, one_frame in [(False, False), (True, True), (True, False)]:

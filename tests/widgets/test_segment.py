@@ -362,6 +362,15 @@ def test_outlines_are_one_pixel_wide_also_after_painting(window_viewer):
     assert lit_columns() == [30]
 
 
+def test_outlines_keep_to_a_pixel_of_the_screen_unless_the_user_sets_their_width(viewer):
+    layer = add_superpixels(viewer, viewer.add_image(RGB, scale=(2, 2)), n_segments=4)
+    for zoom, width in ((0.125, 4), (3, 1)):
+        viewer.scene.camera.zoom = zoom
+        assert layer.contour == width
+    layer.contour, viewer.scene.camera.zoom = 2, 0.125
+    assert layer.contour == 2
+
+
 def test_the_demos_window(window_viewer, finish, tmp_path):
     files.write_labels(tmp_path / "a.tif", core.imslic(data.coffee(), 9))
     widget = show_demo(window_viewer, tmp_path / "a.tif")

@@ -29,12 +29,6 @@ class Contender:
         return f"{self.method}:{options}" if options else self.method
 
     @property
-    def family(self) -> str:
-        """The name shared by the variants that differ only in how round they are asked to be."""
-        rest = {key: value for key, value in self.options.items() if key not in SHAPE_OPTIONS}
-        return Contender(self.method, rest).name
-
-    @property
     def takes_seed(self) -> bool:
         return self.method in core.METHODS and "rng" not in self.options
 
@@ -89,8 +83,10 @@ def parse_contenders(specs: Iterable[str]) -> list[Contender]:
 
 
 def family_of(name: str) -> str:
-    """`Contender.family`, from the name that a row of results holds."""
-    return _parse(name)[0].family
+    """The name shared by the variants that differ only in how round they are asked to be."""
+    [variant] = _parse(name)
+    rest = {key: value for key, value in variant.options.items() if key not in SHAPE_OPTIONS}
+    return Contender(variant.method, rest).name
 
 
 def _parse(spec: str) -> list[Contender]:

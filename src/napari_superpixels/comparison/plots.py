@@ -5,12 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from operator import itemgetter
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from matplotlib import colormaps, ticker
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import MouseEvent
 from matplotlib.figure import Figure
 
 from ..core.metrics import METRICS
@@ -20,11 +17,8 @@ from .runs import Row, figure_keys, group, summarise
 
 PANEL_INCHES = 4.2, 3.3
 PLOT_FORMATS = "png", "svg", "pdf"
-PICK_INCHES = 0.2
 MARKERS = "osD^vPX"
 AXIS_TITLES = {"count": "Superpixels returned", "seconds": "Seconds", "pixels": "Pixels"}
-
-_points: WeakKeyDictionary[Artist, list[Row]] = WeakKeyDictionary()
 
 
 def plot_against_count(
@@ -80,22 +74,6 @@ def save_plot(figure: Figure, path: Path, overwrite: bool = False) -> None:
 def plotted_keys(rows: Sequence[Row]) -> list[str]:
     """The keys that `plot_against_count` can show for these rows."""
     return [key for key in figure_keys(rows) if key != "count"]
-
-
-def picked_point(event: MouseEvent) -> Row | None:
-    """The row of `summarise` that is plotted nearest to a click, if any is close."""
-    if event.inaxes is None:
-        return None
-    near = [
-        (math.dist(position, (event.x, event.y)), point)
-        for line in event.inaxes.lines
-        if line in _points
-        for point, position in zip(
-            _points[line], event.inaxes.transData.transform(line.get_xydata()), strict=True
-        )
-    ]
-    distance, point = min(near, key=lambda pair: pair[0])
-    return point if distance <= PICK_INCHES * event.inaxes.figure.dpi else None
 
 
 def axis_title(key: str) -> str:
@@ -164,8 +142,7 @@ def _panel(axes: Axes, curves: dict[str, list[Row]], x: str, y: str) -> None:
         xs, ys = [point[x] for point in points], [point[y] for point in points]
         colour = palette(i % palette.N)
         marker = MARKERS[i % len(MARKERS)]
-        (line,) = axes.plot(xs, ys, color=colour, marker=marker, ms=4, label=name)
-        _points[line] = points
+        axes.plot(xs, ys, color=colour, marker=marker, ms=4, label=name)
         spread = [point[f"{y}_sd"] or 0.0 for point in points]
         if any(spread):
             axes.errorbar(xs, ys, spread, fmt="none", ecolor=colour, capsize=3)

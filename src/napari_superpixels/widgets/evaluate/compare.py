@@ -19,7 +19,7 @@ from napari.utils.theme import get_theme
 from ... import core
 from ...comparison import Row, plot_against_count, summarise
 from ...comparison.contenders import suited
-from ...comparison.plots import PLOT_FORMATS, axis_title, picked_point, plotted_keys, save_plot
+from ...comparison.plots import PLOT_FORMATS, axis_title, plotted_keys, save_plot
 from ...comparison.runs import Plan, as_columns, compare, group, mean_figures
 from ...core.progress import Progress
 from ...files import write_csv
@@ -34,6 +34,7 @@ from ..layers.pictures import read_layers, result_metadata
 from .reference import Reference
 
 COUNTS = "100, 200, 400, 800"
+_PICK_INCHES = 0.2
 _DRAW_MS = 1000  # between drawings while it runs: one takes longer than most runs
 
 
@@ -248,5 +249,11 @@ class Plot(FigureCanvasQTAgg):
         self.draw_idle()
 
     def _on_click(self, event: Any) -> None:
-        if (point := picked_point(event)) is not None:
-            self._on_pick(point)
+        rows, key, _ = self._drawn
+        if event.inaxes is not None:
+            points = summarise(rows)
+            values = [(point["count"], point[key]) for point in points]
+            places = event.inaxes.transData.transform(values)
+            distances = np.hypot(*(places - (event.x, event.y)).T)
+            if distances.min() <= _PICK_INCHES * self.figure.dpi:
+                self._on_pick(points[distances.argmin()])

@@ -87,6 +87,7 @@ class ScoringTab(Container[Widget]):
             layers.changed.connect(self._on_layers)
         self.frame_table.cellClicked.connect(lambda row, _: self._go_to_row(row))
         self._viewer.dims.events.point.connect(self._on_slider)
+        self._viewer.layers.events.inserted.connect(self._avoid_truth, position="last")
         self._on_layers()
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
@@ -170,11 +171,15 @@ class ScoringTab(Container[Widget]):
         if self.scored is not None and row < len(self.scored.targets):
             go_to_frame(self._viewer, self.picker.value, self.scored.targets[row])
 
-    def _on_layers(self) -> None:
+    def _avoid_truth(self) -> None:
         truth = self._reference.truth.value
         others = [layer for layer in self.picker.choices if layer is not truth]
         if truth is not None and self.picker.value is truth and others:
             self.picker.value = others[-1]
+
+    def _on_layers(self) -> None:
+        self._avoid_truth()
+        truth = self._reference.truth.value
         self._edits[0].watch(self.picker.value)
         self._edits[1].watch(truth if isinstance(truth, Labels) else None)
         self._outdate()

@@ -162,13 +162,13 @@ class EditWatcher:
 
     def _current_view(self) -> tuple[object, ...]:
         dims = self._viewer.dims
-        return dims.point, dims.order, dims.ndisplay
+        return dims.point, dims.order, dims.ndisplay, getattr(self._layer(), "contour", None)
 
     def _edited(self) -> None:
         self._callback()
 
     def _redrawn(self) -> None:
-        # Undo emits only this event, and so does moving through slices.
+        # Undo emits only this event, and so do a move through slices and new outlines.
         before, self._view = self._view, self._current_view()
         if before == self._view and getattr(self._layer(), "editable", False):
             self._callback()

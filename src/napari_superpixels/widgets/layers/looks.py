@@ -16,6 +16,7 @@ from ...core.typing import Array
 # Of middling lightness, so that it shows on white and on black, and of a hue that few scenes have.
 _OUTLINE_COLOUR = "#12a8b8"
 _OUTLINE_OPACITY, _SOLID_OPACITY = 0.85, 0.3
+_WIDEST_OUTLINE = 12  # pixels
 
 
 def outline_style() -> dict[str, Any]:
@@ -32,9 +33,9 @@ def label_colours(colours: Mapping[int, Any], others: str = "transparent") -> Di
 
 def show_as_outlines(viewer: ViewerModel, layer: Labels) -> None:
     """Outlines in 2-D. napari draws none in 3-D, where solid labels would hide the image."""
-    reference, dims = weakref.ref(layer), viewer.dims
+    reference, dims, camera = weakref.ref(layer), viewer.dims, viewer.scene.camera
     draw_outlines(layer, both_sides=False)
-    layer.contour = 1
+    layer.contour = width = _outline_width(layer, camera.zoom)
     looks = {2: (layer.contour, layer.opacity), 3: (0, _SOLID_OPACITY)}
     shown, is_solid = 2, False
 
@@ -46,6 +47,14 @@ def show_as_outlines(viewer: ViewerModel, layer: Labels) -> None:
             looks[shown], shown = (layer.contour, layer.opacity), wanted
             layer.contour, layer.opacity = looks[shown]
 
+    def follow_zoom() -> None:
+        nonlocal width
+        layer = reference()
+        if layer is None or dims.ndisplay == 3 or layer.contour != width:  # the user has set it
+            return
+        if (width := _outline_width(layer, camera.zoom)) != layer.contour:
+            layer.contour = width
+
     def recolour(event: Any) -> None:
         """Solids of one colour could not be told apart."""
         nonlocal is_solid
@@ -56,6 +65,13 @@ def show_as_outlines(viewer: ViewerModel, layer: Labels) -> None:
     layer.events.contour.connect(recolour)
     switch()
     dims.events.ndisplay.connect(switch)
+    camera.events.zoom.connect(follow_zoom)
+
+
+def _outline_width(layer: Labels, zoom: float) -> int:
+    """The layer's pixels in one of the screen's. A thinner line would fall apart into dots."""
+    pixels = 1 if layer.multiscale else 1 / (zoom * abs(layer.scale[-1]))
+    return int(np.clip(np.ceil(pixels - 0.1), 1, _WIDEST_OUTLINE))
 
 
 def draw_outlines(layer: Labels, both_sides: bool) -> None:
@@ -71,22 +87,23 @@ def draw_outlines(layer: Labels, both_sides: bool) -> None:
 def _contour(
     reference: Any, both_sides: bool, labels: Array, data_slice: tuple[slice, ...]
 ) -> Array | None:
-    if reference().contour != 1 or labels.ndim != 2:
+    width = reference().contour
+    if width == 0 or labels.ndim != 2:
         return Labels._calculate_contour(reference(), labels, data_slice)
-    around = tuple(slice(max(side.start - 1, 0), side.stop + 1) for side in data_slice)
+    around = tuple(slice(max(side.start - width, 0), side.stop + width) for side in data_slice)
     inner = tuple(
         slice(side.start - wider.start, side.stop - wider.start)
         for side, wider in zip(data_slice, around, strict=True)
     )
-    return _outlines(labels[around], both_sides)[inner]
+    return _outlines(labels[around], width, both_sides)[inner]
 
 
-def _outlines(labels: Array, both_sides: bool) -> Array:
+def _outlines(labels: Array, width: int, both_sides: bool) -> Array:
     """The labels of the pixels on one side of each border, or on both, and 0 elsewhere."""
     border = np.zeros(labels.shape, bool)
     for axis in range(labels.ndim):
         values, marks = np.moveaxis(labels, axis, 0), np.moveaxis(border, axis, 0)
-        unlike = values[1:] != values[:-1]
-        marks[:-1] |= unlike
-        marks[1:] |= unlike if both_sides else unlike & (values[:-1] == 0)  # 0 is not drawn
+        unlike = values[width:] != values[:-width]
+        marks[:-width] |= unlike
+        marks[width:] |= unlike if both_sides else unlike & (values[:-width] == 0)  # 0 is not drawn
     return labels * border

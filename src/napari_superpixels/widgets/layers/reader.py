@@ -113,12 +113,12 @@ def open_image(
     prefer_our_writer()
     field = find_field([Path(path)], pattern, is_lone=True)
     if field is None:
-        made = series_layers(open_raw(Path(path), series))
+        described = series_layers(open_raw(Path(path), series))
     else:
-        made = _field_layers(field, pattern, series)
-    for _, options, _ in made:
+        described = _field_layers(field, pattern, series)
+    for _, options, _ in described:
         options["metadata"][FILE] |= {"pattern": pattern, "channels": dict(channels or {})}
-    layers = [Layer.create(*layer_data) for layer_data in made]
+    layers = [Layer.create(*layer_data) for layer_data in described]
     if field or channels:
         # This refuses what does not fit, before any layer is added.
         picture = read_layers(LayerImage(layers))[0]

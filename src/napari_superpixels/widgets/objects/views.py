@@ -94,12 +94,12 @@ def add_layers(viewer: ViewerModel, picture: Picture) -> LayerImage:
     sizes = np.divide(picture.spacing, zoom or 1).tolist() if picture.spacing else []
     for letter, size in zip(picture.axes.lstrip("PT"), sizes, strict=False):
         raw.lengths = {**raw.lengths, raw.axes.index(letter): (size, picture.unit)}
-    made = [Layer.create(*layer_data) for layer_data in image_layers(raw, picture.name)]
-    for layer in made:
+    layers = [Layer.create(*layer_data) for layer_data in image_layers(raw, picture.name)]
+    for layer in layers:
         if raw.path is None:
             del layer.metadata[FILE]
         viewer.add_layer(layer)
-    choice = LayerImage(made)
+    choice = LayerImage(layers)
     if picture.depth is not None and read_view(choice)[1].depth is None:
         place = file_placement(picture, picture.axes) | {"metadata": {AXES: picture.axes}}
         depth = viewer.add_image(picture.depth, name=f"{picture.name} depth", rgb=False, **place)

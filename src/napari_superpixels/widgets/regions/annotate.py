@@ -11,7 +11,6 @@ from qtpy.QtWidgets import QSizePolicy
 from ...core.progress import Progress
 from ...core.regions import carry_annotation, objects, plan_split
 from ...core.regions.annotation import piece_at
-from ...pipeline import Recipe
 from ...project.classes import Classes, named, with_class
 from ..common import BackgroundTask
 from ..common.class_list import ClassList
@@ -38,7 +37,6 @@ _TWO_CLASSES = "Click the object once, and right-click the background once."
 _CORRECT = "Click what is missing, and right-click what is background. Ctrl+Z undoes."
 _LEFT, _RIGHT = 1, 2  # the buttons of the mouse
 _WAIT_MS = 200
-_METHOD = "adaptive"  # it needs the fewest clicks
 
 
 class Annotate(Container[Widget]):
@@ -175,10 +173,8 @@ class Annotate(Container[Widget]):
         return False
 
     def _make_superpixels(self) -> None:
-        image, options = self._source.image, dict(self.folder.settings.superpixels)
-        size = {name: options.pop(name) for name in ("n_segments", "diameter") if name in options}
-        recipe = Recipe(options.pop("method", _METHOD), **size, options=options)
-        request = make_request(image, recipe, self._viewer.dims)
+        image = self._source.image
+        request = make_request(image, self.folder.settings.recipe(), self._viewer.dims)
         if request.folder is not None:
             raise ValueError(f"{request.picture.name} is too large to annotate. Use a crop.")
         output = self._results.begin(request)
@@ -360,7 +356,8 @@ class Annotate(Container[Widget]):
             indices, values, label = result
             if layer.data is not frames.data or (layer.data[indices] != label).any():
                 raise ValueError("The superpixel changed meanwhile. Click it again.")
-            layer.data_setitem(indices, values)
+            layer.data_setitem(indices, values, refresh=False)
+            layer.refresh()  # wide outlines reach beyond the part that napari would redraw
             self.job.say(f"Split into {len(np.unique(values)) + 1} parts. Ctrl+Z undoes.")
 
         self.job.start(work, apply, message="Splitting…", layers=self._source.inputs())

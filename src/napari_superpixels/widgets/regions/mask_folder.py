@@ -25,6 +25,7 @@ from ...files import atomic_output, image_stem
 from ...files.marks import CLASS_COLOURS, from_hex, read_marks, to_hex
 from ...pipeline import Picture, save_labels
 from ...pipeline.picture.opening import open_raw
+from ...pipeline.segmenting.recipe import Recipe
 from ...project import Class
 from ...project.classes import Classes
 from ..layers.writer import unused_path
@@ -32,6 +33,7 @@ from ..layers.writer import unused_path
 VERSION = 1
 SUFFIXES = {"PNG": ".png", "TIFF": ".tif"}
 SETTINGS_FILE, EARLIER = "annotate.json", "earlier"
+_METHOD = "adaptive"  # it needs the fewest clicks
 
 
 @dataclass
@@ -41,6 +43,11 @@ class Settings:
     format: str = "PNG"
     fill_the_rest: bool = False
     superpixels: dict[str, Any] = field(default_factory=dict)  # their method and its options
+
+    def recipe(self) -> Recipe:
+        options = dict(self.superpixels)
+        size = {name: options.pop(name) for name in ("n_segments", "diameter") if name in options}
+        return Recipe(options.pop("method", _METHOD), **size, options=options)
 
 
 def classes_in(entries: Iterable[Mapping[str, Any]]) -> Classes:
@@ -154,14 +161,15 @@ def _read_settings(path: Path) -> Settings:
     try:
         stored = json.loads(path.read_bytes())
         if stored.pop("version") != VERSION:
-            raise ValueError("it is from a newer version of napari-superpixels")
+            raise ValueError(f"its version is not {VERSION}, so it may be from a newer release")
         settings = Settings(classes_in(stored.pop("classes", ())), **stored)
-        if settings.format not in SUFFIXES or not isinstance(settings.superpixels, dict):
-            raise ValueError("its format or superpixels are unknown")
+        settings.recipe()
+        if settings.format not in SUFFIXES:
+            raise ValueError(f"its format must be {' or '.join(SUFFIXES)}")
     except (ValueError, TypeError, KeyError, AttributeError) as error:
-        raise ValueError(
-            f"{path} cannot be read: {error}. Repair or remove it; the masks stay."
-        ) from error
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        message = f"{path} cannot be read: {cause}. Repair or remove it; the masks stay."
+        raise ValueError(message) from error
     return settings
 
 
