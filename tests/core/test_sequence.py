@@ -182,7 +182,7 @@ def test_specks_neither_starve_the_regions_nor_upset_their_ids(method, share, fl
 
 @pytest.mark.parametrize("fault", ["padding", "debris"])
 def test_padding_or_debris_that_appears_is_no_scene_cut(method, fault):
-    truth, rest = discs((160, 200), 20), np.s_[:, 80:]
+    truth, rest = discs((160, 200), 20, seed=1), np.s_[:, 80:]
     frames = [nuclei(truth, t) + np.uint16(30_000) for t in range(4)]
     for frame in frames[1:3]:
         if fault == "padding":

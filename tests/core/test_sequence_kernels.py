@@ -68,11 +68,12 @@ def test_the_sums_of_change(shape):
     np.testing.assert_array_equal(ordinary, known & (np.abs(9 * now - 450) < 200))
 
     squares, products, roughness = np.zeros((3, len(now)), np.float32)
-    change._compare(now, before, np.float32(1.5), np.float32(3), squares, products, roughness)
+    gain, offset = np.array([[1.5], [3]])
+    change._compare(now[None], before[None], gain, offset, squares, products, roughness)
     sums = np.zeros((labels.max() + 1, 3))
     change._sum_by_label(labels, products, roughness, sums)
     difference = now - 1.5 * before - 3
-    np.testing.assert_allclose(squares[:-1], difference[:-1] ** 2, rtol=1e-4, atol=1e-3)
+    np.testing.assert_allclose(squares[known], difference[known] ** 2, rtol=1e-4, atol=1e-3)
     columns = (None, difference[:-1] * difference[1:], np.diff(now) ** 2)
     expected = [np.bincount(labels[:-1] * known[1:], each, len(sums)) for each in columns]
     np.testing.assert_allclose(sums[1:], np.transpose(expected)[1:], rtol=1e-3)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..typing import Array
-from .jit import inline, kernel, unrolled
+from .jit import inline, kernel
 from .lanes import LANES, Lanes, cast, load, spread, store
 from .layout import Grid, Patch, Tile
 from .pool import Pool
@@ -78,12 +78,11 @@ def blurred_tile(
     tile = z0 - grid.border[0], z1, y0 - 1, y1 + 1
     patch = grid.patch(tile, len(features), np.float32)
     along_z, along_y, along_x = blur_taps(blur, grid)
-    lines = np.zeros((len(features) + 2, grid.row + len(along_x) + 2 * LANES), np.float32)
-    taps = len(along_z) * len(along_y)
+    lines = np.zeros((4, grid.row + len(along_x) + 2 * LANES), np.float32)
+    taps = len(along_z) * (len(along_y) + 1)
     _blur(
-        features, unrolled(len(features)), usable, is_masked, grid.padded, tile, along_z, along_y,
-        along_x, blur.kept, (np.empty(taps, np.int64), np.empty(taps, np.float32)), lines,
-        patch.values,
+        features, usable, is_masked, grid.padded, tile, along_z, along_y, along_x, blur.kept,
+        np.empty(taps, np.int64), np.empty((taps, 2), np.float32), lines, patch.values,
     )  # fmt: skip
     return patch
 
@@ -91,7 +90,6 @@ def blurred_tile(
 @kernel
 def _blur(
     features: Array,
-    channels: tuple[int, ...],
     usable: Array,
     is_masked: bool,
     padded: tuple[int, ...],
@@ -100,54 +98,71 @@ def _blur(
     along_y: Array,
     along_x: Array,
     kept: float,
-    rows: tuple[Array, Array],
+    starts: Array,
+    weights: Array,
     lines: Array,
     out: Array,
 ) -> None:
-    """The last two `lines` sum the mask, and hold the factor that this gives each pixel."""
+    """Two rows at a time, which share most of what they read.
+
+    Two of the `lines` hold their sums down the columns, and two the factors that the mask gives.
+    """
     z0, z1, y0, y1 = tile
     depth, height, row = padded
-    count, (starts, weights) = len(channels) or len(features), rows
     reach_z, reach_y, reach_x = len(along_z) // 2, len(along_y) // 2, len(along_x) // 2
-    shares = lines[count + 1]
     for z in range(z0, z1):
-        for y in range(y0, y1):
-            start, local = (z * height + y) * row, ((z - z0) * (y1 - y0) + y - y0) * row
-            taps = 0
+        for y in range(y0, y1, 2):
+            taps, rows = 0, min(y1 - y, 2)
             for other_z in range(max(z - reach_z, 0), min(z + reach_z + 1, depth)):
-                for other_y in range(max(y - reach_y, 0), min(y + reach_y + 1, height)):
+                for other_y in range(max(y - reach_y, 0), min(y + reach_y + 2, height)):
                     starts[taps] = (other_z * height + other_y) * row
-                    weights[taps] = along_z[other_z - z + reach_z] * along_y[other_y - y + reach_y]
+                    for i in range(2):
+                        tap = other_y - y - i + reach_y
+                        weight = along_y[tap] if 0 <= tap < len(along_y) else np.float32(0)
+                        weights[taps, i] = along_z[other_z - z + reach_z] * weight
                     taps += 1
-            # With no mask, rows away from the frame have the same factors as the row before.
-            if is_masked or y == y0 or y <= reach_y + 1 or y + reach_y >= height - 1:
-                _down(usable, starts[:taps], weights, row, lines[count, reach_x:])
-                for x in range(0, row, 2 * LANES):
-                    mask, next_mask = _across(lines[count], x, along_x)
-                    store(shares, x, (1 - kept) / mask, LANES)
-                    store(shares, x + LANES, (1 - kept) / next_mask, LANES)
-            for channel in range(count):
-                _down(features[channel], starts[:taps], weights, row, lines[channel, reach_x:])
-            for channel in range(count):
-                sharp, blurred = features[channel, start:], out[channel, local:]
-                for x in range(0, row, 2 * LANES):
-                    sums, next_sums = _across(lines[channel], x, along_x)
-                    store(blurred, x, load(sharp, x) * kept + sums * load(shares, x), LANES)
-                    at = x + LANES
-                    store(blurred, at, load(sharp, at) * kept + next_sums * load(shares, at), LANES)
+            # With no mask, rows away from the frame have the same factors as those before.
+            if is_masked or y == y0 or y <= reach_y + 2 or y + reach_y >= height - 2:
+                _down(usable, starts[:taps], weights, row, lines, reach_x)
+                for i in range(rows):
+                    for x in range(0, row, 2 * LANES):
+                        mask, next_mask = _across(lines[i], x, along_x)
+                        store(lines[2 + i], x, (1 - kept) / mask, LANES)
+                        store(lines[2 + i], x + LANES, (1 - kept) / next_mask, LANES)
+            for channel in range(len(features)):
+                _down(features[channel], starts[:taps], weights, row, lines, reach_x)
+                for i in range(rows):
+                    sharp, shares = features[channel, (z * height + y + i) * row :], lines[2 + i]
+                    blurred = out[channel, ((z - z0) * (y1 - y0) + y + i - y0) * row :]
+                    for x in range(0, row, 2 * LANES):
+                        sums, next_sums = _across(lines[i], x, along_x)
+                        store(blurred, x, load(sharp, x) * kept + sums * load(shares, x), LANES)
+                        at = x + LANES
+                        next_sums = load(sharp, at) * kept + next_sums * load(shares, at)
+                        store(blurred, at, next_sums, LANES)
 
 
 @inline
-def _down(values: Array, starts: Array, weights: Array, row: int, line: Array) -> None:
+def _down(values: Array, starts: Array, weights: Array, row: int, lines: Array, at: int) -> None:
     # Two sets of lanes at once halve the work of looping over the taps.
     for x in range(0, row, 2 * LANES):
-        first = second = spread(np.float32(0))
+        upper = next_upper = lower = next_lower = spread(np.float32(0))
         for tap in range(len(starts)):
-            first = first + cast(load(values, starts[tap] + x), np.float32) * weights[tap]
-            second = second + cast(load(values, starts[tap] + x + LANES), np.float32) * weights[tap]
-        store(line, x, first, row - x)
+            first = cast(load(values, starts[tap] + x), np.float32)
+            second = cast(load(values, starts[tap] + x + LANES), np.float32)
+            upper, next_upper = (
+                upper + first * weights[tap, 0],
+                next_upper + second * weights[tap, 0],
+            )
+            lower, next_lower = (
+                lower + first * weights[tap, 1],
+                next_lower + second * weights[tap, 1],
+            )
+        store(lines[0], at + x, upper, row - x)
+        store(lines[1], at + x, lower, row - x)
         if row - x > LANES:
-            store(line, x + LANES, second, row - x - LANES)
+            store(lines[0], at + x + LANES, next_upper, row - x - LANES)
+            store(lines[1], at + x + LANES, next_lower, row - x - LANES)
 
 
 @inline

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..typing import Array
 from . import scratch
-from .blur import Blur, blurred_tile, cached_tiles
+from .blur import Blur, blur_taps, blurred_tile, cached_tiles
 from .jit import kernel, unrolled
 from .lanes import LANES, cast, greater, lesser, load, root, spread, store, where
 from .layout import Grid, Patch, Tile
@@ -84,14 +84,14 @@ class PixelGraph:
     def _measure(self, tile: Tile, lengths: Patch) -> None:
         grid, metric = self.grid, self._metric
         values = Patch(self._features, grid.plane, 0)
-        if metric.blur.sigma:
+        if max(map(len, blur_taps(metric.blur, grid))) > 1:
             values = blurred_tile(
                 grid, self._features, self.usable, metric.blur, tile, self._is_masked
             )
         gain = self.units / metric.contrast if metric.contrast else self.units**2
         _measure(
-            values, unrolled(len(self._features)), self.usable, grid.moves, grid.plane, grid.row,
-            tile, self._steps, self._added, gain, metric.contrast > 0, lengths,
+            values, unrolled(len(self._features)), self.usable, grid.earlier_rows, grid.plane,
+            grid.row, tile, self._steps, self._added, gain, metric.contrast > 0, lengths,
         )  # fmt: skip
 
 
@@ -110,7 +110,7 @@ def _measure(
     features: Patch,
     channels: tuple[int, ...],
     usable: Array,
-    moves: Array,
+    rows: tuple[tuple[int, int], ...],
     plane: int,
     row: int,
     tile: Tile,
@@ -121,28 +121,34 @@ def _measure(
     lengths: Patch,
 ) -> None:
     z0, z1, y0, y1 = tile
-    values, count = features.values, (y1 - y0) * row - 2
+    values, count, zeros = features.values, (y1 - y0) * row - 2, spread(np.float32(0))
     for z in range(z0, z1):
-        for done in range(0, count, _SPAN):
-            at, left = y0 * row + 1 + done, min(count - done, _SPAN)
-            start, first = z * plane + at, z * features.plane + at - features.origin
-            target = z * lengths.plane + at - lengths.origin
-            for edge in range(len(moves)):
-                in_plane = moves[edge, 1] * row + moves[edge, 2]
-                other = start - moves[edge, 0] * plane - in_plane
-                second = first - moves[edge, 0] * features.plane - in_plane
-                step, extra, out = steps[edge], added[edge], lengths.values[edge]
-                for i in range(0, left, LANES):
-                    squares = spread(np.float32(0))
-                    for channel in range(len(channels) or len(values)):
-                        these = values[channel]
-                        rise = load(these, first + i) - load(these, second + i)
-                        squares = squares + rise * rise
-                    squares = squares * gain
-                    length = (squares + step if squared else root(squares + step * step)) + extra
-                    length = lesser(greater(length, 1), _LONGEST)
-                    length = where(load(usable, start + i) & load(usable, other + i), length, WALL)
-                    store(out, target + i, cast(cast(length, np.int32), np.uint16), left - i)
+        for i in range(-1, len(rows)):  # the edge along the row, and then three to each other row
+            dz, dy = rows[i] if i >= 0 else (0, 0)
+            for done in range(0, count, LANES):
+                at = y0 * row + 1 + done
+                p, here = z * plane + at, z * features.plane + at - features.origin
+                there, target = here - dz * features.plane - dy * row, z * lengths.plane + at
+                right = middle = left = zeros
+                for channel in range(len(channels) or len(values)):
+                    centre = load(values[channel], here)
+                    rise = centre - load(values[channel], there - 1)
+                    left = left + rise * rise
+                    if i >= 0:
+                        rise = centre - load(values[channel], there)
+                        fall = centre - load(values[channel], there + 1)
+                        middle, right = middle + rise * rise, right + fall * fall
+                for dx in range(-1 if i >= 0 else 1, 2):
+                    edge = np.uint64(3 * i + 2 + dx)
+                    squares, step = (
+                        (left if dx > 0 else right if dx else middle) * gain,
+                        steps[edge],
+                    )
+                    length = squares + step if squared else root(squares + step * step)
+                    length = lesser(greater(length + added[edge], 1), _LONGEST)
+                    inside = load(usable, p) & load(usable, p - dz * plane - dy * row - dx)
+                    length = cast(cast(where(inside, length, WALL), np.int32), np.uint16)
+                    store(lengths.values[edge], target - lengths.origin, length, count - done)
 
 
 @kernel

@@ -53,8 +53,8 @@ def member_sizes(members: Members) -> Array:
 def look_up(table: Array, indices: Array, pool: Pool) -> Array:
     """`table[..., indices]` for flat int32 indices, which numpy would first copy to 64 bits."""
     found = scratch.empty((*table.shape[:-1], len(indices)), table.dtype)
-    for values, out in zip(np.atleast_2d(table), np.atleast_2d(found), strict=True):
-        pool.split(partial(_look_up, values, indices, out), 0, len(indices))
+    for row in range(len(table)) if table.ndim > 1 else [...]:
+        pool.split(partial(_look_up, table[row], indices, found[row]), 0, len(indices))
     return found
 
 

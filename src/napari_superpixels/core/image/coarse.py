@@ -70,12 +70,15 @@ def coarsen(scene: Scene, side: float, apart: Array | None = None) -> Coarse:
         -(-length // step) for length, step in zip(full.shape, block.tolist(), strict=True)
     )
     grid = shared_grid(shape, tuple((full.spacing * block).tolist()))
-    features, usable = grid.zeros(np.float32, len(scene.features)), grid.zeros(np.bool_)
-    layouts = full.layout, grid.layout
+    features, usable = grid.framed(len(scene.features)), grid.zeros(np.bool_)
+    layouts, is_masked = (full.layout, grid.layout), scene.is_masked
 
     def average(low: int, high: int) -> None:
         sums = np.zeros((3, full.row + block[2] + 2 * LANES), np.float32)
-        _average(scene.features, scene.usable, layouts, block, low, high, sums, features, usable)
+        _average(
+            scene.features, scene.usable, is_masked, layouts, block, low, high, sums, features,
+            usable,
+        )  # fmt: skip
 
     scene.pool.split(average, 0, grid.shape[0] * grid.shape[1], full.size)
     pixels = int(np.count_nonzero(usable))
@@ -96,6 +99,7 @@ def coarsen(scene: Scene, side: float, apart: Array | None = None) -> Coarse:
 def _average(
     features: Array,
     usable: Array,
+    is_masked: bool,
     layouts: tuple[tuple[int, ...], ...],
     block: Array,
     low: int,
@@ -113,7 +117,11 @@ def _average(
         slices = range(small_z * block[0], min((small_z + 1) * block[0], depth))
         rows = range(small_y * block[1], min((small_y + 1) * block[1], height))
         start = small_first + small_z * small_plane + small_y * (small_width + 2)
-        for channel in range(channels, -1, -1):  # the mask first, to divide the others by
+        # The mask comes first, to divide the others by. With none, most rows repeat the last one's.
+        is_repeat = not is_masked and line > low and 0 < small_y < small_height - 1
+        if is_repeat:
+            small_usable[start : start + small_width] = True
+        for channel in range(channels - is_repeat, -1, -1):
             for x in range(0, width, LANES):
                 total = spread(np.float32(0))
                 for z in slices:

@@ -104,12 +104,12 @@ def levels(values: Array, rises: Array) -> ValueRange:
     """The range of `values` without a few at each end, and the noise that `rises` show."""
     if not len(values):
         return ValueRange(0, 1, 0)
-    return ValueRange(*_ends(np.sort(values), _TAIL), sigma(rises))
+    return ValueRange(*_ends(_sort(values), _TAIL), sigma(rises))
 
 
 def sigma(rises: Array) -> float:
     """The noise, from differences between neighbours, the largest left out."""
-    kept = np.sort(np.abs(rises))[: int(_QUIET * len(rises))]
+    kept = _sort(np.abs(rises))[: int(_QUIET * len(rises))]
     return float(kept.sum(dtype=float)) / max(len(kept), 1) / _QUIET_MEAN
 
 
@@ -120,20 +120,20 @@ def specimens(channels: Array, usable: Array | None, places: Array) -> list[Spec
         counts = np.zeros((len(channels), 3, 256), np.int32)
         _counted(channels, np.ascontiguousarray(places), counts, found)
     return [
-        _sorted(channels[index], usable, places)
+        _specimen(channels[index], usable, places)
         if math.isnan(low)
         else Specimen(places, ValueRange(low, high, noise), median)
         for index, (low, high, noise, median) in enumerate(found.tolist())
     ]
 
 
-def _sorted(channel: Array, usable: Array | None, places: Array) -> Specimen:
+def _specimen(channel: Array, usable: Array | None, places: Array) -> Specimen:
     sample = read(channel, places)
-    ordered = np.sort(sample.values)
+    ordered = _sort(sample.values)
     plateaus = _plateaus(sample, ordered)
     if len(plateaus):
         sample = _without_padding(channel, usable, sample, plateaus)
-        ordered = np.sort(sample.values)
+        ordered = _sort(sample.values)
     return _without_debris(sample, ordered)
 
 
@@ -141,6 +141,14 @@ def _sorted(channel: Array, usable: Array | None, places: Array) -> Specimen:
 def _fractions() -> Array:
     # Random, so that no stripe or period in an image can line up with the sample.
     return np.sort(np.random.default_rng(0).random(_SAMPLES))
+
+
+def _sort(values: Array) -> Array:
+    """Most images hold whole numbers of 16 bits at most, which sort six times as fast by radix."""
+    whole = values.clip(0, 65_535).astype(np.uint16)
+    if (whole == values).all():
+        return np.sort(whole, kind="stable").astype(values.dtype)
+    return np.sort(values)
 
 
 def _ends(ordered: Array, tail: float) -> tuple[float, float]:
@@ -172,7 +180,7 @@ def _without_padding(
 
 def _plateaus(sample: Sample, ordered: Array) -> Array:
     """The commonest values that nearly always equal their neighbour."""
-    flat, least = np.sort(sample.values[sample.rises == 0]), 1 + int(_TAIL * len(sample.values))
+    flat, least = _sort(sample.values[sample.rises == 0]), 1 + int(_TAIL * len(sample.values))
     common = flat[least:][flat[least:] == flat[:-least]]
     if not len(common):
         return common

@@ -33,6 +33,11 @@ class Scene:
     noise: float  # about the σ that is left in the features
     pool: Pool
 
+    @property
+    def is_masked(self) -> bool:
+        """Whether any pixel of the image is not usable."""
+        return self.pixels < math.prod(self.grid.shape)
+
     def pitch(self, count: int) -> float:
         """The papers' S: the side of an average region, in the units of the spacing."""
         return self.grid.pitch(self.pixels / count)

@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..labels import as_labels
+from ..labels import as_labels, run_starts
 from ..typing import Array
 from .overlap import Overlap
 from .partition import as_mask
@@ -112,12 +112,12 @@ class ObjectMatch:
         """As `object_errors`, for the image that was matched or for any part of it."""
         overlap, (of_found, of_true) = self._overlap, self._outcomes
         found, true = _checked(objects, truth, mask)
-        errors = np.zeros(found.shape, np.uint8)
-        either = (found != 0) | (true != 0)
-        by_found = of_found[overlap.ids.searchsorted(found[either])]
-        by_true = of_true[overlap.classes.searchsorted(true[either])]
-        errors[either] = np.where(by_true > Outcome.MATCHED, by_true, np.maximum(by_found, by_true))
-        return errors
+        starts = run_starts(found, true)
+        found_runs, true_runs = found.ravel()[starts], true.ravel()[starts]
+        by_found = of_found[overlap.ids.searchsorted(found_runs)]
+        by_true = of_true[overlap.classes.searchsorted(true_runs)]
+        errors = np.where(by_true > Outcome.MATCHED, by_true, np.maximum(by_found, by_true))
+        return errors.repeat(np.diff(starts, append=found.size)).reshape(found.shape)
 
     @cached_property
     def _outcomes(self) -> tuple[Array, Array]:

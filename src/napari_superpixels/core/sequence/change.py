@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..grid import scratch
 from ..grid.jit import kernel, summing_kernel
+from ..grid.lanes import LANES, load, spread, store
 from ..grid.pool import Pool
 from ..image.scaling import Scaling, follow_exposure
 from ..image.scene import Scene, raw_scene
 from ..image.source import Source
-from ..typing import Array, Scalar
+from ..typing import Array
 
 _CUT = 0.3  # of the variance: a frame that differs by more shows another scene
 _ROUGH = 0.25  # of the squared difference between neighbours: less is a shift of under a pixel
@@ -52,12 +54,9 @@ def find_change(scene: Scene, carried: Array, reference: Array, count: int) -> C
     gains = gains.clip(0.5, 2)
     variance = float((spreads**2 + (gains * old_spreads) ** 2).sum())
 
-    squares, products, roughness = np.zeros((3, len(known)), np.float32)
-    for now, before, gain, offset in zip(
-        scene.features, reference, gains, means - gains * old_means, strict=True
-    ):
-        _compare(now, before, np.float32(gain), np.float32(offset), squares, products, roughness)
-    sums = np.zeros((count + 1, 3))
+    squares, products, roughness = scratch.empty((3, len(known)), np.float32)
+    offsets, sums = means - gains * old_means, np.zeros((count + 1, 3))
+    _compare(scene.features, reference, gains, offsets, squares, products, roughness)
     _sum_by_label(carried, products, roughness, sums)
     sizes, changes, roughnesses = sums[1:].T
     # Debris or padding that comes or goes makes no other scene.
@@ -70,7 +69,7 @@ def find_change(scene: Scene, carried: Array, reference: Array, count: int) -> C
     usual = np.maximum(_ROUGH * roughnesses, floor * sizes)
     # Among hundreds of regions, chance alone lifts one or two a little above that.
     regions = np.append(True, (changes > usual) & (changes > _BEYOND_CHANCE * usual).any())
-    some = np.s_[known.argmax() :: 7]
+    some = np.s_[known.argmax() :: max(len(known) // _SAMPLES | 1, 7)]
     limit = max(_CLEAR**2, _SIGMAS**2 * float(np.median(squares[some][known[some]])))
     return Change(regions, known & (squares > limit))
 
@@ -97,20 +96,25 @@ def _moments(values: Array, known: Array) -> tuple[float, float]:
 def _compare(
     now: Array,
     before: Array,
-    gain: Scalar,
-    offset: Scalar,
+    gains: Array,
+    offsets: Array,
     squares: Array,
     products: Array,
     roughness: Array,
 ) -> None:
-    """For one feature, add each pixel's squared change, its change times the next pixel's, and its
-    squared difference from the next pixel.
-    """
-    for i in range(len(now) - 1):
-        difference = now[i] - gain * before[i] - offset
-        squares[i] += difference * difference
-        products[i] += difference * (now[i + 1] - gain * before[i + 1] - offset)
-        roughness[i] += (now[i + 1] - now[i]) * (now[i + 1] - now[i])
+    """Each pixel's squared change, its change times the next's, and its squared rise to that."""
+    end = len(squares) - LANES - 1  # the rest lies beyond the grid
+    squares[end:] = products[end:] = roughness[end:] = 0
+    for p in range(0, end, LANES):
+        square = product = rough = spread(np.float32(0))
+        for i in range(len(now)):
+            here, beside = load(now[i], p), load(now[i], p + 1)
+            change = here - gains[i] * load(before[i], p) - offsets[i]
+            product = product + change * (beside - gains[i] * load(before[i], p + 1) - offsets[i])
+            square, rough = square + change * change, rough + (beside - here) * (beside - here)
+        store(squares, p, square, LANES)
+        store(products, p, product, LANES)
+        store(roughness, p, rough, LANES)
 
 
 @kernel

@@ -38,7 +38,7 @@ def origins(scene: Scene, now: Array, before: Array, block: Array, flow: Flow | 
             )
         shifts[axes] = found.reshape(len(axes), *now.shape)
     # Noise makes flow wobble; what is near the whole picture's motion is taken to be just that.
-    common = np.median(shifts, axis=(1, 2, 3), keepdims=True)
+    common = np.median(shifts[..., ::3, ::3], axis=(1, 2, 3), keepdims=True)
     shifts = np.where(np.abs(shifts - common).max(axis=0) < _WOBBLE, common, shifts)
 
     sources = grid.zeros(np.int32)

@@ -156,7 +156,9 @@ def _births(
 
     The first counts position and features, and the second the features alone.
     """
-    free = np.setdiff1d(np.flatnonzero(new.sizes), guide[old.seeds])
+    is_free = new.sizes > 0
+    is_free[guide[old.seeds]] = False
+    free = np.flatnonzero(is_free)
     seeds = new.seeds[free]
     errors = new.sizes[free, None] * (new.means[free] - old.means[carried[seeds]]) ** 2
     gains = errors.sum(axis=1)

@@ -17,8 +17,8 @@ from ..seeding import stratified_seeds
 from .gaussians import region_moments
 
 # Cells for each region. Those of blocks are cleaner, and small regions have little to choose from.
-_CELLS_A_REGION, _IN_BLOCKS, _IN_SMALL_REGIONS = 10, 8, 2
-_LARGEST_CELL = 250  # pixels, on average
+_CELLS_A_REGION, _IN_BLOCKS, _IN_SMALL_REGIONS = 10, {2: 8, 3: 3}, 1.5
+_LARGEST_CELL = {2: 250, 3: 700}  # pixels on average, by dimensions
 _SMALLEST_CELL = 4
 _MANY_CELLS = 100_000
 _MOST_PIECES = 4  # for each cell; a fine pattern shatters them into more than are worth merging
@@ -39,14 +39,14 @@ class Tessellation(NamedTuple):
         return len(self.moments) - 1
 
 
-def oversegment(call: MethodCall, block: int = 1, most: int = _CELLS_A_REGION) -> Tessellation:
+def oversegment(call: MethodCall, block: int = 1, most: float = _CELLS_A_REGION) -> Tessellation:
     """Several connected cells for each region. Each of the caller's seeds has a cell of its own.
 
     `block` is how many of the image's pixels each of the scene's stands for. `most` limits the
     cells for each region, unless they would be very large.
     """
     scene = call.scene
-    count = _cell_count(call.count, scene.pixels, block, most)
+    count = _cell_count(call, block, most)
     pitch = scene.pitch(count)
     scale = stretch(pitch, _ROUNDNESS[scene.grid.ndim])
     coarse = coarsen(scene, block_side(pitch, _COARSE_WIDTH))
@@ -84,9 +84,11 @@ def _add_boundaries(graph: PixelGraph, strengths: Array, pool: Pool) -> None:
         lengths[np.ix_(diagonals, walls + offset)] = np.iinfo(lengths.dtype).max
 
 
-def _cell_count(regions: int, pixels: int, block: int, most: int) -> int:
+def _cell_count(call: MethodCall, block: int, most: float) -> int:
     """More than usual where they would be too large to follow edges, fewer where very many."""
+    regions, pixels, ndim = call.count, call.scene.pixels, call.scene.grid.ndim
     if block > 1 or pixels < SMALL_REGION * regions:
-        most = _IN_BLOCKS if block > 1 else _IN_SMALL_REGIONS
-    wanted = min(most * regions, max(_MANY_CELLS, 2 * regions))
-    return max(min(max(wanted, pixels * block // _LARGEST_CELL), pixels // _SMALLEST_CELL), regions)
+        most = _IN_BLOCKS[ndim] if block > 1 else _IN_SMALL_REGIONS
+    wanted = min(int(most * regions), max(_MANY_CELLS, 2 * regions))
+    wanted = max(wanted, pixels * block // _LARGEST_CELL[ndim])
+    return max(min(wanted, pixels // _SMALLEST_CELL), regions)

@@ -1,6 +1,5 @@
 """A copy of the scene in blocks of two pixels a side, on which large regions are found."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -55,7 +54,7 @@ def enlarge(coarse: Coarse, regions: Tessellation) -> Tessellation:
         _enlarge(regions.labels, layouts, coarse.block, columns, scene.usable, low, high, labels)
 
     scene.pool.split(fill, 0, grid.shape[0] * grid.shape[1], grid.size // 2)
-    if scene.pixels < math.prod(grid.shape):  # holes may have cut a label in two
+    if scene.is_masked:  # holes may have cut a label in two
         blocks = np.zeros(regions.total + 1, np.int64)
         blocks[regions.labels] = np.arange(len(regions.labels))
         scene.connect(labels, coarse.to_full(blocks[1:]))

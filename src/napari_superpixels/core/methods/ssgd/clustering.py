@@ -1,6 +1,5 @@
 """SSGD's Table 1: seed, filter, assign and update in turn, and join the orphans."""
 
-import math
 from functools import lru_cache
 
 import numpy as np
@@ -44,8 +43,7 @@ def cluster(call: MethodCall, texture: Filter, euclidean_weight: float, report: 
     report(0.2)
 
     # Blocks hide a mask's holes, so with a mask one more iteration runs at full size.
-    is_masked = scene.pixels < math.prod(scene.grid.shape)
-    late = min(int(is_masked), call.max_num_iter - 1)
+    late = min(int(scene.is_masked), call.max_num_iter - 1)
     early, centres = call.max_num_iter - 1 - late, centres_at(scene, pixels)
     coarse = coarsen(scene, side if early else 0, apart=pixels)
     if coarse.scene is scene:
