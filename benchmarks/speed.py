@@ -1,7 +1,9 @@
-"""The two tables of speed in docs/benchmarks/speed.md: python benchmarks/speed.py [PART ...]
+"""The methods' speed: python benchmarks/speed.py [PART ...] [BSDS500]
 
 Parts: peers, scaling, hard, threads, memory, startup; none means all. Inputs are scikit-image's
-bundled photographs, tiled to size, and a synthetic volume. Missing peers are left out.
+bundled photographs, tiled to size, and a synthetic volume. With the folder of BSDS500, the table of
+peers also gets each one's error on the validation split. Missing peers are left out. To get
+fast-slic, install cython, setuptools and wheel, then `pip install --no-build-isolation fast-slic`.
 """
 
 import os
@@ -10,17 +12,18 @@ import sys
 import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 from skimage import data
 from skimage.segmentation import slic
 
-from napari_superpixels import core
+from napari_superpixels import comparison, core
 from napari_superpixels.core.grid import scratch
 
 Row = tuple[str, list[str]]  # a heading, and its cells
@@ -67,20 +70,22 @@ def colour_peers() -> dict[str, Callable[[np.ndarray, int], object]]:
 
         found["fast-slic"] = lambda image, count: SlicAvx2(num_components=count).iterate(image)
     if find_spec("cv2"):
-        from napari_superpixels.comparison import parse_contenders
-        from napari_superpixels.comparison.cases import Case
-
         for name, key in {"ScanSegment": "opencv-scan", "SLIC": "opencv-slic"}.items():
-            (contender,) = parse_contenders([key])
+            (contender,) = comparison.parse_contenders([key])
             found[f"OpenCV {name}"] = lambda image, count, run=contender: run.segment(
-                Case("", image), count
+                comparison.Case("", image), count
             )
     return found
 
 
-def peers() -> Iterator[Row]:
+def error(method: Callable[..., np.ndarray], cases: Sequence[comparison.Case]) -> str:
+    accuracies = [core.metrics.asa(method(case.image, 300), case.truths) for case in cases]
+    return f"{100 * (1 - np.mean(accuracies)):.2f}"
+
+
+def peers(cases: Sequence[comparison.Case] = ()) -> Iterator[Row]:
     ours = {f"`{name}`": method for name, method in core.METHODS.items()}
-    methods = {"`slic`'s time": slic, **ours, **colour_peers()}
+    methods = {"`slic`, and its time": slic, **ours, **colour_peers()}
     cells: dict[str, list[str]] = {name: [] for name in methods}
     for image, count, options, repeats in (
         (photograph(), 300, {}, 31),
@@ -93,7 +98,8 @@ def peers() -> Iterator[Row]:
         found = [f"{reference:.3g} s", *(f"{reference / taken:.1f}" for taken in times)]
         for name in methods:
             cells[name].append(found[able.index(name)] if name in able else "")
-    yield from cells.items()
+    for name, method in methods.items():
+        yield name, [*cells[name], error(method, cases) if cases else ""]
 
 
 def nanoseconds(method: Callable[..., object], works: list[Work]) -> str:
@@ -194,14 +200,18 @@ def table(headings: list[str], parts: list[Callable[[], Iterator[Row]]]) -> None
 
 def main(words: list[str]) -> None:
     parts = {part.__name__: part for part in (peers, scaling, hard, threads, memory, startup)}
+    folders = [word for word in words if word not in parts and Path(word).is_dir()]
+    words = [word for word in words if word not in folders]
     if unknown := set(words) - set(parts):
         sys.exit(f"unknown parts {sorted(unknown)}: choose from {list(parts)}")
+    cases = comparison.open_dataset(folders[0], splits=["val"]) if folders else ()
     for method in METHODS:
         method(volume()[:20], 50)  # compile before anything is timed
         method(data.coffee(), 50)
     chosen = [part for name, part in parts.items() if name in words or not words]
     works = "481 × 321 RGB, K = 300", "2000 × 2000 RGB, K = 4,000", "100 × 200 × 200, K = 2,000"
-    table(["Times faster than `slic`", *works], [part for part in chosen if part is peers])
+    headings = ["Times faster than `slic`", *works, "Error on BSDS500, %"]
+    table(headings, [partial(peers, cases)] if peers in chosen else [])
     names = [f"`{name}`" for name in core.METHODS]
     table(["", *names], [part for part in chosen if part is not peers])
 

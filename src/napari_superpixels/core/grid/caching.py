@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-_SHARED = "lanes.py", "simd.py"  # these shape the kernels of other files
+_SHARED = "lanes.py", "simd.py", "pixels.py"  # these shape the kernels of other files
 
 # Without reference counts, slicing is free and threads do not fight over shared arrays' counts.
 PRIVATE_OPTIONS: dict[str, Any] = {}

@@ -5,6 +5,7 @@ import numpy as np
 from ..typing import Array, Scalar
 from .jit import inline, kernel
 from .layout import Grid
+from .pixels import place
 
 _STRIDE = 5
 
@@ -68,8 +69,7 @@ def _nearest(
     for k in range(len(anchors)):
         old = np.uint32(anchors[k])
         home = islands[old] if len(islands) else 0
-        line, column = divmod(old, np.uint32(row))
-        was = np.int64(line // height), np.int64(line % height), np.int64(column)
+        was = place(old, height * row, row)
         goal = (
             _aim(was[0], targets[k, 0], stride, padded[0]),
             _aim(was[1], targets[k, 1], stride, height),

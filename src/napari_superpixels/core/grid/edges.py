@@ -15,7 +15,6 @@ from .pool import Pool
 
 WALL = 65_535  # the length of an edge that touches an unusable pixel
 _LONGEST = 60_000
-_SPAN = 512  # pixels whose features stay in the nearest cache while all their edges are measured
 _KEPT_BYTES = 2**24  # more lengths are measured again when needed, which beats fresh memory
 
 

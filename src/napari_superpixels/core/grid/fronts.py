@@ -19,6 +19,7 @@ from ..typing import Array, Scalar
 from .jit import inline, kernel
 from .layout import Grid
 from .nearest import nearest_pixels
+from .pixels import place
 
 _BUCKETS = 1 << 17  # a ring, which no step goes round
 _MOST_STEP = _BUCKETS - 1
@@ -194,15 +195,8 @@ def _source(search: _Search, p: int, q: int) -> tuple[Scalar, Scalar]:
     if search.nodes[q]["label"] == search.nodes[p]["label"]:
         return search.nodes[q]["square"], search.nodes[q]["source"]
     source = search.nodes[p]["source"]
-    z, y, x = _place(search, q)
-    its_z, its_y, its_x = _place(search, source)
+    z, y, x = place(q, search.plane, search.row)
+    its_z, its_y, its_x = place(source, search.plane, search.row)
     along_x, along_y, along_z = search.sides[0], search.sides[1], search.sides[2]
     square = (along_z * (z - its_z)) ** 2 + (along_y * (y - its_y)) ** 2
     return np.float32(square + (along_x * (x - its_x)) ** 2), source
-
-
-@inline
-def _place(search: _Search, p: int) -> tuple[Scalar, Scalar, Scalar]:
-    z, rest = divmod(np.uint32(p), np.uint32(search.plane))
-    y, x = divmod(rest, np.uint32(search.row))
-    return np.int64(z), np.int64(y), np.int64(x)

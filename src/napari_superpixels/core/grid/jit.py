@@ -2,7 +2,7 @@
 
 Kernels are serial, never allocate, and release the GIL; `Pool` runs them side by side. numba's
 cache notices changes to a kernel's own file only, so a kernel calls nothing, and reads no
-constant, from another file. The exception is `lanes`, which `caching` watches.
+constant, from another file, but for `lanes` and `pixels`, which `caching` watches.
 
 Speed rests on parts of numba that a new release may change. A kernel that then fails to compile
 is compiled without them, and failing that runs as plain Python, which it must always be.
@@ -45,7 +45,7 @@ def summing_kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """A piece of a kernel in the same file."""
+    """A piece of a kernel."""
     return cast(Function, _Kernel(function, _FAST_MATH, inlined=True))
 
 

@@ -17,6 +17,7 @@ from ..typing import Array
 from . import scratch
 from .jit import kernel
 from .lanes import LANES
+from .pixels import place
 
 Tile = tuple[int, int, int, int]  # z0, z1, y0, y1: whole rows, the upper bounds past the end
 
@@ -177,8 +178,7 @@ def _clear_border(layout: tuple[int, ...], arrays: Array) -> None:
 @kernel
 def _coordinates(pixels: Array, plane: int, row: int, places: Array) -> None:
     for i in range(len(pixels)):
-        places[i, 0], rest = divmod(np.uint64(pixels[i]), np.uint64(plane))
-        places[i, 1], places[i, 2] = divmod(rest, np.uint64(row))
+        places[i, 0], places[i, 1], places[i, 2] = place(pixels[i], plane, row)
 
 
 @kernel

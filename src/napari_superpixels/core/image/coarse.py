@@ -8,6 +8,7 @@ import numpy as np
 from ..grid.jit import kernel
 from ..grid.lanes import LANES, cast, load, spread, store
 from ..grid.layout import Grid, shared_grid
+from ..grid.pixels import place
 from ..typing import Array
 from .scene import ONE_ISLAND, Scene
 
@@ -27,6 +28,14 @@ class Coarse:
         full, small = self.full.grid, self.scene.grid
         blocks = (full.coordinates(pixels) - full.border) // self.block
         return (blocks + small.border) @ small.strides
+
+    def enlarged(self, values: Array) -> Array:
+        """A (z, y, x) array in which each usable pixel has the value of its block, and others 0."""
+        grid, values = self.full.grid, self.scene.grid.inner(values)
+        for axis in (2, 1, 0):  # the last first, so that the others copy whole rows
+            if self.block[axis] > 1:
+                values = values.take(np.arange(grid.shape[axis]) // self.block[axis], axis)
+        return values * grid.inner(self.full.usable) if self.full.is_masked else values
 
     def to_full(self, blocks: Array) -> Array:
         """Each block's most typical usable pixel, which will not be one on an edge."""
@@ -161,8 +170,7 @@ def _most_typical(
     depth, height, width, first, plane = layouts[0]
     _, _, small_width, small_first, small_plane = layouts[1]
     for k in range(len(blocks)):
-        small_z, rest = divmod(np.uint32(blocks[k] - small_first), np.uint32(small_plane))
-        small_y, small_x = divmod(rest, np.uint32(small_width + 2))
+        small_z, small_y, small_x = place(blocks[k] - small_first, small_plane, small_width + 2)
         z0, y0, x0 = small_z * block[0], small_y * block[1], small_x * block[2]
         least, best = np.float32(np.inf), np.int64(0)
         for z in range(min(block[0], depth - z0)):

@@ -23,8 +23,7 @@ def memory_limit() -> float:
 
 def fits_in_memory(spatial_shape: tuple[int, ...], channels: int, itemsize: int) -> bool:
     """Whether the methods accept an image of this size."""
-    pixels = math.prod(spatial_shape)
-    needed = memory_needed(spatial_shape, channels) + pixels * channels * itemsize
+    needed = _with_input(spatial_shape, channels, itemsize)
     if needed < 2**27:
         return True
     bordered = math.prod(length + 2 for length in spatial_shape)
@@ -34,10 +33,13 @@ def fits_in_memory(spatial_shape: tuple[int, ...], channels: int, itemsize: int)
 def check_size(spatial_shape: tuple[int, ...], channels: int, itemsize: int) -> None:
     """Raise ValueError, with the memory needed, if the image is too large."""
     if not fits_in_memory(spatial_shape, channels, itemsize):
-        pixels = math.prod(spatial_shape)
-        needed = memory_needed(spatial_shape, channels) + pixels * channels * itemsize
+        pixels, needed = math.prod(spatial_shape), _with_input(spatial_shape, channels, itemsize)
         raise ValueError(
             f"image is too large: its {pixels:,} pixels need about {needed / 1e9:,.1f} GB. The "
             f"limits are 80% of this computer's {memory_limit() / 1e9:.1f} GB, and 2 gigapixels. "
             "Use napari_superpixels.tiled.segment, which works a tile at a time"
         )
+
+
+def _with_input(spatial_shape: tuple[int, ...], channels: int, itemsize: int) -> int:
+    return memory_needed(spatial_shape, channels) + math.prod(spatial_shape) * channels * itemsize

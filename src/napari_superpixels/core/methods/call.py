@@ -16,7 +16,7 @@ from ..image.source import Source, open_source
 from ..progress import Progress, reporter
 from ..typing import Array
 from .seeding import check_seeds, island_centres, islands_without
-from .specks import NO_SPECKS, Exactly, Specks, is_speck, island_sizes, region_count, take_out
+from .specks import NO_SPECKS, Exactly, Specks, set_aside
 
 Rng = int | np.random.Generator | None
 
@@ -50,16 +50,10 @@ class MethodCall:
         scene, seeds = self.scene, self.seeds
         if scene.n_islands < 2:
             return self
-        sizes = island_sizes(scene)
-        removed, specks = is_speck(self.asked, sizes), NO_SPECKS
-        total = region_count(self.asked, sizes)
-        if seeds is not None:
-            removed[scene.islands[seeds] - 1] = False
-        if removed.any() and (seeds is not None or total - removed.sum() <= sizes[~removed].sum()):
-            scene, specks = take_out(scene, removed)
+        scene, count, specks = set_aside(scene, self.asked, seeds)
         if seeds is not None:
             seeds = np.concatenate([seeds, island_centres(scene, islands_without(scene, seeds))])
-        count = total - specks.total if seeds is None else len(seeds)
+            count = len(seeds)
         return replace(self, scene=scene, count=count, seeds=seeds, specks=specks)
 
     def finish(self, labels: Array | None) -> Array:

@@ -49,7 +49,21 @@ def island_sizes(scene: Scene) -> Array:
     return np.bincount(scene.islands[scene.usable])[1:]
 
 
-def take_out(scene: Scene, removed: Array) -> tuple[Scene, Specks]:
+def set_aside(
+    scene: Scene, n_segments: int, seeds: Array | None = None
+) -> tuple[Scene, int, Specks]:
+    """The scene without the specks that hold no seed, how many regions it is to have, and those."""
+    sizes = island_sizes(scene)
+    total, removed = region_count(n_segments, sizes), is_speck(n_segments, sizes)
+    if seeds is not None:
+        removed[scene.islands[seeds] - 1] = False
+    if not removed.any() or (seeds is None and total - removed.sum() > sizes[~removed].sum()):
+        return scene, total, NO_SPECKS
+    scene, specks = _take_out(scene, removed)
+    return scene, total - specks.total, specks
+
+
+def _take_out(scene: Scene, removed: Array) -> tuple[Scene, Specks]:
     """The scene without some of its islands, and those as specks. Its arrays are reused."""
     pixels = np.flatnonzero(np.append(False, removed)[scene.islands])
     numbers = np.cumsum(removed)[scene.islands[pixels] - 1]

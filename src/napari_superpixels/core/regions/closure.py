@@ -8,9 +8,9 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
+from ..grid.blur import blurred
 from ..grid.derivatives import gradient_magnitude
 from ..image.axes import ChannelAxis
-from ..image.scene import Scene
 from ..image.source import check_spacing
 from ..labels import require_shape
 from ..progress import Progress, reporter
@@ -132,7 +132,9 @@ def edge_support(
     def pixels(flat: Array) -> Array:
         return scene.grid.inner(flat).reshape(shape)
 
-    usable, gradient = pixels(scene.usable), pixels(_smooth_gradient(scene))
+    smooth = blurred(scene.grid, scene.features, scene.usable, SMOOTHING, scene.pool)
+    gradient = pixels(gradient_magnitude(scene.grid, smooth, scene.usable, scene.pool))
+    usable = pixels(scene.usable)
     faces = find_faces(regions, spacing, gradient)
     inner = (faces.before != 0) & (faces.after != 0)
     if not (usable.any() and inner.any()):
@@ -146,21 +148,6 @@ def edge_support(
     typical_contrast = np.average(contrast[inner], weights=faces.size[inner])
     strength = faces.peak / max(typical_step, ROUNDING) * contrast / max(typical_contrast, ROUNDING)
     return faces, strength / (strength + HALF_SUPPORT)
-
-
-def _smooth_gradient(scene: Scene) -> Array:
-    """Pixels that are not usable have no say in the smoothing, and so make no edge."""
-    grid = scene.grid
-
-    def blur(flat: Array) -> Array:
-        return scipy.ndimage.gaussian_filter(
-            grid.inner(flat), SMOOTHING / grid.spacing * (np.array(grid.shape) > 1), output="f4"
-        )
-
-    weight, smooth = np.maximum(blur(scene.usable), 1e-9), np.zeros_like(scene.features)
-    for feature, target in zip(scene.features, smooth, strict=True):
-        grid.inner(target)[...] = blur(feature) / weight
-    return gradient_magnitude(grid, smooth, scene.usable, scene.pool)
 
 
 def nested_sets(gaps: "scipy.sparse.csr_array", areas: Array) -> Iterator[Array]:

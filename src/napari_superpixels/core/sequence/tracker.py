@@ -13,15 +13,7 @@ from ..image.scaling import Scaling
 from ..image.scene import Scene, raw_scene
 from ..image.source import Source
 from ..methods.adaptive.borders import move_borders
-from ..methods.specks import (
-    NO_SPECKS,
-    Exactly,
-    Specks,
-    is_speck,
-    island_sizes,
-    region_count,
-    take_out,
-)
+from ..methods.specks import Exactly, Specks, set_aside
 from ..progress import Progress, stage
 from ..typing import Array
 from .change import ExposureHistory, find_change, tones
@@ -89,7 +81,7 @@ class Tracker:
         ids = np.append(0, self._new_ids(int(labels.max()))).astype(np.int32)
         if seeds is not None:
             self._n_segments = len(seeds)
-        scene = _set_aside_specks(raw_scene(source, self._pool, scaling), self._n_segments)[0]
+        scene = set_aside(raw_scene(source, self._pool, scaling), self._n_segments)[0]
         sizes = np.bincount(labels[scene.usable], minlength=len(ids))
         shown, tracked = ids.take(labels), sizes > 0
         labels = (np.cumsum(tracked) * tracked).astype(np.int32).take(labels)
@@ -103,7 +95,8 @@ class Tracker:
         scene = old.exposure.follow(source, self._pool)
         if _is_blank(scene) and np.array_equal(scene.usable, old.shown > 0):
             return old
-        scene, count, specks = _set_aside_specks(scene, self._n_segments)
+        # If they were tracked, specks would crowd out the turnover of the regions.
+        scene, count, specks = set_aside(scene, self._n_segments)
         (picture, block), pool = thumbnail(scene, self._n_segments), scene.pool
         for flow in (self._flow, None):  # what appears from nowhere can mislead the flow
             sources = origins(scene, picture, old.picture, block, flow)
@@ -166,19 +159,6 @@ class Tracker:
 def _is_blank(scene: Scene) -> bool:
     some = int(scene.usable.argmax())
     return not any(((values != values[some]) & scene.usable).any() for values in scene.features)
-
-
-def _set_aside_specks(scene: Scene, n_segments: int) -> tuple[Scene, int, Specks]:
-    """The scene without its specks, how many regions it is to have, and the specks.
-
-    If they were tracked, specks would crowd out the turnover of the regions.
-    """
-    sizes = island_sizes(scene)
-    total, small = region_count(n_segments, sizes), is_speck(n_segments, sizes)
-    if not small.any() or total - small.sum() > sizes[~small].sum():
-        return scene, total, NO_SPECKS
-    scene, specks = take_out(scene, small)
-    return scene, total - specks.total, specks
 
 
 def _inherit_ids(specks: Specks, ids: Array, labels: Array, sources: Array) -> Array:

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grid.jit import inline, kernel
+from ..grid.jit import kernel
 from ..grid.lanes import LANES, cast, highest, load, spread, steps, total, where
 from ..grid.members import Members, find_members, member_sizes
 from ..grid.neighbours import find_contacts
+from ..grid.pixels import place
 from ..image.scene import Scene
 from ..methods.seeding import islands_without
-from ..typing import Array, Scalar
+from ..typing import Array
 
 _STRETCH = 10.0  # a region's width counts as this much difference in the features
 
@@ -66,7 +67,7 @@ def _fit(
     for k in range(low, high):
         mean, size = fit.means[k + 1], max(fit.sizes[k + 1], 1)
         for run in range(first[k], first[k + 1]):
-            length, (z, y, x) = stops[run] - starts[run], _place(starts[run], plane, row)
+            length, (z, y, x) = stops[run] - starts[run], place(starts[run], plane, row)
             mean[0] += length / size * weights[0] * z
             mean[1] += length / size * weights[1] * y
             mean[2] += length / size * weights[2] * (x + (length - 1) / 2)
@@ -80,7 +81,7 @@ def _fit(
 
         least, pixels = spread(f(np.inf)), spread(np.int32(0))
         for run in range(first[k], first[k + 1]):
-            z, y, x = _place(starts[run], plane, row)
+            z, y, x = place(starts[run], plane, row)
             away = (z * weights[0] - mean[0]) ** 2 + (y * weights[1] - mean[1]) ** 2
             for p in range(starts[run], stops[run], LANES):
                 along = cast(steps() + (x + p - starts[run]), f) * weights[2] - mean[2]
@@ -91,13 +92,6 @@ def _fit(
                 better = (misfit < least) & (steps() < stops[run] - p)
                 least, pixels = where(better, misfit, least), where(better, steps() + p, pixels)
         fit.seeds[k + 1] = highest(where(0 - least == highest(0 - least), pixels, 0))
-
-
-@inline
-def _place(pixel: int, plane: int, row: int) -> tuple[Scalar, Scalar, Scalar]:
-    z, rest = divmod(np.uint32(pixel), np.uint32(plane))
-    y, x = divmod(rest, np.uint32(row))
-    return z, y, x
 
 
 class Turnover(NamedTuple):

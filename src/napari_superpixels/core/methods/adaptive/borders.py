@@ -11,6 +11,7 @@ import numpy as np
 from ...grid.jit import inline, kernel, unrolled
 from ...grid.lanes import LANES, list_where, load, steps
 from ...grid.layout import Tile
+from ...grid.pixels import mahalanobis, place
 from ...grid.pool import PIXELS_PER_TASK
 from ...image.scene import Scene
 from ...progress import Progress
@@ -86,10 +87,7 @@ def move_borders(
     def move(tile: Tile) -> None:
         z0, z1, y0, y1 = tile
         queue = np.empty(1 << ((z1 - z0) * (y1 - y0) * grid.row + LANES).bit_length(), np.int32)
-        work = np.empty(len(scene.features), np.float32)
-        _move_tile(
-            labels, scene.features, terms, offsets, grid.plane, grid.row, tile, state, queue, work
-        )
+        _move_tile(labels, scene.features, terms, offsets, grid.plane, grid.row, tile, state, queue)
 
     depth = min(16, grid.shape[0])
     for tiles in grid.tiles(depth, max(PIXELS_PER_TASK // (4 * depth * grid.row), 16)):
@@ -107,7 +105,6 @@ def _move_tile(
     tile: Tile,
     state: Array,
     queue: Array,
-    work: Array,
 ) -> None:
     """`state` is 1 for a pixel of this tile that is not queued, and otherwise 0."""
     f, u = np.float32, np.uint64
@@ -129,17 +126,12 @@ def _move_tile(
         other = _next_neighbour(labels, faces, p, current, np.int32(2**31 - 1))
         if other == 0:
             continue
-        layer, rest = (
-            divmod(np.uint32(p), np.uint32(plane))
-            if len(faces) == 3
-            else (np.uint32(0), np.uint32(p))
-        )
-        y, x = divmod(rest, np.uint32(row))
-        place = f(layer) * terms.spacing[0], f(y) * terms.spacing[1], f(x) * terms.spacing[2]
-        least = _cost(labels, features, terms, faces, p, place, current, work)
+        z, y, x = place(p, plane, row)
+        position = f(z) * terms.spacing[0], f(y) * terms.spacing[1], f(x) * terms.spacing[2]
+        least = _cost(labels, features, terms, faces, p, position, current)
         least -= f(1e-3) + f(1e-5) * abs(least)  # rounding must not cause a cycle
         while other:
-            cost = _cost(labels, features, terms, faces, p, place, other, work)
+            cost = _cost(labels, features, terms, faces, p, position, other)
             if len(terms.tolls):
                 cost += _toll(labels, terms.tolls, faces, p, other)
             best, least = other if cost < least else best, min(cost, least)
@@ -207,33 +199,14 @@ def _cost(
     terms: _Terms,
     faces: tuple[int, ...],
     p: Scalar,
-    place: tuple[float, float, float],
+    position: tuple[float, float, float],
     label: int,
-    work: Array,
 ) -> Scalar:
     """How badly a region explains a pixel: its features, its position and its neighbours."""
     f, u = np.float32, np.uint64
-    model, channels = terms.models[np.uint32(label)], u(len(terms.channels) or len(features))
-    # The two usual counts are written out, which nearly halves the time.
-    if len(terms.channels) == 1:
-        misfit = (features[0, u(p)] - model[4]) * model[5]
-        misfit *= misfit
-    elif len(terms.channels) == 3:
-        a, b = features[0, u(p)] - model[4], features[1, u(p)] - model[5]
-        c = features[2, u(p)] - model[6]
-        c = model[10] * a + model[11] * b + model[12] * c
-        a, b = model[7] * a, model[8] * a + model[9] * b
-        misfit = a * a + b * b + c * c
-    else:
-        misfit, column = f(0), u(4) + channels
-        for i in range(channels):
-            work[i] = features[i, u(p)] - model[u(4) + i]
-            whitened = f(0)
-            for j in range(i + u(1)):
-                whitened += model[column + j] * work[j]
-            column += i + u(1)
-            misfit += whitened * whitened
-    dz, dy, dx = place[0] - model[1], place[1] - model[2], place[2] - model[3]
+    model = terms.models[np.uint32(label)]
+    misfit = mahalanobis(features, len(terms.channels) or len(features), p, model)
+    dz, dy, dx = position[0] - model[1], position[1] - model[2], position[2] - model[3]
     cost = f(_MISFIT) * misfit + model[0] + f(terms.pull) * (dz * dz + dy * dy + dx * dx)
     for axis in range(len(faces)):
         ahead, behind = labels[u(p + faces[axis])], labels[u(p - faces[axis])]

@@ -9,6 +9,7 @@ import numpy as np
 from ...grid.jit import inline, kernel, unrolled
 from ...grid.lanes import LANES, load, spread, store, total
 from ...grid.members import Members, find_members
+from ...grid.pixels import place
 from ...grid.pool import Pool
 from ...image.scene import Scene
 from ...typing import Array
@@ -56,12 +57,11 @@ def _gather(
         for run in range(np.uint64(members.first[k]), end):
             start = np.int64(members.starts[run])
             length = members.stops[run] - start
-            z, rest = divmod(np.uint32(start), np.uint32(plane))
-            y, x = divmod(rest, np.uint32(row))
+            z, y, x = place(start, plane, row)
             size += length
-            sum_z += length * np.int64(z)
-            sum_y += length * np.int64(y)
-            twice_x += length * (2 * np.int64(x) + length - 1)
+            sum_z += length * z
+            sum_y += length * y
+            twice_x += length * (2 * x + length - 1)
             for i in range(0, length, LANES):
                 for channel in range(count):
                     store(values[channel], held + i, load(features[channel], start + i), LANES)

@@ -4,10 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...grid.jit import kernel
 from ...image.boundaries import WALL
 from ...image.coarse import Coarse, coarsen
-from ...typing import Array
 from ..call import MethodCall
 from .cells import Tessellation
 
@@ -47,13 +45,7 @@ def enlarge(coarse: Coarse, regions: Tessellation) -> Tessellation:
     scene, grid = coarse.full, coarse.full.grid
     if coarse.scene is scene:
         return regions
-    labels, layouts = grid.zeros(np.int32), (grid.layout, coarse.scene.grid.layout)
-    columns = (np.arange(grid.shape[2]) // coarse.block[2]).astype(np.uint32)
-
-    def fill(low: int, high: int) -> None:
-        _enlarge(regions.labels, layouts, coarse.block, columns, scene.usable, low, high, labels)
-
-    scene.pool.split(fill, 0, grid.shape[0] * grid.shape[1], grid.size // 2)
+    labels = grid.embed(coarse.enlarged(regions.labels), np.int32)
     if scene.is_masked:  # holes may have cut a label in two
         blocks = np.zeros(regions.total + 1, np.int64)
         blocks[regions.labels] = np.arange(len(regions.labels))
@@ -66,27 +58,3 @@ def enlarge(coarse: Coarse, regions: Tessellation) -> Tessellation:
     shift = (coarse.block - 1) * np.subtract(0.5, grid.border) * grid.spacing
     moments[:, 1:4] += moments[:, :1] * shift
     return Tessellation(labels, moments)
-
-
-@kernel
-def _enlarge(
-    labels: Array,
-    layouts: tuple[tuple[int, ...], ...],
-    block: Array,
-    columns: Array,
-    usable: Array,
-    low: int,
-    high: int,
-    enlarged: Array,
-) -> None:
-    _, height, width, first, plane = layouts[0]
-    _, _, small_width, small_first, small_plane = layouts[1]
-    for line in range(low, high):
-        z, y = divmod(line, height)
-        start = first + z * plane + y * (width + 2)
-        blocks = labels[
-            small_first + z // block[0] * small_plane + y // block[1] * (small_width + 2) :
-        ]
-        pixels, inside = enlarged[start:], usable[start:]
-        for x in range(width):
-            pixels[x] = blocks[columns[x]] * inside[x]

@@ -11,8 +11,9 @@ import numpy as np
 from ...grid.blur import Blur
 from ...grid.edges import EdgeMetric, PixelGraph
 from ...grid.jit import inline, kernel
+from ...grid.pixels import mahalanobis
 from ...image.scene import Scene
-from ...typing import Array, Scalar
+from ...typing import Array
 from .surfaces import Surfaces, find_surfaces
 
 _RAY_METRIC = EdgeMetric(stretch=1.0, contrast=6.0, blur=Blur(1.0))
@@ -152,7 +153,8 @@ def _choose(
             value = nearness[hit] + surfaces.slopes[label, 0] * (float(y) - hit_y)
             value += surfaces.slopes[label, 1] * (float(x) - hit_x)
             values[k] = min(max(value, limits[0]), limits[1])
-            misfit = 1 + _mahalanobis(features, holes[i], surfaces.colours[label]) / _MISFIT
+            model = surfaces.colours[label]
+            misfit = 1 + mahalanobis(features, len(features), holes[i], model) / _MISFIT
             weights[k] = surfaces.trust[label] / (misfit**3 * (1 + work.lengths[k]))
             if k < around:
                 farthest = min(farthest, values[k])
@@ -179,19 +181,6 @@ def _gather(
         if length < work.lengths[k]:
             work.pixels[k], work.lengths[k] = hit, length
     return count
-
-
-@inline
-def _mahalanobis(features: Array, p: int, model: Array) -> Scalar:
-    """The squared distance of a pixel from a row of `fit_models`."""
-    total, column = np.float32(0), np.uint64(4 + len(features))
-    for i in range(len(features)):
-        whitened = np.float32(0)
-        for j in range(np.uint64(i + 1)):
-            whitened += model[column] * (features[j, np.uint64(p)] - model[np.uint64(4) + j])
-            column += np.uint64(1)
-        total += whitened * whitened
-    return total
 
 
 @inline

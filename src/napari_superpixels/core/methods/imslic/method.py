@@ -144,9 +144,6 @@ def content_density(
     pitch = scene.pitch(call.count)
     coarse = coarsen(scene, block_side(pitch, COARSE_WIDTH))
     areas = pixel_areas(coarse.scene, stretch(pitch, call.roundness), call.count)
-    density = coarse.scene.grid.inner(areas)
-    for axis in range(2, 2 - scene.grid.ndim, -1):  # the last first, so the rest copy whole rows
-        density = density.take(np.arange(scene.grid.shape[axis]) // coarse.block[axis], axis)
-    density *= scene.grid.inner(scene.usable)
+    density = np.ascontiguousarray(coarse.enlarged(areas))
     call.report(1.0)
     return density.reshape(call.source.shape)

@@ -25,6 +25,7 @@ from ...grid.lanes import (
     where,
 )  # fmt: skip
 from ...grid.layout import Grid
+from ...grid.pixels import place
 from ...grid.pool import PIXELS_FOR_THREADS, spans
 from ...image.scene import Scene
 from ...typing import Array, Scalar
@@ -201,8 +202,7 @@ def _path_costs(
     Returns the highest of twice a pixel's cost less its level.
     """
     depth, height, width, line = shape
-    source_z, rest = divmod(source, plane)
-    source_y, source_x = divmod(rest, row)
+    source_z, source_y, source_x = place(source, plane, row)
     origin, most = depth * height * line, spread(np.int32(0))
     costs[origin : origin + line] = _FAR  # a spare row, from which paths enter the source
     costs[origin + source_x] = 0
