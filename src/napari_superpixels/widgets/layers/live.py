@@ -95,7 +95,7 @@ class LiveLayer:
     ) -> Any:
         """Show data as `add_result` does, in the same layer if it fits and `reuse` allows."""
         old = self.layer
-        are_arrays = old is not None and type(data) is type(old.data) is np.ndarray
+        are_arrays = old is not None and {type(data), type(old.data)} == {np.ndarray}
         if reuse and are_arrays and old.data.shape == data.shape and self._is_untouched():
             old.data, old.metadata = data, metadata
             follow(old, leader, place)

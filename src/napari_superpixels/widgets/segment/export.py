@@ -3,7 +3,7 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from qtpy.QtWidgets import QApplication, QFileDialog
 from ...files import list_images
 from ...files.axes import POSITION
 from ...files.raw import RawImage
+from ...pipeline import Reading
 from ..common import BackgroundTask
 from ..common.forms import Form, side_by_side
 from ..layers.metadata import MATCHED
@@ -125,14 +126,7 @@ def command_line(request: Request) -> tuple[str, list[str]]:
             flags["movie"] = True
         flags["series"] = picture.raw.series_names[picture.raw.series] or None
     else:
-        free = [letter for axis, letter in enumerate(layout.letters) if axis not in layout.fixed]
-        axes = "".join(free).replace(POSITION, "T")
-        if image.layers[0].rgb:
-            axes += "C"
-        elif len(image.layers) > 1 and "C" not in axes:
-            axes = "C" + axes
-        bare = RawImage(np.empty((2,) * len(axes)))
-        reading = replace(reading_for(picture, image, axes, bare), axes=axes if axes[2:] else None)
+        reading = _reading_once_saved(request)
         sources = ["IMAGE.tif"]
         notes.append("Save what is segmented as one file, IMAGE.tif.")
     flags |= asdict(reading) | {"per_frame": reading.per_frame or None}
@@ -145,17 +139,33 @@ def command_line(request: Request) -> tuple[str, list[str]]:
         if not flags[name]:
             flags[name] = f"{name.upper()}.{'csv' if name == 'seeds' else 'tif'}"
             notes.append(f"Save {layer.name} as {flags[name]}.")
-    words = ["superpixels", "segment", *sources, "-o", RESULTS_FOLDER]
+    words = ["superpixels", "segment", *sources, "-o", RESULTS_FOLDER, *_as_words(flags)]
+    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return quote(words), notes
+
+
+def _reading_once_saved(request: Request) -> Reading:
+    """How to read the layers from a bare file, which states no axes and no pixel size."""
+    layers, layout = request.image.layers, request.layout
+    free = [letter for axis, letter in enumerate(layout.letters) if axis not in layout.fixed]
+    axes = "".join(free).replace(POSITION, "T")
+    if layers[0].rgb:
+        axes += "C"
+    elif len(layers) > 1 and "C" not in axes:
+        axes = "C" + axes
+    bare = RawImage(np.empty((2,) * len(axes)))
+    reading = reading_for(request.picture, request.image, axes, bare)
+    return replace(reading, axes=axes if len(axes) > 2 else None)
+
+
+def _as_words(flags: dict[str, Any]) -> Iterator[str]:
     for name, value in flags.items():
         flag = name.replace("_", "-")
         if isinstance(value, bool):
-            words.append(f"--{flag}" if value else f"--no-{flag}")
-        elif isinstance(value, list):
-            words += [f"--{flag}", ",".join(map(str, value))]
+            yield f"--{flag}" if value else f"--no-{flag}"
         elif value is not None:
-            words += [f"--{flag}", str(value)]
-    quote = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return quote(words), notes
+            yield f"--{flag}"
+            yield ",".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
 def _size(request: Request) -> dict[str, Any]:
