@@ -11,7 +11,7 @@ from .depth import known_log_depth
 from .scaling import Scaling
 from .source import Source
 
-_VALUES_PER_TASK = 2**17
+_VALUES_PER_TASK = 2**18
 
 DARKEST, BRIGHTEST = -0.25, 1.5  # how far beyond black and white values still differ
 
@@ -144,10 +144,13 @@ def srgb_to_lab(
         at = start + line // height * plane + line % height * (width + 2)
         pixels, inside = colours[line // height, line % height], usable[at:]
         lightness, green_red, blue_yellow = out[0, at:], out[1, at:], out[2, at:]
+        # Two short loops overlap their pixels' work better than a long one.
         for i in range(width):
-            r = _linear((f(pixels[3 * i]) - shifts[0]) * scales[0])
-            g = _linear((f(pixels[3 * i + 1]) - shifts[1]) * scales[1])
-            b = _linear((f(pixels[3 * i + 2]) - shifts[2]) * scales[2])
+            lightness[i] = _linear((f(pixels[3 * i]) - shifts[0]) * scales[0])
+            green_red[i] = _linear((f(pixels[3 * i + 1]) - shifts[1]) * scales[1])
+            blue_yellow[i] = _linear((f(pixels[3 * i + 2]) - shifts[2]) * scales[2])
+        for i in range(width):
+            r, g, b = lightness[i], green_red[i], blue_yellow[i]
             x = _compress(f(0.433953) * r + f(0.376219) * g + f(0.189828) * b)
             y = _compress(f(0.212671) * r + f(0.715160) * g + f(0.072169) * b)
             z = _compress(f(0.017758) * r + f(0.109477) * g + f(0.872765) * b)

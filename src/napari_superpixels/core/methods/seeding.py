@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..grid import scratch
 from ..grid.centres import mean_positions, move_anchors
 from ..grid.jit import inline, kernel
 from ..grid.members import find_members
@@ -44,7 +45,7 @@ def check_seeds(seeds: Any, source: Source) -> Array:
 def stratified_seeds(scene: Scene, areas: Array, count: int) -> Array:
     """One seed in each of `count` boxes of equal area, found by cutting again and again."""
     grid = scene.grid
-    area_table, pixel_table = grid.zeros(np.float64, 2)
+    area_table, pixel_table = scratch.empty((2, grid.size), np.float64)
     _sum_tables(areas[: grid.end], scene.usable, grid.plane, grid.row, area_table, pixel_table)
     boxes = np.zeros((count, 7), np.int64)
     z0, z1, y0, y1 = grid.whole

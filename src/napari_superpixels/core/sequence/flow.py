@@ -56,8 +56,10 @@ def _coarse_to_fine(reference: Array, moving: Array) -> Array:
 
 
 def _halve(picture: Array) -> Array:
-    sigmas = [0.8 if length > 1 else 0 for length in picture.shape]
-    return ndimage.gaussian_filter(picture, sigmas)[::2, ::2, ::2].copy()
+    for axis in (0, 1, 2) if len(picture) > 1 else (1, 2):
+        picture = ndimage.gaussian_filter1d(picture, 0.8, axis)
+        picture = picture.take(np.arange(0, picture.shape[axis], 2), axis)
+    return picture
 
 
 @kernel

@@ -20,7 +20,7 @@ from .change import ExposureHistory, find_change, tones
 from .motion import Flow, origins, thumbnail
 from .turnover import fit_regions, no_turnover, plan_turnover
 
-_PASSES = 4  # over the redrawn borders
+_PASSES = 3  # over the redrawn borders
 
 
 class TrackerInput(NamedTuple):

@@ -46,11 +46,17 @@ def centre_pull(scene: Scene, most: float) -> float:
     return min(1 / (1 + _EMPTY * emptiness**2), most)
 
 
-def polish(call: MethodCall, labels: Array, report: Progress) -> None:
-    """Refit the models and move the borders of the call's regions, a few times, in place."""
+def polish(call: MethodCall, labels: Array, report: Progress, moments: Array | None = None) -> None:
+    """Refit the models and move the borders of the call's regions, a few times, in place.
+
+    The regions' `moments` spare the first pass its measuring.
+    """
     passes = 1 if call.scene.pixels < SMALL_REGION * call.count else min(_PASSES, call.max_num_iter)
     for done in range(passes):
-        move_borders(call.scene, labels, call.count, call.roundness, call.boundaries)
+        move_borders(
+            call.scene, labels, call.count, call.roundness, call.boundaries, moments=moments
+        )
+        moments = None
         report((done + 1) / passes)
 
 

@@ -56,9 +56,9 @@ class Hierarchy:
         count = region_count(n_segments, self._sizes) - call.specks.total
         call = replace(call, count=count, report=progress or call.report)
         merges = self._merges[: self._cells.total - count]
-        labels = replay(self._cells, merges, call.scene.pool).labels
+        labels, moments = replay(self._cells, merges, call.scene.pool)
         if options.REFINE.check(refine) and count:
-            polish(call, labels, call.report)
+            polish(call, labels, call.report, moments)
         return call.finish(labels)
 
 

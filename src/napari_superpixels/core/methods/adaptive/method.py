@@ -139,7 +139,7 @@ def _merge_cells(call: MethodCall) -> Array:
     labels, moments = enlarge(coarse, replay(cells, merges, call.scene.pool, call.seeds))
     del in_blocks, coarse, cells
     if block == 1:
-        polish(call, labels, stage(call.report, 0.6, 1))
+        polish(call, labels, stage(call.report, 0.6, 1), moments)
     else:
         ndim = call.scene.grid.ndim
         roundness, pull = _SMOOTHNESS[ndim] * call.roundness, _PULL[ndim]

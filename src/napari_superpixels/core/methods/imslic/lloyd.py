@@ -23,6 +23,7 @@ _SETTLED = 0.03  # the paper's ε: the seeds' mean shift, in region widths
 # Seeds creep in Lloyd's iterations. On blocks this wide or wider, the first moves go further than
 # to the centroid, which saves half of the iterations. What is left then is a block's jitter.
 _WIDE_BLOCK, _STRIDES, _SETTLED_ON_BLOCKS = 4, (1.6, 1.5), 0.1
+_NO_AREAS = np.zeros(0, np.float32)  # where no seed is placed or moved, and no window is sized
 
 
 class Variant(NamedTuple):
@@ -58,8 +59,9 @@ def tessellate(call: MethodCall, variant: Variant, report: Progress) -> Array:
     scale = stretch(pitch, call.roundness)
 
     side = block_side(pitch, COARSE_WIDTH) if variant.search == "global" else 0
-    coarse = coarsen(scene, side, apart=call.seeds)
-    areas = pixel_areas(coarse.scene, scale, call.count)
+    are_fixed = call.seeds is not None and call.max_num_iter == 1
+    coarse = coarsen(scene, 0 if are_fixed else side, apart=call.seeds)
+    areas = _NO_AREAS if are_fixed and side else pixel_areas(coarse.scene, scale, call.count)
     if call.seeds is None:
         seeds = _first_seeds(call, coarse.scene, areas, variant.init)
         seeds = cover_islands(coarse.scene, seeds)
@@ -71,8 +73,6 @@ def tessellate(call: MethodCall, variant: Variant, report: Progress) -> Array:
         seeds = _settle(call, coarse.scene, graph, areas, seeds, variant, stage(report, 0, 0.6))
 
     seeds = cover_islands(scene, coarse.to_full(seeds))
-    if call.seeds is not None and call.max_num_iter == 1:
-        seeds = call.seeds
     if graph is None or coarse.scene is not scene:
         graph = variant.graph(scene, scale, sigma)
     del coarse
