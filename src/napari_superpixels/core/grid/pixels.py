@@ -18,6 +18,12 @@ def place(pixel: Scalar, plane: Scalar, row: Scalar) -> tuple[Scalar, Scalar, Sc
 def mahalanobis(features: Array, count: int, pixel: Scalar, model: Array) -> Scalar:
     """The squared distance of a pixel's `count` features from a row of `fit_models`."""
     u = np.uint64
+    if count == 3:  # written out, which saves a seventh of the time of moving borders in colour
+        a, b = features[0, u(pixel)] - model[4], features[1, u(pixel)] - model[5]
+        c = features[2, u(pixel)] - model[6]
+        c = model[10] * a + model[11] * b + model[12] * c
+        a, b = model[7] * a, model[8] * a + model[9] * b
+        return a * a + b * b + c * c
     total, column = np.float32(0), 4 + count
     for i in range(count):
         whitened = np.float32(0)

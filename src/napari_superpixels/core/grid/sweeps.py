@@ -27,7 +27,7 @@ from .lanes import (
     where,
 )
 from .layout import Grid, Patch, Tile
-from .pool import PIXELS_PER_TASK
+from .pool import PIXELS_FOR_THREADS, PIXELS_PER_TASK
 
 FAR = 1 << 30
 _BARRED = 1 << 25  # the length of a step that is not allowed; a lane of them must not overflow
@@ -83,6 +83,9 @@ def _tile_groups(grid: Grid, pitch: float, least_pixels: int) -> list[list[Tile]
     # A cell spans at most two tiles along an axis, so one round carries it across.
     depth = min(max(int(2 * pitch / grid.spacing[0]), 8), grid.shape[0])
     height = max(int(3 * pitch / grid.spacing[1]), least_pixels // (depth * grid.row), 8)
+    # Tiles cost half as many sweeps again, which a small image of few cells does not repay.
+    if grid.ndim == 2 and grid.size < PIXELS_FOR_THREADS and grid.shape[1] < 16 * pitch:
+        height = grid.shape[1]
     return grid.tiles(grid.shape[0] if grid.size < 2 * least_pixels else depth, height)
 
 

@@ -1,7 +1,7 @@
 """A scene averaged over blocks. Centres settle just as well there, at a fraction of the cost."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -30,12 +30,15 @@ class Coarse:
         return (blocks + small.border) @ small.strides
 
     def enlarged(self, values: Array) -> Array:
-        """A (z, y, x) array in which each usable pixel has the value of its block, and others 0."""
-        grid, values = self.full.grid, self.scene.grid.inner(values)
-        for axis in (2, 1, 0):  # the last first, so that the others copy whole rows
-            if self.block[axis] > 1:
-                values = values.take(np.arange(grid.shape[axis]) // self.block[axis], axis)
-        return values * grid.inner(self.full.usable) if self.full.is_masked else values
+        """A flat array in which each usable pixel has the value of its block, and others 0."""
+        full, small, usable = self.full.grid, self.scene.grid, self.full.usable
+        columns = (np.arange(full.shape[2]) // self.block[2]).astype(np.uint32)
+        found = full.zeros(values.dtype)
+        fill = partial(
+            _enlarge, values, (full.layout, small.layout), self.block, columns, usable, found
+        )
+        self.full.pool.split(fill, 0, full.shape[0] * full.shape[1], full.size // 2)
+        return found
 
     def to_full(self, blocks: Array) -> Array:
         """Each block's most typical usable pixel, which will not be one on an edge."""
@@ -155,6 +158,28 @@ def _average(
                 for x in range(np.uint64(small_width)):
                     count = across[x * np.uint64(wide)]
                     occupied[x], shares[x] = count > 0, np.float32(1) / max(count, np.float32(1))
+
+
+@kernel
+def _enlarge(
+    values: Array,
+    layouts: tuple[tuple[int, ...], ...],
+    block: Array,
+    columns: Array,
+    usable: Array,
+    out: Array,
+    low: int,
+    high: int,
+) -> None:
+    _, height, width, first, plane = layouts[0]
+    _, _, small_width, small_first, small_plane = layouts[1]
+    for line in range(low, high):
+        z, y = divmod(line, height)
+        start = first + z * plane + y * (width + 2)
+        at = small_first + z // block[0] * small_plane + y // block[1] * (small_width + 2)
+        blocks, pixels, inside = values[at:], out[start:], usable[start:]
+        for x in range(width):
+            pixels[x] = blocks[columns[x]] * inside[x]
 
 
 @kernel

@@ -14,11 +14,23 @@ from ..grid import scratch
 from ..grid.blur import blurred
 from ..grid.edges import EdgeMetric, PixelGraph
 from ..grid.jit import inline, kernel
-from ..grid.lanes import LANES, Lanes, lane, lesser, load, root, shift, spread, steps, store, where
+from ..grid.lanes import (
+    LANES,
+    Lanes,
+    any_true,
+    lane,
+    lesser,
+    load,
+    root,
+    shift,
+    steps,
+    store,
+    where,
+)
 from ..grid.layout import Grid, shared_grid
 from ..grid.pool import Pool
 from ..grid.sweeps import sweep_cells
-from ..typing import Array
+from ..typing import Array, Scalar
 
 # Lengths count the pixels that are taken. Rises are from one to the next, in feature units.
 _BLOCK = 4  # each block of this side has one slope,
@@ -27,6 +39,7 @@ _OFF_SLOPE = 2.0  # in which a rise that differs by this much counts half
 _FAINT_STEP = 0.7  # less is noise, or the stairs of a rounded depth
 _SURE_STEP = 8.0  # more is no surer a border
 _STEP_GAIN = 3.5
+_LEVEL = 1.0  # between pixels that differ by less, it is no matter which one a third goes with
 _FADING = 100.0  # a step is forgotten over this distance
 _REACH = 6.0  # a surface goes on this far into a hole, and fades out over as much again
 _HOLE_METRIC = EdgeMetric(stretch=0.6, contrast=2.8)
@@ -35,8 +48,11 @@ _FARTHEST = 1e5  # times nearer or further than the scene, so that a stray readi
 
 def is_known(depth: Array) -> Array:
     """False in holes: at 0, where not finite, and at the highest value of an integer type."""
-    top = np.iinfo(depth.dtype).max if depth.dtype.kind in "iu" else np.inf
-    return (depth > 0) & (depth < top)
+    return (depth > 0) & (depth < _top(depth))
+
+
+def _top(depth: Array) -> float:
+    return np.iinfo(depth.dtype).max if depth.dtype.kind in "iu" else np.inf
 
 
 def log_depth(depth: Array) -> Array:
@@ -56,26 +72,19 @@ def add_depth_steps(
     grid: Grid, features: Array, usable: Array, depth: Array, low: float, gain: float, pool: Pool
 ) -> None:
     """Write the last of `features`, in units of `gain` × ln(depth). `low` is a usual ln(depth)."""
-    known = grid.embed(is_known(depth), np.bool_) & usable
-    nearness = grid.framed(1)[0]  # a plane is linear in 1 / depth
-    with np.errstate(all="ignore"):
-        precision = np.result_type(depth.dtype, np.float32)
-        np.divide(math.exp(low), depth, out=grid.inner(nearness), dtype=precision)
-    _clip_known(known, nearness)
+    distances = grid.framed(1)[0]  # relative, and 0 in holes
+    with np.errstate(over="ignore"):
+        grid.inner(distances)[...] = depth
+    _scale_known(usable, np.float32(_top(depth)), math.exp(-low), distances)
 
-    taken = np.s_[..., ::2, ::2]
-    half = shared_grid(depth[taken].shape, (1.0, 1.0, 1.0))
-    found = _sum_up_steps(
-        half,
-        half.embed(grid.inner(features[:-1])[taken], np.float32, len(features) - 1),
-        half.embed(grid.inner(usable)[taken], np.bool_),
-        half.embed(grid.inner(nearness)[taken], np.float32),
-        gain,
-        pool,
-    )
-    features[-1] = 0
-    grid.inner(features[-1])[taken] = found
-    _fill_between(grid.layout, features[:-1], nearness, gain, features[-1])
+    half = shared_grid(depth[:, ::2, ::2].shape, (1.0, 1.0, 1.0))
+    taken = half.framed(len(features))  # the image's features, and then the distances
+    for values, out in zip([*features[:-1], distances], taken, strict=True):
+        _take_every_second(grid.layout, half.layout, values, out)
+    nearness = taken[-1] / (taken[-1] * taken[-1] + 1e-30)  # 1 / depth, in which a plane is linear
+    half_usable = half.embed(grid.inner(usable)[:, ::2, ::2], np.bool_)
+    found = _sum_up_steps(half, taken[:-1], half_usable, nearness, gain, pool)
+    _fill_between(grid.layout, found, features[:-1], distances, gain, features[-1])
 
 
 def _sum_up_steps(
@@ -136,12 +145,12 @@ def _integrate(divergence: Array) -> Array:
     Cosines along x and z leave a tridiagonal system along y for each pair of frequencies.
     """
     axes = (0, 2) if len(divergence) > 1 else (2,)
-    spectrum = np.ascontiguousarray(scipy.fft.dctn(divergence, axes=axes, overwrite_x=True))
+    spectrum = np.ascontiguousarray(scipy.fft.dctn(divergence, axes=axes))
     along_z, along_x = (2 - 2 * np.cos(np.pi * np.arange(n) / n) for n in divergence.shape[::2])
     pivots = scratch.empty(divergence.shape[1:], np.float32)
     for plane, curvature in zip(spectrum, along_z, strict=True):
         _solve_columns(plane, (along_x + curvature + _FADING**-2).astype(np.float32), pivots)
-    return scipy.fft.idctn(spectrum, axes=axes, overwrite_x=True)
+    return np.ascontiguousarray(scipy.fft.idctn(spectrum, axes=axes, overwrite_x=True))
 
 
 @kernel
@@ -161,38 +170,68 @@ def _solve_columns(values: Array, damping: Array, pivots: Array) -> None:
 
 
 @kernel
-def _clip_known(known: Array, nearness: Array) -> None:
+def _scale_known(usable: Array, top: Scalar, scale: float, distances: Array) -> None:
     f = np.float32
-    for p in range(len(known)):
-        within = min(max(nearness[p], f(1 / _FARTHEST)), f(_FARTHEST))
-        nearness[p] = within if known[p] else f(0)
+    for p in range(len(usable)):
+        known = usable[p] & (distances[p] > 0) & (distances[p] < top)
+        within = min(max(distances[p] * f(scale), f(1 / _FARTHEST)), f(_FARTHEST))
+        distances[p] = within if known else f(0)
+
+
+@kernel
+def _take_every_second(
+    layout: tuple[int, ...], half: tuple[int, ...], values: Array, out: Array
+) -> None:
+    _, _, width, first, plane = layout
+    depth, half_height, half_width, half_first, half_plane = half
+    for z in range(depth):
+        for y in range(half_height):
+            line = values[first + z * plane + 2 * y * (width + 2) :]
+            taken = out[half_first + z * half_plane + y * (half_width + 2) :]
+            for x in range(half_width):
+                taken[x] = line[2 * x]
 
 
 @kernel
 def _fill_between(
-    layout: tuple[int, ...], features: Array, nearness: Array, gain: float, values: Array
+    layout: tuple[int, ...],
+    taken: Array,
+    features: Array,
+    distances: Array,
+    gain: float,
+    values: Array,
 ) -> None:
-    """Give each odd column, and then each odd row, the values of the likelier neighbour."""
+    """Enlarge `taken`. Each odd column, and then each odd row, goes with the likelier neighbour."""
     depth, height, width, first, plane = layout
     for z in range(depth):
-        for odd in range(2):
-            offset = width + 2 if odd else 1
-            for y in range(odd, height, 2):
-                for x in range(0, width, LANES):
-                    p = first + z * plane + y * (width + 2) + x
-                    before = _unlikeness(features, nearness, gain, p, p - offset)
-                    after = _unlikeness(features, nearness, gain, p, p + offset)
-                    has_next = spread(y + 1 < height) if odd else steps() < width - 1 - x
-                    earlier, later = load(values, p - offset), load(values, p + offset)
-                    found = where(has_next & (after < before), later, earlier)
-                    is_given = (steps() & 1) == 2 * odd
-                    store(values, p, where(is_given, load(values, p), found), width - x)
+        for turn in range(height + 1):
+            y = turn + 1 if turn & 1 else max(turn - 1, 0)  # 0, 2, 1, 4, 3 and so on
+            if y >= height:
+                continue
+            odd, start = y & 1, first + z * plane + y * (width + 2)
+            line, given, offset = values[start:], taken[z, y // 2], width + 2 if odd else 1
+            for x in range(0 if odd else len(given)):
+                line[2 * x] = line[2 * x + 1] = given[x]
+            line[width] = 0  # the border
+            for x in range(0, width, LANES):
+                p = start + x
+                earlier, later = load(values, p - offset), load(values, p + offset)
+                choices = width * (y + 1 < height) if odd else width - 1  # pixels between two
+                is_open = (steps() < choices - x) & ((steps() & 1) + odd > 0)
+                found = earlier if odd else load(values, p)
+                if any_true(is_open & ((later - earlier) * (later - earlier) > _LEVEL**2)):
+                    before = _unlikeness(features, distances, gain, p, p - offset)
+                    after = _unlikeness(features, distances, gain, p, p + offset)
+                    found = where(is_open & (after < before), later, found)
+                elif not odd:
+                    continue
+                store(values, p, found, width - x)
 
 
 @inline
-def _unlikeness(features: Array, nearness: Array, gain: float, p: int, q: int) -> Lanes:
+def _unlikeness(features: Array, distances: Array, gain: float, p: int, q: int) -> Lanes:
     """The squared difference of two pixels. Beside a hole, depth counts as a faint step."""
-    here, there = load(nearness, p), load(nearness, q)
+    here, there = load(distances, p), load(distances, q)
     rise = where(lesser(here, there) > 0, (here - there) / (here + there) * (2 * gain), _OFF_SLOPE)
     squares = rise * rise * _STEP_GAIN**2
     for channel in range(len(features)):

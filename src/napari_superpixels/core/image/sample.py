@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..grid.jit import inline, kernel
+from ..grid.pixels import place
 from ..typing import Array
 
 _SAMPLES = 4096
@@ -117,8 +118,9 @@ def specimens(channels: Array, usable: Array | None, places: Array) -> list[Spec
     """Each channel's range, noise and median, from a sample without its padding and debris."""
     found = np.full((len(channels), 4), np.nan)
     if channels.dtype == np.uint8 and places.size:
+        pairs = np.empty((len(channels), places.shape[1], 2), np.uint8)
         counts = np.zeros((len(channels), 3, 256), np.int32)
-        _counted(channels, np.ascontiguousarray(places), counts, found)
+        _counted(channels, np.ascontiguousarray(places), pairs, counts, found)
     return [
         _specimen(channels[index], usable, places)
         if math.isnan(low)
@@ -215,24 +217,26 @@ def _without_debris(sample: Sample, ordered: Array) -> Specimen:
 
 
 @kernel
-def _counted(channels: Array, places: Array, counts: Array, found: Array) -> None:
+def _counted(channels: Array, places: Array, pairs: Array, counts: Array, found: Array) -> None:
     """Low, high, σ and median of each 8-bit channel in which there can be no padding or debris.
 
     Counting spares a photograph a dozen sorts.
     """
     size = places.shape[1]
     for i in range(size):
-        line, x = divmod(np.uint32(places[0, i]), np.uint32(channels.shape[3]))
-        z, y = divmod(line, np.uint32(channels.shape[2]))
-        beside = np.uint32(x + places[1, i] - places[0, i])
-        for index in range(np.uint64(len(channels))):
-            value = channels[index, z, y, x]
-            rise = np.uint8(abs(np.int32(channels[index, z, y, beside]) - np.int32(value)))
-            counts[index, 0, value] += 1
-            counts[index, 1, value] += rise == 0
-            counts[index, 2, rise] += 1
+        z, y, x = place(places[0, i], channels.shape[2] * channels.shape[3], channels.shape[3])
+        beside = x + places[1, i] - places[0, i]
+        for index in range(len(channels)):  # a short loop, so that many pixels are fetched at once
+            line = channels[index, np.uint64(z), np.uint64(y)]
+            pairs[index, i, 0], pairs[index, i, 1] = line[np.uint64(x)], line[np.uint64(beside)]
     for index in range(len(channels)):
         values, flats, rises = counts[index, 0], counts[index, 1], counts[index, 2]
+        for i in range(size):
+            value = pairs[index, i, 0]
+            rise = np.uint8(abs(np.int32(pairs[index, i, 1]) - np.int32(value)))
+            values[value] += 1
+            flats[value] += rise == 0
+            rises[rise] += 1
         kept = left = int(_QUIET * size)
         total = plateaus = so_far = 0
         for level in range(256):

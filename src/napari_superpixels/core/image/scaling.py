@@ -17,6 +17,7 @@ MAX_FEATURES = 8  # more channels are reduced to this many principal components
 _DEPTH_RANGE = 200.0  # in feature units: a step in depth is surer than one in colour
 _DEPTH_ERRORS = 400.0  # that range is at least this many times the noise, and the rounding
 _FEWEST_STAIRS, _COARSEST_ROUNDING = 8, 0.01
+_DEPTH_SAMPLES = 1100
 _KNEE, _KNEE_SIGMAS = 10.0, 6.0  # values rise as a square root beyond this, plus this many σ
 _EXPOSURE_DRIFT = 0.2  # of the range
 _IDENTITY = np.eye(3)
@@ -227,7 +228,7 @@ def _reduce(scaled: Array, rises: Array, mixing: Array) -> Array:
 
 def _fit_depth(depth: Array, places: Array) -> tuple[float, float]:
     """The lowest ln(depth), and the gain that takes it to the units of the features."""
-    pairs = known_log_depth(values_at(depth, places))
+    pairs = known_log_depth(values_at(depth, places[:, :: 1 + len(places[0]) // _DEPTH_SAMPLES]))
     values, neighbours = pairs[:, np.isfinite(pairs).all(axis=0)]
     found = levels(values, neighbours - values)
     # A shallow scene is stretched, up to the point where 1% of the distance is the whole range.
@@ -238,6 +239,6 @@ def _fit_depth(depth: Array, places: Array) -> tuple[float, float]:
 
 def _rounding(logarithms: Array) -> float:
     """The usual gap between the values of a rounded depth. A few, or wide, gaps are real steps."""
-    gaps = np.diff(np.unique(logarithms))
-    usual = float(np.median(gaps)) if len(gaps) >= _FEWEST_STAIRS else 0.0
+    gaps = np.sort(np.diff(np.unique(logarithms)))
+    usual = float(gaps[len(gaps) // 2]) if len(gaps) >= _FEWEST_STAIRS else 0.0
     return usual if usual < _COARSEST_ROUNDING else 0.0

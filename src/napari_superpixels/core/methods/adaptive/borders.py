@@ -132,7 +132,7 @@ def _move_tile(
         other = _next_neighbour(labels, faces, p, current, np.int32(2**31 - 1))
         if other == 0:
             continue
-        z, y, x = place(p, plane, row)
+        z, y, x = place(p, plane if len(faces) == 3 else 2**31, row)  # which divides by a shift
         position = f(z) * terms.spacing[0], f(y) * terms.spacing[1], f(x) * terms.spacing[2]
         least = _cost(labels, features, terms, faces, p, position, current)
         least -= f(1e-3) + f(1e-5) * abs(least)  # rounding must not cause a cycle

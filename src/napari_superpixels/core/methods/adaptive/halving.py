@@ -45,7 +45,7 @@ def enlarge(coarse: Coarse, regions: Tessellation) -> Tessellation:
     scene, grid = coarse.full, coarse.full.grid
     if coarse.scene is scene:
         return regions
-    labels = grid.embed(coarse.enlarged(regions.labels), np.int32)
+    labels = coarse.enlarged(regions.labels)
     if scene.is_masked:  # holes may have cut a label in two
         blocks = np.zeros(regions.total + 1, np.int64)
         blocks[regions.labels] = np.arange(len(regions.labels))

@@ -144,6 +144,6 @@ def content_density(
     pitch = scene.pitch(call.count)
     coarse = coarsen(scene, block_side(pitch, COARSE_WIDTH))
     areas = pixel_areas(coarse.scene, stretch(pitch, call.roundness), call.count)
-    density = np.ascontiguousarray(coarse.enlarged(areas))
+    density = scene.grid.inner(coarse.enlarged(areas)).copy()
     call.report(1.0)
     return density.reshape(call.source.shape)

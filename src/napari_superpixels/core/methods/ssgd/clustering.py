@@ -18,7 +18,8 @@ from .update import centres_at, update_centres
 _STRETCH = 7.35  # S times the paper's m² / S², near m = 15 and S = 32
 _DEPTH_SHARE = 0.6  # the steps of a sensor's depth lie a few pixels off the image's edges
 _COARSE_WIDTH = 7.0  # blocks across an average region, on the grid where centres settle
-_REACH = 1.15  # in region widths: a window of exactly 2S leaves gaps once centres have moved
+# In region widths, by dimensions. In 2-D, a window of exactly 2S leaves gaps as centres move.
+_REACH = {2: 1.15, 3: 1.0}
 _MOST_COARSE_REACH = 7  # blocks, so that a row is one set of lanes, if that cuts off little
 _STRIDE, _PLAIN_MOVES = 1.8, 2  # centres creep, so all moves but the last few go beyond the mean
 _SETTLED = 0.005  # the centres' mean shift, in region widths,
@@ -66,7 +67,8 @@ def cluster(call: MethodCall, texture: Filter, euclidean_weight: float, report: 
 @lru_cache(16)
 def window_reach(grid: Grid, pitch: float) -> Array:
     """Half the side of the paper's 2S window, as a (1, 3) array of pixels along z, y and x."""
-    return np.maximum(_REACH * pitch / grid.spacing + 0.5, 1).astype(np.int64)[np.newaxis]
+    reach = _REACH[grid.ndim] * pitch / grid.spacing
+    return np.maximum(reach + 0.5, 1).astype(np.int64)[np.newaxis]
 
 
 def _settle_on_blocks(
