@@ -50,6 +50,15 @@ def test_the_api_page_has_every_name_of_the_core():
     assert set(core.__all__) <= set(re.findall(r"\w+", page))
 
 
+def test_the_names_that_the_api_page_lists_exist():
+    """MkDocs leaves out a missing one without a word."""
+    page = (ROOT / "docs" / "reference" / "api.md").read_text("utf-8")
+    listed = re.findall(r"::: (\S+)\n +options:\n +members: \[(.*)\]", page)
+    assert listed
+    for module, members in listed:
+        assert set(members.split(", ")) <= set(dir(importlib.import_module(module))), module
+
+
 @pytest.mark.parametrize("page", ["architecture.md", "methods.md", "stored-files.md"])
 def test_the_code_that_a_developers_page_names_exists(page):
     text = (ROOT / "docs" / "developers" / page).read_text("utf-8")

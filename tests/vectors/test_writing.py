@@ -11,7 +11,7 @@ import zarr
 from scipy import ndimage
 
 from napari_superpixels.core import region_table
-from napari_superpixels.files.vectors import is_our_file, read_vectors, tracing, write_vectors
+from napari_superpixels.files.vectors import is_own, read_vectors, tracing, write_vectors
 
 SUFFIXES = [".geojson", ".zip"]
 
@@ -158,7 +158,7 @@ def test_our_geojson_is_known_after_edits(tmp_path, count):
         versions += [json.dumps(loaded), json.dumps(loaded, indent=4, sort_keys=True)]
     for version in versions:
         path.write_text(version, newline="")
-        assert is_our_file(path)
+        assert is_own(path)
 
 
 def test_other_files_are_not_ours(tmp_path):
@@ -168,8 +168,8 @@ def test_other_files_are_not_ours(tmp_path):
     for text in (*texts, json.dumps({"features": [feature]})):
         for suffix in SUFFIXES:
             (tmp_path / f"b{suffix}").write_text(text)
-            assert not is_our_file(tmp_path / f"b{suffix}")
-    assert not any(map(is_our_file, [tmp_path, tmp_path / "gone.zip"]))
+            assert not is_own(tmp_path / f"b{suffix}")
+    assert not any(map(is_own, [tmp_path, tmp_path / "gone.zip"]))
 
     write_vectors(tmp_path / "ours.zip", [[1, 2]])
     write_vectors(tmp_path / "empty.zip", [[0]])
@@ -179,7 +179,7 @@ def test_other_files_are_not_ours(tmp_path):
         zipfile.ZipFile(tmp_path / "fiji.zip", "w", zipfile.ZIP_DEFLATED) as saved,
     ):
         saved.writestr("1.roi", ours.read("1.roi"))
-    found = [is_our_file(tmp_path / f"{name}.zip") for name in ("ours", "empty", "drawn", "fiji")]
+    found = [is_own(tmp_path / f"{name}.zip") for name in ("ours", "empty", "drawn", "fiji")]
     assert found == [True, True, False, False]
 
 

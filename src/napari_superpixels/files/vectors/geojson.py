@@ -27,7 +27,7 @@ def write(path: Path, shapes: Iterable[Shape]) -> None:
         file.write("\n]}\n")
 
 
-def is_our_file(excerpt: bytes) -> bool:
+def is_own(excerpt: bytes) -> bool:
     """Whether the start and end of a file show that `write` wrote it."""
     text = excerpt.decode("latin-1")
     return bool(_CREATOR.search(text)) or is_unmarked_geojson(text)

@@ -33,7 +33,7 @@ def write(path: Path, shapes: Iterable[Shape]) -> None:
             archive.writestr(zipfile.ZipInfo(_entry_name(shape)), _roi_bytes(shape))
 
 
-def is_our_file(excerpt: bytes) -> bool:
+def is_own(excerpt: bytes) -> bool:
     """Whether the start and end of a file show that `write` wrote it.
 
     Its ROIs state their labels, and are neither compressed nor dated, as those that Fiji saves are.

@@ -26,7 +26,7 @@ _FORMATS = {".geojson": geojson, ".json": geojson, ".zip": roi_set}
 _EXCERPT_BYTES = 2**17
 
 
-def is_our_file(path: StrPath) -> bool:
+def is_own(path: StrPath) -> bool:
     """Whether `write_vectors` wrote this file, even if it has since been edited a little.
 
     Only its start and end are read. It is False for a file that cannot be read.
@@ -35,7 +35,7 @@ def is_our_file(path: StrPath) -> bool:
         with Path(path).open("rb") as file:
             start = file.read(_EXCERPT_BYTES)
             file.seek(max(len(start), file.seek(0, os.SEEK_END) - _EXCERPT_BYTES))
-            return bool(_FORMATS[Path(path).suffix.lower()].is_our_file(start + file.read()))
+            return bool(_FORMATS[Path(path).suffix.lower()].is_own(start + file.read()))
     except (OSError, KeyError, ValueError):
         return False
 

@@ -233,7 +233,7 @@ def looks_like_an_output(path: Path) -> bool:
     """Whether a file bears the marks of this package, which a small edit leaves in place."""
     if is_labels(path):
         return stored_record(path) is not None
-    if vectors.is_drawing(path) and vectors.is_our_file(path):
+    if vectors.is_drawing(path) and vectors.is_own(path):
         return True
     with suppress(OSError, ValueError, csv.Error):
         if path.suffix == ".png":
