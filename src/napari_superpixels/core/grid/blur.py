@@ -45,10 +45,11 @@ def blurred(grid: Grid, features: Array, usable: Array, sigma: float, pool: Pool
 
 def _blurred(grid: Grid, features: Array, usable: Array, blur: Blur, pool: Pool) -> Array:
     result = grid.zeros(np.float32, len(features))
+    is_masked = bool(np.count_nonzero(usable) < math.prod(grid.shape))
 
     def fill(tile: Tile) -> None:
         z0, z1, y0, y1 = tile
-        values, plane, origin = blurred_tile(grid, features, usable, blur, tile)
+        values, plane, origin = blurred_tile(grid, features, usable, blur, tile, is_masked)
         for z in range(z0, z1):
             rows = slice(z * grid.plane + y0 * grid.row, z * grid.plane + y1 * grid.row)
             start = z * plane + y0 * grid.row - origin
@@ -68,7 +69,7 @@ def cached_tiles(grid: Grid, n_features: int, within: Tile | None = None) -> lis
 
 
 def blurred_tile(
-    grid: Grid, features: Array, usable: Array, blur: Blur, tile: Tile, is_masked: bool = True
+    grid: Grid, features: Array, usable: Array, blur: Blur, tile: Tile, is_masked: bool
 ) -> Patch:
     """The blurred features of a tile, the rows before and after it and any slice before it.
 

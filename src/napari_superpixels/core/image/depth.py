@@ -158,11 +158,12 @@ def _solve_columns(values: Array, damping: Array, pivots: Array) -> None:
     """In place, by Thomas's algorithm: u, where its second difference less damping × u is given."""
     f, last = np.float32, len(values) - 1
     for y in range(last + 1):
-        neighbours, above = f((y > 0) + (y < last)), max(y - 1, 0)
+        neighbours, share = f((y > 0) + (y < last)), f(y > 0)  # the first row has none above
+        line, factors = values[y], pivots[y]
+        above, carried = (values[y - 1], pivots[y - 1]) if y else (damping, damping)
         for x in range(len(damping)):
-            carried, passed = (pivots[above, x], values[above, x]) if y else (f(0), f(0))
-            pivots[y, x] = f(1) / (damping[x] + (neighbours - carried))
-            values[y, x] = (passed - values[y, x]) * pivots[y, x]
+            factors[x] = f(1) / (damping[x] + (neighbours - share * carried[x]))
+            line[x] = (share * above[x] - line[x]) * factors[x]
     for y in range(last - 1, -1, -1):
         line, below, factors = values[y], values[y + 1], pivots[y]
         for x in range(len(damping)):

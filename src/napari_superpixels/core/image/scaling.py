@@ -239,6 +239,7 @@ def _fit_depth(depth: Array, places: Array) -> tuple[float, float]:
 
 def _rounding(logarithms: Array) -> float:
     """The usual gap between the values of a rounded depth. A few, or wide, gaps are real steps."""
-    gaps = np.sort(np.diff(np.unique(logarithms)))
+    gaps = np.diff(np.sort(logarithms))
+    gaps = np.sort(gaps[gaps > 0])
     usual = float(gaps[len(gaps) // 2]) if len(gaps) >= _FEWEST_STAIRS else 0.0
     return usual if usual < _COARSEST_ROUNDING else 0.0
