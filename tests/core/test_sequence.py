@@ -254,10 +254,12 @@ def test_labels_do_not_depend_on_workers(method):
 def test_frames_are_read_as_needed_and_not_kept():
     read = []
 
+    coins = data.coins()[:100, :100]  # read once: its reader keeps arrays until they are collected
+
     def frames():
         for t in range(1000):
             read.append(t)
-            yield np.roll(data.coins()[:100, :100], 3 * t, axis=1)
+            yield np.roll(coins, 3 * t, axis=1)
 
     stream, held = core.segment_sequence(frames(), 30, flow=None), []
     numpy_only = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
