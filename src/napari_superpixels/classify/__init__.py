@@ -1,13 +1,14 @@
 """Teach a classifier with a few scribbles, then get classes and objects from many images."""
 
 from .classes import COLOURS
-from .features.exposure import Exposure
-from .learn.doubt import Doubt
-from .learn.lessons import Lesson
-from .learn.outlines import PartlyOutlined
-from .learn.region_classifier import Classification, Description, classify, describe, predict
+from .doubt import Doubt
+from .given_regions import Classification, Description, classify, describe, predict
+from .learn.marks import PartlyOutlined
+from .lessons import Lesson
 from .model import Model, Result, load
+from .normalise.exposure import Exposure
 from .prepared import Prepared, prepare
+from .quality import Quality
 from .storing import SUFFIX, is_model
 from .training import train
 
@@ -22,6 +23,7 @@ __all__ = [
     "Model",
     "PartlyOutlined",
     "Prepared",
+    "Quality",
     "Result",
     "classify",
     "describe",

@@ -22,18 +22,18 @@ from ..files.record import KEY
 from ..pipeline.picture.reading import ReadingDefaults
 from . import storing
 from .corrections import CorrectedImage, Correction
-from .features.description import SCALES
-from .features.exposure import Exposure, as_columns, measure_exposure
-from .features.guides import SIDES
-from .features.spec import REGION_SIDE, as_volume
+from .doubt import Doubt, Doubter, TaughtMeasures, TaughtRegions
+from .features.pixels import SCALES
 from .learn.classifier import Classifier
-from .learn.doubt import Doubt, Doubter
-from .learn.lessons import Lesson
 from .learn.taught_objects import ALONE
-from .objects.splitting import split_objects
+from .lessons import Lesson
+from .normalise.exposure import Exposure, as_columns, measure_exposure
+from .normalise.spec import REGION_SIDE, as_volume
+from .objects.splitting import Cues, split_objects
 from .prepared import Prepared, as_prepared
+from .quality import Quality
 
-_HALO = 3 * SCALES[-1] + 2 * REGION_SIDE + 3 * SIDES  # in grains
+_HALO = 3 * SCALES[-1] + REGION_SIDE  # in grains
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,6 +46,8 @@ class Model(Classifier):
         Each class's name, and its colour as "#rrggbb", by its value.
     background : int
         The class that surrounds the others, and that an empty field gets.
+    quality : Quality or None
+        How well it gives back marks that it did not learn from. `quality_text` says it in words.
     reading_defaults : ReadingDefaults
         How its images were read. Files are read alike.
     assay : Assay
@@ -54,12 +56,15 @@ class Model(Classifier):
 
     names: dict[int, str]
     colours: dict[int, str]
+    taught_measures: TaughtMeasures = field(repr=False)
+    taught_regions: TaughtRegions = field(repr=False)
+    quality: Quality | None = None
     lessons: tuple[Lesson, ...] = field(default=(), repr=False)
     reading_defaults: ReadingDefaults = field(default_factory=ReadingDefaults, repr=False)
     assay: Assay = field(default_factory=Assay)
     corrections: Mapping[str, CorrectedImage] = field(default_factory=dict, repr=False)
     software_version: str = field(default_factory=lambda: version(KEY), repr=False)
-    inherited_digest: str | None = field(default=None, repr=False)  # of a file of format 1
+    inherited_digest: str | None = field(default=None, repr=False)  # of a file of an older format
 
     @cached_property
     def digest(self) -> str:
@@ -88,6 +93,11 @@ class Model(Classifier):
             return None
         tops = as_columns(self.light.taught.exposures).top
         return tuple(np.median(tops[:, :3], axis=0).tolist())
+
+    @property
+    def quality_text(self) -> str:
+        """One line on how well it has learnt, with advice if that is poor; "" if it is unknown."""
+        return self.quality.text(self.names) if self.quality else ""
 
     @property
     def notice(self) -> str:
@@ -131,7 +141,7 @@ class Model(Classifier):
             part = stage(report, done / len(frames), (done + 1) / len(frames))
             parts.append(self.classify_frame(prepared.frame(index), levels, pool, part))
         classes, uncertainty = (
-            np.stack(each).reshape(picture.shape) for each in zip(*parts, strict=True)
+            np.stack(column).reshape(picture.shape) for column in zip(*parts, strict=True)
         )
         report(1.0)
         return Result(classes, uncertainty, self, prepared, levels, workers)
@@ -166,12 +176,11 @@ class Model(Classifier):
         if array.ndim < ndim:
             raise ValueError(f"classes must have at least {ndim} axes, not shape {array.shape}")
         sizes = self.spec.sizes(None if spacing is None else tuple(spacing), unit)
-        rules = self.taught_objects.rules([value], self.coverage, ndim)._replace(contrast=0)
+        rules = self.rules(self.group_of(value)).by_shape()
 
         def find(index: tuple[int, ...]) -> Array:
             mask = as_volume(as_labels(array[index], "classes") == value)
-            tone = np.zeros(mask.shape, np.float32)
-            return split_objects(mask, tone, sizes, rules, split, min_pixels)
+            return split_objects(mask, Cues.none(mask.shape), sizes, rules, split, min_pixels)
 
         return _numbered_on(array.shape, ndim, find)
 
@@ -211,20 +220,15 @@ class Model(Classifier):
         array = as_volume(as_labels(np.reshape(classes, picture.frame_shape), "classes"))
         values = map(self.value_of, counted) if counted else set(self.names) - {self.background}
         frame = prepared.frame(picture.frames()[0])
-        guides = frame.guides(self.spec, self.levels_of(frame, levels))
-
-        def find(value: int) -> Array | None:
-            if not (mask := array == value).any():
-                return None
-            tone = self.tones[value].of(guides.values)
-            return split_objects(mask, tone, guides.sizes, self.rules(value), split, min_pixels)
-
-        objects = np.zeros(array.shape, np.int32)
-        for own in pool.map(find, sorted(set(values))):
-            if own is not None:
-                objects = (
-                    np.where(own > 0, own + count, objects) if (count := objects.max()) else own
-                )
+        frame_levels, sizes = self.levels_of(frame, levels), frame.sizes(self.spec)
+        objects, count = np.zeros(array.shape, np.int32), 0
+        for value in sorted(set(values)):
+            if (mask := array == value).any():
+                group = self.group_of(value)
+                cues = self.cues(frame, frame_levels, group, pool)
+                found = split_objects(mask, cues, sizes, self.rules(group), split, min_pixels)
+                np.add(found, count, out=objects, where=found > 0)
+                count += int(found.max())
         return objects.reshape(np.shape(classes))
 
     def doubt(self, patches: Sequence[Any], areas: ArrayLike | None = None) -> Doubt:
@@ -251,7 +255,7 @@ class Model(Classifier):
     def taught_on(self, image: Any) -> bool:
         """Whether the model was taught on these very pixels, or on one of their frames."""
         prepared = as_prepared(image, self.reading_defaults)
-        known = {each for lesson in self.lessons for each in lesson.fingerprints}
+        known = {x for lesson in self.lessons for x in lesson.fingerprints}
         frames = map(prepared.frame, prepared.picture.frames() if known else ())
         return any(frame.fingerprint(self.spec) in known for frame in frames)
 
@@ -261,10 +265,10 @@ class Model(Classifier):
 
     def value_of(self, value: int | str) -> int:
         """The value of a class, given that or its name."""
-        for own, name in self.names.items():
-            if value in (own, name):
-                return own
-        known = ", ".join(f"{own} ({name})" for own, name in self.names.items())
+        for number, name in self.names.items():
+            if value in (number, name):
+                return number
+        known = ", ".join(f"{number} ({name})" for number, name in self.names.items())
         raise ValueError(f"the model has no class {value!r}; it has {known}")
 
     def fit_levels(self, patches: Sequence[Any], **options: Any) -> Exposure:

@@ -8,17 +8,19 @@ from typing import Any, TypeVar
 from ..core.grid.pool import Pool
 from ..core.image.limits import check_size
 from ..core.progress import Progress, ignore
+from ..core.typing import Array
 from ..pipeline import Picture, as_picture
 from ..pipeline.picture import FrameIndex, fingerprints
 from ..pipeline.picture.reading import ReadingDefaults
 from .features.appearance import Appearance, appearance_of
-from .features.brightness import Relief, relief_of
-from .features.description import Described, describe_frame
-from .features.exposure import Exposure, measure_exposure
-from .features.grain import find_grain
-from .features.guides import Guides
-from .features.light import Levels
-from .features.spec import ChannelStack, FeatureSpec
+from .features.edges import Edges
+from .features.guides import find_grain, guides_of, scaled_channels
+from .features.pixels import PixelFeatures
+from .features.regions import FrameRegions, find_regions
+from .normalise.brightness import Relief, relief_of
+from .normalise.exposure import Exposure, measure_exposure
+from .normalise.light import Levels
+from .normalise.spec import ChannelStack, FeatureSpec
 
 Kept = TypeVar("Kept")
 
@@ -70,11 +72,11 @@ class Prepared:
     def grain(self, spec: FeatureSpec) -> float:
         """The width of the finest detail, in the frame's own pixels."""
         spec = replace(spec, grain=1, pixel_size=None)
-        return self.once("grain", spec, lambda: find_grain(self._read(spec), self.exposure(spec)))
+        return self.once("grain", spec, lambda: find_grain(self.read(spec), self.exposure(spec)))
 
     def samples(self, spec: FeatureSpec) -> list[ChannelStack]:
         """The frame, or the patches that stand for it."""
-        return [spec.frame(patch) for patch in self._patches] or [self._read(spec)]
+        return [spec.frame(patch) for patch in self._patches] or [self.read(spec)]
 
     def exposure(self, spec: FeatureSpec) -> Exposure:
         whole = self.whole
@@ -84,49 +86,68 @@ class Prepared:
 
     def relief(self, spec: FeatureSpec) -> Relief:
         return self.once(
-            "relief", self.view(spec), lambda: relief_of(self._read(spec), self.exposure(spec))
+            "relief", self.view(spec), lambda: relief_of(self.read(spec), self.exposure(spec))
         )
 
-    def guides(self, spec: FeatureSpec, levels: Levels) -> Guides:
+    def guides(self, spec: FeatureSpec, levels: Levels) -> list[Array]:
+        return guides_of(self._scaled(spec, levels), self.read(spec))
+
+    def edges(self, spec: FeatureSpec, levels: Levels) -> Edges:
         key = self.view(spec), levels
-        return self.once("guides", key, lambda: Guides(self._read(spec), levels))
+        return self.once("edges", key, lambda: Edges(self.guides(spec, levels), self.sizes(spec)))
 
-    def described(
+    def regions(
         self, spec: FeatureSpec, levels: Levels, pool: Pool, report: Progress = ignore
-    ) -> Described:
+    ) -> FrameRegions:
         """Two are kept: teaching may look at a frame by its own levels before the taught ones."""
-        return self.once(
-            "described",
-            (self.view(spec), spec.method, levels._replace(empty=False, shown=())),
-            lambda: describe_frame(self._read(spec), levels, spec.method, pool, report),
-            keep=2,
-        )
+
+        def find() -> FrameRegions:
+            channels = self._scaled(spec, levels)
+            return find_regions(self.read(spec), levels, channels, spec.method, pool, report)
+
+        key = self.view(spec), spec.method, levels._replace(empty=False, shown=())
+        return self.once("regions", key, find, keep=2)
+
+    def pixel_features(self, spec: FeatureSpec, levels: Levels, keep: bool = True) -> PixelFeatures:
+        """They are large, so the last step that needs them does not `keep` them."""
+
+        def find() -> PixelFeatures:
+            return PixelFeatures.of(self.guides(spec, levels), self.sizes(spec), spec.colour)
+
+        return self.once("pixel features", (self.view(spec), levels), find, keep=int(keep))
 
     def appearance(self, spec: FeatureSpec, levels: Levels, pool: Pool) -> Appearance:
         def measure() -> Appearance:
-            described, guides = self.described(spec, levels, pool), self.guides(spec, levels)
-            return appearance_of(self._read(spec), spec, levels, described, guides)
+            regions, guides = self.regions(spec, levels, pool), self.guides(spec, levels)
+            return appearance_of(self.read(spec), spec, levels, regions, guides)
 
         return self.once("appearance", (self.view(spec), spec.method, levels), measure)
 
+    def sizes(self, spec: FeatureSpec) -> Array:
+        """The sides of a pixel along z, y and x, in grains."""
+        return spec.sizes(self.picture.spacing, self.picture.unit)
+
     def view(self, spec: FeatureSpec) -> Hashable:
         """All of `spec` that bears on how this frame's pixels are read."""
-        sizes = spec.sizes(self.picture.spacing, self.picture.unit)
-        return spec.channels, spec.colour, spec.depth, spec.ndim, tuple(sizes)
+        return spec.channels, spec.colour, spec.depth, spec.ndim, tuple(self.sizes(spec))
 
     def once(self, name: str, key: Hashable, make: Callable[[], Kept], keep: int = 1) -> Kept:
         """What `make` gives, unless it is among the last `keep` things of this name."""
         others = [entry for entry in self._kept[name] if entry[0] != key]
-        own = [entry for entry in self._kept[name] if entry[0] == key] or [(key, make())]
-        self._kept[name] = (own + others)[:keep]
-        return own[0][1]
+        found = [entry for entry in self._kept[name] if entry[0] == key] or [(key, make())]
+        self._kept[name] = (found + others)[:keep]
+        return found[0][1]
 
-    def _read(self, spec: FeatureSpec) -> ChannelStack:
+    def read(self, spec: FeatureSpec) -> ChannelStack:
         picture = self.picture
         # Filters, features and probabilities take about this much on top of what a method does.
         check_size(picture.shape, len(spec.channels) + 2, picture.pixels.dtype.itemsize + 20)
         self.picture = picture.loaded()
-        return spec.frame(self.picture)
+        return self.once("channels", self.view(spec), lambda: spec.frame(self.picture))
+
+    def _scaled(self, spec: FeatureSpec, levels: Levels) -> list[Array]:
+        key = self.view(spec), levels.low, levels.span, levels.padding
+        return self.once("scaled", key, lambda: scaled_channels(self.read(spec), levels))
 
 
 def prepare(image: Any, **options: Any) -> Prepared:

@@ -1,9 +1,8 @@
 """A model's file: a zip of JSON and NumPy arrays, with no pickle. Nothing in it is trusted."""
 
-import hashlib
 import json
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..assay import Assay
+from ..core.typing import Array
 from ..files.archive import (
     Archive,
     Refusal,
@@ -25,18 +25,17 @@ from ..files.record import plain
 from ..pipeline.picture.reading import ReadingDefaults
 from .classes import MOST_CLASSES, check_looks
 from .corrections import CorrectedImage, read_corrections, store_corrections
-from .features.light import Light
-from .features.spec import METHOD, FeatureSpec
-from .learn.lessons import Lesson
-from .learn.stored_arrays import FIRST_ARRAYS, arrays_of, read_tables
+from .lessons import Lesson
+from .migrations import USE, VERSION, digest_of_entries, upgraded
+from .normalise.light import Light
+from .normalise.spec import METHOD, FeatureSpec
+from .quality import Quality
+from .stored_arrays import arrays_of, read_tables
 
 if TYPE_CHECKING:
     from .model import Model
 
-VERSION = 2
 SUFFIX = ".spmodel"
-
-_USE = "use.json"
 
 
 def save(model: "Model", path: StrPath, overwrite: bool) -> None:
@@ -72,21 +71,22 @@ def entries_of(model: "Model") -> dict[str, bytes]:
     use = {
         "software_version": model.software_version,
         "digest": model.inherited_digest,
+        "quality": model.quality and model.quality._asdict(),
         "lessons": [lesson._asdict() for lesson in model.lessons],
         "precedent": model.reading_defaults.as_plain(),
         "assay": assay,
         "corrected": corrected,
     }
-    return _learnt_entries(model) | {_USE: json.dumps(plain(use), indent=1).encode()} | entries
+    return _learnt_entries(model) | {USE: json.dumps(plain(use), indent=1).encode()} | entries
 
 
 def store_assay(assay: Assay, name: str) -> tuple[dict[str, Any], dict[str, bytes]]:
     """An assay in plain values, and the zip's entries for the models that it counts with."""
     count, entries = list(assay.count), {}
-    for i, each in enumerate(assay.count):
-        if not isinstance(each, str):
+    for i, counted in enumerate(assay.count):
+        if not isinstance(counted, str):
             count[i] = {"model": f"{name}-count-{i}{SUFFIX}"}
-            entries[count[i]["model"]] = zipped(entries_of(each))
+            entries[count[i]["model"]] = zipped(entries_of(counted))
     return {**vars(assay), "count": count}, entries
 
 
@@ -101,7 +101,7 @@ def read_assay(stored: dict[str, Any], archive: Archive, make: Callable[..., "Mo
 
 def digest_of(model: "Model") -> str:
     """A digest of what a model has learnt, which is the same in memory and from its file."""
-    return model.inherited_digest or _digest(_learnt_entries(model).values())
+    return model.inherited_digest or digest_of_entries(_learnt_entries(model).values())
 
 
 def read_model(archive: Archive, make: Callable[..., "Model"]) -> "Model":
@@ -112,20 +112,19 @@ def read_model(archive: Archive, make: Callable[..., "Model"]) -> "Model":
             "and scribble on at least two classes"
         )
     header = archive.header("model", VERSION)
-    learnt = _learnt_fields(header, archive)
-    if header["version"] == 1:  # results that it made bear the digest of its file
-        digest = _digest(map(archive.read, ["model.json", *(f"{x}.npy" for x in FIRST_ARRAYS)]))
-        return make(**learnt, software_version="0.2.0", inherited_digest=digest)
-    use = archive.json(_USE)
-    ndim, corrections = learnt["spec"].ndim, {}
-    for key, own in use["corrected"].items():
-        shape, name = tuple(own["shape"]), f"corrections-{key}"
-        found = read_corrections(own["corrections"], archive, name, shape[:-ndim], shape[-ndim:])
+    spec = _plan(header["plan"])
+    header, arrays, use = upgraded(archive, header, spec)
+    learnt = _learnt_fields(header, arrays, spec)
+    ndim, corrections = spec.ndim, {}
+    for key, entry in use["corrected"].items():
+        shape, name = tuple(entry["shape"]), f"corrections-{key}"
+        found = read_corrections(entry["corrections"], archive, name, shape[:-ndim], shape[-ndim:])
         corrections[key] = CorrectedImage(shape, found)
     return make(
         **learnt,
         software_version=str(use["software_version"]),
         inherited_digest=use["digest"] and str(use["digest"]),
+        quality=use["quality"] and _quality(use["quality"], learnt["names"]),
         lessons=tuple(map(_lesson, use["lessons"])),
         reading_defaults=ReadingDefaults.from_plain(use["precedent"]),
         assay=read_assay(use["assay"], archive, make),
@@ -138,8 +137,10 @@ def _lesson(entry: dict[str, Any]) -> Lesson:
     return Lesson(str(entry["name"]), *counts, tuple(map(str, entry["fingerprints"])))
 
 
-def _digest(contents: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"".join(contents)).hexdigest()[:32]
+def _quality(entry: dict[str, Any], names: dict[int, str]) -> Quality:
+    require(entry["value"] in names, "its quality is of another class")
+    overlap = None if entry["overlap"] is None else float(entry["overlap"])
+    return Quality(overlap, entry["value"], bool(entry["outlined"]))
 
 
 def _learnt_entries(model: "Model") -> dict[str, bytes]:
@@ -150,13 +151,14 @@ def _learnt_entries(model: "Model") -> dict[str, bytes]:
         ],
         "background": model.background,
         "plan": asdict(model.spec),
+        "networks": len(model.networks),
+        "pixel_share": model.pixel_share,
         "clarity": [value if value < math.inf else None for value in model.light.clarity.tolist()],
     }
     return header_entry("model", VERSION, header) | array_entries(arrays_of(model))
 
 
-def _learnt_fields(header: dict[str, Any], archive: Archive) -> dict[str, Any]:
-    spec = _plan(header["plan"])
+def _learnt_fields(header: dict[str, Any], arrays: dict[str, Array], spec: FeatureSpec) -> dict[str, Any]:
     names = {entry["value"]: entry["name"] for entry in header["classes"]}
     colours = {entry["value"]: entry["colour"] for entry in header["classes"]}
     check_looks(names, colours)
@@ -171,7 +173,7 @@ def _learnt_fields(header: dict[str, Any], archive: Archive) -> dict[str, Any]:
         clarity.shape == (len(spec.channels) + spec.depth,) and (clarity > 0).all(), "bad clarity"
     )
 
-    tables, taught = read_tables(archive, header["version"], spec, list(names))
+    tables, taught = read_tables(arrays.__getitem__, header, spec, list(names))
     background = header["background"]
     light = Light(clarity, taught, background, spec.colour, spec.depth)
     return tables | {

@@ -1,7 +1,7 @@
 """From images and their marks to a model."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import fields, replace
 from itertools import count
 from typing import Any
@@ -9,17 +9,30 @@ from typing import Any
 import numpy as np
 
 from ..assay import Assay
+from ..core.grid.pool import Pool
 from ..core.options import Option
 from ..core.progress import Progress, reporter, stage
 from ..core.typing import Array
 from ..pipeline.picture.reading import ReadingDefaults
 from .classes import COLOURS, MOST_CLASSES, check_looks
-from .features.spec import METHOD, REGION_SIDE, FeatureSpec
-from .learn.fitting import Fitting
-from .learn.lessons import Lesson, MarkedFrame, merged_lessons, read_frames
-from .learn.outlines import Outlines, PartlyOutlined, look_alikes, object_classes
-from .learn.taught_frame import TaughtFrame
+from .doubt import TaughtMeasures, TaughtRegions, remembered
+from .learn.checking import hold_out, marked_pixels
+from .learn.classifier import Classifier
+from .learn.examples import joined
+from .learn.fine import refine
+from .learn.marks import (
+    OutlinedObjects,
+    PartlyOutlined,
+    TaughtFrame,
+    look_alikes,
+    object_classes,
+    of_other_frames,
+)
+from .learn.rough import RoughFitting
+from .lessons import Lesson, MarkedFrame, merged_lessons, read_frames
 from .model import Model, make_pool
+from .normalise.spec import METHOD, REGION_SIDE, FeatureSpec
+from .quality import quality_of
 
 _REGION_SIZE = Option("region_size", 1.0, "The side of a region.", low=1e-30)
 
@@ -35,6 +48,7 @@ def train(
     model: Model | None = None,
     method: str | None = None,
     region_size: float | None = None,
+    rough: bool = False,
     workers: int | None = None,
     progress: Progress | None = None,
     **options: Any,
@@ -59,11 +73,13 @@ def train(
     names, colours : dict, optional
         By class value. A colour is "#rrggbb". A class named "background" is the background.
     model : Model, optional
-        Teach this one further: the new model knows its scribbles as well.
+        Teach this one further: the new model knows its marks and corrections as well.
     method : {"imslic", "ssgd", "adaptive"}, optional
     region_size : float, optional
         The side of a region, in the unit of `spacing` or else in pixels. The filters grow with it.
         By default it follows from how sharp the images are.
+    rough : bool
+        Learn from the regions alone. It takes a fraction of the time, for a first look.
     workers : int, optional
         Threads; all cores by default. The result does not depend on it.
     progress : callable, optional
@@ -100,8 +116,9 @@ def train(
     else:
         raise ValueError("a model that is taught further keeps its method and region_size")
     names = {**(model.names if model else {}), **(names or {})}
-    fitting = Fitting([frame.frame for frame in frames], spec, model, pool)
+    fitting = RoughFitting([frame.frame for frame in frames], spec, model, pool)
     taught = [TaughtFrame(frame.frame, spec, frame.scribbles) for frame in frames]
+    first_steps = stage(report, 0, 1 if rough else 0.3)
 
     called = [value for value, name in names.items() if name.casefold() == "background"]
     if called and (has_outlines or called[0] in values):
@@ -110,53 +127,75 @@ def train(
         background = model.background
     else:
         possible = _possible_backgrounds(frames, values)
-        scribbled = [each for each in taught if len(each.scribbles.places)]
+        scribbled = [frame for frame in taught if len(frame.scribbles.places)]
         background = possible[0]
         if len(possible) > 1:
-            background = fitting.background(scribbled, possible, stage(report, 0, 0.4))
+            background = fitting.background(scribbled, possible, stage(first_steps, 0, 0.4))
     if has_outlines:
-        usual = next(min(x) for each in (values, {*names}, {1, 2}) if (x := each - {background}))
-        known = _complete_parts(frames, fitting, background in values, stage(report, 0.4, 0.6))
+        usual = usual_class(values, names, background)
+        known = _complete_parts(frames, fitting, background in values, stage(first_steps, 0.4, 0.6))
         for i, (given, complete) in enumerate(zip(frames, known, strict=True)):
             if given.outlines is not None and complete is not None:
                 classes = object_classes(given.outlines, given.scribbles, usual, background)
-                own = Outlines(given.outlines, classes, complete, taught[i].key)
-                taught[i] = replace(taught[i], outlines=own)
+                objects = OutlinedObjects(given.outlines, classes, complete)
+                taught[i] = replace(taught[i], outlines=objects)
         if not values and not names:
             names = {usual: "object", background: "background"}
-    classifier = fitting.classifier(taught, background, stage(report, 0.6, 1))
+    classifier, quality = fitting.classifier(taught, background, stage(first_steps, 0.6, 1)), None
+    if not rough:
+        marked = marked_pixels(classifier, taught, pool)
+        held_out = hold_out(classifier, taught, marked, pool, stage(report, 0.3, 0.4))
+        classifier = refine(classifier, taught, marked, held_out, model, pool, stage(report, 0.4, 1))
+        quality = quality_of(marked, held_out, classifier.groups, classifier.pixel_share)
 
     colours = {**(model.colours if model else {}), **(colours or {})}
     names = {v: names.get(v, f"class {v}") for v in classifier.classes}
     colours = {v: colours.get(v, COLOURS[(v - 1) % len(COLOURS)]) for v in names}
     check_looks(names, colours)
     reading_defaults = ReadingDefaults.of(frames[0].frame.picture) if frames else ReadingDefaults()
-    records = [
-        Lesson(
-            each.frame.picture.name if each.frame.picture.inputs else f"image {each.image + 1}",
-            len(each.scribbles.places),
-            0 if each.outlines is None else int(each.outlines.max()),
-            (each.frame.whole.fingerprint(spec),),
-        )
-        for each in frames
-    ]
+    if model and reading_defaults == ReadingDefaults():
+        reading_defaults = model.reading_defaults
+    lessons = [*(model.lessons if model else ()), *(frame.lesson(spec) for frame in frames)]
+    taught_measures, taught_regions = _appearances(classifier, taught, model, pool)
     report(1.0)
     return Model(
         **{field.name: getattr(classifier, field.name) for field in fields(classifier)},
         names=names,
         colours=colours,
-        lessons=merged_lessons([*(model.lessons if model else ()), *records]),
-        reading_defaults=model.reading_defaults
-        if model and reading_defaults == ReadingDefaults()
-        else reading_defaults,
+        taught_measures=taught_measures,
+        taught_regions=taught_regions,
+        quality=quality,
+        lessons=merged_lessons(lessons),
+        reading_defaults=reading_defaults,
         assay=model.assay if model else Assay(),
+        corrections=model.corrections if model else {},
     )
+
+
+def usual_class(scribbled: Collection[int], named: Collection[int], background: int) -> int:
+    """That of an outlined object with no scribble on it: the first that is not the background."""
+    candidates = set(scribbled) - {background} or set(named) - {background} or {1, 2} - {background}
+    return min(candidates)
+
+
+def _appearances(
+    classifier: Classifier, frames: list[TaughtFrame], model: Model | None, pool: Pool
+) -> tuple[TaughtMeasures, TaughtRegions]:
+    """What the taught frames look like, for doubt."""
+    measures = [of_other_frames(model.taught_measures, frames)] if model else []
+    regions = [of_other_frames(model.taught_regions, frames)] if model else []
+    for taught in frames:
+        levels = classifier.levels_of(taught.frame)
+        new = remembered(taught.frame.appearance(classifier.spec, levels, pool), taught.key)
+        measures.append(new[0])
+        regions.append(new[1])
+    return joined(measures), joined(regions)
 
 
 def _scribbled_classes(frames: list[MarkedFrame], model: Model | None) -> set[int]:
     """With those of the model that is taught further."""
-    own = (np.unique(frame.scribbles.classes).tolist() for frame in frames)
-    values = set(model.classes if model else ()).union(*own)
+    by_frame = (np.unique(frame.scribbles.classes).tolist() for frame in frames)
+    values = set(model.classes if model else ()).union(*by_frame)
     if len(values) > MOST_CLASSES:
         raise ValueError(
             f"scribbles have {len(values)} classes, and the limit is {MOST_CLASSES}: give all "
@@ -180,7 +219,7 @@ def _possible_backgrounds(frames: list[MarkedFrame], values: set[int]) -> list[i
 
 
 def _complete_parts(
-    frames: list[MarkedFrame], fitting: Fitting, has_background: bool, report: Progress
+    frames: list[MarkedFrame], fitting: RoughFitting, has_background: bool, report: Progress
 ) -> list[Array | None]:
     """For each frame with outlines, where a 0 in them is background.
 
@@ -196,7 +235,7 @@ def _complete_parts(
         if objects is not None and (complete is None or not has_background):
             part = stage(report, done / len(frames), (done + 1) / len(frames))
             alike, many = look_alikes(
-                fitting.described_alone(given.frame, part), fitting.spec, objects
+                fitting.regions_alone(given.frame, part), fitting.spec, objects
             )
             if complete is None and many:
                 partly[given.image] = given.frame.picture.name

@@ -1,1 +1,1 @@
-"""From a frame's pixels to regions with a row of features each."""
+"""What the learners see of a frame: numbers for each region, and for each pixel."""

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.typing import Array
-from .description import Described, close_looks, guides_of, slopes_of
-from .filters import coarser, level_of, resampled, sample
-from .guides import Guides
-from .light import Levels
-from .padding import known_pixels
-from .spec import ChannelStack, FeatureSpec
+from ..filters import coarser, level_of, resampled, sample
+from ..normalise.light import Levels
+from ..normalise.padding import known_pixels
+from ..normalise.spec import ChannelStack, FeatureSpec
+from .guides import guides_of
+from .regions import FrameRegions, close_looks, slopes_of
 
 _REGIONS = 300  # in each of the two samples of a frame
 
@@ -36,13 +36,13 @@ def appearance_of(
     frame: ChannelStack,
     spec: FeatureSpec,
     levels: Levels,
-    described: Described,
-    guides: Guides,
+    regions: FrameRegions,
+    guides: list[Array],
 ) -> Appearance:
     """From all that classifying has made of the frame."""
-    features, known = described.features[1:], known_pixels(frame, levels.padding)
+    features, known = regions.features[1:], known_pixels(frame, levels.padding)
     if not len(features):
-        features = described.features
+        features = regions.features
     fine, coarse = (slopes_of(features, spec, scale).astype(float) for scale in (1, 4))
     # Noise has a slope too, which is all that the flattest regions have.
     fine, coarse = (
@@ -51,7 +51,7 @@ def appearance_of(
     clipped = [_clipped(x if known is None else x[known]) for x in frame.channels]
     measures = Measures(
         np.log2((coarse**3 * fine).sum(axis=0) / (coarse**4).sum(axis=0)),
-        np.array([_polarity(guide, guides.sizes) for guide in guides.values]),
+        np.array([_polarity(guide, frame.sizes) for guide in guides]),
         np.array(guides_of(list(np.array(clipped)), frame)),
         np.array(guides_of(list(np.array(levels.shown)), frame)) > 0.5,
     )
@@ -64,7 +64,7 @@ def appearance_of(
 
 def _polarity(guide: Array, sizes: Array) -> float:
     """The skew of what is up to 6 grains wide. Inverting the image turns its sign."""
-    fine = coarser(level_of(guide), 0.7 / sizes)
+    fine = coarser(level_of(guide), 1 / sizes)
     coarse = coarser(fine, 6 / sizes)
     band = resampled(fine, coarse.steps) - coarse.values
     band = np.clip(sample(band), -1.5, 1.5).astype(float)

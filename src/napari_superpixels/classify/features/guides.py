@@ -1,18 +1,21 @@
-"""A frame's channels as the steps after the regions see them: scaled, and a little smoothed."""
+"""The guides: a frame's channels as every filter sees them, scaled and few."""
 
-from functools import cached_property
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ...core.grid.jit import kernel
 from ...core.typing import Array
-from .description import compressed, guides_of, scaled_channels
-from .filters import blur, power_of_two
-from .light import Levels
-from .spec import ChannelStack
+from ..filters import coarser, level_of, shape_table
+from ..normalise.exposure import Exposure
+from ..normalise.light import Levels, own_levels
+from ..normalise.padding import known_pixels
+from ..normalise.spec import ChannelStack, filled
 
-SIDES = 4.0  # σ of the window in which the two sides of a border are compared, in grains
+MOST_GUIDES = 8
+
+_GRAINS = (1, 2, 4, 8)  # in pixels
+_SHARP = 0.4  # of the steepest slope at any scale
 
 
 class Tone(NamedTuple):
@@ -33,46 +36,44 @@ class Tone(NamedTuple):
         return compressed(np.einsum("c,c...", self.weights, levels) + np.float32(self.offset))
 
 
-class Guides:
-    """`values` is (guides, z, y, x). Means over windows lie on a grid of `steps`."""
-
-    def __init__(self, frame: ChannelStack, levels: Levels) -> None:
-        self.sizes, self.steps = frame.sizes, power_of_two(SIDES / 1.9 / frame.sizes)
-        guides = guides_of(scaled_channels(frame, levels), frame)
-        self.values = np.stack([blur(guide, 0.7 / frame.sizes) for guide in guides])
-
-    def around(self, inside: Array) -> Array:
-        """In a window round each cell: the share of `inside`, then each guide's mean times it."""
-        return self._windows(self.values, inside)
-
-    @cached_property
-    def overall(self) -> tuple[Array, Array]:
-        """In the same windows: each guide's mean, and the variance of all together."""
-        everywhere = np.ones(self.values.shape[1:], bool)
-        means = self._windows(self.values, everywhere)[1:]
-        squares = self._windows(np.einsum("c...,c...", self.values, self.values)[None], everywhere)
-        return means, np.maximum(squares[1] - (means**2).sum(axis=0), 0)
-
-    def _windows(self, values: Array, inside: Array) -> Array:
-        shape = -(-np.array(inside.shape) // self.steps)
-        sums = np.zeros((1 + len(values), *shape), np.float32)
-        _add_to_cells(values, inside, np.log2(self.steps).astype(np.int64), sums)
-        sides = zip(inside.shape, self.steps, strict=True)
-        z, y, x = np.ix_(*(np.minimum(n - np.arange(0, n, step), step) for n, step in sides))
-        sums /= (z * y * x).astype(np.float32)
-        return np.stack([blur(each, SIDES / self.sizes / self.steps) for each in sums])
+def scaled_channels(frame: ChannelStack, levels: Levels) -> list[Array]:
+    """Each channel between its levels."""
+    channels = filled(frame.channels, known_pixels(frame, levels.padding))
+    return [
+        np.clip(np.subtract(channel, low, dtype=float) / span, -1e4, 1e4).astype(np.float32)
+        for channel, low, span in zip(channels, levels.low, levels.span, strict=True)
+    ]
 
 
-@kernel
-def _add_to_cells(values: Array, inside: Array, shifts: Array, sums: Array) -> None:
-    shift = shifts[2]
-    for z in range(inside.shape[0]):
-        for y in range(inside.shape[1]):
-            chosen, k, j = inside[z, y], z >> shifts[0], y >> shifts[1]
-            cells = sums[0, k, j]
-            for x in range(len(chosen)):
-                cells[np.uint64(x >> shift)] += np.float32(chosen[x])
-            for c in range(len(values)):
-                cells, line = sums[c + 1, k, j], values[c, z, y]
-                for x in range(len(chosen)):
-                    cells[np.uint64(x >> shift)] += line[x] * np.float32(chosen[x])
+def guides_of(channels: list[Array], frame: ChannelStack) -> list[Array]:
+    """The channels or, if they are many, means of neighbours, and depth."""
+    if len(channels) <= MOST_GUIDES:
+        return channels
+    depth = int(frame.holes is not None)
+    groups = np.array_split(np.arange(len(channels) - depth), MOST_GUIDES - depth)
+    groups += [np.array([-1])] * depth
+    return [np.mean([channels[i] for i in group], axis=0) for group in groups]
+
+
+def compressed(values: Array) -> Array:
+    """Still 0 and 1 at the levels, but logarithmic beyond, so that bright is no outlier."""
+    return np.arcsinh(2 * values) / np.float32(np.arcsinh(2))
+
+
+def find_grain(frame: ChannelStack, exposure: Exposure) -> float:
+    """The least blur that edges notice: 1 pixel unless they are blurred already. Blank: infinite.
+
+    Slope times σ is the same at every σ across a sharp edge, and falls below a soft one's width.
+    """
+    grain = math.inf
+    guides = guides_of(scaled_channels(frame, own_levels(exposure)), frame)
+    blank = guides_of([np.array(channel.blank) for channel in exposure.channels], frame)
+    for guide in (guide for guide, share in zip(guides, blank, strict=True) if share < 1):
+        level, slopes = level_of(np.clip(guide, -2, 3)), {}
+        for scale in (*_GRAINS, 2 * _GRAINS[-1]):
+            level = coarser(level, scale / frame.sizes)
+            squares = np.square(shape_table(level)[1])
+            slopes[scale] = np.sqrt(np.square(squares).sum() / max(squares.sum(), 1e-20))
+        sharp = [scale for scale in _GRAINS if slopes[scale] >= _SHARP * max(slopes.values())]
+        grain = min(grain, *sharp, _GRAINS[-1])
+    return grain

@@ -1,1 +1,1 @@
-"""Teaching a model, applying it, and its file."""
+"""The three learners, for regions, pixels and joins, and how marks teach them."""

@@ -3,80 +3,93 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
+from ...core.grid.jit import kernel
 from ...core.grid.pool import Pool
 from ...core.progress import Progress, ignore, stage
 from ...core.typing import Array
-from ..features.description import Described, guide_means
-from ..features.exposure import Exposure
-from ..features.filters import blur
-from ..features.guides import Guides, Tone
-from ..features.light import Levels, Light
-from ..features.spec import FeatureSpec
-from ..objects.rules import ObjectRules
+from ..features.guides import Tone
+from ..features.regions import FrameRegions, guide_means
+from ..filters import blur
+from ..normalise.exposure import Exposure
+from ..normalise.light import Levels, Light
+from ..normalise.spec import FeatureSpec
+from ..objects.kinds import kinds_of_objects
+from ..objects.splitting import Cues, SplitRules
 from ..prepared import Prepared
-from .doubt import TaughtMeasures, TaughtRegions
-from .evidence import Evidence
-from .examples import Examples
+from . import pixels
+from .examples import Group, RegionExamples
 from .interiors import Interiors
-from .learner import Learner, probabilities_of
-from .pixel_classes import border_measures, plain_lead, rank, taught_lead
-from .sorting import sorted_whole
+from .joins import Trials
+from .network import Network
+from .pixels import PixelExamples
+from .regions import RegionLearner, probabilities_of
 from .taught_objects import Coverage, TaughtObjects
 
-
-class Lead(NamedTuple):
-    """How far a group of classes leads the background at each pixel, by the plain rule."""
-
-    group: tuple[int, ...]
-    plain: Array
-    measures: Iterator[Array]  # what outlines add to it, computed when it is asked for
+PRIOR = {0: (0.75, 0.75, 4), 1: (0.25, 0, 99), 2: (0.25, 0, 99)}
+CUT = {0: 0, 1: 0, 2: 0}
+FINE_PULL = 0
+LOGIT = 0.5
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Classifier:
-    """The part of a `Model` that works on a single frame, as (z, y, x) arrays."""
+    """The part of a `Model` that works on a single frame, as (z, y, x) arrays.
+
+    A rough one has no networks. A draft has one, which has learnt from marks alone. A fine one has
+    two, which have learnt from whole objects, and so know where borders and middles lie.
+    """
 
     background: int
     spec: FeatureSpec
     light: Light = field(repr=False)
-    examples: Examples = field(repr=False)
-    learner: Learner = field(repr=False)
+    region_examples: RegionExamples = field(repr=False)
+    region_learner: RegionLearner = field(repr=False)
     coverage: Coverage = field(repr=False)
     taught_objects: TaughtObjects = field(repr=False)
-    taught_measures: TaughtMeasures = field(repr=False)
-    taught_regions: TaughtRegions = field(repr=False)
-    borders: Evidence = field(repr=False)
-    joins: Evidence = field(repr=False)
-    reals: Evidence = field(repr=False)
+    pixel_examples: PixelExamples = field(repr=False)
+    networks: tuple[Network, ...] = field(default=(), repr=False)
+    pixel_share: float = field(default=0.0, repr=False)  # the networks' say, beside the regions'
+    trials: Trials = field(default_factory=Trials.none, repr=False)
+    split_rules: tuple[SplitRules, ...] = field(repr=False)  # for each of `groups`
 
     @cached_property
     def classes(self) -> tuple[int, ...]:
         """The values that were taught, ascending."""
-        return tuple(np.unique(self.examples.classes).tolist())
+        return tuple(np.unique(self.region_examples.classes).tolist())
 
     @cached_property
-    def kinds(self) -> list[tuple[int, ...]]:
-        """All classes but the background, in groups of those that are kinds of one thing."""
-        return self.taught_objects.kinds([x for x in self.classes if x != self.background])
+    def groups(self) -> list[Group]:
+        """All classes but the background."""
+        return self.taught_objects.groups([x for x in self.classes if x != self.background])
 
     @cached_property
-    def tones(self) -> dict[int, Tone]:
-        return tones_of(self.examples, self.spec, self.background)
+    def priors(self) -> Array:
+        """A weight for each class. Without it, thin walls between packed cells would thicken."""
+        shares = np.array([self.coverage.share_of([value]) for value in self.classes])
+        power, *limits = PRIOR[len(self.networks)]
+        return np.clip(shares / self.coverage.share_of([self.background]), *limits) ** power
 
-    def rules(self, value: int) -> ObjectRules:
-        """For the objects of one class."""
-        row = self.classes.index(value)
-        rules = self.taught_objects.rules([value], self.coverage, self.spec.ndim)
-        return rules._replace(joins=self.joins.weights[row], reals=self.reals.weights[row])
+    @property
+    def is_fine(self) -> bool:
+        return len(self.networks) == 2
+
+    def group_of(self, value: int) -> Group:
+        return next((group for group in self.groups if value in group), (value,))
+
+    def rules(self, group: Group) -> SplitRules:
+        return self.split_rules[self.groups.index(group)] if group in self.groups else SplitRules()
+
+    def tone(self, group: Group) -> Tone:
+        return tone_of(self.region_examples, self.spec, self.background, group)
 
     def levels_of(self, frame: Prepared, whole: Exposure | None = None) -> Levels:
         """`whole` is the exposure of a larger image that the frame is a tile of."""
-        is_alone = whole is None or whole.blank  # a sample can miss rare objects
-        return self.light.levels(frame.exposure(self.spec) if is_alone or not whole else whole)
+        if whole is None or whole.blank:  # a sample can miss rare objects
+            whole = frame.exposure(self.spec)
+        return self.light.levels(whole)
 
     def classify_frame(
         self, frame: Prepared, whole: Exposure | None, pool: Pool, report: Progress = ignore
@@ -84,92 +97,143 @@ class Classifier:
         """Each pixel's class, and its uncertainty."""
         report(0.0)
         levels = self.levels_of(frame, whole)
-        described = frame.described(self.spec, levels, pool, stage(report, 0.1, 0.7))
-        probabilities = self.probabilities(frame, levels, pool, is_tile=whole is not None)
-        report(0.8)
-        shape, calm = described.rows.shape, 0.6 * self._smoothing / described.sizes
+        regions = frame.regions(self.spec, levels, pool, stage(report, 0.1, 0.6))
+        probabilities, is_sure = self._probabilities(frame, levels, pool, is_tile=whole is not None)
+        if self.networks and not levels.empty:
+            self.pixel_maps(frame, levels, pool, stage(report, 0.6, 0.9))
+        report(0.9)
+        shape = regions.rows.shape
         winners, best = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)
         second = np.full(shape, -np.inf, np.float32)
-        leads = self.leads(described, frame.guides(self.spec, levels), probabilities)
-        for number, (group, lead, measures) in enumerate(leads, 1):
-            weights = self.borders.weights[self.classes.index(group[0])]
-            own = taught_lead(lead, measures, weights) if weights.any() else lead
-            rank(blur(own, calm), number, winners, best, second)
+        all_margins = self._margins(frame, levels, probabilities, is_sure, pool)
+        for number, margins in enumerate(all_margins, 1):
+            _rank(margins.ravel(), number, winners.ravel(), best.ravel(), second.ravel())
         uncertainty = np.clip(1 - (best - second), 0, 1)
-        if described.pixels[0]:
-            winners[described.rows == 0] = uncertainty[described.rows == 0] = 0
-        firsts = [self.background, *(group[0] for group in self.kinds)]
+        if regions.pixels[0]:
+            winners[regions.rows == 0] = uncertainty[regions.rows == 0] = 0
+        firsts = [self.background, *(group[0] for group in self.groups)]
         classes = np.array(firsts, np.min_scalar_type(self.classes[-1])).take(winners)
-        for number, group in enumerate(self.kinds, 1):
+        for number, group in enumerate(self.groups, 1):
             if len(group) > 1 and (mask := winners == number).any():
-                rules = self.taught_objects.rules(group, self.coverage, self.spec.ndim)
-                own = probabilities[np.isin(self.classes, group)]
-                kinds, doubt = sorted_whole(mask, described, own, rules)
+                of_group = probabilities[np.isin(self.classes, group)]
+                cues, rules = self.cues(frame, levels, group, pool), self.rules(group)
+                kinds, unsure = kinds_of_objects(
+                    mask, regions.rows, of_group, cues, regions.sizes, rules
+                )
                 classes[mask] = np.take(group, kinds)
-                uncertainty[mask] = np.maximum(uncertainty[mask], doubt)
-        if described.usable is not None:
-            classes[~described.usable] = 0
+                uncertainty[mask] = np.maximum(uncertainty[mask], unsure)
+        if (usable := frame.read(self.spec).usable) is not None:
+            classes[~usable] = 0
         return classes, uncertainty
 
-    def probabilities(
-        self, frame: Prepared, levels: Levels, pool: Pool, is_tile: bool = False
+    def pixel_maps(
+        self, frame: Prepared, levels: Levels, pool: Pool, report: Progress = ignore
     ) -> Array:
-        """(classes, regions)."""
-        values, described = np.array(self.classes), frame.described(self.spec, levels, pool)
-        priors = self.coverage.priors(values, self.background)
-        opinions = opinions_on(frame, described, self.learner, pool)
-        probabilities = probabilities_of(opinions, priors)
+        """The `pixels.answer` of the networks."""
+
+        def ask() -> tuple[Array, tuple[Network, ...]]:  # while they are kept, their id is theirs
+            features = frame.pixel_features(self.spec, levels, keep=not self.is_fine)
+            maps = pixels.answer(self.networks, features, len(self.groups), pool, report)
+            return maps, self.networks
+
+        return frame.once("pixel maps", (id(self.networks), levels), ask)[0]
+
+    def cues(self, frame: Prepared, levels: Levels, group: Group, pool: Pool) -> Cues:
+        """What the image says about the objects of a group."""
+        if self.is_fine and group in self.groups:
+            maps = self.pixel_maps(frame, levels, pool)
+            return Cues(maps[1 + self.groups.index(group)], maps[0])
+        cues = cues_of_tone(self.tone(group).of(frame.edges(self.spec, levels).values))
+        if self.networks and LOGIT:
+            p = self.pixel_maps(frame, levels, pool)[1 + self.groups.index(group)].clip(1e-6, 1 - 1e-6)
+            logit = np.log(p / (1 - p))
+            top = np.quantile(logit[logit > 0], 0.75) if (logit > 0).any() else 1
+            return cues._replace(middle=((1 - LOGIT) * cues.middle + LOGIT * np.clip(0.5 + logit / top / 2, 0, 1.5)).astype("f"))
+        return cues
+
+    def _probabilities(
+        self, frame: Prepared, levels: Levels, pool: Pool, is_tile: bool
+    ) -> tuple[Array, Array]:
+        """(classes, regions), and for each region whether that is beyond doubt."""
+        values, regions = np.array(self.classes), frame.regions(self.spec, levels, pool)
+        opinions = opinions_on(frame, regions, self.region_learner, pool)
+        probabilities = probabilities_of(opinions, self.priors)
         found = values[probabilities.argmax(axis=0)]
         if levels.empty:
-            sure = np.full(len(found), self.background)
-            return (values[:, None] == sure).astype(np.float32)
-        sure = self._interiors.filled(described, found, self.background, is_tile or levels.full)
-        changed, sure[0] = sure != found, self.background
-        changed[0] = True
-        probabilities[:, changed] = values[:, None] == sure[changed]
-        return probabilities
+            sure, is_sure = np.full(len(found), self.background), np.ones(len(found), bool)
+        else:
+            sure = self._interiors.filled(regions, found, is_tile or levels.full)
+            is_sure = (sure != found) | levels.full
+        sure[0], is_sure[0] = self.background, True
+        probabilities[:, is_sure] = values[:, None] == sure[is_sure]
+        return probabilities, is_sure
 
-    def leads(self, described: Described, guides: Guides, probabilities: Array) -> Iterator[Lead]:
-        """One for each of `kinds`."""
-        rows, sigmas = described.rows, self._smoothing / described.sizes
-        groups = [(self.background,), *self.kinds]
-        totals = np.array([probabilities[np.isin(self.classes, x)].sum(axis=0) for x in groups])
-        winners, ground = totals.argmax(axis=0), blur(totals[0].take(rows), sigmas)
-        for number, group in enumerate(self.kinds, 1):
-            is_only = len(self.kinds) == 1
-            shares = 1 - ground if is_only else blur(totals[number].take(rows), sigmas)
-            lead = plain_lead(guides, (winners == number).take(rows), shares, ground)
-            yield Lead(group, lead, self._measures(group, guides, shares, lead))
-
-    def _measures(
-        self, group: tuple[int, ...], guides: Guides, shares: Array, lead: Array
+    def _margins(
+        self, frame: Prepared, levels: Levels, probabilities: Array, is_sure: Array, pool: Pool
     ) -> Iterator[Array]:
-        tone = tones_of(self.examples, self.spec, self.background, group)[group[0]]
-        yield from border_measures(tone.of(guides.values), shares, lead, guides.sizes)
+        """For each group, how much more likely it is than the background at each pixel."""
+        regions = frame.regions(self.spec, levels, pool)
+        groups, sigmas = [(self.background,), *self.groups], self._smoothing / regions.sizes
+        totals = np.array([probabilities[np.isin(self.classes, x)].sum(axis=0) for x in groups])
+        maps = None
+        if self.networks and not levels.empty:
+            maps = self.pixel_maps(frame, levels, pool)
+            ground = np.maximum(1 - maps[1:].sum(axis=0), 0)
+            say = np.where(is_sure, 0, self.pixel_share).astype(np.float32).take(regions.rows)
+        for number in range(1, len(groups)):
+            margins = blur((totals[number] - totals[0]).take(regions.rows), sigmas)
+            if self.is_fine and FINE_PULL:
+                frame.edges(self.spec, levels).pull(margins, margins > 0)
+                np.clip(margins, -1, 1, out=margins)
+            if maps is not None:
+                margins += say * (maps[number] - ground - margins)
+            margins += CUT[len(self.networks)]
+            if not self.is_fine:
+                inside = (totals.argmax(axis=0) == number).take(regions.rows)
+                if maps is not None:
+                    inside = margins > 0
+                frame.edges(self.spec, levels).pull(margins, inside)
+                margins = blur(margins, 0.6 * sigmas)
+            yield margins
 
     @cached_property
     def _smoothing(self) -> float:
-        return self.taught_objects.smoothing(self.spec.ndim)
+        """σ for the regions' outlines, in grains: less where it would wipe out small objects."""
+        smallest = min(rules.usual_area for rules in self.split_rules)
+        return float(np.clip(smallest ** (1 / self.spec.ndim) / 12, 0.5, 1.2))
 
     @cached_property
     def _interiors(self) -> Interiors:
-        return Interiors(self.examples, self.spec, self.tones)
+        tones = {value: self.tone((value,)) for value in self.classes}
+        return Interiors(self.region_examples, self.spec, tones, self.background)
 
 
-def opinions_on(frame: Prepared, described: Described, learner: Learner, pool: Pool) -> Array:
-    """`Learner.opinions`, which teaching and the prediction after it both ask for."""
+def opinions_on(
+    frame: Prepared, regions: FrameRegions, learner: RegionLearner, pool: Pool
+) -> Array:
+    """`RegionLearner.opinions`, which teaching and the prediction after it both ask for."""
 
-    def ask() -> tuple[Array, Described, Learner]:  # while they are kept, their ids are theirs
-        return learner.opinions(described.features, pool), described, learner
+    def ask() -> tuple[Array, FrameRegions, RegionLearner]:  # kept, so that their ids stay theirs
+        return learner.opinions(regions.features, pool), regions, learner
 
-    return frame.once("opinions", (id(described), id(learner)), ask)[0]
+    return frame.once("opinions", (id(regions), id(learner)), ask)[0]
 
 
-def tones_of(
-    examples: Examples, spec: FeatureSpec, background: int, together: tuple[int, ...] = ()
-) -> dict[int, Tone]:
-    """For each class. Those `together` share one."""
+def tone_of(examples: RegionExamples, spec: FeatureSpec, background: int, group: Group) -> Tone:
     levels = guide_means(examples.features, spec)
-    groups = {x: together if x in together else (x,) for x in np.unique(examples.classes).tolist()}
-    medians = {x: np.median(levels[np.isin(examples.classes, own)], 0) for x, own in groups.items()}
-    return {value: Tone.between(medians[background], own) for value, own in medians.items()}
+    outside, inside = levels[examples.classes == background], levels[np.isin(examples.classes, group)]
+    return Tone.between(np.median(outside, axis=0), np.median(inside, axis=0))
+
+
+def cues_of_tone(tone: Array) -> Cues:
+    """Where nothing better is known, an object's middle is where it is clearest."""
+    return Cues(tone, np.clip(tone, 0, 1.5))
+
+
+@kernel
+def _rank(margins: Array, number: int, winners: Array, best: Array, second: Array) -> None:
+    """Enter one more group's margins into each pixel's winner, its margin and the runner-up's."""
+    for i in range(len(margins)):
+        winners[i] = number if margins[i] > best[i] else winners[i]
+        second[i] = max(second[i], min(margins[i], best[i]))
+        best[i] = max(best[i], margins[i])

@@ -6,20 +6,23 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import scipy
 
+from ...core.labels import PairCounts, majority
 from ...core.typing import Array
 
 _MOST_EXAMPLES = 1500  # of one class in one frame
 
+Group = tuple[int, ...]  # classes that are kinds of one thing, such as positive and negative cells
 Table = TypeVar("Table", bound=tuple[Array, ...])
 
 
-class Examples(NamedTuple):
+class RegionExamples(NamedTuple):
     """A row for each marked region."""
 
     features: Array
     classes: Array
     pixels: Array  # how many were marked
     outlined: Array  # whether by an outline, and not by a scribble
+    guessed: Array  # whether by the model's own draft, and not by the user
     keys: Array  # its frame's key, plus the flat index of a marked pixel; 0 if that is unknown
 
 
@@ -41,7 +44,7 @@ def rows_of(table: Table, which: Array) -> Table:
 
 def examples_of(
     rows: Array, features: Array, marks: Marks, key: int = 0, outlined: bool = False
-) -> Examples:
+) -> RegionExamples:
     """Each marked region, with the class that most of its marked pixels have."""
     regions, classes, pixels = votes_of(rows, marks)
     places = np.zeros(len(features), np.int64)
@@ -52,19 +55,14 @@ def examples_of(
         if len(own) > _MOST_EXAMPLES:
             kept[own] = _thinned(rows, regions[own], outlined)
     regions, flags = regions[kept], np.full(kept.sum(), outlined)
-    return Examples(features[regions], classes[kept], pixels[kept], flags, key + places[regions])
+    columns = features[regions], classes[kept], pixels[kept], flags, np.zeros_like(flags)
+    return RegionExamples(*columns, key + places[regions])
 
 
-def votes_of(rows: Array, marks: Marks) -> tuple[Array, Array, Array]:
+def votes_of(rows: Array, marks: Marks) -> PairCounts:
     """The marked regions, the commonest class in each, and how many pixels have it."""
-    under, values = rows.ravel()[marks.places], np.unique(marks.classes)
-    regions = np.flatnonzero(np.bincount(under))
-    if not len(regions):
-        return regions, values, regions
-    ballots = regions.searchsorted(under) * len(values) + values.searchsorted(marks.classes)
-    counts = np.bincount(ballots, minlength=len(regions) * len(values)).reshape(len(regions), -1)
-    counts, regions = counts[regions > 0], regions[regions > 0]
-    return regions, values[counts.argmax(axis=1)], counts.max(axis=1)
+    votes = majority(rows.take(marks.places), marks.classes)
+    return rows_of(votes, votes.groups > 0)
 
 
 def _thinned(rows: Array, regions: Array, evenly: bool) -> Array:

@@ -1,6 +1,7 @@
 """Gives the inside of a wide, flat object the class of its rim.
 
-With no edge near, a region looks like background to filters that were taught on small objects.
+With no edge near, a region looks like background to filters that were taught on small objects. This
+is only done for a class that the taught examples tell from the background by level alone.
 """
 
 from collections.abc import Mapping
@@ -9,38 +10,54 @@ import numpy as np
 import scipy
 
 from ...core.typing import Array
-from ..features.description import Described, guide_means, own_looks
-from ..features.filters import coarse_steps, on_grid
 from ..features.guides import Tone
-from ..features.spec import FeatureSpec
-from .examples import Examples
+from ..features.regions import FrameRegions, guide_means, inner_looks
+from ..filters import coarse_steps, on_grid
+from ..normalise.spec import FeatureSpec
+from .examples import RegionExamples
 
 _NO_EDGE = 0.25  # of the class's contrast with the background
+_PLAIN = 0.95  # of a class's examples, and of the background's, that its level must tell apart
 _NEIGHBOURS = 3  # examples that must agree
 
 
 class Interiors:
     """Knows the classes by their own level and texture, whatever surrounds them."""
 
-    def __init__(self, examples: Examples, spec: FeatureSpec, tones: Mapping[int, Tone]) -> None:
-        looks = own_looks(examples.features, spec)
+    def __init__(
+        self,
+        examples: RegionExamples,
+        spec: FeatureSpec,
+        tones: Mapping[int, Tone],
+        background: int,
+    ) -> None:
+        looks = inner_looks(examples.features, spec)
         self._spread = looks.std(axis=0) + 1e-4
         self._examples = scipy.spatial.KDTree(looks / self._spread)
-        self._classes, self._spec, self._tones = examples.classes, spec, tones
+        self._classes, self._spec, self._background = examples.classes, spec, background
+        levels, self._tones = guide_means(examples.features, spec).T, {}
+        for value in set(tones) - {background}:
+            tone = tones[value].of(levels)
+            outside = np.quantile(tone[examples.classes == background], _PLAIN)
+            if outside < np.quantile(tone[examples.classes == value], 1 - _PLAIN):
+                self._tones[value] = tones[value]
 
-    def filled(self, described: Described, classes: Array, background: int, rimless: bool) -> Array:
+    def filled(self, regions: FrameRegions, classes: Array, rimless: bool) -> Array:
         """The regions' classes, where a piece of background takes a class that it looks like if no
         edge parts it from that class. With `rimless`, it need not even touch that class.
         """
-        rows = on_grid(described.rows, coarse_steps(described.sizes))
-        open_ = classes == background
-        open_[0] = False
-        grid, count = scipy.ndimage.label(open_.take(rows))
+        if not self._tones:
+            return classes
+        background = self._background
+        rows = on_grid(regions.rows, coarse_steps(regions.sizes))
+        is_open = classes == background
+        is_open[0] = False
+        grid, count = scipy.ndimage.label(is_open.take(rows))
         piece = np.zeros(len(classes), np.intp)
         piece[rows] = grid
-        piece[~open_] = 0
-        looks = own_looks(described.features, self._spec) / self._spread
-        sums = np.column_stack([np.bincount(piece, each, count + 1) for each in looks.T])
+        piece[~is_open] = 0
+        looks = inner_looks(regions.features, self._spec) / self._spread
+        sums = np.column_stack([np.bincount(piece, column, count + 1) for column in looks.T])
         means = sums / np.maximum(np.bincount(piece, minlength=count + 1), 1)[:, None]
         ranks = list(range(1, min(_NEIGHBOURS, len(self._classes) - 1) + 1))
         nearest = self._classes[self._examples.query(means, ranks)[1]]
@@ -48,12 +65,12 @@ class Interiors:
         alike[0] = background
         if (alike == background).all():
             return classes
-        inner, outer = _facing(rows, open_.take(rows))
-        levels, filled = guide_means(described.features, self._spec).T, classes.copy()
-        for value in set(alike.tolist()) - {background}:
-            tone, own = self._tones[value].of(levels), classes[outer] == value
-            steps = (tone[outer] - tone[inner])[own]
-            rims, rises = (np.bincount(piece[inner][own], x, count + 1) for x in (None, steps))
+        inner, outer = _facing(rows, is_open.take(rows))
+        levels, filled = guide_means(regions.features, self._spec).T, classes.copy()
+        for value in set(alike.tolist()) & set(self._tones):
+            tone, is_rim = self._tones[value].of(levels), classes[outer] == value
+            steps = (tone[outer] - tone[inner])[is_rim]
+            rims, rises = (np.bincount(piece[inner][is_rim], x, count + 1) for x in (None, steps))
             taken = (alike == value) & np.where(rims > 0, rises < _NO_EDGE * rims, rimless)
             filled[taken[piece]] = value
         return filled

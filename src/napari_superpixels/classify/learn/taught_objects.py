@@ -6,24 +6,22 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from ...core.labels import majority
 from ...core.typing import Array
-from ..features.description import Described
-from ..features.filters import cells_of, coarse_steps, on_grid
+from ..features.regions import FrameRegions
+from ..filters import cells_of, coarse_steps, on_grid
+from ..objects.basins import distances
 from ..objects.parts import Parts
-from ..objects.rules import ObjectRules
-from ..objects.splitting import divide, join_parts
-from .examples import Marks, joined
+from ..objects.splitting import Cues, SplitRules, divide, join_parts
+from .examples import Group, joined, rows_of
+from .joins import ROUGH_RULES, central_strokes
+from .marks import TaughtFrame
 
 ALONE = -1  # the layer of a class that is no kind of anything
 
-_PRIOR = 0.75  # the power of a class's area over the background's that weighs its probability
-_PRIOR_RANGE = (0.75, 4)  # of that ratio; rare objects are no less wanted for being rare
 _LARGEST = 150.0  # grains: an object any wider says nothing more about specks
-_PACKED = (0.45, 0.6)  # of the image, from objects that lie apart to those that fill it
-_UNEVEN = (
-    1.35,
-    1.7,
-)  # a usual object's area over a small one's, from cells of one size to any shape
+_PACKED = (0.4, 0.6)  # of the image, from objects that lie apart to those that fill it
+_PACKED_BIAS = 2.5  # log odds of a join: such objects have any shape, and walls between them
 _TISSUE = 1 / 8  # of the frame: a larger piece is no cell
 
 
@@ -34,69 +32,70 @@ class Coverage(NamedTuple):
     shares: Array  # of the frame
     keys: Array  # of the frame
 
-    def priors(self, values: Array, background: int) -> Array:
-        """A weight for each class's probability.
-
-        The learner takes all classes to be equally common, which thickens thin walls between
-        packed cells.
-        """
-        shares = np.array([self.shares[self.classes == value].sum() for value in values]) + 1e-6
-        return np.clip(shares / shares[values == background], *_PRIOR_RANGE) ** _PRIOR
+    def share_of(self, values: Collection[int]) -> float:
+        return self.shares[np.isin(self.classes, list(values))].sum() / self.shares.sum() + 1e-6
 
 
 class TaughtObjects(NamedTuple):
-    """A row for each object that was outlined, or lay under a scribble."""
+    """A row for each object that was outlined, or had a stroke through its middle."""
 
     classes: Array
     areas: Array  # in grains; volumes in 3-D
     contrasts: Array  # of its tone with that along its rim; 0 if unknown
     layers: Array  # classes of one layer are kinds of one thing, such as of cell or of nucleus
-    keys: Array  # as those of examples
+    keys: Array  # of its frame
 
     @classmethod
     def none(cls) -> "TaughtObjects":
         whole = np.zeros(0, np.int64)
         return cls(whole, np.zeros(0), np.zeros(0), whole, whole)
 
-    def smoothing(self, ndim: int) -> float:
-        """σ for outlines, in grains: less where it would wipe out small objects."""
-        areas = [np.median(self.areas[self.classes == value]) for value in set(self.classes)]
-        return float(np.clip(min(areas, default=0) ** (1 / ndim) / 12, 0.5, 1.2))
+    @classmethod
+    def of(cls, parts: Parts, which: Array, value: int, layer: int, key: int) -> "TaughtObjects":
+        """Some parts, all of one class."""
+        classes, layers, keys = (np.full(len(which), x) for x in (value, layer, key))
+        return cls(classes, parts.areas[which], parts.contrasts[which], layers, keys)
 
-    def rules(self, values: Collection[int], coverage: Coverage, ndim: int) -> ObjectRules:
-        """For the objects of these classes together."""
-        own = np.isin(self.classes, list(values))
-        if not own.any():
-            return ObjectRules()
-        share = (
-            coverage.shares[np.isin(coverage.classes, list(values))].sum() / coverage.shares.sum()
+    def renewed(self, taught: TaughtFrame, new: "TaughtObjects") -> "TaughtObjects":
+        """With a frame's new rows, in place of its older ones of the same classes."""
+        is_replaced = taught.holds(self.keys) & np.isin(self.classes, new.classes)
+        return joined([rows_of(self, ~is_replaced), new])
+
+    def rules(self, values: Collection[int], coverage: Coverage, ndim: int) -> SplitRules:
+        """For the objects of these classes together, before any settings have been tried."""
+        chosen = np.isin(self.classes, list(values))
+        if not chosen.any():
+            return SplitRules()
+        return ROUGH_RULES._replace(
+            usual_area=min(float(np.median(self.areas[chosen])), _LARGEST**ndim),
+            usual_contrast=max(float(np.median(self.contrasts[chosen])), 0),
+            join_bias=float(np.interp(coverage.share_of(values), _PACKED, (0, _PACKED_BIAS))),
         )
-        small, usual = np.quantile(self.areas[own], [0.2, 0.5])
-        walled = np.interp(share, _PACKED, (0, 1)) * np.interp(usual / small, _UNEVEN, (0, 1))
-        areas = np.minimum(self.areas[own], _LARGEST**ndim)
-        return ObjectRules.of(areas, self.contrasts[own], ndim, float(walled))
 
-    def kinds(self, values: Collection[int]) -> list[tuple[int, ...]]:
-        """The classes in groups. One object is of just one class of its group."""
+    def layer_of(self, value: int) -> int:
+        layers = np.sort(self.layers[self.classes == value])
+        return int(layers[len(layers) // 2]) if len(layers) else ALONE
+
+    def groups(self, values: Collection[int]) -> list[Group]:
+        """One object is of just one class of its group."""
         groups: dict[tuple[int, int], list[int]] = {}
         for value in values:
-            layers = np.sort(self.layers[self.classes == value])
-            layer = layers[len(layers) // 2] if len(layers) else ALONE
-            groups.setdefault((layer, value * (layer == ALONE)), []).append(value)
+            layer = self.layer_of(value)
+            groups.setdefault((layer, value if layer == ALONE else 0), []).append(value)
         return [tuple(group) for group in groups.values()]
 
 
-def coverage_of(described: Described, classes: Array, key: int) -> Coverage:
+def coverage_of(regions: FrameRegions, classes: Array, key: int) -> Coverage:
     """Of a frame whose regions have these classes."""
     values, which = np.unique(classes[1:], return_inverse=True)
-    shares = np.bincount(which, described.pixels[1:]) / described.pixels[1:].sum()
+    shares = np.bincount(which, regions.pixels[1:]) / regions.pixels[1:].sum()
     return Coverage(values, shares, np.full(len(values), key))
 
 
-def wholeness(described: Described, own: Array) -> float:
+def wholeness(regions: FrameRegions, chosen: Array) -> float:
     """Near 1 if one piece holds most of these regions and spans the frame, as a background does."""
-    rows = on_grid(described.rows, coarse_steps(described.sizes))
-    pieces, count = scipy.ndimage.label(own.take(rows) & (rows > 0))
+    rows = on_grid(regions.rows, coarse_steps(regions.sizes))
+    pieces, count = scipy.ndimage.label(chosen.take(rows) & (rows > 0))
     if not count:
         return 0
     cells = np.bincount(pieces.ravel())[1:]
@@ -106,87 +105,48 @@ def wholeness(described: Described, own: Array) -> float:
 
 
 def scribbled_objects(
-    described: Described,
+    taught: TaughtFrame,
+    regions: FrameRegions,
     classes: Array,
-    marks: Marks,
-    key: int,
     background: int,
-    tone_of: Callable[[int, Array], Array],
+    cues_of: Callable[[Group, Array], Cues],
 ) -> TaughtObjects:
-    """The objects under the scribbles, where the regions have these classes.
+    """The objects under the scribbles, on a coarse grid, where the regions have these classes.
 
     All classes but the background are first taken together. Those that fill most of their objects
     are kinds of one thing. The others, such as nuclei within cells, are then taken together in
-    turn. `tone_of` gives a class's tone on a grid of some steps.
+    turn. `cues_of` gives a group's cues on a grid of some steps.
     """
-    steps = coarse_steps(described.sizes)
-    rows = on_grid(described.rows, steps)
+    marks, steps = taught.scribbles, coarse_steps(regions.sizes)
+    rows, sizes = on_grid(regions.rows, steps), regions.sizes * steps
     painted = np.where(rows > 0, classes.take(rows), background)
-    pixels = np.unravel_index(marks.places, described.rows.shape)
-    cells = tuple(
-        x[at] for x, at in zip(cells_of(described.rows.shape, steps), pixels, strict=True)
+    pixels = zip(
+        cells_of(taught.shape, steps), np.unravel_index(marks.places, taught.shape), strict=True
     )
-    agreed = painted[cells] == marks.classes
-    left = set(marks.classes[agreed].tolist()) - {background}
+    cells = np.ravel_multi_index([nearest[at] for nearest, at in pixels], rows.shape)
+    is_obeyed = painted.take(cells) == marks.classes
+    left = set(marks.classes[is_obeyed].tolist()) - {background}
     others = set(classes[1:].tolist()) - {background}
     tables, layer = [TaughtObjects.none()], 0
-    flat = np.zeros(rows.shape, np.float32)
     while left:
-        group = others if layer != ALONE else {min(left)}
-        chosen = agreed & np.isin(marks.classes, list(left & group))
-        pieces = scipy.ndimage.label(np.isin(painted, list(group)))[0]
-        touched = np.zeros(pieces.max() + 1, bool)
-        touched[pieces[cells][chosen]] = True
-        sizes, rules = described.sizes * steps, ObjectRules()
-        found = join_parts(divide(touched.take(pieces), flat, sizes, rules), rules)
+        group = tuple(sorted(others)) if layer != ALONE else (min(left),)
+        pieces = scipy.ndimage.label(np.isin(painted, group))[0]
+        is_touched = np.bincount(pieces.take(cells[is_obeyed]), minlength=pieces.max() + 1) > 0
+        depths = distances(is_touched.take(pieces) & (pieces > 0), sizes)
+        found = join_parts(divide(depths, cues_of(group, steps), sizes, ROUGH_RULES), ROUGH_RULES)
         labels, done = found.labels, set()
-        for value in left & group:
-            own = np.flatnonzero(chosen & (marks.classes == value))
-            hit, first, counts = np.unique(
-                labels[cells][own], return_index=True, return_counts=True
-            )
-            # A stroke that runs on across a neck does not stand for a part that it only enters.
-            piece = pieces[cells][own][first]
-            most = np.zeros(len(touched), int)
-            np.maximum.at(most, piece, counts)
-            widths = found.parts.areas[hit] ** (1 / len(found.parts.sides)) / described.sizes.min()
-            is_meant = counts >= np.minimum(most[piece] / 2, widths * 0.7)
-            hit, first = hit[is_meant], first[is_meant]
-            filled = np.bincount(labels[painted == value], minlength=len(found.owners))[hit]
-            whole = found.parts.sums[hit, 0]
-            is_cell = np.median(whole) < _TISSUE * rows.size and np.median(filled / whole) > 0.5
+        for value in left.intersection(group):
+            chosen = np.flatnonzero(is_obeyed & (marks.classes == value))
+            chosen = chosen[central_strokes(labels, depths, cells[chosen], taught.strokes[chosen])]
+            under = np.unique(majority(taught.strokes[chosen], labels.take(cells[chosen])).values)
+            filled = np.bincount(labels[painted == value], minlength=len(found.owners))[under]
+            whole = found.parts.areas[under] / found.parts.sides.prod()
+            is_cell = len(under) > 0 and np.median(whole) < _TISSUE * rows.size
+            is_cell = is_cell and np.median(filled / whole) > 0.5
             if is_cell or len(group) == 1:
-                parts = Parts.of(labels, flat, tone_of(value, steps), sizes)
-                keys = key + marks.places[own[first]]
-                tables.append(_objects(parts, hit, keys, value, layer if is_cell else ALONE))
+                of_value = layer if is_cell else ALONE
+                tables.append(TaughtObjects.of(found.parts, under, value, of_value, taught.key))
                 done.add(value)
         left, others = left - done, others - done
         layer = layer + 1 if done and layer != ALONE else ALONE
     return joined(tables)
-
-
-def outlined_objects(
-    outlines: Array, classes: Array, key: int, sizes: Array, tone_of: Callable[[int, Array], Array]
-) -> TaughtObjects:
-    """`classes` has that of each number, or 0 to leave it out, as is what the frame cuts."""
-    places = np.zeros(len(classes), np.int64)
-    places[outlines.ravel()] = np.arange(outlines.size)
-    tables = [TaughtObjects.none()]
-    for value in sorted(set(classes[1:].tolist()) - {0}):
-        tone = tone_of(value, np.ones(3, int))
-        parts = Parts.of(outlines, np.zeros(outlines.shape, np.float32), tone, sizes)
-        own = np.flatnonzero((classes == value) & (parts.areas > 0))
-        inner = own[parts.at_frame[own] == 0]
-        own = inner if len(inner) else own
-        tables.append(_objects(parts, own, key + places[own], value, layer=0))
-    return joined(tables)
-
-
-def _objects(parts: Parts, which: Array, keys: Array, value: int, layer: int) -> TaughtObjects:
-    return TaughtObjects(
-        classes=np.full(len(which), value),
-        areas=parts.areas[which],
-        contrasts=parts.contrasts[which],
-        layers=np.full(len(which), layer),
-        keys=keys,
-    )

@@ -11,8 +11,9 @@ _FAVOUR = 1.55  # squared, it is 1 / tan(22.5°)
 
 def distances(mask: Array, sizes: Array) -> Array:
     """From each pixel of a (z, y, x) mask to the nearest one outside. The frame is not outside."""
-    squares = nearest_pixels(~mask, sizes)[0]
-    return np.sqrt(np.minimum(squares, np.square(sizes * mask.shape).sum(), out=squares), squares)
+    sides = np.where(np.isinf(sizes), 1, sizes)
+    squares = nearest_pixels(~mask, sides)[0]
+    return np.sqrt(np.minimum(squares, np.square(sides * mask.shape).sum(), out=squares), squares)
 
 
 def hills(heights: Array, sizes: Array) -> Array:

@@ -9,9 +9,8 @@ import numpy as np
 from ...core.grid.jit import kernel
 from ...core.typing import Array
 
-# Columns of a part's sums: its pixels, their tones, their squares, the pixels on the frame, the
-# three coordinates, and their nine products.
-_PIXELS, _TONES, _SQUARES, _FRAME, _PLACES, _PRODUCTS = 0, 1, 2, 3, slice(4, 7), slice(7, 16)
+# Columns of a part's sums: its pixels, their tones, their three coordinates, and the nine products.
+_PIXELS, _TONES, _PLACES, _PRODUCTS, _COLUMNS = 0, 1, 2, 5, 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,28 +21,28 @@ class Parts:
     """
 
     sides: Array  # of a pixel, along the axes that the image has
-    sums: Array  # (parts, 16)
-    peaks: Array  # the radius of the largest disc in each part
+    sums: Array  # (parts, columns)
+    peaks: Array  # the greatest height in each part
     pairs: Array  # (2, borders), the lower number first
-    borders: Array  # (3, borders): the length; times that, the mean tone and the step in tone
-    passes: Array  # half the width of the widest way across each border
+    borders: Array  # (2, borders): the length, and that times the mean tone
+    passes: Array  # the height of the highest way across each border
 
     @classmethod
     def of(cls, labels: Array, heights: Array, tone: Array, sizes: Array) -> "Parts":
-        """From (z, y, x) labels, their distance map, and the image's tone."""
+        """From (z, y, x) labels, their heights, and the image's tone."""
         sides, count = np.where(np.isinf(sizes), 1, sizes), int(labels.max()) + 1
-        sums, peaks = np.zeros((count, 16)), np.full(count, 1e-3)
+        sums, peaks = np.zeros((count, _COLUMNS)), np.zeros(count)
         _add_pixels(labels, heights, tone, sides, sums, peaks)
         columns = []
-        for axis, stride in enumerate(np.divide(labels.strides, labels.itemsize).astype(int)):
+        for axis in range(3):
             meet = np.zeros(labels.shape, bool)
             here, there = ((slice(None),) * axis + (part,) for part in np.s_[:-1, 1:])
             np.not_equal(labels[here], labels[there], out=meet[here])
-            ends = np.flatnonzero(meet) + np.array([[0], [stride]])
-            face, (one, other) = sides.prod() / sides[axis], tone.take(ends)
-            borders = face * np.stack([np.ones(len(one)), (one + other) / 2, abs(one - other)])
-            columns.append((labels.take(ends), borders, np.minimum(*heights.take(ends))))
-        faces = (np.concatenate(each, axis=-1) for each in zip(*columns, strict=True))
+            ends = np.flatnonzero(meet) + np.array([[0], [math.prod(labels.shape[axis + 1 :])]])
+            face, tones = sides.prod() / sides[axis], tone.take(ends).mean(axis=0)
+            borders = face * np.stack([np.ones(len(tones)), tones])
+            columns.append((labels.take(ends), borders, heights.take(ends).min(axis=0)))
+        faces = (np.concatenate(column, axis=-1) for column in zip(*columns, strict=True))
         return cls(sides[np.isfinite(sizes)], sums, peaks, *_by_pair(count, *faces))
 
     def joined(self, owners: Array) -> "Parts":
@@ -61,53 +60,32 @@ class Parts:
     @cached_property
     def tones(self) -> Array:
         """The mean of each part."""
-        return self._mean(_TONES)
-
-    @property
-    def textures(self) -> Array:
-        """The σ of each part's tone."""
-        return np.sqrt(np.maximum(self._mean(_SQUARES) - self.tones**2, 0))
-
-    @property
-    def at_frame(self) -> Array:
-        """How many of each part's pixels lie on the image's frame."""
-        return self.sums[:, _FRAME]
+        return self.sums[:, _TONES] / np.maximum(self.sums[:, _PIXELS], 1)
 
     @cached_property
-    def outlines(self) -> Array:
-        """The length of all borders of each part."""
-        return np.bincount(self.pairs.ravel(), np.tile(self.borders[0], 2), len(self.peaks)) + 1e-9
-
-    @cached_property
-    def rims(self) -> Array:
-        """(3, parts): each one's border with the outside, as in `borders`."""
-        rims, outer = np.zeros((3, len(self.peaks))), self.pairs[0] == 0
-        rims[:, self.pairs[1, outer]] = self.borders[:, outer]
-        return rims
-
-    @property
     def contrasts(self) -> Array:
         """How far each part's tone is above that along its rim; 0 if it has none."""
-        lengths, tones, _ = self.rims
-        return np.where(lengths > 0, self.tones - tones / np.maximum(lengths, 1e-9), 0)
+        contrasts, is_rim = np.zeros(len(self.peaks)), self.pairs[0] == 0
+        parts, (lengths, tones) = self.pairs[1, is_rim], self.borders[:, is_rim]
+        contrasts[parts] = self.tones[parts] - tones / lengths
+        return contrasts
 
-    def irregularity(self, *parts: Array) -> Array:
-        """How unlike an ellipse these parts are, each alone or, given two arrays, pair by pair.
+    @cached_property
+    def irregularity(self) -> Array:
+        """How unlike an ellipse each part is.
 
         It is the root of ln(the area of the ellipse with the same moments / the true area): 0 for
         an ellipse, 0.2 for a square or two discs that overlap a little, and at most 0.45.
         """
-        sums, ndim = np.sum([self.sums[each] for each in parts], axis=0), len(self.sides)
-        pixels = np.maximum(sums[:, _PIXELS], 1)
-        centres = sums[:, _PLACES][:, -ndim:] / pixels[:, None]
-        moments = sums[:, _PRODUCTS].reshape(-1, 3, 3)[:, -ndim:, -ndim:] / pixels[:, None, None]
+        is_used, ndim = self.areas > 0, len(self.sides)
+        sums, ratios = self.sums[is_used], np.ones(len(self.peaks))
+        means = sums / sums[:, [_PIXELS]]
+        centres = means[:, _PLACES:_PRODUCTS][:, -ndim:]
+        moments = means[:, _PRODUCTS:].reshape(-1, 3, 3)[:, -ndim:, -ndim:]
         moments += np.diag(self.sides**2) / 12 - centres[:, :, None] * centres[:, None]
         ball = math.pi ** (ndim / 2) / math.gamma(ndim / 2 + 1) * (ndim + 2) ** (ndim / 2)
-        ratios = ball * np.sqrt(np.abs(np.linalg.det(moments))) / (pixels * self.sides.prod())
+        ratios[is_used] = ball * np.sqrt(np.abs(np.linalg.det(moments))) / self.areas[is_used]
         return np.sqrt(np.log(np.clip(ratios, 1, 1.22)))
-
-    def _mean(self, column: int) -> Array:
-        return self.sums[:, column] / np.maximum(self.sums[:, _PIXELS], 1)
 
 
 def _by_pair(count: int, pairs: Array, borders: Array, passes: Array) -> tuple[Array, Array, Array]:
@@ -119,7 +97,7 @@ def _by_pair(count: int, pairs: Array, borders: Array, passes: Array) -> tuple[A
     )
     highest = np.zeros(len(keys), passes.dtype)
     np.maximum.at(highest, which, passes[apart])
-    totals = np.array([np.bincount(which, each[apart], len(keys)) for each in borders], float)
+    totals = np.array([np.bincount(which, row[apart], len(keys)) for row in borders], float)
     return np.array(np.divmod(keys, count)), totals, highest
 
 
@@ -132,26 +110,21 @@ def _add_pixels(
     for z in range(depth):
         for y in range(height):
             line, start = labels[z, y], 0
-            is_outer = y == 0 or y == height - 1 or (depth > 1 and (z == 0 or z == depth - 1))
             while start < width:
                 label, stop = line[start], start
-                peak, tones, squares = 0.0, 0.0, 0.0
+                peak, tones = 0.0, 0.0
                 while stop < width and line[stop] == label:
-                    value = tone[z, y, stop]
-                    tones, squares = tones + value, squares + value * value
+                    tones += tone[z, y, stop]
                     peak, stop = max(peak, heights[z, y, stop]), stop + 1
                 if label > 0:
-                    own, pixels = sums[label], stop - start
-                    ends = int(start == 0) + int(stop == width)
-                    own[_PIXELS] += pixels
-                    own[_TONES] += tones
-                    own[_SQUARES] += squares
-                    own[_FRAME] += pixels if is_outer else ends
+                    totals, pixels = sums[label], stop - start
+                    totals[_PIXELS] += pixels
+                    totals[_TONES] += tones
                     middle = (z * sides[0], y * sides[1], (start + stop - 1) / 2 * sides[2])
                     for i in range(3):
-                        own[4 + i] += pixels * middle[i]
+                        totals[_PLACES + i] += pixels * middle[i]
                         for j in range(3):
-                            own[7 + 3 * i + j] += pixels * middle[i] * middle[j]
-                    own[15] += pixels * (pixels * pixels - 1) / 12 * sides[2] ** 2
+                            totals[_PRODUCTS + 3 * i + j] += pixels * middle[i] * middle[j]
+                    totals[_COLUMNS - 1] += pixels * (pixels * pixels - 1) / 12 * sides[2] ** 2
                     peaks[label] = max(peaks[label], peak)
                 start = stop

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.grid.jit import inline, kernel
-from ...core.typing import Array
+from ..core.grid.jit import inline, kernel
+from ..core.typing import Array
 
 EVERY_PIXEL = np.ones(3, int)  # as steps or strides
 
@@ -19,6 +19,14 @@ class Level(NamedTuple):
     values: Array
     steps: Array
     sigmas: Array  # of the blur so far, in the image's pixels
+
+
+class Strip(NamedTuple):
+    """Some rows of one slice."""
+
+    z: int
+    top: int
+    bottom: int
 
 
 def level_of(volume: Array) -> Level:
@@ -66,9 +74,9 @@ def on_grid(values: Array, steps: Array) -> Array:
     return np.ascontiguousarray(values[..., :: steps[0], :: steps[1], :: steps[2]])
 
 
-def coarser(level: Level, sigmas: Array) -> Level:
-    """The level blurred on to `sigmas`, with two to four cells to a σ where it was finer."""
-    steps = np.maximum(power_of_two(sigmas / 1.9), level.steps)
+def coarser(level: Level, sigmas: Array, cells: float = 1.9) -> Level:
+    """The level blurred on to `sigmas`, with from `cells` to twice as many cells to a σ."""
+    steps = np.maximum(power_of_two(sigmas / cells), level.steps)
     more = np.sqrt(np.maximum(sigmas**2 - level.sigmas**2, 0)) / level.steps
     return Level(blur(level.values, more, steps // level.steps), steps, sigmas)
 
@@ -86,14 +94,27 @@ def cells_of(shape: tuple[int, ...], steps: Array) -> tuple[Array, ...]:
     )
 
 
-def shape_table(level: Level) -> Array:
-    """(z, y, x, 5): value, slope, the two curvatures in the plane, and the one across it.
+def shape_count(level: Level) -> int:
+    """The shapes are the value, the slope, two curvatures in the plane, and in 3-D one across it."""
+    return 5 if level.sigmas[0] else 4
+
+
+def write_shapes(level: Level, strip: Strip, out: Array, start: int = 0) -> None:
+    """Into (shapes, pixels), from the pixel `start` on.
 
     Derivatives are taken per σ, so they do not depend on the pixel size.
     """
-    table = np.empty((*level.values.shape, 5), np.float32)
-    _derivatives(level.values, (level.sigmas / level.steps).astype(np.float32), table)
-    return table
+    scales = (level.sigmas / level.steps).astype(np.float32)
+    _write_shapes(level.values, scales, *strip, start, out)
+
+
+def shape_table(level: Level) -> Array:
+    """(shapes, z, y, x) on the level's grid."""
+    depth, height, width = level.values.shape
+    table = np.empty((shape_count(level), level.values.size), np.float32)
+    for z in range(depth):
+        write_shapes(level, Strip(z, 0, height), table, z * height * width)
+    return table.reshape(-1, depth, height, width)
 
 
 def extremes(low: Array, high: Array, radii: Array, strides: Array) -> tuple[Array, Array]:
@@ -107,6 +128,11 @@ def extremes(low: Array, high: Array, radii: Array, strides: Array) -> tuple[Arr
                 np.maximum(most, high.take(centres + shift, axis, mode="clip"), out=most)
             low, high = least, most
     return low, high
+
+
+def grown(values: Array, grains: float, sizes: Array) -> Array:
+    """The highest value within this distance. `sizes` are those of a pixel."""
+    return extremes(values, values, np.rint(grains / sizes).astype(int), EVERY_PIXEL)[1]
 
 
 def sample(values: Array) -> Array:
@@ -127,16 +153,16 @@ class RegionMeans:
         self.pixels = np.bincount(self._regions, self._lengths)
 
     def table(self, table: Array, steps: Array = EVERY_PIXEL) -> Array:
-        """(columns, regions): the means of a (z, y, x, columns) table on a grid of these steps."""
+        """(columns, regions): the means of a (columns, z, y, x) table on a grid of these steps."""
         z, y, x = cells_of(self._shape, steps)
-        sums = np.zeros((len(self.pixels), table.shape[3]))
-        running = np.zeros((len(x) + 1, table.shape[3]))
+        sums = np.zeros((len(self.pixels), len(table)))
+        running = np.zeros((len(x) + 1, len(table)))
         _add_runs(self._regions, self._lengths, table, z, y, x, running, sums)
         return sums.T / np.maximum(self.pixels, 1)
 
     def of(self, volume: Array) -> Array:
         """The means of a volume of the labels' shape."""
-        return self.table(np.ascontiguousarray(volume[..., None], np.float32))[0]
+        return self.table(np.ascontiguousarray(volume[None], np.float32))[0]
 
 
 @kernel
@@ -171,34 +197,44 @@ def _blur_along(
 
 
 @inline
-def _beside(i: int, length: int) -> tuple[int, int]:
-    return max(i - 1, 0), min(i + 1, length - 1)
+def _shapes_at(
+    rows: tuple[Array, Array, Array], xs: tuple[int, int, int], sy: float, sx: float, gz: float
+) -> tuple[float, float, float]:
+    """The slope and the two curvatures, from three rows and three places along them."""
+    (up, row, down), (left, x, right) = rows, xs
+    half, twice = np.float32(0.5), row[x] + row[x]
+    gy, gx = (down[x] - up[x]) * sy, (row[right] - row[left]) * sx
+    yy, xx = (down[x] + up[x] - twice) * sy * sy, (row[right] + row[left] - twice) * sx * sx
+    xy = (down[right] - down[left] - up[right] + up[left]) * sx * sy * half
+    gap = np.sqrt((xx - yy) * (xx - yy) + xy * xy)
+    slope = half * np.sqrt(gz * gz + gy * gy + gx * gx)
+    return slope, half * (xx + yy + gap), half * (xx + yy - gap)
 
 
 @kernel
-def _derivatives(values: Array, scales: Array, table: Array) -> None:
+def _write_shapes(
+    values: Array, scales: Array, z: int, top: int, bottom: int, start: int, out: Array
+) -> None:
     depth, height, width = values.shape
-    sz, sy, sx = scales[0], scales[1], scales[2]
-    half = np.float32(0.5)
-    for z in range(depth):
-        z0, z1 = _beside(z, depth)
-        for y in range(height):
-            y0, y1 = _beside(y, height)
-            row, up, down = values[z, y], values[z, y0], values[z, y1]
-            front, back, out = values[z0, y], values[z1, y], table[z, y]
+    sz, sy, sx, one = scales[0], scales[1], scales[2], np.uint64(1)
+    for y in range(top, bottom):
+        row, at = values[z, y], start + (y - top) * width
+        rows = values[z, max(y - 1, 0)], row, values[z, min(y + 1, height - 1)]
+        front, back = values[max(z - 1, 0), y], values[min(z + 1, depth - 1), y]
+        value, slope, more, less = out[0, at:], out[1, at:], out[2, at:], out[3, at:]
+        for x in range(width):
+            value[x] = row[x]
+        for inner in range(width - 2):  # with no test for the frame, so that it vectorises
+            i = np.uint64(inner) + one
+            gz = (back[i] - front[i]) * sz
+            slope[i], more[i], less[i] = _shapes_at(rows, (i - one, i, i + one), sy, sx, gz)
+        for x in (0, width - 1):
+            xs, gz = (max(x - 1, 0), x, min(x + 1, width - 1)), (back[x] - front[x]) * sz
+            slope[x], more[x], less[x] = _shapes_at(rows, xs, sy, sx, gz)
+        if len(out) > 4:
+            across = out[4, at:]
             for x in range(width):
-                x0, x1 = _beside(x, width)
-                twice = row[x] + row[x]
-                gz, gy = (back[x] - front[x]) * sz, (down[x] - up[x]) * sy
-                gx = (row[x1] - row[x0]) * sx
-                yy, xx = (down[x] + up[x] - twice) * sy * sy, (row[x1] + row[x0] - twice) * sx * sx
-                xy = (down[x1] - down[x0] - up[x1] + up[x0]) * sx * sy * half
-                gap = np.sqrt((xx - yy) * (xx - yy) + xy * xy)
-                out[x, 0] = row[x]
-                out[x, 1] = half * np.sqrt(gz * gz + gy * gy + gx * gx)
-                out[x, 2] = half * (xx + yy + gap)
-                out[x, 3] = half * (xx + yy - gap)
-                out[x, 4] = (back[x] + front[x] - twice) * sz * sz
+                across[x] = (back[x] + front[x] - row[x] - row[x]) * sz * sz
 
 
 @kernel
@@ -217,11 +253,10 @@ def _add_runs(
     for z in zs:
         for line in range(len(ys)):
             if line == 0 or ys[line] != ys[line - 1]:
-                cells = table[z, ys[line]]
-                for column in range(cells.shape[1]):
-                    total = 0.0
+                for column in range(len(table)):
+                    cells, total = table[column, z, ys[line]], 0.0
                     for x in range(len(xs)):
-                        total += cells[np.uint64(xs[x]), column]
+                        total += cells[np.uint64(xs[x])]
                         running[x + 1, column] = total
             start = 0
             while start < len(xs):

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from ...core.typing import Array
-from ..features.appearance import Appearance, Measures
-from ..features.exposure import CLEAREST, Exposure, as_columns
-from ..features.light import Levels, Light
+from ..core.typing import Array
+from .features.appearance import Appearance, Measures
+from .normalise.exposure import CLEAREST, Exposure, as_columns
+from .normalise.light import Levels, Light
 
 _SOFTER = 0.5  # of `Measures.sharpness`
 _MORE_CLIPPED = 0.15

@@ -4,7 +4,7 @@ import numpy as np
 import scipy
 
 from ...core.typing import Array
-from .filters import EVERY_PIXEL, blur, extremes
+from ..filters import EVERY_PIXEL, blur, extremes
 from .spec import ChannelStack
 
 _PLANE = np.array([0, 1, 1])

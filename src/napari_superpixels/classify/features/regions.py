@@ -9,7 +9,7 @@ from ...core import METHODS
 from ...core.grid.pool import Pool
 from ...core.progress import Progress, stage
 from ...core.typing import Array
-from .filters import (
+from ..filters import (
     EVERY_PIXEL,
     RegionMeans,
     blur,
@@ -19,33 +19,36 @@ from .filters import (
     power_of_two,
     shape_table,
 )
-from .light import Levels
-from .padding import known_pixels
-from .spec import REGION_SIDE, ChannelStack, FeatureSpec, filled
+from ..normalise.light import Levels
+from ..normalise.padding import known_pixels
+from ..normalise.spec import REGION_SIDE, ChannelStack, FeatureSpec
+from .guides import MOST_GUIDES, compressed, guides_of
 
 SCALES = (1, 2, 4, 8, 16)  # σ of the filters, in grains
-MOST_FILTERED = 8  # channels; more are filtered as this many means of neighbouring ones
 
 _WINDOWS = (4, 8, 16, 32)  # from a pixel to the side of the box whose extremes it is set against
 _SMALLEST_REGION = 4  # pixels
 
 
-class Described(NamedTuple):
+class FrameRegions(NamedTuple):
     """A frame as regions. Row 0 stands for the pixels that are in none."""
 
     rows: Array  # (z, y, x): each pixel's region
     features: Array  # (regions + 1, features)
     pixels: Array  # of each region
     sizes: Array  # of a pixel, in grains
-    usable: Array | None
 
 
-def describe_frame(
-    frame: ChannelStack, levels: Levels, method: str, pool: Pool, report: Progress
-) -> Described:
-    """Cut a frame into regions, and describe them."""
+def find_regions(
+    frame: ChannelStack,
+    levels: Levels,
+    channels: list[Array],
+    method: str,
+    pool: Pool,
+    report: Progress,
+) -> FrameRegions:
+    """Cut a frame into regions, and describe them. `channels` are scaled."""
     known = known_pixels(frame, levels.padding)
-    channels = scaled_channels(frame, levels)
     pixels = channels[0].size if known is None else np.count_nonzero(known)
     area = max(np.maximum(REGION_SIDE / frame.sizes, 1).prod(), _SMALLEST_REGION)
     flat = np.isinf(frame.sizes[0])
@@ -62,37 +65,13 @@ def describe_frame(
     ).reshape(channels[0].shape)
     means = RegionMeans(rows)
     features = region_features(means, frame, levels, channels, pool, stage(report, 0.5, 1))
-    return Described(rows, features, means.pixels, frame.sizes, frame.usable)
-
-
-def scaled_channels(frame: ChannelStack, levels: Levels) -> list[Array]:
-    """Each channel between its levels."""
-    channels = filled(frame.channels, known_pixels(frame, levels.padding))
-    return [
-        np.clip(np.subtract(channel, low, dtype=float) / span, -1e4, 1e4).astype(np.float32)
-        for channel, low, span in zip(channels, levels.low, levels.span, strict=True)
-    ]
-
-
-def guides_of(channels: list[Array], frame: ChannelStack) -> list[Array]:
-    """What is filtered: the channels or, if they are many, means of neighbours, and depth."""
-    if len(channels) <= MOST_FILTERED:
-        return channels
-    depth = int(frame.holes is not None)
-    groups = np.array_split(np.arange(len(channels) - depth), MOST_FILTERED - depth)
-    groups += [np.array([-1])] * depth
-    return [np.mean([channels[i] for i in group], axis=0) for group in groups]
-
-
-def compressed(values: Array) -> Array:
-    """Still 0 and 1 at the levels, but logarithmic beyond, so that bright is no outlier."""
-    return np.arcsinh(2 * values) / np.float32(np.arcsinh(2))
+    return FrameRegions(rows, features, means.pixels, frame.sizes)
 
 
 def feature_count(spec: FeatureSpec) -> int:
     """How many columns `region_features` gives."""
     channels = len(spec.channels) + spec.depth
-    extra = channels * (channels > MOST_FILTERED) + 3 * spec.colour + spec.depth
+    extra = channels * (channels > MOST_GUIDES) + 3 * spec.colour + spec.depth
     return _guide_columns(spec).stop + extra
 
 
@@ -101,7 +80,7 @@ def guide_means(features: Array, spec: FeatureSpec) -> Array:
     return np.sinh(features[:, _guide_columns(spec)] * np.arcsinh(2)) / 2
 
 
-def own_looks(features: Array, spec: FeatureSpec) -> Array:
+def inner_looks(features: Array, spec: FeatureSpec) -> Array:
     """The columns that owe nothing to a region's surroundings: its own levels, and their spread."""
     columns = _guide_columns(spec)
     return np.hstack([features[:, columns], features[:, 1:][:, columns]])
@@ -158,8 +137,8 @@ def region_features(
 
 def _guide_columns(spec: FeatureSpec) -> slice:
     """The first of the columns that `_filtered` gives for each guide."""
-    each = _slope_column(spec, SCALES[-1]) + 2 + spec.ndim + 3 * len(_WINDOWS)
-    return slice(0, min(len(spec.channels) + spec.depth, MOST_FILTERED) * each, each)
+    width = _slope_column(spec, SCALES[-1]) + 2 + spec.ndim + 3 * len(_WINDOWS)
+    return slice(0, min(len(spec.channels) + spec.depth, MOST_GUIDES) * width, width)
 
 
 def _slope_column(spec: FeatureSpec, scale: int) -> int:
@@ -170,24 +149,24 @@ def _slope_column(spec: FeatureSpec, scale: int) -> int:
 
 def _filtered(channel: Array, noise: float, sizes: Array, means: RegionMeans) -> Iterator[Array]:
     level = level_of(compressed(channel))
-    own = means.of(level.values)
-    yield own
-    yield np.sqrt(np.maximum(means.of(level.values**2) - own**2, 0))
+    mean = means.of(level.values)
+    yield mean
+    yield np.sqrt(np.maximum(means.of(level.values**2) - mean**2, 0))
     for scale in SCALES:
         level = coarser(level, scale / sizes)
         value, *shapes = means.table(shape_table(level), level.steps)
         if scale <= 2:  # a wider mean would say more about the neighbours than about the region
             yield value
-        yield from shapes if np.isfinite(sizes[0]) else shapes[:-1]
-        yield own - value
+        yield from shapes
+        yield mean - value
     # A region's place between the extremes around it is the same for a dim object and a bright one.
-    own, steps = means.of(channel), EVERY_PIXEL
+    mean, steps = means.of(channel), EVERY_PIXEL
     pooled = (blur(channel, 1.5 / sizes),) * 2
     for window in _WINDOWS:
         strides = power_of_two(window / 2 / sizes) // steps
         pooled, steps = extremes(*pooled, strides - 1, strides), steps * strides
         radii = np.rint((window / sizes + 1) / steps - 1.01).astype(int)
-        low, high = means.table(np.stack(extremes(*pooled, radii, EVERY_PIXEL), -1), steps)
-        yield np.clip((own - low) / (high - low + 1e-3), -1, 2)
-        yield np.clip((own - (low + high) / 2) / (high - low + 2 * noise + 0.05), -2, 2)
-        yield np.arcsinh((own - low) / (2 * max(noise, 0.01)))
+        low, high = means.table(np.stack(extremes(*pooled, radii, EVERY_PIXEL)), steps)
+        yield np.clip((mean - low) / (high - low + 1e-3), -1, 2)
+        yield np.clip((mean - (low + high) / 2) / (high - low + 2 * noise + 0.05), -2, 2)
+        yield np.arcsinh((mean - low) / (2 * max(noise, 0.01)))

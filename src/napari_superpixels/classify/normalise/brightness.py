@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.typing import Array
 from .exposure import ChannelExposure, Exposure, as_columns, noise_of, ripples
-from .filters import (
+from ..filters import (
     EVERY_PIXEL,
     cells_of,
     coarse_steps,

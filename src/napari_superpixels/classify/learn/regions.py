@@ -1,4 +1,4 @@
-"""Extra trees averaged with a logistic regression. Once fitted, both are plain arrays.
+"""The learner for regions: extra trees, averaged with a logistic regression.
 
 The trees obey every scribble. The regression carries on sensibly where no scribble has been.
 """
@@ -10,7 +10,7 @@ import scipy
 
 from ...core.grid.pool import Pool
 from ...core.typing import Array
-from .examples import Examples
+from .examples import RegionExamples
 from .forest import Forest, grow_forest
 
 _TREES_SHARE = 0.6  # over half, so that a scribbled region keeps its class
@@ -18,7 +18,7 @@ _STIFFNESS = 40.0  # of the regression: the weight of a slope's square beside th
 _FARTHEST = 6.0  # σ from the examples' mean, beyond which the regression goes no further
 
 
-class Line(NamedTuple):
+class LogisticRegression(NamedTuple):
     """A logistic regression on standardised features."""
 
     centre: Array
@@ -32,18 +32,18 @@ class Line(NamedTuple):
         return np.einsum("rf,cf->rc", standard, self.slopes.T.copy()) + self.offsets
 
 
-class Learner(NamedTuple):
+class RegionLearner(NamedTuple):
     """From features to the probability of each class, in ascending order of the classes."""
 
     forest: Forest
-    line: Line
+    regression: LogisticRegression
 
     def opinions(self, features: Array, pool: Pool) -> Array:
         """(2, classes, regions): the probabilities of the trees, and of the regression."""
-        out = np.empty((2, len(self.line.offsets), len(features)), np.float32)
+        out = np.empty((2, len(self.regression.offsets), len(features)), np.float32)
 
         def work(low: int, high: int) -> None:
-            odds = self.line.log_odds(features[low:high]).T.copy()
+            odds = self.regression.log_odds(features[low:high]).T.copy()
             out[0, :, low:high] = self.forest.shares(features[low:high]).T
             out[1, :, low:high] = scipy.special.softmax(odds, axis=0)
 
@@ -54,11 +54,11 @@ class Learner(NamedTuple):
 def probabilities_of(opinions: Array, priors: Array | None = None) -> Array:
     """(classes, regions). `priors` weigh the classes, but never against all of the trees."""
     weighed = opinions if priors is None else opinions * priors[:, None].astype(np.float32)
-    trees, line = weighed / np.maximum(weighed.sum(axis=1, keepdims=True), 1e-9)
-    return _TREES_SHARE * trees + (1 - _TREES_SHARE) * line
+    trees, regression = weighed / np.maximum(weighed.sum(axis=1, keepdims=True), 1e-9)
+    return _TREES_SHARE * trees + (1 - _TREES_SHARE) * regression
 
 
-def fit_learner(examples: Examples, pool: Pool) -> Learner:
+def fit_region_learner(examples: RegionExamples, pool: Pool) -> RegionLearner:
     """Every class counts the same, however much of it was marked."""
     values, classes = np.unique(examples.classes, return_inverse=True)
     if len(values) < 2:
@@ -70,8 +70,8 @@ def fit_learner(examples: Examples, pool: Pool) -> Learner:
     odds = np.where(examples.outlined, 1 / 3, 1)
     weights = np.sqrt(examples.pixels)
     forest = grow_forest(examples.features, classes, balanced(weights, classes, odds), odds, pool)
-    line = fit_line(examples.features, classes, balanced(weights * odds, classes) / odds.mean())
-    return Learner(forest, line)
+    regression = fit_regression(examples.features, classes, balanced(weights * odds, classes) / odds.mean())
+    return RegionLearner(forest, regression)
 
 
 def balanced(weights: Array, classes: Array, odds: Array | float = 1) -> Array:
@@ -80,23 +80,22 @@ def balanced(weights: Array, classes: Array, odds: Array | float = 1) -> Array:
     return (weights * len(classes) / len(totals) / totals[classes]).astype(np.float32)
 
 
-def fit_line(
+def fit_regression(
     features: Array,
     classes: Array,
     weights: Array,
     stiffness: float = _STIFFNESS,
-    known: Array | None = None,
-) -> Line:
-    """`classes` count from 0. Given log odds that are `known`, it learns what they miss."""
+) -> LogisticRegression:
+    """`classes` count from 0."""
     centre, spread = features.mean(axis=0), features.std(axis=0) + np.float32(1e-4)
     design = np.vstack([_standard(features, centre, spread).T, np.ones(len(features), np.float32)])
-    count = classes.max() + 1 if known is None else known.shape[1]
-    wanted, start = classes == np.arange(count)[:, None], 0 if known is None else known.T
-    penalties = np.append(np.full(len(centre), stiffness), 0 if known is None else stiffness)
+    count = classes.max() + 1
+    wanted = classes == np.arange(count)[:, None]
+    penalties = np.append(np.full(len(centre), stiffness), 0)
 
     def loss(flat: Array) -> tuple[float, Array]:
         slopes = flat.reshape(count, -1)
-        logs = scipy.special.log_softmax((slopes.astype("f") @ design + start).astype(float), 0)
+        logs = scipy.special.log_softmax((slopes.astype("f") @ design).astype(float), 0)
         rise = (weights * (np.exp(logs) - wanted)).astype("f") @ design.T + penalties * slopes
         value = (penalties * slopes**2).sum() / 2 - (weights * logs * wanted).sum()
         return value / len(classes), rise.ravel() / len(classes)
@@ -105,7 +104,7 @@ def fit_line(
         loss, np.zeros(count * len(design)), jac=True, method="L-BFGS-B", tol=1e-5
     ).x.reshape(count, -1)
     slopes = np.ascontiguousarray(found.T, np.float32)
-    return Line(centre.astype("f"), spread.astype("f"), slopes[:-1], slopes[-1])
+    return LogisticRegression(centre.astype("f"), spread.astype("f"), slopes[:-1], slopes[-1])
 
 
 def _standard(features: Array, centre: Array, spread: Array) -> Array:

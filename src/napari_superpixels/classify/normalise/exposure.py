@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...core.typing import Array
-from .filters import EVERY_PIXEL, Level, coarser, extremes, level_of, resampled, sample
+from ..filters import EVERY_PIXEL, Level, coarser, extremes, level_of, resampled, sample
 from .padding import find_padding, known_pixels
 from .spec import ChannelStack, filled
 

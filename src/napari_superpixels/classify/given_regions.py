@@ -6,21 +6,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.grid.pool import Pool
-from ...core.image.axes import ChannelAxis
-from ...core.image.source import check_spacing
-from ...core.labels import as_labels
-from ...core.progress import Progress, reporter
-from ...core.regions.inputs import Image, RegionRows, named_channels, number_regions
-from ...core.typing import Array
-from ..features.description import region_features, scaled_channels
-from ..features.exposure import measure_exposure
-from ..features.filters import RegionMeans
-from ..features.light import own_levels
-from ..features.spec import as_volume, make_frame
-from .examples import examples_of, joined, votes_of
-from .learner import fit_learner, probabilities_of
+from ..core.grid.pool import Pool
+from ..core.image.axes import ChannelAxis
+from ..core.image.source import check_spacing
+from ..core.labels import as_labels
+from ..core.progress import Progress, reporter
+from ..core.regions.inputs import Image, RegionRows, named_channels, number_regions
+from ..core.typing import Array
+from .features.guides import scaled_channels
+from .features.regions import region_features
+from .filters import RegionMeans
+from .learn.examples import examples_of, joined, votes_of
+from .learn.regions import fit_region_learner, probabilities_of
 from .lessons import marked
+from .normalise.exposure import measure_exposure
+from .normalise.light import own_levels
+from .normalise.spec import as_volume, make_frame
 
 
 class Classification(NamedTuple):
@@ -108,7 +109,7 @@ def predict(
     pairs = list(zip(descriptions, strokes, strict=True))
     examples = joined([examples_of(d.regions.rows, d.features, marks) for d, marks in pairs])
     report(0.1)
-    learner, values = fit_learner(examples, Pool()), np.unique(examples.classes)
+    learner, values = fit_region_learner(examples, Pool()), np.unique(examples.classes)
     values = values.astype(np.result_type(*(as_labels(marks, "scribbles") for marks in scribbles)))
     results = list[Classification]()
     for ((_, rows), features), marks in pairs:

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.labels import as_labels
-from ...core.typing import Array
-from ...pipeline import Picture
-from ...pipeline.picture import FrameIndex
-from ..features.spec import as_volume
-from ..prepared import Prepared, as_prepared
-from .examples import Marks
+from ..core.labels import as_labels
+from ..core.typing import Array
+from ..pipeline import Picture
+from ..pipeline.picture import FrameIndex
+from .learn.examples import Marks
+from .normalise.spec import FeatureSpec, as_volume
+from .prepared import Prepared, as_prepared
 
 _HIGHEST_CLASS = 2**31 - 1
 
@@ -34,6 +34,15 @@ class MarkedFrame(NamedTuple):
     outlines: Array | None  # objects numbered from 1, with none missing
     complete: Array | None  # where a 0 in `outlines` is background; None if nobody said
 
+    def lesson(self, spec: FeatureSpec) -> Lesson:
+        picture = self.frame.picture
+        return Lesson(
+            picture.name if picture.inputs else f"image {self.image + 1}",
+            len(self.scribbles.places),
+            0 if self.outlines is None else int(self.outlines.max()),
+            (self.frame.whole.fingerprint(spec),),
+        )
+
 
 def read_frames(
     images: Any, scribbles: Any, outlines: Any, outlined: Any, options: dict[str, Any]
@@ -52,8 +61,8 @@ def read_frames(
             )
     frames = []
     for i, image in enumerate(images):
-        own = {name: _option(name, value, i, len(images)) for name, value in options.items()}
-        prepared = as_prepared(image, **own)
+        of_image = {name: _option(name, value, i, len(images)) for name, value in options.items()}
+        prepared = as_prepared(image, **of_image)
         picture, shape = prepared.picture, prepared.picture.frame_shape
         strokes, objects, masks = (_by_frame(picture, x[i], name) for name, x in given.items())
         for index in sorted(strokes.keys() | objects.keys()):

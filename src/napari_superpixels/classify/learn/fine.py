@@ -1,0 +1,214 @@
+"""The second step of teaching: from a rough classifier to one that knows pixels and joins."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...core.grid.pool import Pool
+from ...core.progress import Progress, stage
+from ...core.typing import Array
+from ..features.pixels import pixel_feature_count
+from ..objects.basins import distances
+from ..objects.splitting import SplitRules
+from . import pixels
+from .checking import DRAFT, HeldOut, MarkedPixels, stroke_weights
+from .classifier import Classifier
+from .drafting import Completed, complete_frames, is_complete
+from .examples import Marks, RegionExamples, joined, rows_of
+from .joins import FINE_CUE_WEIGHT, Trials, best_rules, try_settings
+from .marks import TaughtFrame, not_marked_again, of_other_frames
+from .network import Network, Schedule
+from .pixels import UNKNOWN, PixelExamples, fit_to_examples, middles_of
+from .regions import fit_region_learner
+from .sampling import draw_sample
+from .taught_objects import Coverage
+
+FIRST, SECOND = Schedule(2000, decay=1e-3, noise=0.4), Schedule(2500, decay=3e-4, noise=0.3)
+_ROWS = 100_000  # pixels that teach the networks
+_KEPT_ROWS = 20_000  # of those, for teaching further
+_FINE_CONTRAST = 0.35  # an object's mean chance of being inside, over that along its rim
+SHARE, DRAFT_SHARE, RETRAIN, TYPICAL = 0.5, 0.5, True, 0.5
+VERBOSE = False
+
+
+def refine(
+    rough: Classifier,
+    frames: Sequence[TaughtFrame],
+    marked: MarkedPixels,
+    held_out: HeldOut,
+    base: Classifier | None,
+    pool: Pool,
+    report: Progress,
+) -> Classifier:
+    """`base` is the classifier that is being taught further, if there is one."""
+    older = _older_examples(base or rough, frames)
+    draft = rough
+    if not all(map(is_complete, frames)):
+        draft = _draft(rough, marked, older, stage(report, 0, 0.05))
+    typical = [_typical_strokes(taught, rough, marked, held_out) for taught in frames]
+    completed, objects = complete_frames(draft, frames, typical, pool, stage(report, 0.05, 0.25))
+    older_trials = of_other_frames((base or rough).trials, frames)
+    older_frames = len(np.unique(older_trials.keys))
+    networks, examples = _networks(
+        rough, frames, completed, older, older_frames, pool, stage(report, 0.25, 0.7)
+    )
+    coverage = joined([of_other_frames(rough.coverage, frames), *map(_coverage, frames, completed)])
+    # The networks have no say about images that taught a model before it had any.
+    seen_share = (older_frames + len(frames)) / len(np.unique(coverage.keys))
+    rules = [objects.rules(group, coverage, rough.spec.ndim) for group in rough.groups]
+    fine = replace(
+        _with_guessed_regions(rough, frames, completed, base, pool),
+        coverage=coverage,
+        taught_objects=objects,
+        networks=networks,
+        pixel_examples=examples,
+        pixel_share=SHARE * min(seen_share, 1),
+        split_rules=tuple(
+            x._replace(cue_weight=FINE_CUE_WEIGHT, usual_contrast=_FINE_CONTRAST) for x in rules
+        ),
+    )
+    tables = [older_trials]
+    for done, (taught, known) in enumerate(zip(frames, completed, strict=True)):
+        report(0.8 + 0.2 * done / len(frames))
+        tables.append(_trials(fine, taught, known, pool))
+    trials = joined(tables)
+    fine = replace(fine, trials=trials, split_rules=_best_rules(fine, trials))
+    if VERBOSE: print("fine", fine.split_rules)
+    return fine
+
+
+def _older_examples(base: Classifier, frames: Sequence[TaughtFrame]) -> PixelExamples:
+    """A frame that is taught again is guessed again, and keeps what was marked on it."""
+    examples = not_marked_again(base.pixel_examples, frames)
+    guessed = of_other_frames(rows_of(examples, examples.guessed), frames)
+    return joined([rows_of(examples, ~examples.guessed), guessed])
+
+
+def _draft(
+    rough: Classifier, marked: MarkedPixels, older: PixelExamples, report: Progress
+) -> Classifier:
+    older = _without_context(rows_of(older, ~older.guessed), rough)
+    examples = joined([marked.examples(), older])
+    if set(examples.classes.tolist()) != set(rough.classes):
+        return rough
+    weights = stroke_weights(examples.classes, np.ones(len(examples.classes), bool))
+    network = fit_to_examples(examples, rough.groups, DRAFT, report, weights)
+    return replace(rough, networks=(network,), pixel_share=DRAFT_SHARE)
+
+
+def _typical_strokes(
+    taught: TaughtFrame, rough: Classifier, marked: MarkedPixels, held_out: HeldOut
+) -> Array:
+    """The numbers of the strokes that the others would have foretold. The rest mend errors."""
+    chances = np.ones(len(marked.keys))
+    for group, of_group in zip(rough.groups, held_out.mixed(0.5), strict=True):
+        chosen = np.isin(marked.classes, group)
+        chances[chosen] = np.nan_to_num(of_group[chosen], nan=1)
+    held, count = taught.holds(marked.keys), taught.strokes.max(initial=0) + 1
+    excess = np.bincount(marked.strokes[held], chances[held] - TYPICAL, count)
+    return np.flatnonzero(excess >= 0)
+
+
+def _networks(
+    rough: Classifier,
+    frames: Sequence[TaughtFrame],
+    completed: Sequence[Completed],
+    older: PixelExamples,
+    older_frames: int,
+    pool: Pool,
+    report: Progress,
+) -> tuple[tuple[Network, ...], PixelExamples]:
+    """The two networks, and the examples that are kept of those that taught them."""
+    spec, groups, rng = rough.spec, rough.groups, np.random.default_rng(0)
+    features = [x.frame.pixel_features(spec, rough.levels_of(x.frame)) for x in frames]
+    tables = []
+    for taught, known, of_frame in zip(frames, completed, features, strict=True):
+        report(0)
+        everywhere = Marks(np.arange(known.classes.size), known.classes.ravel())
+        count = _ROWS // (len(frames) + older_frames)
+        places, classes, _ = draw_sample(taught, everywhere, rough.background, count)
+        middles = middles_of(known.objects, of_frame.sizes).take(places)
+        middles[(known.objects.take(places) == 0) & (classes != rough.background)] = UNKNOWN
+        guessed = ~np.isin(places, taught.marks.places)
+        keys = taught.key + places
+        tables.append(PixelExamples(of_frame.at(places), classes, middles, guessed, keys))
+    # Fewer older rows were kept, so they are repeated until each frame counts the same.
+    wanted = sum(len(table.keys) for table in tables) * older_frames // len(frames)
+    repeats = np.resize(np.arange(len(older.keys)), max(wanted, len(older.keys)))
+    repeated = rows_of(older, repeats if len(older.keys) else repeats[:0])
+    examples = joined([*tables, _without_context(repeated, rough)])
+    first = fit_to_examples(examples, groups, FIRST, stage(report, 0.1, 0.4))
+
+    for i, (taught, of_frame) in enumerate(zip(frames, features, strict=True)):
+        report(0.4 + 0.2 * i / len(frames))
+        maps = pixels.answer((first,), of_frame, len(groups), pool)
+        context = pixels.with_context(of_frame._replace(volumes=[]), maps)
+        columns = tables[i].features, context.at(tables[i].keys - taught.key)
+        tables[i] = tables[i]._replace(features=np.hstack(columns))
+    second = fit_to_examples(joined([*tables, repeated]), groups, SECOND, stage(report, 0.6, 1))
+
+    new = joined(tables)
+    shares = np.array([len(frames), max(older_frames, 1)]) / (len(frames) + older_frames)
+    kept = joined(
+        [
+            rows_of(table, np.sort(rng.permutation(len(table.keys))[: int(share * _KEPT_ROWS)]))
+            for table, share in zip((new, older), shares, strict=True)
+        ]
+    )
+    return (first, second), kept._replace(features=kept.features.astype(np.float16))
+
+
+def _without_context(examples: PixelExamples, classifier: Classifier) -> PixelExamples:
+    return examples._replace(features=examples.features[:, : pixel_feature_count(classifier.spec)])
+
+
+def _with_guessed_regions(
+    rough: Classifier,
+    frames: Sequence[TaughtFrame],
+    completed: Sequence[Completed],
+    base: Classifier | None,
+    pool: Pool,
+) -> Classifier:
+    """With a learner for regions that has also learnt from those that nobody marked."""
+    tables: list[RegionExamples] = [rough.region_examples]
+    if base:
+        older = of_other_frames(base.region_examples, frames)
+        tables.append(rows_of(older, older.guessed))
+    for taught, known in zip(frames, completed, strict=True):
+        is_guessed = np.isin(known.classes, rough.classes)
+        is_guessed.flat[taught.marks.places] = False
+        places = np.flatnonzero(is_guessed)
+        regions = taught.frame.regions(rough.spec, rough.levels_of(taught.frame), pool)
+        table = taught.unscribbled_examples(regions, Marks(places, known.classes.take(places)))
+        tables.append(table._replace(guessed=np.ones(len(table.keys), bool)))
+    examples = joined(tables)
+    if len(examples.keys) == len(rough.region_examples.keys) or not RETRAIN:
+        return rough
+    learner = fit_region_learner(examples, pool)
+    return replace(rough, region_examples=examples, region_learner=learner)
+
+
+def _coverage(taught: TaughtFrame, known: Completed) -> Coverage:
+    values, counts = np.unique(known.classes, return_counts=True)
+    return Coverage(values, counts / counts.sum(), np.full(len(values), taught.key))
+
+
+def _trials(fine: Classifier, taught: TaughtFrame, known: Completed, pool: Pool) -> Trials:
+    frame, errors = taught.frame, []
+    classes, sizes = fine.classify_frame(frame, None, pool)[0], frame.sizes(fine.spec)
+    for group in fine.groups:
+        depths, truth = distances(np.isin(classes, group), sizes), np.isin(known.classes, group)
+        cues = fine.cues(frame, fine.levels_of(frame), group, pool)
+        strokes = known.strokes.get(group, (np.zeros(0, int), np.zeros(0, int)))
+        rules = fine.rules(group)
+        errors.append(try_settings(depths, cues, sizes, rules, strokes, truth * known.objects))
+    firsts = np.array([group[0] for group in fine.groups])
+    return Trials(firsts, np.array(errors), np.full(len(firsts), taught.key))
+
+
+def _best_rules(fine: Classifier, trials: Trials) -> tuple[SplitRules, ...]:
+    return tuple(
+        best_rules(fine.rules(group), trials.errors[np.isin(trials.classes, group)].sum(axis=0))
+        for group in fine.groups
+    )
