@@ -9,9 +9,10 @@ import numpy as np
 from ..core.typing import Array
 from ..files.archive import Archive
 from ..pipeline.picture.defaults import ReadingDefaults
+from .learn.joins import ROUGH_RULES
 from .learn.taught_objects import ALONE, Coverage, TaughtObjects
 from .normalise.spec import FeatureSpec
-from .stored_arrays import TABLES, axis_lengths, columns_of
+from .stored_arrays import TABLES, axis_lengths, columns_of, rules_array
 
 VERSION = 3
 USE = "use.json"
@@ -63,8 +64,8 @@ def _from_second(stored: StoredModel, spec: FeatureSpec) -> None:
     objects = TaughtObjects(*map(arrays.__getitem__, columns_of(TaughtObjects)))
     coverage = Coverage(*map(arrays.__getitem__, columns_of(Coverage)))
     values = sorted({entry["value"] for entry in header["classes"]} - {header["background"]})
-    rules = [objects.rules(group, coverage, spec.ndim) for group in objects.groups(values)]
-    arrays["split_rules"] = np.array(rules, float)
+    rules = [objects.rules(group, coverage, spec.ndim, ROUGH_RULES) for group in objects.groups(values)]
+    arrays["split_rules"] = rules_array(rules)
 
 
 def _add_missing_columns(stored: StoredModel, spec: FeatureSpec) -> None:

@@ -25,6 +25,7 @@ from .corrections import CorrectedImage, Correction
 from .doubt import Doubt, Doubter, TaughtMeasures, TaughtRegions
 from .features.pixels import SCALES
 from .learn.classifier import Classifier
+from .learn.joins import ROUGH_RULES
 from .learn.taught_objects import ALONE
 from .lessons import Lesson
 from .normalise.exposure import Exposure, as_columns, measure_exposure
@@ -176,7 +177,8 @@ class Model(Classifier):
         if array.ndim < ndim:
             raise ValueError(f"classes must have at least {ndim} axes, not shape {array.shape}")
         sizes = self.spec.sizes(None if spacing is None else tuple(spacing), unit)
-        rules = self.rules(self.group_of(value)).by_shape()
+        rules = self.taught_objects.rules([value], self.coverage, ndim, ROUGH_RULES)
+        rules = rules._replace(usual_contrast=0, cue_weight=0)
 
         def find(index: tuple[int, ...]) -> Array:
             mask = as_volume(as_labels(array[index], "classes") == value)

@@ -1,6 +1,6 @@
 """A model's tables as named arrays, and back. What is read is checked, as kernels check nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from .features.pixels import pixel_feature_count
 from .features.regions import close_looks, feature_count
 from .learn.examples import RegionExamples
 from .learn.forest import Forest
-from .learn.joins import SETTINGS, Trials
+from .learn.joins import FINE_SETTINGS, JoinCases, Trials
 from .learn.network import Network, layer_widths
 from .learn.pixels import PixelExamples, context_count
 from .learn.regions import LogisticRegression, RegionLearner
@@ -23,12 +23,13 @@ from .learn.taught_objects import Coverage, TaughtObjects
 from .normalise.brightness import Brightness
 from .normalise.exposure import ChannelExposure, as_columns
 from .normalise.spec import FeatureSpec
-from .objects.splitting import SplitRules
+from .objects.splitting import JoinWeights, SplitRules
 
 if TYPE_CHECKING:
     from .model import Model
 
 _WHOLE, _FLAG, _REAL = "<i8 rows", "|b1 rows", "<f8 rows"
+_PLAIN_RULES = SplitRules._fields.index("joins")
 _BY_CHANNEL = "<f8 rows channels"
 # For each table: its folder in the file, and the type and the axes of each of its columns.
 # Axes of one name have one length; `rows` only within a table.
@@ -45,7 +46,8 @@ TABLES: dict[Any, tuple[str, list[str]]] = {
     TaughtMeasures: ("frames", ["<f8 rows measures guides", _WHOLE]),
     TaughtRegions: ("regions", ["<f4 rows looks", _WHOLE]),
     PixelExamples: ("pixels", ["<f2 rows pixel_features", _WHOLE, "<f4 rows", _FLAG, _WHOLE]),
-    Trials: ("trials", [_WHOLE, "<f4 rows settings", _WHOLE]),
+    Trials: ("trials", [_WHOLE, "<f8 rows settings", _WHOLE]),
+    JoinCases: ("pairs", [_WHOLE, "<f8 rows join_measures", _FLAG, _REAL, _WHOLE]),
 }
 
 
@@ -53,14 +55,18 @@ def arrays_of(model: "Model") -> dict[str, Array]:
     """By their names in the file."""
     tables: list[Any] = [model.region_examples, *model.region_learner, model.coverage]
     tables += [model.taught_objects, model.light.taught, model.taught_measures]
-    tables += [model.taught_regions, model.pixel_examples, model.trials]
-    arrays = {"split_rules": np.array(model.split_rules, "<f8")}
+    tables += [model.taught_regions, model.pixel_examples, model.trials, model.join_cases]
+    arrays = {"split_rules": rules_array(model.split_rules)}
     for table in tables:
         for (name, form), column in zip(columns_of(type(table)).items(), table, strict=True):
             arrays[name] = np.asarray(column, form[:3])
     for number, network in enumerate(model.networks):
         arrays |= {f"network-{number}/{name}": x for name, x in network._asdict().items()}
     return arrays
+
+
+def rules_array(split_rules: Sequence[SplitRules]) -> Array:
+    return np.array([(*rules[:_PLAIN_RULES], *rules.joins) for rules in split_rules], "<f8")
 
 
 def columns_of(kind: Any) -> dict[str, str]:
@@ -81,7 +87,8 @@ def axis_lengths(spec: FeatureSpec, classes: int) -> dict[str, int]:
         "guides": min(channels, MOST_GUIDES),
         "looks": close_looks(np.zeros((0, feature_count(spec))), spec).shape[1],
         "pixel_features": pixel_feature_count(spec) + context_count(spec.ndim),
-        "settings": len(SETTINGS),
+        "settings": len(FINE_SETTINGS),
+        "join_measures": len(JoinWeights._fields),
     }
 
 
@@ -105,8 +112,8 @@ def read_tables(
     require(all((values > 0).all() for values in sizes), "a size is not positive")
 
     groups = len(objects.groups(set(classes) - {header["background"]}))
-    rules = _checked(array, "split_rules", f"<f8 {groups} {len(SplitRules._fields)}", {})
-    require((rules[:, :3] >= 0).all(), "a rule for splitting is out of range")
+    rules = _checked(array, "split_rules", f"<f8 {groups} {_PLAIN_RULES + len(JoinWeights._fields)}", {})
+    require((rules[:, :_PLAIN_RULES] >= 0).all(), "a rule for splitting is out of range")
     require(header["networks"] in (0, 2) and 0 <= header["pixel_share"] <= 1, "bad networks")
     inputs = pixel_feature_count(spec), lengths["pixel_features"]
     networks = (_network(array, i, inputs[i], 1 + groups) for i in range(header["networks"]))
@@ -119,9 +126,10 @@ def read_tables(
         "taught_regions": read(TaughtRegions),
         "pixel_examples": read(PixelExamples),
         "trials": read(Trials),
+        "join_cases": read(JoinCases),
         "networks": tuple(networks),
         "pixel_share": float(header["pixel_share"]),
-        "split_rules": tuple(SplitRules(*row) for row in rules.tolist()),
+        "split_rules": tuple(SplitRules._make([*row[:_PLAIN_RULES], JoinWeights(*row[_PLAIN_RULES:])]) for row in rules.tolist()),
     }
     return tables, brightness
 

@@ -114,6 +114,11 @@ class PixelFeatures(NamedTuple):
     def feature_count(self) -> int:
         return sum(volume.feature_count for volume in self.volumes)
 
+    @property
+    def is_level(self) -> Array:
+        """For each feature: is it a plain level? All others are 0 where the image is flat."""
+        return np.concatenate([np.arange(volume.feature_count) == 0 for volume in self.volumes])
+
     def strips(self) -> list[Strip]:
         depth, height, width = self.shape
         rows = max(_PIXELS_PER_STRIP // width, 1)

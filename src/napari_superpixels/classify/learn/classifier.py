@@ -22,14 +22,14 @@ from ..prepared import Prepared
 from . import pixels
 from .examples import Group, RegionExamples
 from .interiors import Interiors
-from .joins import Trials
+from .joins import ROUGH_RULES, JoinCases, Trials
 from .network import Network
 from .pixels import PixelExamples
 from .regions import RegionLearner, probabilities_of
 from .taught_objects import Coverage, TaughtObjects
 
-PRIOR = {0: (0.75, 0.75, 4), 1: (0.25, 0, 99), 2: (0.25, 0, 99)}
-CUT = {0: 0, 1: 0, 2: 0}
+PRIOR = {0: (0.75, 0.75, 4), 1: (0.3, 0, 99), 2: (0.3, 0, 99)}
+CUT = {0: 0, 1: 0.1, 2: 0.1}
 FINE_PULL = 0
 LOGIT = 0.5
 
@@ -52,6 +52,7 @@ class Classifier:
     pixel_examples: PixelExamples = field(repr=False)
     networks: tuple[Network, ...] = field(default=(), repr=False)
     pixel_share: float = field(default=0.0, repr=False)  # the networks' say, beside the regions'
+    join_cases: JoinCases = field(default_factory=JoinCases.none, repr=False)
     trials: Trials = field(default_factory=Trials.none, repr=False)
     split_rules: tuple[SplitRules, ...] = field(repr=False)  # for each of `groups`
 
@@ -80,7 +81,7 @@ class Classifier:
         return next((group for group in self.groups if value in group), (value,))
 
     def rules(self, group: Group) -> SplitRules:
-        return self.split_rules[self.groups.index(group)] if group in self.groups else SplitRules()
+        return self.split_rules[self.groups.index(group)] if group in self.groups else ROUGH_RULES
 
     def tone(self, group: Group) -> Tone:
         return tone_of(self.region_examples, self.spec, self.background, group)
@@ -144,7 +145,7 @@ class Classifier:
             maps = self.pixel_maps(frame, levels, pool)
             return Cues(maps[1 + self.groups.index(group)], maps[0])
         cues = cues_of_tone(self.tone(group).of(frame.edges(self.spec, levels).values))
-        if self.networks and LOGIT:
+        if self.networks and LOGIT and group in self.groups:
             p = self.pixel_maps(frame, levels, pool)[1 + self.groups.index(group)].clip(1e-6, 1 - 1e-6)
             logit = np.log(p / (1 - p))
             top = np.quantile(logit[logit > 0], 0.75) if (logit > 0).any() else 1

@@ -17,11 +17,9 @@ from ..objects.parts import Parts
 from ..objects.splitting import SplitRules, split_objects
 from .classifier import Classifier
 from .examples import Group, joined
-from .joins import best_rules, central_strokes, try_settings
+from .joins import DRAFT_SETTINGS, Strokes, best_setting, central_strokes, try_settings
 from .marks import TaughtFrame
 from .taught_objects import TaughtObjects
-
-Strokes = tuple[Array, Array]  # the places of some scribbled pixels, and their strokes' numbers
 
 
 class Completed(NamedTuple):
@@ -67,8 +65,8 @@ def complete_frames(
             chosen = np.isin(taught.scribbles.classes, group) & np.isin(strokes, numbers)
             chosen[chosen] = central_strokes(objects, depths, places[chosen], strokes[chosen])
             drafts[taught].strokes[group] = places[chosen], strokes[chosen]
-            errors.append(try_settings(depths, cues, sizes, rules, drafts[taught].strokes[group]))
-        rules = best_rules(rules, np.sum(errors, axis=0))
+            errors.append(try_settings(DRAFT_SETTINGS, depths, cues, sizes, rules, drafts[taught].strokes[group]))
+        rules = best_setting(DRAFT_SETTINGS, np.sum(errors, axis=0)).of(rules)
         if VERBOSE: print("draft", rules, np.sum(errors, axis=0).min(), sum(len(np.unique(drafts[t].strokes[group][1])) for t, _ in sketched))
         for taught, _ in sketched:
             report(0.9)

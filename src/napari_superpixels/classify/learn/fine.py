@@ -10,13 +10,12 @@ from ...core.progress import Progress, stage
 from ...core.typing import Array
 from ..features.pixels import pixel_feature_count
 from ..objects.basins import distances
-from ..objects.splitting import SplitRules
 from . import pixels
 from .checking import DRAFT, HeldOut, MarkedPixels, stroke_weights
 from .classifier import Classifier
 from .drafting import Completed, complete_frames, is_complete
 from .examples import Marks, RegionExamples, joined, rows_of
-from .joins import FINE_CUE_WEIGHT, Trials, best_rules, try_settings
+from .joins import FINE_RULES, FINE_SETTINGS, Trials, best_setting, fit_joins, join_cases, try_settings
 from .marks import TaughtFrame, not_marked_again, of_other_frames
 from .network import Network, Schedule
 from .pixels import UNKNOWN, PixelExamples, fit_to_examples, middles_of
@@ -27,8 +26,8 @@ from .taught_objects import Coverage
 FIRST, SECOND = Schedule(2000, decay=1e-3, noise=0.4), Schedule(2500, decay=3e-4, noise=0.3)
 _ROWS = 100_000  # pixels that teach the networks
 _KEPT_ROWS = 20_000  # of those, for teaching further
-_FINE_CONTRAST = 0.35  # an object's mean chance of being inside, over that along its rim
-SHARE, DRAFT_SHARE, RETRAIN, TYPICAL = 0.5, 0.5, True, 0.5
+_NO_STROKES = (np.zeros(0, int), np.zeros(0, int))
+SHARE, DRAFT_SHARE, RETRAIN, TYPICAL = 0.45, 0.4, True, 0.5
 VERBOSE = False
 
 
@@ -56,7 +55,7 @@ def refine(
     coverage = joined([of_other_frames(rough.coverage, frames), *map(_coverage, frames, completed)])
     # The networks have no say about images that taught a model before it had any.
     seen_share = (older_frames + len(frames)) / len(np.unique(coverage.keys))
-    rules = [objects.rules(group, coverage, rough.spec.ndim) for group in rough.groups]
+    rules = [objects.rules(group, coverage, rough.spec.ndim, FINE_RULES) for group in rough.groups]
     fine = replace(
         _with_guessed_regions(rough, frames, completed, base, pool),
         coverage=coverage,
@@ -64,18 +63,11 @@ def refine(
         networks=networks,
         pixel_examples=examples,
         pixel_share=SHARE * min(seen_share, 1),
-        split_rules=tuple(
-            x._replace(cue_weight=FINE_CUE_WEIGHT, usual_contrast=_FINE_CONTRAST) for x in rules
-        ),
+        split_rules=tuple(rules),
+        join_cases=of_other_frames((base or rough).join_cases, frames),
+        trials=older_trials,
     )
-    tables = [older_trials]
-    for done, (taught, known) in enumerate(zip(frames, completed, strict=True)):
-        report(0.8 + 0.2 * done / len(frames))
-        tables.append(_trials(fine, taught, known, pool))
-    trials = joined(tables)
-    fine = replace(fine, trials=trials, split_rules=_best_rules(fine, trials))
-    if VERBOSE: print("fine", fine.split_rules)
-    return fine
+    return _with_joins(fine, frames, completed, pool, stage(report, 0.8, 1))
 
 
 def _older_examples(base: Classifier, frames: Sequence[TaughtFrame]) -> PixelExamples:
@@ -93,6 +85,8 @@ def _draft(
     if set(examples.classes.tolist()) != set(rough.classes):
         return rough
     weights = stroke_weights(examples.classes, np.ones(len(examples.classes), bool))
+    priors = replace(rough, networks=(0,)).priors[np.searchsorted(rough.classes, examples.classes)]
+    weights *= priors / priors.mean()
     network = fit_to_examples(examples, rough.groups, DRAFT, report, weights)
     return replace(rough, networks=(network,), pixel_share=DRAFT_SHARE)
 
@@ -138,6 +132,7 @@ def _networks(
     repeats = np.resize(np.arange(len(older.keys)), max(wanted, len(older.keys)))
     repeated = rows_of(older, repeats if len(older.keys) else repeats[:0])
     examples = joined([*tables, _without_context(repeated, rough)])
+    examples = pixels.with_wide_objects(examples, features[0].is_level)
     first = fit_to_examples(examples, groups, FIRST, stage(report, 0.1, 0.4))
 
     for i, (taught, of_frame) in enumerate(zip(frames, features, strict=True)):
@@ -146,7 +141,9 @@ def _networks(
         context = pixels.with_context(of_frame._replace(volumes=[]), maps)
         columns = tables[i].features, context.at(tables[i].keys - taught.key)
         tables[i] = tables[i]._replace(features=np.hstack(columns))
-    second = fit_to_examples(joined([*tables, repeated]), groups, SECOND, stage(report, 0.6, 1))
+    is_level = np.r_[features[0].is_level, context.is_level]
+    examples = pixels.with_wide_objects(joined([*tables, repeated]), is_level)
+    second = fit_to_examples(examples, groups, SECOND, stage(report, 0.6, 1))
 
     new = joined(tables)
     shares = np.array([len(frames), max(older_frames, 1)]) / (len(frames) + older_frames)
@@ -194,21 +191,36 @@ def _coverage(taught: TaughtFrame, known: Completed) -> Coverage:
     return Coverage(values, counts / counts.sum(), np.full(len(values), taught.key))
 
 
-def _trials(fine: Classifier, taught: TaughtFrame, known: Completed, pool: Pool) -> Trials:
-    frame, errors = taught.frame, []
-    classes, sizes = fine.classify_frame(frame, None, pool)[0], frame.sizes(fine.spec)
-    for group in fine.groups:
-        depths, truth = distances(np.isin(classes, group), sizes), np.isin(known.classes, group)
-        cues = fine.cues(frame, fine.levels_of(frame), group, pool)
-        strokes = known.strokes.get(group, (np.zeros(0, int), np.zeros(0, int)))
-        rules = fine.rules(group)
-        errors.append(try_settings(depths, cues, sizes, rules, strokes, truth * known.objects))
-    firsts = np.array([group[0] for group in fine.groups])
-    return Trials(firsts, np.array(errors), np.full(len(firsts), taught.key))
-
-
-def _best_rules(fine: Classifier, trials: Trials) -> tuple[SplitRules, ...]:
-    return tuple(
-        best_rules(fine.rules(group), trials.errors[np.isin(trials.classes, group)].sum(axis=0))
-        for group in fine.groups
-    )
+def _with_joins(
+    fine: Classifier,
+    frames: Sequence[TaughtFrame],
+    completed: Sequence[Completed],
+    pool: Pool,
+    report: Progress,
+) -> Classifier:
+    """With rules for splitting that suit the classes which it gives the taught frames."""
+    found = []
+    for done, taught in enumerate(frames):
+        report(0.7 * done / len(frames))
+        found.append(fine.classify_frame(taught.frame, None, pool)[0])
+    cases, trials, split_rules = fine.join_cases, fine.trials, []
+    for group, rules in zip(fine.groups, fine.split_rules, strict=True):
+        masks = []
+        for taught, classes, known in zip(frames, found, completed, strict=True):
+            report(0.7)
+            sizes, levels = taught.frame.sizes(fine.spec), fine.levels_of(taught.frame)
+            cues = fine.cues(taught.frame, levels, group, pool)
+            mask = distances(np.isin(classes, group), sizes), cues, sizes
+            truth = known.objects * np.isin(known.classes, group)
+            cases = joined([cases, join_cases(*mask, rules, truth, group[0], taught.key)])
+            masks.append((mask, known.strokes.get(group, _NO_STROKES), truth, taught.key))
+        joins = fit_joins(rows_of(cases, np.isin(cases.classes, group)), rules.joins)
+        rules = rules._replace(joins=joins)
+        for mask, strokes, truth, key in masks:
+            report(0.7)
+            errors = try_settings(FINE_SETTINGS, *mask, rules, strokes, truth)
+            trials = joined([trials, Trials(np.array(group[:1]), errors[None], np.array([key]))])
+        errors = trials.errors[np.isin(trials.classes, group)].sum(axis=0)
+        split_rules.append(best_setting(FINE_SETTINGS, errors).of(rules))
+        if VERBOSE: print("fine", best_setting(FINE_SETTINGS, errors), np.round(joins, 1), rules.usual_area)
+    return replace(fine, join_cases=cases, trials=trials, split_rules=tuple(split_rules))

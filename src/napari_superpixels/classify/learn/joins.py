@@ -1,44 +1,126 @@
-"""The learner for joins: it tries settings on the taught images, and keeps the best.
+"""The learner for joins: which neighbouring parts are one object, and what is a speck.
 
-A setting makes an error where its objects differ from the taught ones, and where a stroke does not
-lie whole in an object of its own.
+Whole objects teach a logistic regression the weights of the measures. Other settings are tried on
+the taught images. One makes an error where its objects differ from the taught ones, and where a
+stroke does not lie whole in an object of its own.
 """
 
-from itertools import product
+from collections.abc import Sequence
+from itertools import groupby, product
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from ...core.labels import PairCounts, count_pairs, majority
 from ...core.typing import Array
-from ..objects.splitting import Cues, SplitRules, divide, is_object, join_parts
+from ..objects.splitting import Cues, JoinWeights, SplitRules, divide, is_object, join_parts
 
-ROUGH_RULES = SplitRules(cue_weight=1)  # where the cues are just the image's tone
-FINE_CUE_WEIGHT = 4  # where the learner for pixels gives them
+Strokes = tuple[Array, Array]  # the places of some scribbled pixels, and their strokes' numbers
 
-_CUE_WEIGHTS = (0, 1, 2, 4)
-_JOIN_BIASES = (-2, -1, 0, 1, 2, 4)
-_ROUNDNESS = (1, 0)
-_SPECKS = (0.02, 0.08, 0.16, 0.3)
-SETTINGS = np.array(list(product(_CUE_WEIGHTS, _JOIN_BIASES, _ROUNDNESS, _SPECKS)))
+# Where the cues are just the image's tone, shape has more to say.
+ROUGH_RULES = SplitRules(cue_weight=1, joins=JoinWeights(bias=0.5, ragged=11, seam=-4))
+FINE_RULES = SplitRules(cue_weight=3, usual_contrast=0.35)
 
 _CENTRAL = 0.5  # of an object's depth, which a stroke must reach to stand for it
 _WHOLE = 0.8  # of a stroke, which must lie in one object
-_CAUTION = 0.3  # a step from the default must save this times the root of the errors
-STROKE_WEIGHT = 1.0
+_CAUTION = 0.4  # a step from the default must save this times the root of the errors
+# How far one would expect each weight to lie from its default, as a σ.
+_LEEWAY = np.array(JoinWeights(1, 0.35, 3, 3, 0.3, 0.35, 1.5))
+_NEW_IMAGE_BIAS = 1.0  # the networks see more false dips in a new image than in a taught one
+_CASES_PER_FRAME = 100  # those of a crowded frame count as so many, or others would have no say
+
+
+class Setting(NamedTuple):
+    """A change to some rules."""
+
+    cue: float = 1  # times their weight of the cues
+    bias: float = 0  # added to their log odds of a join
+    shape: float = 1  # times their weight of raggedness
+    speck: float = 1  # times their size of a speck
+
+    def of(self, rules: SplitRules) -> SplitRules:
+        joins = rules.joins
+        joins = joins._replace(bias=joins.bias + self.bias, ragged=joins.ragged * self.shape)
+        cue_weight, speck = rules.cue_weight * self.cue, rules.speck * self.speck
+        return rules._replace(cue_weight=cue_weight, speck=speck, joins=joins)
+
+    @property
+    def steps(self) -> float:
+        """How far it is from no change."""
+        return abs(self.cue - 1) / 2 + abs(self.bias) + (1 - self.shape) + abs(np.log2(self.speck))
+
+
+DRAFT_SETTINGS = [Setting(*x) for x in product((0, 1, 2, 4), (-2, -1, 0, 1, 2, 4), (1, 0))]
+FINE_SETTINGS = [Setting(1, b, 1, s) for b, s in product((0, 1, 3), (0.25, 0.5, 1, 2, 4))]
+
+
+class JoinCases(NamedTuple):
+    """A row for each pair of parts of which a taught frame tells whether they are one object."""
+
+    classes: Array  # the first of their group
+    measures: Array
+    answers: Array
+    weights: Array
+    keys: Array  # of the frame
+
+    @classmethod
+    def none(cls) -> "JoinCases":
+        whole, measures = np.zeros(0, np.int64), np.zeros((0, len(JoinWeights._fields)))
+        return cls(whole, measures, np.zeros(0, bool), np.zeros(0), whole)
 
 
 class Trials(NamedTuple):
     """A row for each group of classes in each taught frame."""
 
     classes: Array  # the first of the group
-    errors: Array  # (rows, settings)
+    errors: Array  # (rows, `FINE_SETTINGS`)
     keys: Array  # of the frame
 
     @classmethod
     def none(cls) -> "Trials":
         whole = np.zeros(0, np.int64)
-        return cls(whole, np.zeros((0, len(SETTINGS)), np.float32), whole)
+        return cls(whole, np.zeros((0, len(FINE_SETTINGS))), whole)
+
+
+def join_cases(
+    depths: Array, cues: Cues, sizes: Array, rules: SplitRules, truth: Array, value: int, key: int
+) -> JoinCases:
+    """Join the parts of a mask as the `truth` says, and note each pair as it was last asked."""
+    pieces = divide(depths, cues, sizes, rules)
+    votes, within = majority(pieces.hills, truth), np.zeros(len(pieces.owners), int)
+    within[votes.groups] = votes.values
+    asked: dict[tuple[int, int], Array] = {}
+
+    def judge(lower: Array, higher: Array, measures: Array) -> Array:
+        is_told = (within[lower] > 0) & (within[higher] > 0)
+        pairs = zip(lower[is_told].tolist(), higher[is_told].tolist(), strict=True)
+        asked.update(zip(pairs, measures[is_told], strict=True))
+        odds = (measures * rules.joins).sum(axis=1)
+        told = np.where(within[lower] == within[higher], 1 + scipy.special.expit(odds), -1)
+        return np.where(is_told, told, odds)
+
+    join_parts(pieces, rules, judge=judge)
+    if not asked:
+        return JoinCases.none()
+    answers = np.array([within[lower] == within[higher] for lower, higher in asked])
+    weight = min(_CASES_PER_FRAME / len(asked), 1.0)
+    classes, weights, keys = (np.full(len(asked), x) for x in (value, weight, key))
+    return JoinCases(classes, np.array([*asked.values()]), answers, weights, keys)
+
+
+def fit_joins(cases: JoinCases, default: JoinWeights) -> JoinWeights:
+    """The likeliest weights, by Newton's method. With few cases they stay near the `default`."""
+    measures, weights = cases.measures, np.array(default)
+    for _ in range(20):
+        chances = scipy.special.expit(measures @ weights)
+        slope = measures.T @ (cases.weights * (chances - cases.answers))
+        slope += (weights - default) / _LEEWAY**2
+        # A floor under the variance keeps a step from overshooting.
+        variances = cases.weights * np.maximum(chances * (1 - chances), 0.05)
+        weights -= np.linalg.solve((measures.T * variances) @ measures + np.diag(_LEEWAY**-2), slope)
+    weights[0] += _NEW_IMAGE_BIAS
+    return JoinWeights(*weights.tolist())
 
 
 def central_strokes(objects: Array, depths: Array, places: Array, strokes: Array) -> Array:
@@ -54,55 +136,44 @@ def central_strokes(objects: Array, depths: Array, places: Array, strokes: Array
 
 
 def try_settings(
+    settings: Sequence[Setting],
     depths: Array,
     cues: Cues,
     sizes: Array,
     rules: SplitRules,
-    strokes: tuple[Array, Array],
+    strokes: Strokes,
     truth: Array | None = None,
 ) -> Array:
-    """The errors of each of `SETTINGS` on a mask, whose `distances` are `depths`.
-
-    `strokes` are the places of the scribbled pixels, and the number of each one's stroke.
-    """
+    """The errors of each setting on a mask, whose `distances` are `depths`."""
     errors = []
-    for cue_weight in _CUE_WEIGHTS:
+    tried = (setting.of(rules) for setting in settings)
+    for cue_weight, same_hills in groupby(tried, lambda rules: rules.cue_weight):
         divided = divide(depths, cues, sizes, rules._replace(cue_weight=cue_weight))
         by_stroke = count_pairs(divided.hills.take(strokes[0]), strokes[1])
         by_object = None if truth is None else count_pairs(divided.hills, truth)
-        for bias, roundness in product(_JOIN_BIASES, _ROUNDNESS):
-            tried = _with_setting(rules, (cue_weight, bias, roundness, rules.speck))
-            _, owners, parts = join_parts(divided, tried)
-            for speck in _SPECKS:
-                objects = owners * is_object(parts, tried._replace(speck=speck))[owners]
+        for joins, same_parts in groupby(same_hills, lambda rules: rules.joins):
+            _, owners, parts = join_parts(divided, rules._replace(cue_weight=cue_weight, joins=joins))
+            for final in same_parts:
+                objects = owners * is_object(parts, final)[owners]
                 wrong = 0 if by_object is None else _object_errors(objects, by_object)
-                errors.append(wrong + STROKE_WEIGHT * _stroke_errors(objects, by_stroke))
-    return np.array(errors, np.float32)
+                errors.append(wrong + _stroke_errors(objects, by_stroke))
+    return np.array(errors, float)
 
 
-def best_rules(rules: SplitRules, errors: Array) -> SplitRules:
-    """`rules` with the setting that has the fewest errors, if that is clearly better."""
-    cue_weights, biases, roundness, specks = SETTINGS.T
-    steps = np.abs(cue_weights - rules.cue_weight) / 2 + np.abs(biases) + (1 - roundness)
-    steps += np.abs(np.log2(specks / rules.speck))
-    scores = errors + _CAUTION * np.sqrt(max(errors.min(), 1)) * steps
-    return _with_setting(rules, SETTINGS[scores.argmin()])
+def best_setting(settings: Sequence[Setting], errors: Array) -> Setting:
+    """That with the fewest errors, if it is clearly better than a smaller change."""
+    steps = np.array([setting.steps for setting in settings])
+    return settings[np.argmin(errors + _CAUTION * np.sqrt(max(errors.min(), 1)) * steps)]
 
 
-def _with_setting(rules: SplitRules, setting: Array | tuple[float, ...]) -> SplitRules:
-    cue_weight, bias, roundness, speck = map(float, setting)
-    return rules._replace(
-        cue_weight=cue_weight, join_bias=rules.join_bias + bias, roundness=roundness, speck=speck
-    )
-
-
-def _object_errors(objects: Array, overlaps: PairCounts) -> int:
+def _object_errors(objects: Array, overlaps: PairCounts) -> float:
     """Found and true objects with no match. `objects` has each hill's, and `overlaps` are of hills."""
     found, true, shared = count_pairs(objects[overlaps.groups], overlaps.values, overlaps.counts)
     found_pixels, true_pixels = np.bincount(found, shared), np.bincount(true, shared)
     unions = found_pixels[found] + true_pixels[true] - shared
     matches = np.count_nonzero((found > 0) & (true > 0) & (2 * shared > unions))
-    return np.count_nonzero(found_pixels[1:]) + np.count_nonzero(true_pixels[1:]) - 2 * matches
+    count = np.count_nonzero(found_pixels[1:]) + np.count_nonzero(true_pixels[1:])
+    return (count - 2 * matches) * min(_CASES_PER_FRAME / max(2 * np.count_nonzero(true_pixels), 1), 1)
 
 
 def _stroke_errors(objects: Array, overlaps: PairCounts) -> int:

@@ -13,10 +13,11 @@ from ...core.progress import Progress, ignore
 from ...core.typing import Array
 from ..features.pixels import BRIEF_SCALES, Filtered, PixelFeatures
 from ..objects.basins import distances
-from .examples import Group
+from .examples import Group, joined, rows_of
 from .network import Network, Schedule, fit_network
 
 _MIDDLE_WEIGHT = 2.0
+WIDE, FLAT = 0.03, 0.6
 UNKNOWN = -1  # as a middle
 
 
@@ -74,6 +75,15 @@ def fit_to_examples(
     by_output = np.ones(wanted.shape, np.float32) * np.reshape(weights, (-1, 1))
     by_output[:, 0] *= _MIDDLE_WEIGHT * (examples.middles != UNKNOWN)
     return fit_network(examples.features, wanted, by_output, schedule, report)
+
+
+def with_wide_objects(examples: PixelExamples, is_level: Array) -> PixelExamples:
+    """With flattened copies of some middles. Without them, a larger object would get a hole."""
+    rng, middles = np.random.default_rng(0), np.flatnonzero(examples.middles > 0.6)
+    copies = rows_of(examples, rng.permutation(middles)[: int(WIDE * len(examples.keys))])
+    flatness = FLAT * rng.random((len(copies.keys), 1), np.float32)
+    features = copies.features * np.where(is_level, 1, flatness)
+    return joined([examples, copies._replace(features=features)])
 
 
 def middles_of(objects: Array, sizes: Array) -> Array:

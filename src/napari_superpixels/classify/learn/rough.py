@@ -19,6 +19,7 @@ from ..objects.splitting import Cues
 from ..prepared import Prepared
 from .classifier import Classifier, cues_of_tone, opinions_on, tone_of
 from .examples import Group, RegionExamples, joined, rows_of
+from .joins import ROUGH_RULES
 from .marks import TaughtFrame, not_marked_again, of_other_frames
 from .pixels import PixelExamples, context_count
 from .regions import RegionLearner, fit_region_learner, probabilities_of
@@ -26,8 +27,10 @@ from .taught_objects import (
     TaughtObjects,
     coverage_of,
     scribbled_objects,
-    wholeness,
+    surrounding,
 )
+
+_PLAINLY = 3.0  # crowded objects merge into one piece, which looks like a background
 
 RegionsByFrame = dict[TaughtFrame, FrameRegions]
 
@@ -50,15 +53,16 @@ class RoughFitting:
         return frame.regions(self.spec, levels, self._pool, report)
 
     def background(self, frames: Sequence[TaughtFrame], among: list[int], report: Progress) -> int:
-        """That of these classes which surrounds the others; the highest of those that tie."""
+        """The last of these classes, unless another one plainly surrounds it."""
         by_frame = _in_turn(frames, self.regions_alone, report)
         examples = self._examples(by_frame)
         values, learner = np.unique(examples.classes), self._learner(examples)
         scores = np.zeros(len(values))
         for taught, regions in by_frame.items():
             winners = self._winners(taught, regions, learner)
-            scores += [wholeness(regions, winners == i) for i in range(len(values))]
+            scores += [surrounding(regions, winners == i) for i in range(len(values))]
         scores[~np.isin(values, among)] = -1
+        scores[values == max(among)] *= _PLAINLY
         return int(values[::-1][scores[::-1].argmax()])
 
     def classifier(
@@ -99,7 +103,7 @@ class RoughFitting:
             coverage=coverage,
             taught_objects=objects,
             pixel_examples=PixelExamples.none(pixel_feature_count(spec) + context_count(spec.ndim)),
-            split_rules=tuple(objects.rules(group, coverage, spec.ndim) for group in groups),
+            split_rules=tuple(objects.rules(group, coverage, spec.ndim, ROUGH_RULES) for group in groups),
         )
 
     def _light(self, frames: Sequence[TaughtFrame], background: int) -> Light:

@@ -14,7 +14,7 @@ from ..objects.basins import distances
 from ..objects.parts import Parts
 from ..objects.splitting import Cues, SplitRules, divide, join_parts
 from .examples import Group, joined, rows_of
-from .joins import ROUGH_RULES, central_strokes
+from .joins import ROUGH_RULES, Setting, central_strokes
 from .marks import TaughtFrame
 
 ALONE = -1  # the layer of a class that is no kind of anything
@@ -61,15 +61,17 @@ class TaughtObjects(NamedTuple):
         is_replaced = taught.holds(self.keys) & np.isin(self.classes, new.classes)
         return joined([rows_of(self, ~is_replaced), new])
 
-    def rules(self, values: Collection[int], coverage: Coverage, ndim: int) -> SplitRules:
+    def rules(
+        self, values: Collection[int], coverage: Coverage, ndim: int, default: SplitRules
+    ) -> SplitRules:
         """For the objects of these classes together, before any settings have been tried."""
         chosen = np.isin(self.classes, list(values))
         if not chosen.any():
-            return SplitRules()
-        return ROUGH_RULES._replace(
+            return default
+        packed = float(np.interp(coverage.share_of(values), _PACKED, (0, _PACKED_BIAS)))
+        return Setting(bias=packed).of(default)._replace(
             usual_area=min(float(np.median(self.areas[chosen])), _LARGEST**ndim),
-            usual_contrast=max(float(np.median(self.contrasts[chosen])), 0),
-            join_bias=float(np.interp(coverage.share_of(values), _PACKED, (0, _PACKED_BIAS))),
+            usual_contrast=default.usual_contrast or max(np.median(self.contrasts[chosen]), 0.0),
         )
 
     def layer_of(self, value: int) -> int:
@@ -92,16 +94,21 @@ def coverage_of(regions: FrameRegions, classes: Array, key: int) -> Coverage:
     return Coverage(values, shares, np.full(len(values), key))
 
 
-def wholeness(regions: FrameRegions, chosen: Array) -> float:
-    """Near 1 if one piece holds most of these regions and spans the frame, as a background does."""
+def surrounding(regions: FrameRegions, chosen: Array) -> float:
+    """Near 1 if these regions are one piece that spans the frame, as a background is.
+
+    Near 0 if they are many pieces that lie within the frame, as objects are.
+    """
     rows = on_grid(regions.rows, coarse_steps(regions.sizes))
     pieces, count = scipy.ndimage.label(chosen.take(rows) & (rows > 0))
     if not count:
         return 0
-    cells = np.bincount(pieces.ravel())[1:]
-    largest = pieces == cells.argmax() + 1
+    cells = np.bincount(pieces.ravel())
+    cells[0] = 0
+    largest = pieces == cells.argmax()
     extent = largest.any(axis=(0, 1)).mean() * largest.any(axis=(0, 2)).mean()
-    return float(cells.max() / cells.sum() * extent)
+    at_frame = np.union1d(pieces[:, [0, -1]], pieces[:, :, [0, -1]])
+    return float((cells.max() * extent + cells[at_frame].sum()) / cells.sum() / 2)
 
 
 def scribbled_objects(

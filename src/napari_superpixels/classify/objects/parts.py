@@ -70,22 +70,20 @@ class Parts:
         contrasts[parts] = self.tones[parts] - tones / lengths
         return contrasts
 
-    @cached_property
-    def irregularity(self) -> Array:
-        """How unlike an ellipse each part is.
+    def irregularity(self, *parts: Array) -> Array:
+        """How unlike an ellipse these parts are, each alone or, given two arrays, pair by pair.
 
         It is the root of ln(the area of the ellipse with the same moments / the true area): 0 for
         an ellipse, 0.2 for a square or two discs that overlap a little, and at most 0.45.
         """
-        is_used, ndim = self.areas > 0, len(self.sides)
-        sums, ratios = self.sums[is_used], np.ones(len(self.peaks))
+        sums, ndim = np.sum([self.sums[numbers] for numbers in parts], axis=0), len(self.sides)
         means = sums / sums[:, [_PIXELS]]
         centres = means[:, _PLACES:_PRODUCTS][:, -ndim:]
         moments = means[:, _PRODUCTS:].reshape(-1, 3, 3)[:, -ndim:, -ndim:]
         moments += np.diag(self.sides**2) / 12 - centres[:, :, None] * centres[:, None]
         ball = math.pi ** (ndim / 2) / math.gamma(ndim / 2 + 1) * (ndim + 2) ** (ndim / 2)
-        ratios[is_used] = ball * np.sqrt(np.abs(np.linalg.det(moments))) / self.areas[is_used]
-        return np.sqrt(np.log(np.clip(ratios, 1, 1.22)))
+        ellipses = ball * np.sqrt(np.abs(np.linalg.det(moments)))
+        return np.sqrt(np.log(np.clip(ellipses / (sums[:, _PIXELS] * self.sides.prod()), 1, 1.22)))
 
 
 def _by_pair(count: int, pairs: Array, borders: Array, passes: Array) -> tuple[Array, Array, Array]:

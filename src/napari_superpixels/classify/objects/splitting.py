@@ -5,6 +5,7 @@ where the image shows an object's middle. In rounds, each part then joins the hi
 it most likely belongs to, and at last the specks are left out.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from ..filters import blur
 from .basins import distances, hills
 from .parts import Parts
 
-_FLAT = 0.03  # a shallower dip between two hills is no neck at all
+_FLAT = 0.04  # a shallower dip between two hills is no neck at all
 _SMOOTHING = (0.6, 6)  # σ of the landscape, for the smallest and the largest objects
 _CRUMB = 0.1  # of a usual object's area: a smaller part never stands beside a neighbour
 _CLEARNESS = (0.3, 1.4)  # the range in which an object's contrast, over the usual one, counts
@@ -32,19 +33,34 @@ class Cues(NamedTuple):
         return cls(flat, flat)
 
 
+class JoinWeights(NamedTuple):
+    """The log odds that two parts are one object are these times `_join_measures`.
+
+    By default, touching objects are split at a narrow neck. A ragged outline needs a narrower one.
+    They are split more readily if they are too large for one, or if a seam runs between them.
+    """
+
+    bias: float = 0.5
+    dip: float = -1.7
+    ragged: float = 5.5  # the less regular of the two
+    ragged_together: float = -2.0
+    size: float = -0.5
+    neck_width: float = 0.0
+    seam: float = -2.5
+
+
 class SplitRules(NamedTuple):
     """How the objects of a class are told apart. `learn.joins` chooses them."""
 
     usual_area: float = 0.0  # in grains; 0 if no object was taught
     usual_contrast: float = 0.0  # of the tone; 0 if it is unknown
     cue_weight: float = 0.0  # of the image beside the mask's shape
-    join_bias: float = 0.0  # log odds
-    roundness: float = 1.0  # 1 if objects are much like ellipses, and 0 if shape says nothing
     speck: float = 0.08  # of the usual area, at the usual contrast
+    joins: JoinWeights = JoinWeights()
 
-    def by_shape(self) -> "SplitRules":
-        """For a mask without its image."""
-        return self._replace(usual_contrast=0, cue_weight=0)
+
+# Given the lower and the higher part of each pair, and their measures: the log odds to go by.
+Judge = Callable[[Array, Array, Array], Array]
 
 
 class Pieces(NamedTuple):
@@ -90,7 +106,7 @@ def divide(depths: Array, cues: Cues, sizes: Array, rules: SplitRules) -> Pieces
     return Pieces(labels, np.arange(len(parts.peaks), dtype=np.int32), parts)
 
 
-def join_parts(pieces: Pieces, rules: SplitRules, least_area: float = 0) -> Pieces:
+def join_parts(pieces: Pieces, rules: SplitRules, least_area: float = 0, judge: Judge | None = None) -> Pieces:
     """Join parts until no two neighbours are more likely one object than two."""
     labels, owners, parts = pieces
     crumb = max(least_area, _CRUMB ** (len(parts.sides) / 2) * rules.usual_area)
@@ -98,15 +114,19 @@ def join_parts(pieces: Pieces, rules: SplitRules, least_area: float = 0) -> Piec
         one, other = parts.pairs[:, borders]
         lower = np.where(parts.peaks[one] > parts.peaks[other], other, one)
         higher = one + other - lower
-        dips = parts.peaks[lower] - parts.passes[borders]
-        is_sure = (dips < _FLAT) | (crumb == np.inf)
+        is_sure = (_dips(parts, borders, lower, rules) < _FLAT) | (crumb == np.inf)
         if is_sure.any():  # these go first, as half an object has no shape to judge by
             odds = np.where(is_sure, 1 + parts.passes[borders], -1)
         else:
-            odds = _join_odds(parts, borders, lower, higher, dips, rules)
             # Nor has a crumb, which goes where the way is highest.
-            is_crumb = np.minimum(parts.areas[lower], parts.areas[higher]) < crumb
-            odds = np.where(is_crumb, 1 + np.exp(-dips), odds)
+            passes, highest = parts.passes[borders], np.zeros(len(parts.peaks), np.float32)
+            np.maximum.at(highest, np.r_[lower, higher], np.r_[passes, passes])
+            way_out = np.where(parts.areas < crumb, highest, np.inf)
+            odds = np.where(passes >= np.minimum(way_out[lower], way_out[higher]), 100.0, -1)
+            judged = np.minimum(parts.areas[lower], parts.areas[higher]) >= crumb
+            pairs = lower[judged], higher[judged]
+            measures = _join_measures(parts, borders[judged], *pairs, rules)
+            odds[judged] = judge(*pairs, measures) if judge else (measures * rules.joins).sum(axis=1)
         order = np.argsort(-odds, kind="stable")
         best = order[np.unique(lower[order], return_index=True)[1]]
         best = best[odds[best] > 0]
@@ -132,27 +152,24 @@ def is_object(parts: Parts, rules: SplitRules) -> Array:
     return sizes > rules.speck
 
 
-SEAM, SIZE, BIAS, BIAS_CUE, NECK, IRR = 2.5, 0.5, 2.7, 0.65, 7, 12
+def _dips(parts: Parts, borders: Array, lower: Array, rules: SplitRules) -> Array:
+    """From the lower peak down to the pass, on one scale for any weight of the cues."""
+    return (parts.peaks[lower] - parts.passes[borders]) / (1 + rules.cue_weight / 2)
 
 
-def _join_odds(
-    parts: Parts, borders: Array, lower: Array, higher: Array, dips: Array, rules: SplitRules
+def _join_measures(
+    parts: Parts, borders: Array, lower: Array, higher: Array, rules: SplitRules
 ) -> Array:
-    """The log odds that two parts are one object.
-
-    Touching objects are split at a narrow neck. A ragged outline needs a narrower one. They are
-    split more readily if they are too large for one, or if a seam runs between them.
-    """
-    necks = np.sqrt(1 - np.exp(-dips))
-    # The image deepens every neck, and leaves less for the shape to say.
-    odds = BIAS + BIAS_CUE * rules.cue_weight + rules.join_bias - NECK * necks
-    ragged = np.maximum(parts.irregularity[lower], parts.irregularity[higher]) - 0.2
-    odds += rules.roundness * IRR / (1 + 0.3 * rules.cue_weight) * ragged
-    if rules.usual_area:
-        sizes = (parts.areas[lower] + parts.areas[higher]) / rules.usual_area
-        odds -= SIZE * np.clip(np.log(sizes) * 2 / len(parts.sides), -2, 2)
-    if rules.usual_contrast and rules.cue_weight:
-        lengths, tones = parts.borders[:, borders]
-        seams = np.minimum(parts.tones[lower], parts.tones[higher]) - tones / lengths
-        odds -= SEAM * np.clip(seams / rules.usual_contrast, -2, 2)
-    return odds
+    """(pairs, the fields of `JoinWeights`). Each is near 0 for a pair that is hard to judge."""
+    ndim, areas, (lengths, tones) = len(parts.sides), parts.areas, parts.borders[:, borders]
+    together, smaller = areas[lower] + areas[higher], np.minimum(areas[lower], areas[higher])
+    measures = JoinWeights(
+        bias=np.ones(len(borders)),
+        dip=np.log((_dips(parts, borders, lower, rules) + 0.03) / 0.2),
+        ragged=np.maximum(parts.irregularity(lower), parts.irregularity(higher)) - 0.2,
+        ragged_together=parts.irregularity(lower, higher) - 0.3,
+        size=np.clip(np.log(together / (rules.usual_area or together)) * 2 / ndim, -2, 2),
+        neck_width=np.log(lengths ** (1 / (ndim - 1)) / smaller ** (1 / ndim)),
+        seam=np.clip(np.minimum(parts.tones[lower], parts.tones[higher]) - tones / lengths, -1, 1),
+    )
+    return np.column_stack(measures)
