@@ -142,7 +142,7 @@ class CellAnalysis:
     def tables(self, frame: Frame, found: Found, resources: Resources) -> Tables:
         """The last stage. The summary also has each class's cover, and the doubt."""
         tables = measure_frame(frame.picture, found, self.assay, resources)
-        doubt, reason = self.doubt(frame, tables.objects)
+        doubt, reason = self.doubt(frame, found, tables.objects)
         reasons = [doubt_of_rule(tables.objects, self.assay)]
         if self.assay.stains and self.assay.white:
             glass = [tables.summary[f"background_{name}"] for name in frame.picture.channel_names]
@@ -154,7 +154,7 @@ class CellAnalysis:
         columns = {name: np.array([value]) for name, value in row.items()}
         return tables._replace(summary=tables.summary | columns)
 
-    def doubt(self, frame: Frame, objects: Table) -> tuple[float, str]:
+    def doubt(self, frame: Frame, found: Found, objects: Table) -> tuple[float, str]:
         """How far to doubt a frame's objects, where 1 earns a warning; and why."""
         if objects["pixels"].max(initial=0) > math.prod(frame.picture.shape) / 2:
             return 1.0, "one object covers most of the image, as if the background were not 0"
@@ -284,10 +284,14 @@ class Analysis(CellAnalysis):
         painted = objects.map_blocks(look_up, dtype=int) if is_lazy else look_up(objects)
         return self._following(classes, objects, painted)
 
-    def doubt(self, frame: Frame, objects: Table) -> tuple[float, str]:
+    def doubt(self, frame: Frame, found: Found, objects: Table) -> tuple[float, str]:
         image = frame.prepared
         patches = [image] if fits(image.picture, SCRATCH) else sample_patches(image.picture)
-        return self.model.doubt(patches, objects["pixels"])
+        dropped = 0
+        if self.min_pixels is None:  # or the user has said what a speck is
+            for classes, labels in blocks(found.classes, found.objects):
+                dropped += np.count_nonzero(np.isin(classes[labels == 0], self.counted))
+        return self.model.doubt(patches, objects["pixels"], dropped)
 
     def _cover(self, frame: Picture, found: Found) -> dict[str, Any]:
         model = self.model

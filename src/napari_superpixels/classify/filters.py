@@ -95,7 +95,7 @@ def cells_of(shape: tuple[int, ...], steps: Array) -> tuple[Array, ...]:
 
 
 def shape_count(level: Level) -> int:
-    """The shapes are the value, the slope, two curvatures in the plane, and in 3-D one across it."""
+    """The shapes are the value, the slope, two curvatures in the plane, and in 3-D a third."""
     return 5 if level.sigmas[0] else 4
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.typing import Array
 from ..files.archive import Archive
-from ..pipeline.picture.defaults import ReadingDefaults
+from ..pipeline.picture.reading import ReadingDefaults
 from .learn.joins import ROUGH_RULES
 from .learn.taught_objects import ALONE, Coverage, TaughtObjects
 from .normalise.spec import FeatureSpec
@@ -59,13 +59,23 @@ def _from_first(stored: StoredModel) -> None:
 def _from_second(stored: StoredModel, spec: FeatureSpec) -> None:
     """Format 2 had no networks, so the model is a rough one until it is taught further."""
     header, arrays = stored.header, stored.arrays
-    header.update(networks=0, pixel_share=0.0)
+    header.update(networks=0, pixel_share=0.0, generosity=_generosity(arrays))
     stored.use["quality"] = None
     objects = TaughtObjects(*map(arrays.__getitem__, columns_of(TaughtObjects)))
     coverage = Coverage(*map(arrays.__getitem__, columns_of(Coverage)))
     values = sorted({entry["value"] for entry in header["classes"]} - {header["background"]})
-    rules = [objects.rules(group, coverage, spec.ndim, ROUGH_RULES) for group in objects.groups(values)]
+    groups = objects.groups(values)
+    rules = [objects.rules(group, coverage, spec.ndim, ROUGH_RULES) for group in groups]
     arrays["split_rules"] = rules_array(rules)
+
+
+def _generosity(arrays: dict[str, Array]) -> float:
+    """Format 2 kept pixels near the borders of outlines. This shift gets the most of them right."""
+    if not len(arrays.get("borders/cases/plain", ())):
+        return 0.0
+    margins, answers = arrays["borders/cases/plain"], arrays["borders/cases/answers"]
+    shifts = np.linspace(-0.2, 0.2, 9)
+    return float(min(shifts, key=lambda shift: np.sum((margins + shift > 0) != answers)))
 
 
 def _add_missing_columns(stored: StoredModel, spec: FeatureSpec) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from ..pipeline.picture.reading import ReadingDefaults
 from . import storing
 from .corrections import CorrectedImage, Correction
 from .doubt import Doubt, Doubter, TaughtMeasures, TaughtRegions
+from .features.guides import MOST_GUIDES
 from .features.pixels import SCALES
 from .learn.classifier import Classifier
 from .learn.joins import ROUGH_RULES
@@ -233,10 +235,13 @@ class Model(Classifier):
                 count += int(found.max())
         return objects.reshape(np.shape(classes))
 
-    def doubt(self, patches: Sequence[Any], areas: ArrayLike | None = None) -> Doubt:
+    def doubt(
+        self, patches: Sequence[Any], areas: ArrayLike | None = None, dropped: int = 0
+    ) -> Doubt:
         """How far one frame, or the whole that these are patches of, is from the taught images.
 
-        `areas` are the sizes in pixels of the objects that were found in it.
+        `areas` are the sizes in pixels of the objects that were found in it, and `dropped`
+        is how many pixels of their classes were left out as specks.
         """
         if self.notice:
             return Doubt(0, "")
@@ -246,13 +251,18 @@ class Model(Classifier):
         parts = [frame.appearance(spec, levels, Pool(1)) for frame in frames]
         pixel = spec.sizes(picture.spacing, picture.unit)[-spec.ndim :].prod()
         found = np.zeros(0) if areas is None else pixel * np.asarray(areas)
-        return self._doubter.doubt(parts, exposure, levels, found)
+        return self._doubter.doubt(parts, exposure, levels, found, pixel * dropped)
 
     @cached_property
     def _doubter(self) -> Doubter:
         objects = self.taught_objects
         areas = objects.areas[objects.layers != ALONE]  # a tissue has no size of its own
-        return Doubter(self.light, self.taught_measures, self.taught_regions, areas, self.spec.ndim)
+        taught, leading = (self.taught_measures, self.taught_regions), {}
+        if not self.spec.colour and 1 < len(self.channels) <= MOST_GUIDES - self.spec.depth:
+            weights = np.abs(self.tone(tuple(chain(*self.groups))).weights)
+            is_leading = (weights > weights.max() / 2) & ~self.light.counts
+            leading = {i: name for i, name in enumerate(self.channels) if is_leading[i]}
+        return Doubter(self.light, *taught, areas, self.spec.ndim, leading)
 
     def taught_on(self, image: Any) -> bool:
         """Whether the model was taught on these very pixels, or on one of their frames."""

@@ -69,6 +69,10 @@ class Prepared:
             "fingerprint", names, lambda: fingerprints(self.picture.select(names))["source"]
         )
 
+    def key(self, spec: FeatureSpec) -> int:
+        """From its pixels. Added to a flat index, it tells a place in any image from all others."""
+        return int(self.fingerprint(spec)[:15], 16)
+
     def grain(self, spec: FeatureSpec) -> float:
         """The width of the finest detail, in the frame's own pixels."""
         spec = replace(spec, grain=1, pixel_size=None)

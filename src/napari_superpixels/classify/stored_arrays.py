@@ -112,9 +112,12 @@ def read_tables(
     require(all((values > 0).all() for values in sizes), "a size is not positive")
 
     groups = len(objects.groups(set(classes) - {header["background"]}))
-    rules = _checked(array, "split_rules", f"<f8 {groups} {_PLAIN_RULES + len(JoinWeights._fields)}", {})
+    rules = _checked(
+        array, "split_rules", f"<f8 {groups} {_PLAIN_RULES + len(JoinWeights._fields)}", {}
+    )
     require((rules[:, :_PLAIN_RULES] >= 0).all(), "a rule for splitting is out of range")
     require(header["networks"] in (0, 2) and 0 <= header["pixel_share"] <= 1, "bad networks")
+    require(abs(header["generosity"]) < 1, "bad generosity")
     inputs = pixel_feature_count(spec), lengths["pixel_features"]
     networks = (_network(array, i, inputs[i], 1 + groups) for i in range(header["networks"]))
     tables = {
@@ -129,7 +132,11 @@ def read_tables(
         "join_cases": read(JoinCases),
         "networks": tuple(networks),
         "pixel_share": float(header["pixel_share"]),
-        "split_rules": tuple(SplitRules._make([*row[:_PLAIN_RULES], JoinWeights(*row[_PLAIN_RULES:])]) for row in rules.tolist()),
+        "generosity": float(header["generosity"]),
+        "split_rules": tuple(
+            SplitRules._make([*row[:_PLAIN_RULES], JoinWeights(*row[_PLAIN_RULES:])])
+            for row in rules.tolist()
+        ),
     }
     return tables, brightness
 

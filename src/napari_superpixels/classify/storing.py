@@ -153,12 +153,15 @@ def _learnt_entries(model: "Model") -> dict[str, bytes]:
         "plan": asdict(model.spec),
         "networks": len(model.networks),
         "pixel_share": model.pixel_share,
+        "generosity": model.generosity,
         "clarity": [value if value < math.inf else None for value in model.light.clarity.tolist()],
     }
     return header_entry("model", VERSION, header) | array_entries(arrays_of(model))
 
 
-def _learnt_fields(header: dict[str, Any], arrays: dict[str, Array], spec: FeatureSpec) -> dict[str, Any]:
+def _learnt_fields(
+    header: dict[str, Any], arrays: dict[str, Array], spec: FeatureSpec
+) -> dict[str, Any]:
     names = {entry["value"]: entry["name"] for entry in header["classes"]}
     colours = {entry["value"]: entry["colour"] for entry in header["classes"]}
     check_looks(names, colours)

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -23,13 +24,17 @@ from ..pipeline.batch.inputs import (
     pattern_advice,
     some,
 )
+from ..pipeline.picture import FrameIndex, fingerprints
 from ..pipeline.picture.marks import read_objects, read_scribbles
 from ..pipeline.tiles import crop, fits, frame_tiling, sample_patches, widest_halo
 from .analysis import SCRATCH
 from .classes import Legend, are_numbered_objects, as_objects, is_nameless
+from .corrections import ACCEPT, ADD, CorrectedImage, Correction, Objects, Outlines
+from .learn.marks import object_classes
+from .lessons import marked
 from .model import Model
 from .prepared import Prepared
-from .training import train
+from .training import train, usual_class
 
 SCRIBBLES, OUTLINES = "scribbles", "outlines"
 
@@ -89,27 +94,35 @@ def train_on_files(
     if advice := pattern_advice(items):
         say(advice)
     parts: list[_Part] = []
+    places: dict[int, tuple[Picture, FrameIndex]] = {}  # of each whole frame, by its id
     for item, files in _with_files(items, given, say):
-        picture = item.open()
-        picture = picture.select(use) if use else picture
+        opened = item.open()
+        picture = opened.select(use) if use else opened
         frames = {index: _whole(picture.frame(index)) for index in picture.frames()}
+        taught = len(parts)
         for kind, path in files.items():
-            own = list(_parts(picture, frames, kind, path, named=names or {}))
-            what = "the outlines in " * any(part.legend is None for part in own)
-            said = f"learning from {what}{path.name}" if own else f"skipped, as {path} is blank"
+            new = list(_parts(picture, frames, kind, path, named=names or {}))
+            what = "the outlines in " if any(part.legend is None for part in new) else ""
+            said = f"learning from {what}{path.name}" if new else f"skipped, as {path} is blank"
             say(f"{item.title}: {said}")
-            parts += own
+            parts += new
+        used = {id(part.image) for part in parts[taught:]}
+        places |= {id(x): (opened, index) for index, x in frames.items() if id(x) in used}
     if not parts:
         raise ValueError(
             "no image has scribbles or outlines. Those of a.tif are a_scribbles.tif, "
             "a_scribbles.png, a.geojson or a.zip, beside it or in the folder that --scribbles or "
             "--outlines names"
         )
-    return _taught(parts, names or {}, model, options)
+    return _taught(parts, places, names or {}, model, options)
 
 
 def _taught(
-    parts: list[_Part], names: Mapping[str, str], model: Model | None, options: Mapping[str, Any]
+    parts: list[_Part],
+    places: Mapping[int, tuple[Picture, FrameIndex]],
+    names: Mapping[str, str],
+    model: Model | None,
+    options: Mapping[str, Any],
 ) -> Model:
     scribbled = [(x, np.unique(np.append(x.marks[x.marks != 0], 0))) for x in parts if x.legend]
     meanings = [
@@ -120,13 +133,13 @@ def _taught(
     legend = Legend(chain(implied, *meanings), *so_far, names)
     images = {id(part.image): part.image for part in parts}  # one may have both kinds of marks
     scribbles = {
-        id(part.image): np.array([0, *map(legend.values.get, own)], np.int32)[
+        id(part.image): np.array([0, *map(legend.values.get, marks)], np.int32)[
             used.searchsorted(part.marks)
         ]
-        for (part, used), own in zip(scribbled, meanings, strict=True)
+        for (part, used), marks in zip(scribbled, meanings, strict=True)
     }
     outlines = {id(part.image): as_objects(part.marks) for part in parts if part.legend is None}
-    return train(
+    taught = train(
         list(images.values()),
         [scribbles.get(key) for key in images] if scribbles else None,
         [outlines.get(key) for key in images] if outlines else None,
@@ -135,13 +148,33 @@ def _taught(
         model=model,
         **options,
     )
+    corrections = dict(taught.corrections)
+    action = ADD if options.get("outlined") is False else ACCEPT
+    for key in (key for key in outlines if key in places):
+        picture, index = places[key]
+        new = _as_correction(taught, action, index, outlines[key], scribbles.get(key))
+        fingerprint = fingerprints(picture)["source"]
+        older = corrections.get(fingerprint, CorrectedImage()).corrections
+        corrections[fingerprint] = CorrectedImage(picture.shape, (*older, new))
+    return replace(taught, corrections=corrections)
+
+
+def _as_correction(
+    model: Model, action: str, index: FrameIndex, outlines: Array, scribbles: Array | None
+) -> Correction:
+    """On their own image, outlines take the place of the model's objects, as in the panel."""
+    objects = np.unique(np.append(outlines, 0)).searchsorted(outlines)
+    marks = marked(np.zeros_like(objects) if scribbles is None else scribbles, objects.shape)
+    usual = usual_class(model.classes, model.classes, model.background)
+    classes = object_classes(objects, marks, usual, model.background)
+    return Correction(action, index, outlines=Outlines.of(Objects(objects, classes[1:])))
 
 
 def _with_files(
     items: list[Item], given: Mapping[str, Partners], say: Say
 ) -> list[tuple[Item, dict[str, Path]]]:
     """Each image that has a file of scribbles or of outlines, with those by kind."""
-    lone = {each.files[0].resolve() for each in given.values() if each.is_one_for_all}
+    lone = {partners.files[0].resolve() for partners in given.values() if partners.is_one_for_all}
     items = [
         x
         for x in items
@@ -161,18 +194,19 @@ def _with_files(
                 found = [path for path in found if path.suffix.lower() != ".json" and not given]
             if len(found := named or found) > 1:
                 raise ValueError(f"{item.title} has two files of {kind}, {found[0]} and {found[1]}")
-            files |= dict.fromkeys([kind], found[0]) if found else {}
+            if found:
+                files[kind] = found[0]
         pairs.append((item, files))
     taken = Counter(path for _, files in pairs for path in set(files.values()))
     for path in (path for path, count in taken.items() if count > 1):
-        titles = " and ".join([item.title for item, own in pairs if path in own.values()][:2])
+        titles = " and ".join([item.title for item, files in pairs if path in files.values()][:2])
         raise ValueError(
             f"{path} could be the scribbles of both {titles}: give one image or --series, or "
             "name it as IMAGE_SERIES_scribbles"
         )
     if taken and (skipped := [item.title for item, files in pairs if not files]):
         say(f"Skipped, with no {' or '.join(given) or SCRIBBLES}: {some(skipped)}")
-    offered = dict.fromkeys(path for each in given.values() for path in each.files)
+    offered = dict.fromkeys(path for partners in given.values() for path in partners.files)
     if taken and (left := [x for x in offered if x not in taken and x.resolve() not in images]):
         say(f"Not used, with no image of their name: {some(left)}")
     return [pair for pair in pairs if pair[1]]
@@ -199,9 +233,9 @@ def _parts(
             around = _surroundings(
                 picture.frame(index), marks[index], path, is_by_class=bool(legend)
             )
-            parts += [_Part(*each, legend) for each in around]
-        elif (own := _checked(marks[index], path)).any():
-            parts.append(_Part(frame, own, legend))
+            parts += [_Part(*piece, legend) for piece in around]
+        elif (values := _checked(marks[index], path)).any():
+            parts.append(_Part(frame, values, legend))
     if (
         legend
         and len(named) <= 2
@@ -215,10 +249,10 @@ def _checked(marks: Any, path: Path) -> Array:
     marks = np.asarray(marks)
     if marks.dtype.kind == "f":
         marks = np.where(np.isnan(marks), 0, marks)
-    own = marks[marks != 0].astype(float)
-    if ((own < 0) | (own >= 2**31) | (own != np.rint(own))).any():
+    values = marks[marks != 0].astype(float)
+    if ((values < 0) | (values >= 2**31) | (values != np.rint(values))).any():
         raise ValueError(f"{path} must hold 0 where nothing is marked, and else 1, 2 and so on")
-    return marks.astype(np.min_scalar_type(int(own.max(initial=0))))
+    return marks.astype(np.min_scalar_type(int(values.max(initial=0))))
 
 
 def _surroundings(
@@ -230,11 +264,11 @@ def _surroundings(
 
     cells = defaultdict(list)
     for block in frame_tiling(frame, 8 * _CELL_PIXELS).boxes().values():
-        own = _checked(read_box(marks, block), path)
+        values = _checked(read_box(marks, block), path)
         for box in (
-            frame_tiling(crop(frame, block), _CELL_PIXELS).boxes().values() if own.any() else ()
+            frame_tiling(crop(frame, block), _CELL_PIXELS).boxes().values() if values.any() else ()
         ):
-            cell = read_box(own, box)
+            cell = read_box(values, box)
             placed = tuple((a + at, b + at) for (a, b), (at, _) in zip(box, block, strict=True))
             for value in np.unique(
                 cell[cell != 0] if is_by_class else cell[cell != 0] > 0
@@ -243,13 +277,15 @@ def _surroundings(
     if not cells:
         return
     rng = np.random.default_rng(0)
-    turns = zip_longest(*([own[i] for i in rng.permutation(len(own))] for own in cells.values()))
+    turns = zip_longest(
+        *([boxes[i] for i in rng.permutation(len(boxes))] for boxes in cells.values())
+    )
     chosen = list(dict.fromkeys(box for box in chain(*turns) if box))
     whole = Prepared(frame, patches=sample_patches(frame))
     for box in sorted(chosen[: max(_MOST_CELLS, len(cells))]):
         window = widened(box, widest_halo(frame, _CELL_PIXELS), frame.shape)
-        own = _checked(read_box(marks, window), path)
+        values = _checked(read_box(marks, window), path)
         if is_by_class:  # or a scribble in a margin would count twice
-            inner = own[within(box, window)].copy()
-            own[...], own[within(box, window)] = 0, inner
-        yield whole.part(crop(frame, window).loaded()), own
+            inner = values[within(box, window)].copy()
+            values[...], values[within(box, window)] = 0, inner
+        yield whole.part(crop(frame, window).loaded()), values

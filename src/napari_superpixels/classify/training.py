@@ -29,7 +29,7 @@ from .learn.marks import (
     of_other_frames,
 )
 from .learn.rough import RoughFitting
-from .lessons import Lesson, MarkedFrame, merged_lessons, read_frames
+from .lessons import MarkedFrame, merged_lessons, read_frames
 from .model import Model, make_pool
 from .normalise.spec import METHOD, REGION_SIDE, FeatureSpec
 from .quality import quality_of
@@ -145,7 +145,7 @@ def train(
     if not rough:
         marked = marked_pixels(classifier, taught, pool)
         held_out = hold_out(classifier, taught, marked, pool, stage(report, 0.3, 0.4))
-        classifier = refine(classifier, taught, marked, held_out, model, pool, stage(report, 0.4, 1))
+        classifier = refine(classifier, taught, marked, model, pool, stage(report, 0.4, 1))
         quality = quality_of(marked, held_out, classifier.groups, classifier.pixel_share)
 
     colours = {**(model.colours if model else {}), **(colours or {})}

@@ -72,5 +72,6 @@ def train(
     for value in taught.classes:
         role = "the background" if value == taught.background else "counted as objects"
         typer.echo(f"  {value}: {taught.names[value]} ({role})")
+    typer.echo(taught.quality_text)
     if taught.notice:
         typer.echo(f"Warning: {taught.notice}", err=True)

@@ -33,6 +33,7 @@ class Answer(NamedTuple):
     children: Runs | None = None  # 1 for those of the first kind, and so on
     warning: str = ""
     uncertainty: Array | None = None  # from 0 to 255; only for the frame that was asked for first
+    is_rough: bool = False  # whether a finer one is to follow
 
     def labels(self) -> Array:
         return self.runs.unpack()
@@ -140,7 +141,7 @@ class FrameWork:
             table=table,
             cells=packed.get(CELLS),
             children=children,
-            warning=analysis.doubt(frame, table)[1],
+            warning=analysis.doubt(frame, found, table)[1],
         )
 
     def _packed(self, labels: Array) -> Runs:

@@ -172,6 +172,10 @@ class Project:
             corrections=corrections,
         )
 
+    def quality_text(self) -> str:
+        """How well the marks were learnt; "" until that is known."""
+        return self._taught[1].quality_text if self._taught and self._is_learnt() else ""
+
     def reading_defaults(self) -> ReadingDefaults:
         """How to read a folder's images: as that with the most channels which was worked on."""
         defaults = self.base.reading_defaults if self.base else ReadingDefaults()
@@ -192,23 +196,29 @@ class Project:
         with self._turn, suppress(ValueError):  # any fault of the image is told at the first stroke
             self._look_at(picture, frame)
             prepared = self._prepared(picture, frame)
-            model = train([prepared], [marks], progress=progress)
+            model = train([prepared], [marks], rough=True, progress=progress)
             self._work[picture, frame].answer(
                 Analysis.of(model, Assay()), prepared, (), False, progress
             )
 
     def answers(
-        self, image: AnnotatedImage, first: FrameIndex, progress: Progress = ignore
+        self,
+        image: AnnotatedImage,
+        first: FrameIndex,
+        progress: Progress = ignore,
+        early: bool = False,
     ) -> Iterator[Answer]:
         """The answer for one frame, and then for every frame in order.
 
-        Numbers go on from frame to frame, so only the second answer for `first` has its own.
+        With `early`, a rough answer for that frame comes before all, if the marks have changed.
+        Numbers go on from frame to frame, so only the last answer for `first` has its own.
         """
         picture, corrections = image.picture, image.corrections
         if self.base is not None and self.base.corrections:
             corrections = (*self.base.corrections_of(fingerprint(picture)), *corrections)
 
-        def answer(frame: FrameIndex, report: Progress) -> Answer:
+        def answer(model: Model, frame: FrameIndex, report: Progress) -> Answer:
+            analysis = Analysis.of(model, _for_classes(self.assay, model))
             with self._turn:
                 report(0)
                 prepared = self._prepared(picture, frame)
@@ -221,13 +231,19 @@ class Project:
 
         with self._turn:
             self._look_at(picture, first)
-            model = self._learnt(stage(progress, 0, 0.6))
-            analysis = Analysis.of(model, _for_classes(self.assay, model))
-            soonest = answer(first, stage(progress, 0.6, 1))
-        yield soonest
+            sketch = None
+            if early and not self._is_learnt():
+                model = self._early_model(stage(progress, 0, 0.1))
+                sketch = answer(model, first, stage(progress, 0.1, 0.2))
+        if sketch:
+            yield sketch._replace(is_rough=True)
+        model = self._learnt(stage(progress, 0.2, 0.9))
+        yield answer(model, first, stage(progress, 0.9, 1))
         count, frames = 0, picture.frames()
         for done, frame in enumerate(frames if len(frames) > 1 else []):
-            found = answer(frame, stage(progress, done / len(frames), (done + 1) / len(frames)))
+            found = answer(
+                model, frame, stage(progress, done / len(frames), (done + 1) / len(frames))
+            )
             yield found.after(count)
             count += len(found.classes)
 
@@ -251,15 +267,28 @@ class Project:
         parts = (part for x in images for part in (x.picture, x.scribbles, x.corrections))
         return [self.classes, self.channels, *parts]
 
+    def _early_model(self, progress: Progress) -> Model:
+        """After a mere correction it is the last one, so that the other objects stay as they are."""
+        lessons = self._lessons()
+        if self._taught is not None:
+            earlier, model = self._taught
+            is_same = is_same_state(_without_corrections(earlier), _without_corrections(lessons))
+            if is_same and self.taught_values() <= set(model.classes):
+                return model
+        return self._teach(lessons, progress, rough=True)
+
+    def _is_learnt(self) -> bool:
+        return self._taught is not None and is_same_state(self._taught[0], self._lessons())
+
     def _learnt(self, progress: Progress) -> Model:
         """What the scribbles and corrections teach. It is taught again only after they change."""
         with self._turn:
             lessons = self._lessons()
-            if self._taught is None or not is_same_state(self._taught[0], lessons):
+            if self._taught is None or not self._is_learnt():
                 self._taught = lessons, self._teach(lessons, progress)
             return self._taught[1]
 
-    def _teach(self, lessons: list[Any], progress: Progress) -> Model:
+    def _teach(self, lessons: list[Any], progress: Progress, rough: bool = False) -> Model:
         classes, _, *parts = lessons
         image_states = (parts[start : start + 3] for start in range(0, len(parts), 3))
         images, scribbles, outlines, outlined = [], [], [], []
@@ -282,7 +311,7 @@ class Project:
         names, colours = looks(classes)
         return train(
             images, scribbles, outlines, outlined, names=names, colours=colours, model=self.base,
-            progress=progress,
+            rough=rough, progress=progress,
         )  # fmt: skip
 
     def _look_at(self, picture: Picture, frame: FrameIndex) -> None:
@@ -314,6 +343,12 @@ def _for_classes(assay: Assay, model: Model) -> Assay:
     known = model.names.values()
     count = tuple(x for x in assay.count if isinstance(x, Model) or x in known)
     return replace(assay, body=assay.body if assay.body in known else None, count=count)
+
+
+def _without_corrections(lessons: list[Any]) -> list[Any]:
+    classes, channels, *parts = lessons
+    pairs = zip(parts[0::3], parts[1::3], strict=True)
+    return [classes, channels, *(x for pair in pairs if pair[1] for x in pair)]
 
 
 def _mark_classes(marks: Any, objects: Any, classes: Any) -> None:

@@ -5,14 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.typing import Array
-from ..filters import coarser, level_of, resampled, sample
+from ..filters import coarse_steps, coarser, level_of, on_grid, resampled, sample
 from ..normalise.light import Levels
 from ..normalise.padding import known_pixels
-from ..normalise.spec import ChannelStack, FeatureSpec
+from ..normalise.spec import REGION_SIDE, ChannelStack, FeatureSpec
 from .guides import guides_of
 from .regions import FrameRegions, close_looks, slopes_of
 
 _REGIONS = 300  # in each of the two samples of a frame
+_GRID = 40  # points along y and x, at which a frame is searched for odd patches
+_PARTS, _SMALLEST_PART = 4, 40  # along y and x, whose sharpness is judged; their side in grains
+_HAS_EDGES = 0.02  # a part's strength of edges, over that of the strongest part
 
 
 class Measures(NamedTuple):
@@ -30,6 +33,9 @@ class Appearance(NamedTuple):
     measures: Measures
     typical: Array  # `close_looks` of some regions, drawn evenly
     at_edges: Array  # the same, drawn where there is structure, which a sparse field has little of
+    grid: Array  # the same as (y, x, looks), at even steps through the middle slice
+    grid_area: float  # that each of its points stands for, in grains
+    softer_parts: Array  # for each guide, the sharpness that a third of the parts fall short of
 
 
 def appearance_of(
@@ -59,7 +65,39 @@ def appearance_of(
     turns = rng.exponential(size=len(looks))
     at_edges = np.argsort(turns[::-1] / np.minimum(coarse.max(axis=1), 0.5) ** 2)[:_REGIONS]
     typical = np.argsort(turns)[:_REGIONS]
-    return Appearance(measures, looks[typical], looks[np.setdiff1d(at_edges, typical)])
+    middle = regions.rows[len(regions.rows) // 2]
+    steps = (
+        np.maximum(np.array(middle.shape) / _GRID, REGION_SIDE / frame.sizes[1:]).astype(int) + 1
+    )
+    points = middle[:: steps[0], :: steps[1]]
+    grid = np.where(points[..., None] > 0, looks[points - 1], np.nan)
+    softer_parts = _softer_parts(regions, fine, coarse)
+    at_edges = np.setdiff1d(at_edges, typical)
+    return Appearance(
+        measures,
+        looks[typical],
+        looks[at_edges],
+        grid,
+        float((steps * frame.sizes[1:]).prod()),
+        softer_parts,
+    )
+
+
+def _softer_parts(regions: FrameRegions, fine: Array, coarse: Array) -> Array:
+    """From the regions' slopes. A part with next to no edges is not judged."""
+    rows = on_grid(regions.rows, coarse_steps(regions.sizes))
+    sides = np.array(regions.rows.shape[1:]) * regions.sizes[1:]
+    counts = np.clip(sides // _SMALLEST_PART, 1, _PARTS).astype(int)
+    y, x = (np.arange(n) * count // n for n, count in zip(rows.shape[1:], counts, strict=True))
+    parts = np.zeros(len(fine) + 1, int)
+    parts[rows] = y[:, None] * counts[1] + x
+    sharpness = []
+    for fine_slopes, coarse_slopes in zip(fine.T, coarse.T, strict=True):
+        strengths = np.bincount(parts[1:], coarse_slopes**4)
+        has_edges = strengths >= _HAS_EDGES * strengths.max()
+        steepness = np.bincount(parts[1:], coarse_slopes**3 * fine_slopes)
+        sharpness.append(np.quantile(np.log2(steepness[has_edges] / strengths[has_edges]), 1 / 3))
+    return np.array(sharpness)
 
 
 def _polarity(guide: Array, sizes: Array) -> float:

@@ -222,7 +222,9 @@ def _stretch(front: Array, back: Array, share: float, step: int, cells: Array, l
     for phase in range(step):
         part = np.float32(phase / step)
         for i in range(count):
-            line[np.uint64(i * step + phase)] = cells[i] + (cells[np.uint64(i + 1)] - cells[i]) * part
+            line[np.uint64(i * step + phase)] = (
+                cells[i] + (cells[np.uint64(i + 1)] - cells[i]) * part
+            )
 
 
 @kernel

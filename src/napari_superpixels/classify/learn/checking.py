@@ -20,7 +20,7 @@ from .regions import balanced, fit_region_learner, probabilities_of
 from .sampling import draw_sample
 
 DRAFT = Schedule(steps=500, decay=1e-2, noise=1.0)
-FROM_OUTLINES = Schedule(steps=800, decay=1e-3, noise=0.4)
+_FROM_OUTLINES = Schedule(steps=800, decay=1e-3, noise=0.4)
 
 _PARTS = 3
 _BLOCK = 64  # grains: outlines are dealt in squares of this side, and scribbles by the stroke
@@ -100,8 +100,8 @@ def hold_out(
         by_group = [by_class[np.isin(rough.classes, group)].sum(axis=0) for group in groups]
         found.by_regions[:, asked] = found.by_pixels[:, asked] = by_group
         if set(others.classes.tolist()) == set(marked.classes.tolist()) == set(rough.classes):
-            schedule = DRAFT if others.strokes.all() else FROM_OUTLINES
-            weights = stroke_weights(others.classes, others.strokes > 0)
+            schedule = DRAFT if others.strokes.all() else _FROM_OUTLINES
+            weights = _stroke_weights(others.classes, others.strokes > 0)
             network = fit_to_examples(others.examples(), groups, schedule, unmoving, weights)
             found.by_pixels[:, asked] = network.of_rows(marked.features[asked])[1 : 1 + len(groups)]
 
@@ -112,7 +112,7 @@ def hold_out(
     return found
 
 
-def stroke_weights(classes: Array, is_scribbled: Array) -> Array:
+def _stroke_weights(classes: Array, is_scribbled: Array) -> Array:
     """How much was scribbled of a class says nothing about how common it is."""
     weights = np.ones(len(classes), np.float32)
     if is_scribbled.any():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import scipy
 
 from ...core.grid.jit import kernel
 from ...core.grid.pool import Pool
@@ -20,7 +21,7 @@ from ..objects.kinds import kinds_of_objects
 from ..objects.splitting import Cues, SplitRules
 from ..prepared import Prepared
 from . import pixels
-from .examples import Group, RegionExamples
+from .examples import Group, RegionExamples, rows_of
 from .interiors import Interiors
 from .joins import ROUGH_RULES, JoinCases, Trials
 from .network import Network
@@ -28,10 +29,8 @@ from .pixels import PixelExamples
 from .regions import RegionLearner, probabilities_of
 from .taught_objects import Coverage, TaughtObjects
 
-PRIOR = {0: (0.75, 0.75, 4), 1: (0.3, 0, 99), 2: (0.3, 0, 99)}
-CUT = {0: 0, 1: 0.1, 2: 0.1}
-FINE_PULL = 0
-LOGIT = 0.5
+_PRIOR = 0.3  # the power of a class's area over the background's that weighs its probability
+_COVERED = 0.4  # of a region, for a stroke to decide it
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -52,6 +51,7 @@ class Classifier:
     pixel_examples: PixelExamples = field(repr=False)
     networks: tuple[Network, ...] = field(default=(), repr=False)
     pixel_share: float = field(default=0.0, repr=False)  # the networks' say, beside the regions'
+    generosity: float = field(default=0.0, repr=False)  # added to a margin in doubt
     join_cases: JoinCases = field(default_factory=JoinCases.none, repr=False)
     trials: Trials = field(default_factory=Trials.none, repr=False)
     split_rules: tuple[SplitRules, ...] = field(repr=False)  # for each of `groups`
@@ -68,10 +68,9 @@ class Classifier:
 
     @cached_property
     def priors(self) -> Array:
-        """A weight for each class. Without it, thin walls between packed cells would thicken."""
+        """A weight for each class. The learners take all classes to be equally common."""
         shares = np.array([self.coverage.share_of([value]) for value in self.classes])
-        power, *limits = PRIOR[len(self.networks)]
-        return np.clip(shares / self.coverage.share_of([self.background]), *limits) ** power
+        return (shares / self.coverage.share_of([self.background])) ** _PRIOR
 
     @property
     def is_fine(self) -> bool:
@@ -100,7 +99,7 @@ class Classifier:
         levels = self.levels_of(frame, whole)
         regions = frame.regions(self.spec, levels, pool, stage(report, 0.1, 0.6))
         probabilities, is_sure = self._probabilities(frame, levels, pool, is_tile=whole is not None)
-        if self.networks and not levels.empty:
+        if self.networks and not is_sure.all():
             self.pixel_maps(frame, levels, pool, stage(report, 0.6, 0.9))
         report(0.9)
         shape = regions.rows.shape
@@ -141,16 +140,17 @@ class Classifier:
 
     def cues(self, frame: Prepared, levels: Levels, group: Group, pool: Pool) -> Cues:
         """What the image says about the objects of a group."""
-        if self.is_fine and group in self.groups:
-            maps = self.pixel_maps(frame, levels, pool)
-            return Cues(maps[1 + self.groups.index(group)], maps[0])
-        cues = cues_of_tone(self.tone(group).of(frame.edges(self.spec, levels).values))
-        if self.networks and LOGIT and group in self.groups:
-            p = self.pixel_maps(frame, levels, pool)[1 + self.groups.index(group)].clip(1e-6, 1 - 1e-6)
-            logit = np.log(p / (1 - p))
-            top = np.quantile(logit[logit > 0], 0.75) if (logit > 0).any() else 1
-            return cues._replace(middle=((1 - LOGIT) * cues.middle + LOGIT * np.clip(0.5 + logit / top / 2, 0, 1.5)).astype("f"))
-        return cues
+        if not self.networks or group not in self.groups:
+            return cues_of_tone(self.tone(group).of(frame.edges(self.spec, levels).values))
+        maps = self.pixel_maps(frame, levels, pool)
+        inside = maps[1 + self.groups.index(group)]
+        if self.is_fine:
+            return Cues(inside, maps[0])
+        # A draft knows no middles, but is surest there.
+        tone, middle = cues_of_tone(self.tone(group).of(frame.edges(self.spec, levels).values))
+        odds = scipy.special.logit(inside.clip(1e-6, 1 - 1e-6))
+        sure = np.quantile(odds[odds > 0], 0.75) if odds.max() > 0 else 1
+        return Cues(tone, (middle + np.clip(1 + odds / np.float32(sure), 0, 3) / 2) / 2)
 
     def _probabilities(
         self, frame: Prepared, levels: Levels, pool: Pool, is_tile: bool
@@ -165,9 +165,19 @@ class Classifier:
         else:
             sure = self._interiors.filled(regions, found, is_tile or levels.full)
             is_sure = (sure != found) | levels.full
+        rows, scribbled = self._scribbled_regions(frame, regions)
+        sure[rows], is_sure[rows] = scribbled, True
         sure[0], is_sure[0] = self.background, True
         probabilities[:, is_sure] = values[:, None] == sure[is_sure]
         return probabilities, is_sure
+
+    def _scribbled_regions(self, frame: Prepared, regions: FrameRegions) -> tuple[Array, Array]:
+        """With their classes. On a taught frame a stroke holds, whatever the other marks say."""
+        places = self.region_examples.keys - frame.key(self.spec)
+        is_here = (places >= 0) & (places < regions.rows.size) & ~self.region_examples.outlined
+        examples, rows = rows_of(self.region_examples, is_here), regions.rows.take(places[is_here])
+        is_covered = examples.pixels >= _COVERED * regions.pixels[rows]
+        return rows[is_covered], examples.classes[is_covered]
 
     def _margins(
         self, frame: Prepared, levels: Levels, probabilities: Array, is_sure: Array, pool: Pool
@@ -176,24 +186,21 @@ class Classifier:
         regions = frame.regions(self.spec, levels, pool)
         groups, sigmas = [(self.background,), *self.groups], self._smoothing / regions.sizes
         totals = np.array([probabilities[np.isin(self.classes, x)].sum(axis=0) for x in groups])
-        maps = None
-        if self.networks and not levels.empty:
+        has_maps = bool(self.networks) and not is_sure.all()
+        if has_maps:
             maps = self.pixel_maps(frame, levels, pool)
             ground = np.maximum(1 - maps[1:].sum(axis=0), 0)
-            say = np.where(is_sure, 0, self.pixel_share).astype(np.float32).take(regions.rows)
+            says = np.where(is_sure, 0, self.pixel_share).astype(np.float32).take(regions.rows)
         for number in range(1, len(groups)):
             margins = blur((totals[number] - totals[0]).take(regions.rows), sigmas)
-            if self.is_fine and FINE_PULL:
-                frame.edges(self.spec, levels).pull(margins, margins > 0)
-                np.clip(margins, -1, 1, out=margins)
-            if maps is not None:
-                margins += say * (maps[number] - ground - margins)
-            margins += CUT[len(self.networks)]
+            shift = np.float32(self.generosity) * (1 - margins**2)
+            if has_maps:
+                margins += says * (maps[number] - ground - margins)
+            margins += shift
             if not self.is_fine:
-                inside = (totals.argmax(axis=0) == number).take(regions.rows)
-                if maps is not None:
-                    inside = margins > 0
-                frame.edges(self.spec, levels).pull(margins, inside)
+                has_won = (totals.argmax(axis=0) == number).take(regions.rows)
+                is_alone = len(self.groups) == 1
+                frame.edges(self.spec, levels).pull(margins, margins > 0 if is_alone else has_won)
                 margins = blur(margins, 0.6 * sigmas)
             yield margins
 
@@ -222,7 +229,10 @@ def opinions_on(
 
 def tone_of(examples: RegionExamples, spec: FeatureSpec, background: int, group: Group) -> Tone:
     levels = guide_means(examples.features, spec)
-    outside, inside = levels[examples.classes == background], levels[np.isin(examples.classes, group)]
+    outside, inside = (
+        levels[examples.classes == background],
+        levels[np.isin(examples.classes, group)],
+    )
     return Tone.between(np.median(outside, axis=0), np.median(inside, axis=0))
 
 

@@ -3,7 +3,7 @@
 What the user marked stands. The rest is what a draft, which has learnt from the marks, makes of it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +16,13 @@ from ..objects.basins import distances
 from ..objects.parts import Parts
 from ..objects.splitting import SplitRules, split_objects
 from .classifier import Classifier
-from .examples import Group, joined
+from .examples import Group, RegionExamples, joined
 from .joins import DRAFT_SETTINGS, Strokes, best_setting, central_strokes, try_settings
 from .marks import TaughtFrame
+from .regions import balanced, fit_regression
 from .taught_objects import TaughtObjects
+
+_STIFFNESS = 0.3  # for each example: a regression so stiff sees only the plain difference
 
 
 class Completed(NamedTuple):
@@ -34,17 +37,36 @@ def is_complete(taught: TaughtFrame) -> bool:
     return taught.outlines is not None and bool(taught.outlines.complete.all())
 
 
+def exceptional_strokes(
+    examples: RegionExamples, frames: Sequence[TaughtFrame]
+) -> dict[TaughtFrame, Array]:
+    """For each frame, the numbers of the strokes that contradict most other marks.
+
+    A user who mends every error soon has as many such strokes as ordinary ones. Each holds where it
+    is, but a draft that trusted them all would lose the plain difference between the classes.
+    """
+    classes, weights = np.unique(examples.classes, return_inverse=True)[1], np.sqrt(examples.pixels)
+    stiffness = _STIFFNESS * len(classes)
+    regression = fit_regression(examples.features, classes, balanced(weights, classes), stiffness)
+    odds = regression.log_odds(examples.features)
+    margins = odds[np.arange(len(classes)), classes] - np.sort(odds, axis=1)[:, -2:].mean(axis=1)
+    exceptions = {}
+    for taught in frames:
+        held = taught.holds(examples.keys)
+        strokes = taught.stroke_at(examples.keys[held] - taught.key)
+        excess = np.bincount(strokes, (weights * margins)[held], 1)
+        exceptions[taught] = np.flatnonzero(excess[1:] < 0) + 1
+    return exceptions
+
+
 def complete_frames(
     draft: Classifier,
     frames: Sequence[TaughtFrame],
-    typical: Sequence[Array],
+    exceptions: Mapping[TaughtFrame, Array],
     pool: Pool,
     report: Progress,
 ) -> tuple[list[Completed], TaughtObjects]:
-    """`typical` has, for each frame, the numbers of the strokes that look like their class.
-
-    The taught objects are measured again, now that they are split with care.
-    """
+    """The taught objects are measured again too, now that they are split with care."""
     drafts = {}
     for done, taught in enumerate(frames):
         report(0.5 * done / len(frames))
@@ -52,29 +74,33 @@ def complete_frames(
         if not is_complete(taught):
             classes = draft.classify_frame(taught.frame, None, pool)[0]
         drafts[taught] = Completed(classes, np.zeros(taught.shape, np.int32), {})
-    sketched = [pair for pair in zip(frames, typical, strict=True) if not is_complete(pair[0])]
+    sketched = [taught for taught in frames if not is_complete(taught)]
     table = draft.taught_objects
     for group in draft.groups if sketched else ():
         rules, errors = draft.rules(group), []
-        for taught, numbers in sketched:
+        for taught in sketched:
             report(0.5)
             mask, sizes = np.isin(drafts[taught].classes, group), taught.frame.sizes(draft.spec)
             cues = draft.cues(taught.frame, draft.levels_of(taught.frame), group, pool)
             depths, objects = distances(mask, sizes), split_objects(mask, cues, sizes, rules)
             places, strokes = taught.scribbles.places, taught.strokes
-            chosen = np.isin(taught.scribbles.classes, group) & np.isin(strokes, numbers)
-            chosen[chosen] = central_strokes(objects, depths, places[chosen], strokes[chosen])
+            chosen = np.isin(taught.scribbles.classes, group) & ~np.isin(
+                strokes, exceptions[taught]
+            )
+            chosen[chosen] = central_strokes(
+                objects, depths, sizes, places[chosen], strokes[chosen]
+            )
             drafts[taught].strokes[group] = places[chosen], strokes[chosen]
-            errors.append(try_settings(DRAFT_SETTINGS, depths, cues, sizes, rules, drafts[taught].strokes[group]))
+            errors.append(
+                try_settings(
+                    DRAFT_SETTINGS, depths, cues, sizes, rules, drafts[taught].strokes[group]
+                )
+            )
         rules = best_setting(DRAFT_SETTINGS, np.sum(errors, axis=0)).of(rules)
-        if VERBOSE: print("draft", rules, np.sum(errors, axis=0).min(), sum(len(np.unique(drafts[t].strokes[group][1])) for t, _ in sketched))
-        for taught, _ in sketched:
+        for taught in sketched:
             report(0.9)
             table = table.renewed(taught, _split(draft, taught, drafts[taught], group, rules, pool))
     return [_with_marks(x, drafts[x], draft.background) for x in frames], table
-
-
-VERBOSE = False
 
 
 def _split(

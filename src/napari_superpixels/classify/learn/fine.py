@@ -1,6 +1,6 @@
 """The second step of teaching: from a rough classifier to one that knows pixels and joins."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,42 +11,53 @@ from ...core.typing import Array
 from ..features.pixels import pixel_feature_count
 from ..objects.basins import distances
 from . import pixels
-from .checking import DRAFT, HeldOut, MarkedPixels, stroke_weights
+from .checking import DRAFT, MarkedPixels
 from .classifier import Classifier
-from .drafting import Completed, complete_frames, is_complete
+from .drafting import Completed, complete_frames, exceptional_strokes, is_complete
 from .examples import Marks, RegionExamples, joined, rows_of
-from .joins import FINE_RULES, FINE_SETTINGS, Trials, best_setting, fit_joins, join_cases, try_settings
+from .joins import (
+    FINE_RULES,
+    FINE_SETTINGS,
+    Setting,
+    Trials,
+    best_setting,
+    fit_joins,
+    join_cases,
+    try_settings,
+)
 from .marks import TaughtFrame, not_marked_again, of_other_frames
 from .network import Network, Schedule
 from .pixels import UNKNOWN, PixelExamples, fit_to_examples, middles_of
-from .regions import fit_region_learner
+from .regions import DOUBTFUL, balanced, fit_region_learner
 from .sampling import draw_sample
 from .taught_objects import Coverage
 
-FIRST, SECOND = Schedule(2000, decay=1e-3, noise=0.4), Schedule(2500, decay=3e-4, noise=0.3)
+_FIRST, _SECOND = Schedule(2000, decay=1e-3, noise=0.4), Schedule(2500, decay=3e-4, noise=0.3)
 _ROWS = 100_000  # pixels that teach the networks
 _KEPT_ROWS = 20_000  # of those, for teaching further
+_NEW_IMAGE_BIAS = (
+    1.0  # of a join: the networks see more false dips in a new image than in a taught one
+)
+_GENEROSITY = 0.12  # the networks draw objects a little too small
 _NO_STROKES = (np.zeros(0, int), np.zeros(0, int))
-SHARE, DRAFT_SHARE, RETRAIN, TYPICAL = 0.45, 0.4, True, 0.5
-VERBOSE = False
+_PIXEL_SHARE = 0.45  # the regions do better on stained and dim images, and the pixels on others
 
 
 def refine(
     rough: Classifier,
     frames: Sequence[TaughtFrame],
     marked: MarkedPixels,
-    held_out: HeldOut,
     base: Classifier | None,
     pool: Pool,
     report: Progress,
 ) -> Classifier:
     """`base` is the classifier that is being taught further, if there is one."""
     older = _older_examples(base or rough, frames)
-    draft = rough
+    draft, exceptions = rough, {}
     if not all(map(is_complete, frames)):
-        draft = _draft(rough, marked, older, stage(report, 0, 0.05))
-    typical = [_typical_strokes(taught, rough, marked, held_out) for taught in frames]
-    completed, objects = complete_frames(draft, frames, typical, pool, stage(report, 0.05, 0.25))
+        exceptions = exceptional_strokes(rough.region_examples, frames)
+        draft = _draft(rough, marked, older, exceptions, pool, stage(report, 0, 0.05))
+    completed, objects = complete_frames(draft, frames, exceptions, pool, stage(report, 0.05, 0.25))
     older_trials = of_other_frames((base or rough).trials, frames)
     older_frames = len(np.unique(older_trials.keys))
     networks, examples = _networks(
@@ -62,7 +73,8 @@ def refine(
         taught_objects=objects,
         networks=networks,
         pixel_examples=examples,
-        pixel_share=SHARE * min(seen_share, 1),
+        generosity=_GENEROSITY,
+        pixel_share=_PIXEL_SHARE * min(seen_share, 1),
         split_rules=tuple(rules),
         join_cases=of_other_frames((base or rough).join_cases, frames),
         trials=older_trials,
@@ -78,30 +90,37 @@ def _older_examples(base: Classifier, frames: Sequence[TaughtFrame]) -> PixelExa
 
 
 def _draft(
-    rough: Classifier, marked: MarkedPixels, older: PixelExamples, report: Progress
+    rough: Classifier,
+    marked: MarkedPixels,
+    older: PixelExamples,
+    exceptions: Mapping[TaughtFrame, Array],
+    pool: Pool,
+    report: Progress,
 ) -> Classifier:
+    """From the marks alone. The exceptional strokes count for less."""
     older = _without_context(rows_of(older, ~older.guessed), rough)
-    examples = joined([marked.examples(), older])
+    examples, regions = joined([marked.examples(), older]), rough.region_examples
     if set(examples.classes.tolist()) != set(rough.classes):
         return rough
-    weights = stroke_weights(examples.classes, np.ones(len(examples.classes), bool))
-    priors = replace(rough, networks=(0,)).priors[np.searchsorted(rough.classes, examples.classes)]
-    weights *= priors / priors.mean()
-    network = fit_to_examples(examples, rough.groups, DRAFT, report, weights)
-    return replace(rough, networks=(network,), pixel_share=DRAFT_SHARE)
-
-
-def _typical_strokes(
-    taught: TaughtFrame, rough: Classifier, marked: MarkedPixels, held_out: HeldOut
-) -> Array:
-    """The numbers of the strokes that the others would have foretold. The rest mend errors."""
-    chances = np.ones(len(marked.keys))
-    for group, of_group in zip(rough.groups, held_out.mixed(0.5), strict=True):
-        chosen = np.isin(marked.classes, group)
-        chances[chosen] = np.nan_to_num(of_group[chosen], nan=1)
-    held, count = taught.holds(marked.keys), taught.strokes.max(initial=0) + 1
-    excess = np.bincount(marked.strokes[held], chances[held] - TYPICAL, count)
-    return np.flatnonzero(excess >= 0)
+    doubtful = np.concatenate(
+        [x.key + x.scribbles.places[np.isin(x.strokes, exceptions[x])] for x in exceptions]
+    )
+    weights = np.where(np.isin(examples.keys, doubtful), DOUBTFUL, 1)
+    weights = balanced(weights, np.searchsorted(rough.classes, examples.classes))
+    priors = rough.priors[np.searchsorted(rough.classes, examples.classes)]
+    network = fit_to_examples(
+        examples, rough.groups, DRAFT, report, weights * priors / priors.mean()
+    )
+    learner = rough.region_learner
+    if len(doubtful):
+        learner = fit_region_learner(regions, pool, np.isin(regions.keys, doubtful))
+    return replace(
+        rough,
+        region_learner=learner,
+        networks=(network,),
+        pixel_share=_PIXEL_SHARE,
+        generosity=_GENEROSITY,
+    )
 
 
 def _networks(
@@ -132,8 +151,8 @@ def _networks(
     repeats = np.resize(np.arange(len(older.keys)), max(wanted, len(older.keys)))
     repeated = rows_of(older, repeats if len(older.keys) else repeats[:0])
     examples = joined([*tables, _without_context(repeated, rough)])
-    examples = pixels.with_wide_objects(examples, features[0].is_level)
-    first = fit_to_examples(examples, groups, FIRST, stage(report, 0.1, 0.4))
+    examples = pixels.with_flat_copies(examples, features[0].is_level, rough.background)
+    first = fit_to_examples(examples, groups, _FIRST, stage(report, 0.1, 0.4))
 
     for i, (taught, of_frame) in enumerate(zip(frames, features, strict=True)):
         report(0.4 + 0.2 * i / len(frames))
@@ -142,8 +161,8 @@ def _networks(
         columns = tables[i].features, context.at(tables[i].keys - taught.key)
         tables[i] = tables[i]._replace(features=np.hstack(columns))
     is_level = np.r_[features[0].is_level, context.is_level]
-    examples = pixels.with_wide_objects(joined([*tables, repeated]), is_level)
-    second = fit_to_examples(examples, groups, SECOND, stage(report, 0.6, 1))
+    examples = pixels.with_flat_copies(joined([*tables, repeated]), is_level, rough.background)
+    second = fit_to_examples(examples, groups, _SECOND, stage(report, 0.6, 1))
 
     new = joined(tables)
     shares = np.array([len(frames), max(older_frames, 1)]) / (len(frames) + older_frames)
@@ -180,7 +199,7 @@ def _with_guessed_regions(
         table = taught.unscribbled_examples(regions, Marks(places, known.classes.take(places)))
         tables.append(table._replace(guessed=np.ones(len(table.keys), bool)))
     examples = joined(tables)
-    if len(examples.keys) == len(rough.region_examples.keys) or not RETRAIN:
+    if len(examples.keys) == len(rough.region_examples.keys):
         return rough
     learner = fit_region_learner(examples, pool)
     return replace(rough, region_examples=examples, region_learner=learner)
@@ -215,12 +234,11 @@ def _with_joins(
             cases = joined([cases, join_cases(*mask, rules, truth, group[0], taught.key)])
             masks.append((mask, known.strokes.get(group, _NO_STROKES), truth, taught.key))
         joins = fit_joins(rows_of(cases, np.isin(cases.classes, group)), rules.joins)
-        rules = rules._replace(joins=joins)
+        rules = Setting(bias=_NEW_IMAGE_BIAS).of(rules._replace(joins=joins))
         for mask, strokes, truth, key in masks:
             report(0.7)
             errors = try_settings(FINE_SETTINGS, *mask, rules, strokes, truth)
             trials = joined([trials, Trials(np.array(group[:1]), errors[None], np.array([key]))])
         errors = trials.errors[np.isin(trials.classes, group)].sum(axis=0)
         split_rules.append(best_setting(FINE_SETTINGS, errors).of(rules))
-        if VERBOSE: print("fine", best_setting(FINE_SETTINGS, errors), np.round(joins, 1), rules.usual_area)
     return replace(fine, join_cases=cases, trials=trials, split_rules=tuple(split_rules))

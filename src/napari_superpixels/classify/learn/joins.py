@@ -19,15 +19,15 @@ from ..objects.splitting import Cues, JoinWeights, SplitRules, divide, is_object
 Strokes = tuple[Array, Array]  # the places of some scribbled pixels, and their strokes' numbers
 
 # Where the cues are just the image's tone, shape has more to say.
-ROUGH_RULES = SplitRules(cue_weight=1, joins=JoinWeights(bias=0.5, ragged=11, seam=-4))
+ROUGH_RULES = SplitRules(cue_weight=1, joins=JoinWeights(ragged=11, seam=-4))
 FINE_RULES = SplitRules(cue_weight=3, usual_contrast=0.35)
 
 _CENTRAL = 0.5  # of an object's depth, which a stroke must reach to stand for it
+_LONG = 0.8  # of that depth, which its length must be
 _WHOLE = 0.8  # of a stroke, which must lie in one object
 _CAUTION = 0.4  # a step from the default must save this times the root of the errors
 # How far one would expect each weight to lie from its default, as a σ.
-_LEEWAY = np.array(JoinWeights(1, 0.35, 3, 3, 0.3, 0.35, 1.5))
-_NEW_IMAGE_BIAS = 1.0  # the networks see more false dips in a new image than in a taught one
+_LEEWAY = np.array(JoinWeights(1, 0.35, 4, 3, 0.3, 0.35, 1.5))
 _CASES_PER_FRAME = 100  # those of a crowded frame count as so many, or others would have no say
 
 
@@ -118,21 +118,33 @@ def fit_joins(cases: JoinCases, default: JoinWeights) -> JoinWeights:
         slope += (weights - default) / _LEEWAY**2
         # A floor under the variance keeps a step from overshooting.
         variances = cases.weights * np.maximum(chances * (1 - chances), 0.05)
-        weights -= np.linalg.solve((measures.T * variances) @ measures + np.diag(_LEEWAY**-2), slope)
-    weights[0] += _NEW_IMAGE_BIAS
+        weights -= np.linalg.solve(
+            (measures.T * variances) @ measures + np.diag(_LEEWAY**-2), slope
+        )
     return JoinWeights(*weights.tolist())
 
 
-def central_strokes(objects: Array, depths: Array, places: Array, strokes: Array) -> Array:
-    """For the pixels of some strokes: is it in an object, and does its stroke reach the middle?
+def central_strokes(
+    objects: Array, depths: Array, sizes: Array, places: Array, strokes: Array
+) -> Array:
+    """For the pixels of some strokes: does its stroke stand for the object that it is in?
 
-    A dab that mends a rim says nothing about the size of objects, or about how they join.
+    It does if it reaches the middle, and is not much shorter than the object is deep. A dab that
+    mends a rim or a hole says nothing about the size of objects, or about how they join.
     """
+    if not len(places):
+        return np.zeros(0, bool)
     deepest, inside = np.full(objects.max() + 1, 1e-6, np.float32), objects > 0
     np.maximum.at(deepest, objects[inside], depths[inside])
+    pixels, squares = np.bincount(strokes)[strokes], sizes.min() ** 2
+    for along, side in zip(np.unravel_index(places, objects.shape), sizes, strict=True):
+        if np.isfinite(side):  # a line is √12 times as long as the σ of its points
+            offsets = side * (along - np.bincount(strokes, along)[strokes] / pixels)
+            squares += 12 * np.bincount(strokes, offsets**2)[strokes] / pixels
     under = objects.take(places)
-    reaches = (under > 0) & (depths.take(places) >= _CENTRAL * deepest[under])
-    return (under > 0) & np.isin(strokes, strokes[reaches])
+    is_central = depths.take(places) >= _CENTRAL * deepest[under]
+    is_long = np.sqrt(squares) >= _LONG * deepest[under]
+    return (under > 0) & np.isin(strokes, strokes[(under > 0) & is_central & is_long])
 
 
 def try_settings(
@@ -152,7 +164,9 @@ def try_settings(
         by_stroke = count_pairs(divided.hills.take(strokes[0]), strokes[1])
         by_object = None if truth is None else count_pairs(divided.hills, truth)
         for joins, same_parts in groupby(same_hills, lambda rules: rules.joins):
-            _, owners, parts = join_parts(divided, rules._replace(cue_weight=cue_weight, joins=joins))
+            _, owners, parts = join_parts(
+                divided, rules._replace(cue_weight=cue_weight, joins=joins)
+            )
             for final in same_parts:
                 objects = owners * is_object(parts, final)[owners]
                 wrong = 0 if by_object is None else _object_errors(objects, by_object)
@@ -167,13 +181,15 @@ def best_setting(settings: Sequence[Setting], errors: Array) -> Setting:
 
 
 def _object_errors(objects: Array, overlaps: PairCounts) -> float:
-    """Found and true objects with no match. `objects` has each hill's, and `overlaps` are of hills."""
+    """Found and true objects with no match. `objects` has each hill's; `overlaps` are of hills."""
     found, true, shared = count_pairs(objects[overlaps.groups], overlaps.values, overlaps.counts)
     found_pixels, true_pixels = np.bincount(found, shared), np.bincount(true, shared)
     unions = found_pixels[found] + true_pixels[true] - shared
     matches = np.count_nonzero((found > 0) & (true > 0) & (2 * shared > unions))
     count = np.count_nonzero(found_pixels[1:]) + np.count_nonzero(true_pixels[1:])
-    return (count - 2 * matches) * min(_CASES_PER_FRAME / max(2 * np.count_nonzero(true_pixels), 1), 1)
+    return (count - 2 * matches) * min(
+        _CASES_PER_FRAME / max(2 * np.count_nonzero(true_pixels), 1), 1
+    )
 
 
 def _stroke_errors(objects: Array, overlaps: PairCounts) -> int:

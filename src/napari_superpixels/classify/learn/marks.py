@@ -54,8 +54,7 @@ class TaughtFrame:
 
     @cached_property
     def key(self) -> int:
-        """From its pixels. Added to a flat index, it tells a place in any image from all others."""
-        return int(self.frame.fingerprint(self.spec)[:15], 16)
+        return self.frame.key(self.spec)
 
     @cached_property
     def shape(self) -> tuple[int, ...]:

@@ -17,7 +17,8 @@ from .examples import Group, joined, rows_of
 from .network import Network, Schedule, fit_network
 
 _MIDDLE_WEIGHT = 2.0
-WIDE, FLAT = 0.03, 0.6
+_MADE_UP = 0.03  # examples of each made-up kind, for each real one
+
 UNKNOWN = -1  # as a middle
 
 
@@ -77,17 +78,28 @@ def fit_to_examples(
     return fit_network(examples.features, wanted, by_output, schedule, report)
 
 
-def with_wide_objects(examples: PixelExamples, is_level: Array) -> PixelExamples:
-    """With flattened copies of some middles. Without them, a larger object would get a hole."""
-    rng, middles = np.random.default_rng(0), np.flatnonzero(examples.middles > 0.6)
-    copies = rows_of(examples, rng.permutation(middles)[: int(WIDE * len(examples.keys))])
-    flatness = FLAT * rng.random((len(copies.keys), 1), np.float32)
-    features = copies.features * np.where(is_level, 1, flatness)
-    return joined([examples, copies._replace(features=features)])
+def with_flat_copies(examples: PixelExamples, is_level: Array, background: int) -> PixelExamples:
+    """With made-up examples of what the taught images may lack.
+
+    Flattened middles stand for larger objects, which would else get a hole. Flattened background,
+    a little darker or brighter, stands for an empty stretch under uneven light.
+    """
+    rng, tables = np.random.default_rng(0), [examples]
+    for chosen, relief, shading in (
+        (examples.middles > 0.6, (0.2, 0.7), 0),
+        (examples.classes == background, (0, 0.6), 0.6),
+    ):
+        count = int(_MADE_UP * len(examples.keys))
+        copies = rows_of(examples, rng.permutation(np.flatnonzero(chosen))[:count])
+        factors = np.where(is_level, 1, rng.uniform(*relief, (len(copies.keys), 1)))
+        features = (copies.features * factors).astype(np.float32)
+        features[:, 0] += rng.normal(0, shading, len(features))
+        tables.append(copies._replace(features=features))
+    return joined(tables)
 
 
 def middles_of(objects: Array, sizes: Array) -> Array:
-    """0 outside the objects and where two of them touch, rising to 1 at the deepest point of each."""
+    """0 outside the objects and where two touch, rising to 1 at the deepest point of each."""
     inside = objects > 0
     for axis in range(3):
         here, there = ((slice(None),) * axis + (part,) for part in np.s_[:-1, 1:])

@@ -13,6 +13,8 @@ from ...core.typing import Array
 from .examples import RegionExamples
 from .forest import Forest, grow_forest
 
+DOUBTFUL = 1 / 3  # the weight of an example that may be wrong, and the share of trees that see it
+
 _TREES_SHARE = 0.6  # over half, so that a scribbled region keeps its class
 _STIFFNESS = 40.0  # of the regression: the weight of a slope's square beside the examples' losses
 _FARTHEST = 6.0  # σ from the examples' mean, beyond which the regression goes no further
@@ -58,7 +60,9 @@ def probabilities_of(opinions: Array, priors: Array | None = None) -> Array:
     return _TREES_SHARE * trees + (1 - _TREES_SHARE) * regression
 
 
-def fit_region_learner(examples: RegionExamples, pool: Pool) -> RegionLearner:
+def fit_region_learner(
+    examples: RegionExamples, pool: Pool, is_doubtful: Array | bool = False
+) -> RegionLearner:
     """Every class counts the same, however much of it was marked."""
     values, classes = np.unique(examples.classes, return_inverse=True)
     if len(values) < 2:
@@ -66,11 +70,13 @@ def fit_region_learner(examples: RegionExamples, pool: Pool) -> RegionLearner:
             "scribbles must mark regions with at least two classes, such as 1 on the objects "
             "and 2 on the background"
         )
-    # Outlines run through regions, and so have some in doubt: no tree sees them all.
-    odds = np.where(examples.outlined, 1 / 3, 1)
+    # Outlines run through regions, and so have some in doubt.
+    odds = np.where(examples.outlined | is_doubtful, DOUBTFUL, 1)
     weights = np.sqrt(examples.pixels)
     forest = grow_forest(examples.features, classes, balanced(weights, classes, odds), odds, pool)
-    regression = fit_regression(examples.features, classes, balanced(weights * odds, classes) / odds.mean())
+    regression = fit_regression(
+        examples.features, classes, balanced(weights * odds, classes) / odds.mean()
+    )
     return RegionLearner(forest, regression)
 
 

@@ -103,7 +103,9 @@ class RoughFitting:
             coverage=coverage,
             taught_objects=objects,
             pixel_examples=PixelExamples.none(pixel_feature_count(spec) + context_count(spec.ndim)),
-            split_rules=tuple(objects.rules(group, coverage, spec.ndim, ROUGH_RULES) for group in groups),
+            split_rules=tuple(
+                objects.rules(group, coverage, spec.ndim, ROUGH_RULES) for group in groups
+            ),
         )
 
     def _light(self, frames: Sequence[TaughtFrame], background: int) -> Light:

@@ -11,7 +11,7 @@ from .marks import TaughtFrame
 
 _NEAR = 4  # grains from an object
 _LEAST_NEAR = 0.3  # of a sample lies in or near objects, however rare they are
-SCRIBBLED = 0.1  # of a sample, at most, is chosen for being scribbled
+_SCRIBBLED = 0.03  # of a sample, at most, is chosen for being scribbled
 
 
 class Sample(NamedTuple):
@@ -33,7 +33,7 @@ def draw_sample(taught: TaughtFrame, marks: Marks, background: int, count: int) 
     chances[is_marked] = count / max(np.count_nonzero(is_marked), 1)
     for share, places in (
         (_LEAST_NEAR, np.flatnonzero(is_near & is_marked)),
-        (SCRIBBLED, taught.scribbles.places[is_marked.take(taught.scribbles.places)]),
+        (_SCRIBBLED, taught.scribbles.places[is_marked.take(taught.scribbles.places)]),
     ):
         chances.flat[places] = np.maximum(chances.take(places), share * count / max(len(places), 1))
     places = np.flatnonzero(np.random.default_rng(0).random(taught.shape, np.float32) < chances)

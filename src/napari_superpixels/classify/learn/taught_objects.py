@@ -21,7 +21,7 @@ ALONE = -1  # the layer of a class that is no kind of anything
 
 _LARGEST = 150.0  # grains: an object any wider says nothing more about specks
 _PACKED = (0.4, 0.6)  # of the image, from objects that lie apart to those that fill it
-_PACKED_BIAS = 2.5  # log odds of a join: such objects have any shape, and walls between them
+_PACKED_BIAS = 3.0  # log odds of a join: such objects have any shape, and walls between them
 _TISSUE = 1 / 8  # of the frame: a larger piece is no cell
 
 
@@ -69,9 +69,14 @@ class TaughtObjects(NamedTuple):
         if not chosen.any():
             return default
         packed = float(np.interp(coverage.share_of(values), _PACKED, (0, _PACKED_BIAS)))
-        return Setting(bias=packed).of(default)._replace(
-            usual_area=min(float(np.median(self.areas[chosen])), _LARGEST**ndim),
-            usual_contrast=default.usual_contrast or max(np.median(self.contrasts[chosen]), 0.0),
+        return (
+            Setting(bias=packed)
+            .of(default)
+            ._replace(
+                usual_area=min(float(np.median(self.areas[chosen])), _LARGEST**ndim),
+                usual_contrast=default.usual_contrast
+                or max(np.median(self.contrasts[chosen]), 0.0),
+            )
         )
 
     def layer_of(self, value: int) -> int:
@@ -144,7 +149,9 @@ def scribbled_objects(
         labels, done = found.labels, set()
         for value in left.intersection(group):
             chosen = np.flatnonzero(is_obeyed & (marks.classes == value))
-            chosen = chosen[central_strokes(labels, depths, cells[chosen], taught.strokes[chosen])]
+            chosen = chosen[
+                central_strokes(labels, depths, sizes, cells[chosen], taught.strokes[chosen])
+            ]
             under = np.unique(majority(taught.strokes[chosen], labels.take(cells[chosen])).values)
             filled = np.bincount(labels[painted == value], minlength=len(found.owners))[under]
             whole = found.parts.areas[under] / found.parts.sides.prod()

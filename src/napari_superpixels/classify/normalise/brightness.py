@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.typing import Array
-from .exposure import ChannelExposure, Exposure, as_columns, noise_of, ripples
 from ..filters import (
     EVERY_PIXEL,
     cells_of,
@@ -17,6 +16,7 @@ from ..filters import (
     resampled,
     sample,
 )
+from .exposure import ChannelExposure, Exposure, as_columns, noise_of, ripples
 from .padding import known_pixels
 from .spec import ChannelStack, filled
 

@@ -40,9 +40,9 @@ class JoinWeights(NamedTuple):
     They are split more readily if they are too large for one, or if a seam runs between them.
     """
 
-    bias: float = 0.5
+    bias: float = 0.0
     dip: float = -1.7
-    ragged: float = 5.5  # the less regular of the two
+    ragged: float = 9.0  # the less regular of the two
     ragged_together: float = -2.0
     size: float = -0.5
     neck_width: float = 0.0
@@ -106,7 +106,9 @@ def divide(depths: Array, cues: Cues, sizes: Array, rules: SplitRules) -> Pieces
     return Pieces(labels, np.arange(len(parts.peaks), dtype=np.int32), parts)
 
 
-def join_parts(pieces: Pieces, rules: SplitRules, least_area: float = 0, judge: Judge | None = None) -> Pieces:
+def join_parts(
+    pieces: Pieces, rules: SplitRules, least_area: float = 0, judge: Judge | None = None
+) -> Pieces:
     """Join parts until no two neighbours are more likely one object than two."""
     labels, owners, parts = pieces
     crumb = max(least_area, _CRUMB ** (len(parts.sides) / 2) * rules.usual_area)
@@ -126,7 +128,9 @@ def join_parts(pieces: Pieces, rules: SplitRules, least_area: float = 0, judge: 
             judged = np.minimum(parts.areas[lower], parts.areas[higher]) >= crumb
             pairs = lower[judged], higher[judged]
             measures = _join_measures(parts, borders[judged], *pairs, rules)
-            odds[judged] = judge(*pairs, measures) if judge else (measures * rules.joins).sum(axis=1)
+            odds[judged] = (
+                judge(*pairs, measures) if judge else (measures * rules.joins).sum(axis=1)
+            )
         order = np.argsort(-odds, kind="stable")
         best = order[np.unique(lower[order], return_index=True)[1]]
         best = best[odds[best] > 0]

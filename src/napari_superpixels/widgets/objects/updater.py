@@ -10,7 +10,6 @@ from ...core.progress import Progress
 from ...pipeline import Picture
 from ...project import AnnotatedImage, Answer, Project
 from ..common import BackgroundTask
-from ..common.compiling import prepare_drawing
 from ..layers.live import EditWatcher
 from .work_layers import SCRIBBLES, UNSURE
 from .workspace import Workspace
@@ -49,7 +48,10 @@ class Updater:
             return "Draw a short line inside a few objects, bright ones and dim ones."
         if lacking:
             return f"Now choose “{lacking[-1]}” and draw on it, also right beside other classes."
-        return "Draw more where it is wrong. Ctrl+Z takes a stroke back; hold Space to pan."
+        return (
+            project.quality_text()
+            or "Draw more where it is wrong. Ctrl+Z takes a stroke back; hold Space to pan."
+        )
 
     def update(self, *, at_once: bool = False) -> None:
         """Find the objects again: `at_once`, or after the answer that is on its way."""
@@ -67,14 +69,12 @@ class Updater:
             self._frame = frame
 
             def answers(progress: Progress) -> Iterator[Answer]:
-                prepare_drawing()
                 try:
-                    yield from project.answers(annotated, frame, progress)
+                    yield from project.answers(annotated, frame, progress, early=True)
                 except ValueError as error:
                     raise _explained(error, project, annotated) from error
 
             def get_ready(progress: Progress) -> None:
-                prepare_drawing()
                 project.get_ready(annotated, frame, progress)
 
             if len(project.taught_values()) > 1:
@@ -99,13 +99,15 @@ class Updater:
         if self._awaited:
             overlay.clear(but=answer.frame)
         overlay.show(answer)
-        if self._awaited and overlay.annotated.picture.frame_count > 1:
+        if answer.is_rough:
+            self._job.say("This is a first look. Learning the finer details…")
+        elif answer.frame == self._frame and overlay.annotated.picture.frame_count > 1:
             self._job.say("Finding objects in the other frames…")
         self._awaited = False
         self.updated.emit()
         if self._is_behind:
             self.update()
-        elif len(overlay.answers) == overlay.annotated.picture.frame_count:
+        elif not answer.is_rough and len(overlay.answers) == overlay.annotated.picture.frame_count:
             self._job.say("")
 
     def _on_running(self, running: bool) -> None:
