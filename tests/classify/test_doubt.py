@@ -1,17 +1,24 @@
 import numpy as np
 import pytest
-from fields import ELSEWHERE, discs, photo
+from fields import ELSEWHERE, discs, photo, scribbles
+from scipy import ndimage
 from skimage import data
 
 from napari_superpixels import classify
 
 TRUTH = discs(ELSEWHERE)
 IMAGE = photo(TRUTH, 1)
+FIELD = discs(40 * np.argwhere(np.ones((8, 8))) + 20, shape=(320, 320))
+Y, X = np.indices(FIELD.shape)
+RADIUS = np.hypot(Y - 150, X - 170)
 
 
 def doubt(model, image):
     image = classify.prepare(image)
-    return model.doubt([image], np.bincount(model.predict(image).objects(1).ravel())[1:])
+    result = model.predict(image)
+    objects = result.objects(1)
+    dropped = np.count_nonzero(result.classes[objects == 0] == 1)
+    return model.doubt([image], np.bincount(objects.ravel())[1:], dropped)
 
 
 @pytest.mark.parametrize(
@@ -25,6 +32,10 @@ def doubt(model, image):
         (photo(TRUTH, 1, noise=300), "noisier"),
         (np.zeros(IMAGE.shape), "one value"),
         (IMAGE + 300 * (np.arange(160) % 12 < 4), "nothing that was taught"),
+        (np.where(X < 190, photo(FIELD, blur=4), photo(FIELD)), "in a part of it"),
+        (photo(FIELD) - 450 * np.exp(-(((RADIUS - 50) / 8) ** 2)), "a bubble"),
+        (photo(FIELD) + photo(RADIUS < 28, contrast=2500, offset=0, blur=3), "a clump of dye"),
+        (photo(TRUTH + discs(11 * np.argwhere(np.ones((14, 14))) + 5, 2)), "left out as specks"),
         (data.camera()[::2, ::2], ""),
     ],
 )
@@ -40,6 +51,8 @@ def test_a_fault_is_named(model, image, words):
     [
         IMAGE,
         3 * IMAGE + 1000,
+        photo(FIELD),
+        photo(FIELD * (X < 100)),
         photo(TRUTH, 2, contrast=200),
         photo(TRUTH * (TRUTH == 1)),
         photo(discs(27 * np.argwhere(np.ones((6, 6))) + 13)),
@@ -69,3 +82,12 @@ def test_what_was_taught_is_no_longer_doubted_also_from_the_file(model, tmp_path
     loaded = classify.load(tmp_path / "m")
     assert doubt(model, soft).reason
     assert not any(doubt(loaded, image).reason for image in (soft, IMAGE))
+
+
+def test_the_channel_that_shows_the_objects_is_judged_alone_and_a_marker_is_not():
+    cytoplasm = ndimage.maximum_filter(FIELD, 15)
+    taught = {"dna": photo(discs()), "marker": photo(discs() == 1, 2)}
+    model = classify.train([taught], [scribbles(discs())])
+    assert not doubt(model, {"dna": photo(FIELD), "marker": photo(cytoplasm, 2, 3000)}).reason
+    blurred = {"dna": photo(FIELD, blur=4), "marker": photo(FIELD, 2)}
+    assert "the edges in dna are softer" in doubt(model, blurred).reason

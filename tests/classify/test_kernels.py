@@ -7,16 +7,15 @@ import pytest
 from scipy import ndimage, special
 from sklearn.linear_model import LogisticRegression
 
-from napari_superpixels.classify.features import filters
-from napari_superpixels.classify.features.exposure import measure_exposure
-from napari_superpixels.classify.features.guides import SIDES, Guides
-from napari_superpixels.classify.features.light import own_levels
-from napari_superpixels.classify.features.spec import make_frame
-from napari_superpixels.classify.learn import pixel_classes
+from napari_superpixels.classify import filters
+from napari_superpixels.classify.features import pixels
+from napari_superpixels.classify.features.edges import SIDES, Edges
+from napari_superpixels.classify.learn import classifier, joins, network
 from napari_superpixels.classify.learn.forest import grow_forest
-from napari_superpixels.classify.learn.learner import fit_line
+from napari_superpixels.classify.learn.regions import fit_regression
 from napari_superpixels.classify.objects import basins
 from napari_superpixels.classify.objects.parts import Parts
+from napari_superpixels.classify.objects.splitting import JoinWeights
 from napari_superpixels.core.grid.pool import Pool
 
 FLAT = np.array([np.inf, 1, 1])
@@ -48,7 +47,7 @@ def test_shapes_of_a_quadratic():
     values = (7 + 2 * z + 3 * y + 6 * x + 4 * z * z + y * y + 3 * x * y - 2 * x * x).astype("f")
     table = filters.shape_table(filters.Level(values, np.ones(3, int), np.full(3, 2.0)))
     low, high = np.linalg.eigvalsh([[2, 3], [3, -4]])
-    np.testing.assert_allclose(table[2, 2, 2], [7, 2 * 7, 4 * high, 4 * low, 4 * 8], 1e-5)
+    np.testing.assert_allclose(table[:, 2, 2, 2], [7, 2 * 7, 4 * high, 4 * low, 4 * 8], 1e-5)
 
 
 def test_region_means():
@@ -56,7 +55,7 @@ def test_region_means():
     table, expected = noise((3, 4, 2, 2)), np.zeros((5, 2))
     for z, y, x in np.ndindex(rows.shape):
         expected[rows[z, y, x]] += table[z, min(int(y / 2 + 0.5), 3), min(int(x / 4 + 0.5), 1)]
-    found = filters.RegionMeans(rows).table(table, np.array([1, 2, 4]))
+    found = filters.RegionMeans(rows).table(np.moveaxis(table, -1, 0).copy(), np.array([1, 2, 4]))
     np.testing.assert_allclose(found, expected.T / np.bincount(rows.ravel()), atol=1e-6)
 
 
@@ -91,14 +90,11 @@ def test_parts_and_their_borders(shape):
     labels = rng.integers(5, size=shape, dtype=np.int32)
     heights, tone = rng.random((2, *shape), np.float32)
     parts, sides = Parts.of(labels, heights, tone, sizes), np.where(np.isinf(sizes), 1, sizes)
-    ids, inner = [1, 2, 3, 4], np.zeros(shape, bool)
-    inner[slice(1, -1) if shape[0] > 1 else 0, 1:-1, 1:-1] = True
+    ids = [1, 2, 3, 4]
     for found, expected in (
         (parts.areas, ndimage.sum(np.full(shape, sides.prod()), labels, ids)),
         (parts.peaks, ndimage.maximum(heights, labels, ids)),
         (parts.tones, ndimage.mean(tone, labels, ids)),
-        (parts.textures, [tone[labels == i].std() for i in ids]),
-        (parts.at_frame, ndimage.sum(~inner, labels, ids)),
     ):
         np.testing.assert_allclose(found[1:], expected, 1e-5)
     lengths, passes = np.zeros((2, 5, 5))
@@ -147,20 +143,14 @@ def test_the_regression_is_scikit_learns():
     features[:, 0] += classes
     standard = (features - features.mean(axis=0)) / features.std(axis=0)
     expected = LogisticRegression(C=1 / 20).fit(standard, classes).predict_proba(standard)
-    odds = fit_line(features, classes, np.ones(120, "f"), stiffness=20).log_odds(features)
+    odds = fit_regression(features, classes, np.ones(120, "f"), stiffness=20).log_odds(features)
     np.testing.assert_allclose(special.softmax(odds, axis=1), expected, atol=5e-3)
 
 
-def guides_of(image):
-    frame = make_frame([image], FLAT, None, None, colour=False)
-    return Guides(frame, own_levels(measure_exposure([frame])))
-
-
 def test_means_in_windows():
-    guides, inside = guides_of(noise((40, 50))), noise((1, 40, 50)) > 0.3
-    for found, values in zip(
-        guides.around(inside), (inside, inside * guides.values[0]), strict=True
-    ):
+    edges, inside = Edges([noise((1, 40, 50))], FLAT), noise((1, 40, 50)) > 0.3
+    windows = edges.windows(edges.values, inside)
+    for found, values in zip(windows, (inside, inside * edges.values[0]), strict=True):
         cells = values[0].reshape(20, 2, 25, 2).mean(axis=(1, 3))
         expected = ndimage.gaussian_filter(cells, SIDES / 2, truncate=3)
         np.testing.assert_allclose(found[0], expected, atol=1e-5)
@@ -169,15 +159,77 @@ def test_means_in_windows():
 @pytest.mark.parametrize("border", [20, 22])
 def test_borders_move_from_the_regions_onto_the_edge(border):
     x = np.indices((1, 30, 40))[2]
-    shares = filters.blur(np.where(x < border, 0.8, 0.2), (0, 1, 1))
-    lead = pixel_classes.plain_lead(guides_of(1.0 * (x[0] < 21)), x < border, shares, 1 - shares)
-    np.testing.assert_equal(lead > 0, x < 21)
-    np.testing.assert_allclose(lead[0, :, [0, -1]].T, [[0.6, -0.6]] * 30, atol=1e-3)
+    margins = filters.blur(np.where(x < border, 0.6, -0.6), (0, 1, 1))
+    Edges([1.0 * (x < 21)], FLAT).pull(margins, x < border)
+    np.testing.assert_equal(margins > 0, x < 21)
+    np.testing.assert_allclose(margins[0, :, [0, -1]].T, [[0.6, -0.6]] * 30, atol=1e-3)
+
+
+@SHAPES
+@pytest.mark.parametrize("steps", [(1, 1, 1), (2, 4, 2)])
+def test_a_coarse_table_is_interpolated_linearly(shape, steps):
+    table = noise((2, *-(-np.array(shape) // steps)))
+    places = np.indices(shape) / np.reshape(steps, (3, 1, 1, 1))
+    expected = [ndimage.map_coordinates(x, places, order=1, mode="nearest") for x in table]
+    for z, top in product(range(shape[0]), (0, shape[1] // 2)):
+        out = np.zeros((2, (shape[1] - top) * shape[2]), np.float32)
+        pixels._Table(table, np.array(steps)).write(filters.Strip(z, top, shape[1]), shape[2], out)
+        np.testing.assert_allclose(out, np.array(expected)[:, z, top:].reshape(2, -1), atol=1e-5)
+
+
+def test_gradients_are_summed_by_the_cell():
+    values, sums = noise((4, 6, 8)), np.zeros((3, 2, 3, 2), np.float32)
+    pixels._add_gradients(values, np.array([2, 2, 4]), sums)
+    y, x = (ndimage.correlate1d(values, [-1, 0, 1], axis, mode="nearest") for axis in (1, 2))
+    expected = np.reshape([y * y, y * x, x * x], (3, 2, 2, 3, 2, 2, 4)).sum(axis=(2, 4, 6))
+    np.testing.assert_allclose(sums, expected, atol=1e-4)
+
+
+def test_values_are_set_against_the_first():
+    raw = noise((13, 20))
+    raw[9] = raw[8] + abs(raw[9])
+    found, expected = raw.copy(), raw.copy()
+    pixels._relate(found, 4, 8, 4)
+    expected[[4, 10, 11]] -= raw[0]
+    expected[8], expected[9] = (raw[0] - raw[8]) / (raw[9] - raw[8] + 0.05), raw[9] - raw[8]
+    np.testing.assert_allclose(found, expected, 1e-4)
+
+
+def test_a_network_answers_as_its_layers_say_and_learns_what_no_line_can():
+    features = noise((4000, 5))
+    wanted = np.column_stack([features[:, 0] * features[:, 1] > 0, features[:, 2] > 0])
+    schedule = network.Schedule(400, decay=0, noise=0)
+    fitted = network.fit_network(features, wanted, np.ones(wanted.shape), schedule)
+    values = (features - fitted.centre) / fitted.spread
+    for layer in (fitted.first, fitted.second):
+        values = np.maximum(values @ layer[:-1] + layer[-1], 0)
+    expected = special.expit(values @ fitted.third[:-1] + fitted.third[-1])
+    np.testing.assert_allclose(fitted.of_rows(features).T, expected, atol=1e-4)
+    assert ((expected[:, :2] > 0.5) == wanted).mean(axis=0).min() > 0.95
+
+
+def test_a_step_of_adam():
+    inputs, slopes = noise((3, 256)), noise((2, 256))[::-1] * 0.1
+    layer, moments = noise((4, 2)), abs(noise((2, 4, 2)))
+    gradient = np.vstack([inputs @ slopes.T + 0.5 * layer[:-1], slopes.sum(axis=1)])
+    mean, square = 0.9 * moments[0] + 0.1 * gradient, 0.99 * moments[1] + 0.01 * gradient**2
+    expected = layer - 0.01 * mean / np.sqrt(square)
+    network._descend(inputs, slopes, 0.01, 0.5, moments, layer)
+    np.testing.assert_allclose(layer, expected, 1e-4)
+
+
+def test_many_cases_of_joins_outweigh_the_default_and_none_leave_it():
+    true = np.array([1, -1, 0.5, 0, 1, -0.5, 0])
+    measures = noise((20000, 7)).astype(float)
+    answers = np.random.default_rng(1).random(20000) < special.expit(measures @ true)
+    cases = joins.JoinCases(None, measures, answers, np.ones(20000), None)
+    np.testing.assert_allclose(joins.fit_joins(cases, JoinWeights()), true, atol=0.1)
+    assert joins.fit_joins(joins.JoinCases.none(), JoinWeights()) == JoinWeights()
 
 
 def test_ranks():
-    leads, winners = noise((4, 50)), np.zeros(50, np.uint8)
-    best, second = leads[0].copy(), np.full(50, -np.inf, np.float32)
+    margins, winners = noise((4, 50)), np.zeros(50, np.uint8)
+    best, second = margins[0].copy(), np.full(50, -np.inf, np.float32)
     for column in (1, 2, 3):
-        pixel_classes.rank(leads[column], column, winners, best, second)
-    np.testing.assert_equal((winners, second, best), (leads.argmax(0), *np.sort(leads, 0)[2:]))
+        classifier._rank(margins[column], column, winners, best, second)
+    np.testing.assert_equal((winners, second, best), (margins.argmax(0), *np.sort(margins, 0)[2:]))

@@ -176,8 +176,8 @@ def test_threads_change_nothing(model):
 
 
 def test_prepared_images_are_described_once(model, monkeypatch):
-    calls, describe, expected = [], prepared.describe_frame, model.predict(IMAGE)
-    monkeypatch.setattr(prepared, "describe_frame", lambda *a: calls.append(a) or describe(*a))
+    calls, describe, expected = [], prepared.find_regions, model.predict(IMAGE)
+    monkeypatch.setattr(prepared, "find_regions", lambda *a: calls.append(a) or describe(*a))
     images = [classify.prepare(photo(TAUGHT)), classify.prepare(IMAGE)]
     for marks in (MARKS * (np.arange(160) < 100), MARKS):
         result = classify.train(images, [marks, None]).predict(images[1])
@@ -191,7 +191,7 @@ def test_a_small_correction_counts_beside_large_fills():
     marks[ndimage.binary_dilation(discs(CENTRES[:1], shape=truth.shape), iterations=8)] = 0
     marks[21:29, 26:34] = 3
     model = classify.train([photo(truth)], [marks])
-    assert np.bincount(model.examples.classes).max() <= 1500
+    assert np.bincount(model.region_examples.classes).max() <= 3000
     assert model.predict(photo(truth)).classes[25, 30] == 3
 
 

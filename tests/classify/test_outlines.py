@@ -82,7 +82,7 @@ def test_an_outlined_object_has_the_class_that_is_scribbled_on_it():
 def test_the_same_outlines_count_once():
     once = classify.train([photo(GRID)], outlines=[GRID])
     twice = classify.train([photo(GRID)], outlines=[GRID], model=once)
-    for name in ("examples", "taught_objects", "borders", "taught_regions"):
+    for name in ("region_examples", "pixel_examples", "taught_objects", "trials", "networks"):
         np.testing.assert_equal(getattr(twice, name), getattr(once, name))
 
 

@@ -61,7 +61,7 @@ def test_every_kind_of_model_loads(tmp_path, shape, options):
 
 def test_the_file_is_json_and_plain_arrays(path):
     with np.load(path, allow_pickle=False) as entries:
-        assert json.loads(entries["model.json"])["version"] == 2
+        assert json.loads(entries["model.json"])["version"] == 3
         assert all(entries[name].dtype.kind in "bif" for name in entries if ".json" not in name)
 
 
@@ -80,11 +80,16 @@ def test_a_loaded_model_learns_a_new_class_and_keeps_the_old(path):
         classify.train([image], [marks], model=model, method="ssgd")
 
 
-def test_teaching_in_two_sittings_gives_the_same_learner(path):
+def test_teaching_in_two_sittings_gives_the_same_examples_and_objects(path):
     marks = scribbles(discs(ELSEWHERE))
     further = classify.train([IMAGE], [marks], model=classify.load(path))
     at_once = classify.train([photo(discs()), IMAGE], [scribbles(discs()), marks])
-    np.testing.assert_equal(further.learner, at_once.learner)
+    marked = [x.region_examples.keys[~x.region_examples.guessed] for x in (further, at_once)]
+    np.testing.assert_equal(*marked)
+    assert len(set(further.trials.keys)) == 2
+    one, other = (x.predict(photo(discs(), 5)) for x in (further, at_once))
+    assert (one.classes == other.classes).mean() > 0.995
+    assert one.objects(1).max() == other.objects(1).max() == 8
 
 
 @pytest.mark.parametrize(
@@ -104,6 +109,13 @@ def test_teaching_in_two_sittings_gives_the_same_learner(path):
         ("learner/centre.npy", lambda a: a.astype(object)),
         ("examples/features.npy", lambda a: a[:, 1:]),
         ("examples/classes.npy", lambda a: a + 1),
+        ("network-0/first.npy", lambda a: a[1:]),
+        ("network-1/third.npy", lambda a: a[:, :1]),
+        ("network-1/spread.npy", lambda a: a * 0),
+        ("pixels/features.npy", lambda a: a[:, 1:]),
+        ("split_rules.npy", lambda a: -a),
+        ("split_rules.npy", lambda a: a[:0]),
+        ("model.json", lambda h: h | {"networks": 1}),
         ("model.json", lambda h: []),
         ("model.json", lambda h: h | {"background": 9}),
         ("model.json", lambda h: h | {"classes": h["classes"][:1]}),
@@ -125,14 +137,14 @@ def test_cut_and_flipped_bytes_are_refused_or_harmless(model, path):
         for damaged in (stored[:at], stored[:at] + bytes([stored[at] ^ 255]) + stored[at + 1 :]):
             path.write_bytes(damaged)
             try:
-                np.testing.assert_equal(classify.load(path).learner, model.learner)
+                np.testing.assert_equal(classify.load(path).networks, model.networks)
             except ValueError as error:
                 assert "damaged" in str(error)
 
 
 def test_a_newer_format_is_named(path):
-    rewrite(path, "model.json", lambda header: header | {"version": 3})
-    with pytest.raises(ValueError, match=r"format 3.*upgrade"):
+    rewrite(path, "model.json", lambda header: header | {"version": 4})
+    with pytest.raises(ValueError, match=r"format 4.*upgrade"):
         classify.load(path)
 
 

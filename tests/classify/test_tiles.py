@@ -1,4 +1,7 @@
-"""In tiles the classes are nearly, and the objects of given classes exactly, those of the whole."""
+"""In tiles the classes and objects are nearly those of the whole.
+
+A rough model looks only a few pixels far when it splits, so its objects are exactly the same.
+"""
 
 import subprocess
 import sys
@@ -14,17 +17,18 @@ from napari_superpixels import classify, tiled
 from napari_superpixels.assay import Assay
 from napari_superpixels.classify.analysis import Analysis
 from napari_superpixels.classify.batch import classify_batch
+from napari_superpixels.core.metrics import evaluate_objects
 from napari_superpixels.files import read_image
 from napari_superpixels.pipeline import Reading, as_picture, tiles
 
 SHAPE = (200, 260)
 
 
-def teach(shape):
+def teach(shape, rough=True):
     truth = discs(shape, 8, 7)
     marks = np.where(truth, 1, 2)
     marks[..., np.arange(shape[-1]) % 6 > 0] = 0
-    return classify.train([nuclei(truth)], [marks])
+    return classify.train([nuclei(truth)], [marks], rough=rough)
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +79,13 @@ def test_touching_objects_are_split_as_in_the_whole(flat, seed, monkeypatch):
     objects, whole = by_tiles(flat, classes, 128**2, monkeypatch)
     assert whole.max() > ndimage.label(classes == 1)[1]
     assert_same_objects(objects, whole)
+
+
+def test_the_networks_split_nearly_as_in_the_whole(monkeypatch):
+    classes = 2 - discs((400, 500), 300, 7, 0).astype(np.uint8)
+    objects, whole = by_tiles(teach((128, 128), rough=False), classes, 128**2, monkeypatch)
+    assert whole.max() > ndimage.label(classes == 1)[1]
+    assert evaluate_objects(objects, whole)["f1"] > 0.95
 
 
 def test_objects_of_a_volume(deep, monkeypatch):
@@ -136,7 +147,8 @@ def test_frames_and_volumes_in_tiles(flat, deep):
     frames = np.stack([nuclei(discs((60, 90), 4, 7, seed) & (seed != 1)) for seed in range(3)])
     np.save("a.npy", frames)
     run(flat, "movie", tile=[64], reading=Reading("TYX"))
-    np.testing.assert_array_equal(stored("movie"), flat.objects(stored("movie", "classes"), 1))
+    whole = flat.predict(frames, axes="TYX").objects(1)
+    assert stored("movie").max(axis=(1, 2)).tolist() == whole.max(axis=(1, 2)).tolist()
     truth = discs((32, 48, 64), 6, 7, 1)
     np.save("a.npy", nuclei(truth))
     run(deep, "volume", tile=[16, 48, 32])

@@ -18,7 +18,6 @@ from .normalise.exposure import CLEAREST, Exposure, as_columns
 from .normalise.light import Levels, Light
 
 _SOFTER = 0.5  # of `Measures.sharpness`
-_PARTLY_SOFTER = 0.6  # the same for parts of a frame, which vary more
 _MORE_CLIPPED = 0.15
 _LEAST_POLARITY = 0.1  # of the taught images, for a sign to mean something
 _NOISIER = 4.0
@@ -82,11 +81,16 @@ class Doubter:
         self._taught = Measures(*np.moveaxis(measures.measures, 1, 0))
         self._exposures = as_columns(light.taught.exposures)
         known = regions.looks[:: math.ceil(len(regions.looks) / _MOST_KNOWN)]
-        self._centre, self._spread = known.mean(axis=0), known.std(axis=0) + 1e-3
-        self._known = (known - self._centre) / self._spread
+        self._columns = np.arange(known.shape[1])
+        if leading:  # a marker may look like anything in a control
+            per_guide = known.shape[1] // measures.measures.shape[-1]
+            self._columns = self._columns[np.isin(self._columns // per_guide, list(leading))]
+        self._centre = known[:, self._columns].mean(axis=0)
+        self._spread = known[:, self._columns].std(axis=0) + 1e-3
+        self._known = self._standard(known)
         apart = self._distances(known[:: len(known) // 500 + 1])
         usual = np.quantile(np.sort(apart)[:, :2].max(axis=1), 0.9)  # the nearest is itself
-        self._reach = max(usual, _LEAST_REACH * math.sqrt(known.shape[1]))
+        self._reach = max(usual, _LEAST_REACH * math.sqrt(len(self._columns)))
 
     def doubt(
         self,
@@ -146,7 +150,7 @@ class Doubter:
             rows = taught.shown[:, guide] > 0
             softest = taught.sharpness[rows, guide].min()
             softer[guide] = (softest - measures.sharpness[guide]) / _SOFTER
-            partly_softer.append((softest - of_parts[guide]) / _PARTLY_SOFTER)
+            partly_softer.append((softest - of_parts[guide]) / _SOFTER)
             usual = taught.polarity[rows, guide]
             has_sign = (usual * np.sign(usual[0])).min() > _LEAST_POLARITY
             ratio = -measures.polarity[guide] / usual.mean() if has_sign else 0
@@ -204,4 +208,7 @@ class Doubter:
 
     def _distances(self, looks: Array) -> Array:
         """(looks, known regions)."""
-        return scipy.spatial.distance.cdist((looks - self._centre) / self._spread, self._known)
+        return scipy.spatial.distance.cdist(self._standard(looks), self._known)
+
+    def _standard(self, looks: Array) -> Array:
+        return (looks[:, self._columns] - self._centre) / self._spread

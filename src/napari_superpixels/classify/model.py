@@ -229,7 +229,7 @@ class Model(Classifier):
         for value in sorted(set(values)):
             if (mask := array == value).any():
                 group = self.group_of(value)
-                cues = self.cues(frame, frame_levels, group, pool)
+                cues = self.cues(frame, frame_levels, group, pool, self.rules(group))
                 found = split_objects(mask, cues, sizes, self.rules(group), split, min_pixels)
                 np.add(found, count, out=objects, where=found > 0)
                 count += int(found.max())

@@ -268,7 +268,7 @@ class Project:
         return [self.classes, self.channels, *parts]
 
     def _early_model(self, progress: Progress) -> Model:
-        """After a mere correction it is the last one, so that the other objects stay as they are."""
+        """After a mere correction it is the last one, so that other objects stay as they are."""
         lessons = self._lessons()
         if self._taught is not None:
             earlier, model = self._taught

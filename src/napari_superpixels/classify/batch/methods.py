@@ -166,7 +166,8 @@ def _about_objects(image: ImageResult) -> Iterator[str]:
     else:
         yield (
             f"Objects ({', '.join(options.get('objects', ()))}) were found with {KEY} "
-            f"{image.software}, by classifying superpixels and pixels with the model {options['model']}."
+            f"{image.software}, by classifying superpixels and pixels with the model "
+            f"{options['model']}."
         )
         if "teaching" in options:
             yield options["teaching"]

@@ -35,7 +35,7 @@ class Appearance(NamedTuple):
     at_edges: Array  # the same, drawn where there is structure, which a sparse field has little of
     grid: Array  # the same as (y, x, looks), at even steps through the middle slice
     grid_area: float  # that each of its points stands for, in grains
-    softer_parts: Array  # for each guide, the sharpness that a third of the parts fall short of
+    softer_parts: Array  # for each guide, the sharpness that a quarter of the parts fall short of
 
 
 def appearance_of(
@@ -96,7 +96,7 @@ def _softer_parts(regions: FrameRegions, fine: Array, coarse: Array) -> Array:
         strengths = np.bincount(parts[1:], coarse_slopes**4)
         has_edges = strengths >= _HAS_EDGES * strengths.max()
         steepness = np.bincount(parts[1:], coarse_slopes**3 * fine_slopes)
-        sharpness.append(np.quantile(np.log2(steepness[has_edges] / strengths[has_edges]), 1 / 3))
+        sharpness.append(np.quantile(np.log2(steepness[has_edges] / strengths[has_edges]), 1 / 4))
     return np.array(sharpness)
 
 

@@ -116,7 +116,8 @@ class Classifier:
         for number, group in enumerate(self.groups, 1):
             if len(group) > 1 and (mask := winners == number).any():
                 of_group = probabilities[np.isin(self.classes, group)]
-                cues, rules = self.cues(frame, levels, group, pool), self.rules(group)
+                rules = self.rules(group)
+                cues = self.cues(frame, levels, group, pool, rules)
                 kinds, unsure = kinds_of_objects(
                     mask, regions.rows, of_group, cues, regions.sizes, rules
                 )
@@ -138,16 +139,22 @@ class Classifier:
 
         return frame.once("pixel maps", (id(self.networks), levels), ask)[0]
 
-    def cues(self, frame: Prepared, levels: Levels, group: Group, pool: Pool) -> Cues:
+    def cues(
+        self, frame: Prepared, levels: Levels, group: Group, pool: Pool, rules: SplitRules
+    ) -> Cues:
         """What the image says about the objects of a group."""
-        if not self.networks or group not in self.groups:
+
+        def by_tone() -> Cues:
             return cues_of_tone(self.tone(group).of(frame.edges(self.spec, levels).values))
+
+        if not self.networks or group not in self.groups:
+            return by_tone()
         maps = self.pixel_maps(frame, levels, pool)
         inside = maps[1 + self.groups.index(group)]
         if self.is_fine:
-            return Cues(inside, maps[0])
+            return Cues(inside, maps[0] if rules.by_middles else by_tone().middle)
         # A draft knows no middles, but is surest there.
-        tone, middle = cues_of_tone(self.tone(group).of(frame.edges(self.spec, levels).values))
+        tone, middle = by_tone()
         odds = scipy.special.logit(inside.clip(1e-6, 1 - 1e-6))
         sure = np.quantile(odds[odds > 0], 0.75) if odds.max() > 0 else 1
         return Cues(tone, (middle + np.clip(1 + odds / np.float32(sure), 0, 3) / 2) / 2)

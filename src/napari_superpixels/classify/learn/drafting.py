@@ -13,11 +13,10 @@ from ...core.labels import majority
 from ...core.progress import Progress
 from ...core.typing import Array
 from ..objects.basins import distances
-from ..objects.parts import Parts
-from ..objects.splitting import SplitRules, split_objects
+from ..objects.splitting import SplitRules, divide, is_object, join_parts
 from .classifier import Classifier
 from .examples import Group, RegionExamples, joined
-from .joins import DRAFT_SETTINGS, Strokes, best_setting, central_strokes, try_settings
+from .joins import DRAFT_SETTINGS, JoinLesson, Strokes, best_setting, central_strokes, try_settings
 from .marks import TaughtFrame
 from .regions import balanced, fit_regression
 from .taught_objects import TaughtObjects
@@ -77,52 +76,50 @@ def complete_frames(
     sketched = [taught for taught in frames if not is_complete(taught)]
     table = draft.taught_objects
     for group in draft.groups if sketched else ():
-        rules, errors = draft.rules(group), []
+        lessons, rules = [], draft.rules(group)
         for taught in sketched:
             report(0.5)
-            mask, sizes = np.isin(drafts[taught].classes, group), taught.frame.sizes(draft.spec)
-            cues = draft.cues(taught.frame, draft.levels_of(taught.frame), group, pool)
-            depths, objects = distances(mask, sizes), split_objects(mask, cues, sizes, rules)
-            places, strokes = taught.scribbles.places, taught.strokes
-            chosen = np.isin(taught.scribbles.classes, group) & ~np.isin(
-                strokes, exceptions[taught]
-            )
-            chosen[chosen] = central_strokes(
-                objects, depths, sizes, places[chosen], strokes[chosen]
-            )
-            drafts[taught].strokes[group] = places[chosen], strokes[chosen]
-            errors.append(
-                try_settings(
-                    DRAFT_SETTINGS, depths, cues, sizes, rules, drafts[taught].strokes[group]
-                )
-            )
-        rules = best_setting(DRAFT_SETTINGS, np.sum(errors, axis=0)).of(rules)
-        for taught in sketched:
+            mask = np.isin(drafts[taught].classes, group)
+            lessons.append(_lesson(draft, taught, mask, group, exceptions[taught], pool))
+        errors = np.sum([try_settings(DRAFT_SETTINGS, x, rules) for x in lessons], axis=0)
+        rules = best_setting(DRAFT_SETTINGS, errors).of(rules)
+        for taught, lesson in zip(sketched, lessons, strict=True):
             report(0.9)
-            table = table.renewed(taught, _split(draft, taught, drafts[taught], group, rules, pool))
+            drafts[taught].strokes[group] = lesson.strokes
+            table = table.renewed(taught, _split(lesson, rules, drafts[taught], table))
     return [_with_marks(x, drafts[x], draft.background) for x in frames], table
 
 
+def _lesson(
+    draft: Classifier, taught: TaughtFrame, mask: Array, group: Group, exceptions: Array, pool: Pool
+) -> JoinLesson:
+    """With the strokes that stand for an object."""
+    frame, rules, sizes = taught.frame, draft.rules(group), taught.frame.sizes(draft.spec)
+    depths = distances(mask, sizes)
+    cues = draft.cues(frame, draft.levels_of(frame), group, pool, rules)
+    objects = join_parts(divide(depths, cues, sizes, rules), rules).labels
+    chosen = np.isin(taught.scribbles.classes, group) & ~np.isin(taught.strokes, exceptions)
+    places, strokes = taught.scribbles.places[chosen], taught.strokes[chosen]
+    is_central = central_strokes(objects, depths, sizes, places, strokes)
+    return JoinLesson(
+        depths, cues, sizes, (places[is_central], strokes[is_central]), key=taught.key
+    )
+
+
 def _split(
-    draft: Classifier,
-    taught: TaughtFrame,
-    completed: Completed,
-    group: Group,
-    rules: SplitRules,
-    pool: Pool,
+    lesson: JoinLesson, rules: SplitRules, completed: Completed, before: TaughtObjects
 ) -> TaughtObjects:
     """Add a group's objects to a frame. Gives those that its strokes stand for."""
-    classes, sizes = completed.classes, taught.frame.sizes(draft.spec)
-    cues = draft.cues(taught.frame, draft.levels_of(taught.frame), group, pool)
-    objects = split_objects(np.isin(classes, group), cues, sizes, rules)
-    np.add(objects, completed.objects.max(), out=completed.objects, where=objects > 0)
-    (places, strokes), tables = completed.strokes[group], [TaughtObjects.none()]
-    parts = Parts.of(objects, cues.tone, cues.tone, sizes)
-    for value in group:
-        chosen = (classes.take(places) == value) & (objects.take(places) > 0)
-        under = np.unique(majority(strokes[chosen], objects.take(places[chosen])).values)
-        layer = draft.taught_objects.layer_of(value)
-        tables.append(TaughtObjects.of(parts, under, value, layer, taught.key))
+    pieces = join_parts(divide(lesson.depths, lesson.cues, lesson.sizes, rules), rules)
+    labels, (places, strokes) = pieces.labels, lesson.strokes
+    is_kept, classes = is_object(pieces.parts, rules), completed.classes.take(places)
+    tables = [TaughtObjects.none()]
+    for value in np.unique(classes).tolist():
+        votes = majority(strokes[classes == value], labels.take(places[classes == value]))
+        under, layer = np.unique(votes.values), before.layer_of(value)
+        tables.append(TaughtObjects.of(pieces.parts, under, value, layer, lesson.key))
+        is_kept[under] = True
+    np.add(labels, completed.objects.max(), out=completed.objects, where=is_kept.take(labels))
     return joined(tables)
 
 

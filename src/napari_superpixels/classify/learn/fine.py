@@ -1,46 +1,30 @@
 """The second step of teaching: from a rough classifier to one that knows pixels and joins."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ...core.grid.pool import Pool
 from ...core.progress import Progress, stage
 from ...core.typing import Array
-from ..features.pixels import pixel_feature_count
 from ..objects.basins import distances
-from . import pixels
+from ..objects.splitting import SplitRules
 from .checking import DRAFT, MarkedPixels
 from .classifier import Classifier
 from .drafting import Completed, complete_frames, exceptional_strokes, is_complete
-from .examples import Marks, RegionExamples, joined, rows_of
-from .joins import (
-    FINE_RULES,
-    FINE_SETTINGS,
-    Setting,
-    Trials,
-    best_setting,
-    fit_joins,
-    join_cases,
-    try_settings,
-)
+from .examples import Group, Marks, RegionExamples, joined, rows_of
+from .joins import FINE_RULES, JoinLesson, learn_joins
 from .marks import TaughtFrame, not_marked_again, of_other_frames
-from .network import Network, Schedule
-from .pixels import UNKNOWN, PixelExamples, fit_to_examples, middles_of
+from .pixel_teaching import teach_networks, without_context
+from .pixels import PixelExamples, fit_to_examples
 from .regions import DOUBTFUL, balanced, fit_region_learner
-from .sampling import draw_sample
 from .taught_objects import Coverage
 
-_FIRST, _SECOND = Schedule(2000, decay=1e-3, noise=0.4), Schedule(2500, decay=3e-4, noise=0.3)
-_ROWS = 100_000  # pixels that teach the networks
-_KEPT_ROWS = 20_000  # of those, for teaching further
-_NEW_IMAGE_BIAS = (
-    1.0  # of a join: the networks see more false dips in a new image than in a taught one
-)
+_PIXEL_SHARE = 0.45  # the regions do better on stained and dim images, and the pixels on others
 _GENEROSITY = 0.12  # the networks draw objects a little too small
 _NO_STROKES = (np.zeros(0, int), np.zeros(0, int))
-_PIXEL_SHARE = 0.45  # the regions do better on stained and dim images, and the pixels on others
 
 
 def refine(
@@ -60,7 +44,7 @@ def refine(
     completed, objects = complete_frames(draft, frames, exceptions, pool, stage(report, 0.05, 0.25))
     older_trials = of_other_frames((base or rough).trials, frames)
     older_frames = len(np.unique(older_trials.keys))
-    networks, examples = _networks(
+    networks, examples = teach_networks(
         rough, frames, completed, older, older_frames, pool, stage(report, 0.25, 0.7)
     )
     coverage = joined([of_other_frames(rough.coverage, frames), *map(_coverage, frames, completed)])
@@ -98,7 +82,7 @@ def _draft(
     report: Progress,
 ) -> Classifier:
     """From the marks alone. The exceptional strokes count for less."""
-    older = _without_context(rows_of(older, ~older.guessed), rough)
+    older = without_context(rows_of(older, ~older.guessed), rough)
     examples, regions = joined([marked.examples(), older]), rough.region_examples
     if set(examples.classes.tolist()) != set(rough.classes):
         return rough
@@ -121,62 +105,6 @@ def _draft(
         pixel_share=_PIXEL_SHARE,
         generosity=_GENEROSITY,
     )
-
-
-def _networks(
-    rough: Classifier,
-    frames: Sequence[TaughtFrame],
-    completed: Sequence[Completed],
-    older: PixelExamples,
-    older_frames: int,
-    pool: Pool,
-    report: Progress,
-) -> tuple[tuple[Network, ...], PixelExamples]:
-    """The two networks, and the examples that are kept of those that taught them."""
-    spec, groups, rng = rough.spec, rough.groups, np.random.default_rng(0)
-    features = [x.frame.pixel_features(spec, rough.levels_of(x.frame)) for x in frames]
-    tables = []
-    for taught, known, of_frame in zip(frames, completed, features, strict=True):
-        report(0)
-        everywhere = Marks(np.arange(known.classes.size), known.classes.ravel())
-        count = _ROWS // (len(frames) + older_frames)
-        places, classes, _ = draw_sample(taught, everywhere, rough.background, count)
-        middles = middles_of(known.objects, of_frame.sizes).take(places)
-        middles[(known.objects.take(places) == 0) & (classes != rough.background)] = UNKNOWN
-        guessed = ~np.isin(places, taught.marks.places)
-        keys = taught.key + places
-        tables.append(PixelExamples(of_frame.at(places), classes, middles, guessed, keys))
-    # Fewer older rows were kept, so they are repeated until each frame counts the same.
-    wanted = sum(len(table.keys) for table in tables) * older_frames // len(frames)
-    repeats = np.resize(np.arange(len(older.keys)), max(wanted, len(older.keys)))
-    repeated = rows_of(older, repeats if len(older.keys) else repeats[:0])
-    examples = joined([*tables, _without_context(repeated, rough)])
-    examples = pixels.with_flat_copies(examples, features[0].is_level, rough.background)
-    first = fit_to_examples(examples, groups, _FIRST, stage(report, 0.1, 0.4))
-
-    for i, (taught, of_frame) in enumerate(zip(frames, features, strict=True)):
-        report(0.4 + 0.2 * i / len(frames))
-        maps = pixels.answer((first,), of_frame, len(groups), pool)
-        context = pixels.with_context(of_frame._replace(volumes=[]), maps)
-        columns = tables[i].features, context.at(tables[i].keys - taught.key)
-        tables[i] = tables[i]._replace(features=np.hstack(columns))
-    is_level = np.r_[features[0].is_level, context.is_level]
-    examples = pixels.with_flat_copies(joined([*tables, repeated]), is_level, rough.background)
-    second = fit_to_examples(examples, groups, _SECOND, stage(report, 0.6, 1))
-
-    new = joined(tables)
-    shares = np.array([len(frames), max(older_frames, 1)]) / (len(frames) + older_frames)
-    kept = joined(
-        [
-            rows_of(table, np.sort(rng.permutation(len(table.keys))[: int(share * _KEPT_ROWS)]))
-            for table, share in zip((new, older), shares, strict=True)
-        ]
-    )
-    return (first, second), kept._replace(features=kept.features.astype(np.float16))
-
-
-def _without_context(examples: PixelExamples, classifier: Classifier) -> PixelExamples:
-    return examples._replace(features=examples.features[:, : pixel_feature_count(classifier.spec)])
 
 
 def _with_guessed_regions(
@@ -222,23 +150,22 @@ def _with_joins(
     for done, taught in enumerate(frames):
         report(0.7 * done / len(frames))
         found.append(fine.classify_frame(taught.frame, None, pool)[0])
-    cases, trials, split_rules = fine.join_cases, fine.trials, []
-    for group, rules in zip(fine.groups, fine.split_rules, strict=True):
-        masks = []
+
+    def lessons(group: Group, rules: SplitRules) -> Iterator[JoinLesson]:
         for taught, classes, known in zip(frames, found, completed, strict=True):
             report(0.7)
-            sizes, levels = taught.frame.sizes(fine.spec), fine.levels_of(taught.frame)
-            cues = fine.cues(taught.frame, levels, group, pool)
-            mask = distances(np.isin(classes, group), sizes), cues, sizes
-            truth = known.objects * np.isin(known.classes, group)
-            cases = joined([cases, join_cases(*mask, rules, truth, group[0], taught.key)])
-            masks.append((mask, known.strokes.get(group, _NO_STROKES), truth, taught.key))
-        joins = fit_joins(rows_of(cases, np.isin(cases.classes, group)), rules.joins)
-        rules = Setting(bias=_NEW_IMAGE_BIAS).of(rules._replace(joins=joins))
-        for mask, strokes, truth, key in masks:
-            report(0.7)
-            errors = try_settings(FINE_SETTINGS, *mask, rules, strokes, truth)
-            trials = joined([trials, Trials(np.array(group[:1]), errors[None], np.array([key]))])
-        errors = trials.errors[np.isin(trials.classes, group)].sum(axis=0)
-        split_rules.append(best_setting(FINE_SETTINGS, errors).of(rules))
+            frame, sizes = taught.frame, taught.frame.sizes(fine.spec)
+            yield JoinLesson(
+                distances(np.isin(classes, group), sizes),
+                fine.cues(frame, fine.levels_of(frame), group, pool, rules),
+                sizes,
+                known.strokes.get(group, _NO_STROKES),
+                known.objects * np.isin(known.classes, group),
+                taught.key,
+            )
+
+    cases, trials, split_rules = fine.join_cases, fine.trials, []
+    for group, rules in zip(fine.groups, fine.split_rules, strict=True):
+        rules, cases, trials = learn_joins(partial(lessons, group), rules, group, cases, trials)
+        split_rules.append(rules)
     return replace(fine, join_cases=cases, trials=trials, split_rules=tuple(split_rules))

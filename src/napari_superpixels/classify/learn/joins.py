@@ -5,7 +5,7 @@ the taught images. One makes an error where its objects differ from the taught o
 stroke does not lie whole in an object of its own.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby, product
 from typing import NamedTuple
 
@@ -15,12 +15,13 @@ import scipy
 from ...core.labels import PairCounts, count_pairs, majority
 from ...core.typing import Array
 from ..objects.splitting import Cues, JoinWeights, SplitRules, divide, is_object, join_parts
+from .examples import Group, joined, rows_of
 
 Strokes = tuple[Array, Array]  # the places of some scribbled pixels, and their strokes' numbers
 
 # Where the cues are just the image's tone, shape has more to say.
 ROUGH_RULES = SplitRules(cue_weight=1, joins=JoinWeights(ragged=11, seam=-4))
-FINE_RULES = SplitRules(cue_weight=3, usual_contrast=0.35)
+FINE_RULES = SplitRules(cue_weight=3, usual_contrast=0.35, by_middles=True)
 
 _CENTRAL = 0.5  # of an object's depth, which a stroke must reach to stand for it
 _LONG = 0.8  # of that depth, which its length must be
@@ -28,6 +29,8 @@ _WHOLE = 0.8  # of a stroke, which must lie in one object
 _CAUTION = 0.4  # a step from the default must save this times the root of the errors
 # How far one would expect each weight to lie from its default, as a σ.
 _LEEWAY = np.array(JoinWeights(1, 0.35, 4, 3, 0.3, 0.35, 1.5))
+_NEW_IMAGE_BIAS = 1.0  # the networks see more false dips in a new image than in a taught one
+_FEWEST_NECKS = 3
 _CASES_PER_FRAME = 100  # those of a crowded frame count as so many, or others would have no say
 
 
@@ -51,7 +54,7 @@ class Setting(NamedTuple):
         return abs(self.cue - 1) / 2 + abs(self.bias) + (1 - self.shape) + abs(np.log2(self.speck))
 
 
-DRAFT_SETTINGS = [Setting(*x) for x in product((0, 1, 2, 4), (-2, -1, 0, 1, 2, 4), (1, 0))]
+DRAFT_SETTINGS = [Setting(*x) for x in product((0, 1, 2, 4), (-4, -2, -1, 0, 1, 2, 4), (1, 0))]
 FINE_SETTINGS = [Setting(1, b, 1, s) for b, s in product((0, 1, 3), (0.25, 0.5, 1, 2, 4))]
 
 
@@ -83,10 +86,47 @@ class Trials(NamedTuple):
         return cls(whole, np.zeros((0, len(FINE_SETTINGS))), whole)
 
 
-def join_cases(
-    depths: Array, cues: Cues, sizes: Array, rules: SplitRules, truth: Array, value: int, key: int
-) -> JoinCases:
-    """Join the parts of a mask as the `truth` says, and note each pair as it was last asked."""
+class JoinLesson(NamedTuple):
+    """The mask that a classifier gives a group in one frame, and what is known of its objects."""
+
+    depths: Array  # its `distances`
+    cues: Cues
+    sizes: Array
+    strokes: Strokes
+    truth: Array | None = None
+    key: int = 0
+
+
+def learn_joins(
+    lessons_for: Callable[[SplitRules], Iterable[JoinLesson]],
+    default: SplitRules,
+    group: Group,
+    cases: JoinCases,
+    trials: Trials,
+) -> tuple[SplitRules, JoinCases, Trials]:
+    """A group's rules, and the two tables with its new rows."""
+    # Networks that have seen no objects touch do not know a neck, and the tone serves better.
+    by_tone = default._replace(cue_weight=ROUGH_RULES.cue_weight, by_middles=False)
+    for rules in (default, by_tone):
+        lessons = list(lessons_for(rules))
+        all_cases = joined([cases, *(_cases_of(lesson, rules, group[0]) for lesson in lessons)])
+        of_group = rows_of(all_cases, np.isin(all_cases.classes, group))
+        if np.count_nonzero(~of_group.answers) >= _FEWEST_NECKS:
+            break
+    rules = rules._replace(joins=fit_joins(of_group, rules.joins))
+    if rules.by_middles:
+        rules = Setting(bias=_NEW_IMAGE_BIAS).of(rules)
+    errors = np.array([try_settings(FINE_SETTINGS, lesson, rules) for lesson in lessons])
+    keys = np.array([lesson.key for lesson in lessons])
+    trials = joined([trials, Trials(np.full(len(keys), group[0]), errors, keys)])
+    best = best_setting(FINE_SETTINGS, trials.errors[np.isin(trials.classes, group)].sum(axis=0))
+    return best.of(rules), all_cases, trials
+
+
+def _cases_of(lesson: JoinLesson, rules: SplitRules, value: int) -> JoinCases:
+    """Join the parts of a mask as the truth says, and note each pair as it was last asked."""
+    depths, cues, sizes, _, truth, key = lesson
+    assert truth is not None
     pieces = divide(depths, cues, sizes, rules)
     votes, within = majority(pieces.hills, truth), np.zeros(len(pieces.owners), int)
     within[votes.groups] = votes.values
@@ -147,16 +187,9 @@ def central_strokes(
     return (under > 0) & np.isin(strokes, strokes[(under > 0) & is_central & is_long])
 
 
-def try_settings(
-    settings: Sequence[Setting],
-    depths: Array,
-    cues: Cues,
-    sizes: Array,
-    rules: SplitRules,
-    strokes: Strokes,
-    truth: Array | None = None,
-) -> Array:
-    """The errors of each setting on a mask, whose `distances` are `depths`."""
+def try_settings(settings: Sequence[Setting], lesson: JoinLesson, rules: SplitRules) -> Array:
+    """The errors of each setting."""
+    depths, cues, sizes, strokes, truth, _ = lesson
     errors = []
     tried = (setting.of(rules) for setting in settings)
     for cue_weight, same_hills in groupby(tried, lambda rules: rules.cue_weight):

@@ -17,7 +17,7 @@ from .examples import Group, joined, rows_of
 from .network import Network, Schedule, fit_network
 
 _MIDDLE_WEIGHT = 2.0
-_MADE_UP = 0.03  # examples of each made-up kind, for each real one
+MADE_UP = 0.03  # examples of each made-up kind, for each real one
 
 UNKNOWN = -1  # as a middle
 
@@ -78,24 +78,24 @@ def fit_to_examples(
     return fit_network(examples.features, wanted, by_output, schedule, report)
 
 
-def with_flat_copies(examples: PixelExamples, is_level: Array, background: int) -> PixelExamples:
-    """With made-up examples of what the taught images may lack.
+def with_wide_objects(examples: PixelExamples, is_level: Array) -> PixelExamples:
+    """With flattened copies of some middles. Without them, a larger object would get a hole."""
+    rng, middles = np.random.default_rng(0), np.flatnonzero(examples.middles > 0.6)
+    copies = rows_of(examples, rng.permutation(middles)[: int(MADE_UP * len(examples.keys))])
+    factors = np.where(is_level, 1, rng.uniform(0, 0.7, (len(copies.keys), 1)))
+    return joined([examples, copies._replace(features=np.float32(copies.features * factors))])
 
-    Flattened middles stand for larger objects, which would else get a hole. Flattened background,
-    a little darker or brighter, stands for an empty stretch under uneven light.
+
+def empty_field(levels: Array, sizes: Array, colour: bool) -> PixelFeatures:
+    """A made-up background, at about these `levels` of the guides, which no model should count.
+
+    The light changes along x, and the noise grows along y. Taught images seldom show either.
     """
-    rng, tables = np.random.default_rng(0), [examples]
-    for chosen, relief, shading in (
-        (examples.middles > 0.6, (0.2, 0.7), 0),
-        (examples.classes == background, (0, 0.6), 0.6),
-    ):
-        count = int(_MADE_UP * len(examples.keys))
-        copies = rows_of(examples, rng.permutation(np.flatnonzero(chosen))[:count])
-        factors = np.where(is_level, 1, rng.uniform(*relief, (len(copies.keys), 1)))
-        features = (copies.features * factors).astype(np.float32)
-        features[:, 0] += rng.normal(0, shading, len(features))
-        tables.append(copies._replace(features=features))
-    return joined(tables)
+    rng = np.random.default_rng(0)
+    shape = np.clip(np.array([8, 96, 160]) / sizes, 1, [8, 192, 320]).astype(int)
+    shading, noise = np.linspace(-1, 1, shape[2]), np.linspace(0, 0.5, shape[1])[:, None] ** 2
+    guides = [np.float32(rng.normal(level + shading, noise, shape)) for level in levels]
+    return PixelFeatures.of(guides, sizes, colour)
 
 
 def middles_of(objects: Array, sizes: Array) -> Array:

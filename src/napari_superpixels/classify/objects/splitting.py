@@ -55,6 +55,7 @@ class SplitRules(NamedTuple):
     usual_area: float = 0.0  # in grains; 0 if no object was taught
     usual_contrast: float = 0.0  # of the tone; 0 if it is unknown
     cue_weight: float = 0.0  # of the image beside the mask's shape
+    by_middles: bool = False  # whether the networks give `Cues.middle`, and not the tone
     speck: float = 0.08  # of the usual area, at the usual contrast
     joins: JoinWeights = JoinWeights()
 

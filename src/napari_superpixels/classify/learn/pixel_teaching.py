@@ -1,0 +1,94 @@
+"""Teaches the two networks from frames that have a class for every pixel."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...core.grid.pool import Pool
+from ...core.progress import Progress, stage
+from ..features.pixels import PixelFeatures, pixel_feature_count
+from ..features.regions import guide_means
+from . import pixels
+from .classifier import Classifier
+from .drafting import Completed
+from .examples import Marks, joined, rows_of
+from .marks import TaughtFrame
+from .network import Network, Schedule
+from .pixels import UNKNOWN, PixelExamples, fit_to_examples, with_wide_objects
+from .sampling import draw_sample
+
+_FIRST, _SECOND = Schedule(2000, decay=1e-3, noise=0.4), Schedule(2500, decay=3e-4, noise=0.3)
+_ROWS = 100_000  # pixels that teach
+_KEPT_ROWS = 20_000  # of those, for teaching further
+
+
+def teach_networks(
+    rough: Classifier,
+    frames: Sequence[TaughtFrame],
+    completed: Sequence[Completed],
+    older: PixelExamples,
+    older_frames: int,
+    pool: Pool,
+    report: Progress,
+) -> tuple[tuple[Network, ...], PixelExamples]:
+    """The networks, and some of their examples to keep. The `older` ones are of so many frames."""
+    features, tables, rng = [], [], np.random.default_rng(0)
+    for taught, known in zip(frames, completed, strict=True):
+        report(0)
+        features.append(taught.frame.pixel_features(rough.spec, rough.levels_of(taught.frame)))
+        count = _ROWS // (len(frames) + older_frames)
+        tables.append(_examples(taught, known, features[-1], rough.background, count))
+    rows, keys = sum(len(table.keys) for table in tables), [taught.key for taught in frames]
+    empty, of_empty = _empty_field(rough, features[0], int(pixels.MADE_UP * rows) + 1)
+    features, tables, keys = [*features, empty], [*tables, of_empty], [*keys, 0]
+    # Fewer older rows were kept, so they are repeated until each frame counts the same.
+    wanted = max(rows * older_frames // len(frames), len(older.keys)) if len(older.keys) else 0
+    repeated = rows_of(older, np.resize(np.arange(len(older.keys)), wanted))
+
+    examples = with_wide_objects(
+        joined([*tables, without_context(repeated, rough)]), empty.is_level
+    )
+    first = fit_to_examples(examples, rough.groups, _FIRST, stage(report, 0.1, 0.4))
+    for i, (of_frame, key) in enumerate(zip(features, keys, strict=True)):
+        report(0.4 + 0.2 * i / len(features))
+        maps = pixels.answer((first,), of_frame, len(rough.groups), pool)
+        context = pixels.with_context(of_frame._replace(volumes=[]), maps)
+        columns = tables[i].features, context.at(tables[i].keys - key)
+        tables[i] = tables[i]._replace(features=np.hstack(columns))
+    is_level = np.r_[empty.is_level, context.is_level]
+    examples = with_wide_objects(joined([*tables, repeated]), is_level)
+    second = fit_to_examples(examples, rough.groups, _SECOND, stage(report, 0.6, 1))
+
+    kept = []
+    for table, of_frames in ((joined(tables[:-1]), len(frames)), (older, max(older_frames, 1))):
+        count = _KEPT_ROWS * of_frames // (len(frames) + older_frames)
+        table = rows_of(table, np.sort(rng.permutation(len(table.keys))[:count]))
+        kept.append(table._replace(features=table.features.astype(np.float16)))
+    return (first, second), joined(kept)
+
+
+def without_context(examples: PixelExamples, classifier: Classifier) -> PixelExamples:
+    """As the first network sees them."""
+    return examples._replace(features=examples.features[:, : pixel_feature_count(classifier.spec)])
+
+
+def _examples(
+    taught: TaughtFrame, known: Completed, features: PixelFeatures, background: int, count: int
+) -> PixelExamples:
+    everywhere = Marks(np.arange(known.classes.size), known.classes.ravel())
+    places, classes, _ = draw_sample(taught, everywhere, background, count)
+    middles = pixels.middles_of(known.objects, features.sizes).take(places)
+    middles[(known.objects.take(places) == 0) & (classes != background)] = UNKNOWN
+    guessed = ~np.isin(places, taught.marks.places)
+    return PixelExamples(features.at(places), classes, middles, guessed, taught.key + places)
+
+
+def _empty_field(
+    rough: Classifier, like: PixelFeatures, count: int
+) -> tuple[PixelFeatures, PixelExamples]:
+    ground = rows_of(rough.region_examples, rough.region_examples.classes == rough.background)
+    levels = np.median(guide_means(ground.features, rough.spec), axis=0)
+    features = pixels.empty_field(levels, like.sizes, rough.spec.colour)
+    places = np.unique(np.random.default_rng(0).integers(np.prod(features.shape), size=count))
+    classes, middles = np.full(len(places), rough.background), np.zeros(len(places), np.float32)
+    return features, PixelExamples(features.at(places), classes, middles, classes > 0, places)
