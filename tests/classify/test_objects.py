@@ -31,7 +31,7 @@ def test_long_and_ragged_objects_stay_whole(model, name):
     [
         [(80, 70), (80, 86)],
         [(70, 70), (82, 82)],
-        [(70, 70), (70, 90), (88, 80)],
+        [(70, 70), (70, 89), (87, 80)],
         [(80, 30 + 17 * i) for i in range(6)],
         *([(60 + d * i, 60 + d * j) for i in range(3) for j in range(3)] for d in (18, 20)),
     ],

@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 
 from napari_superpixels import classify
 from napari_superpixels.classify import teaching
+from napari_superpixels.classify.batch import classify_batch
 from napari_superpixels.cli import app
 from napari_superpixels.files.lazy import LazyArray
 from napari_superpixels.pipeline import as_picture
@@ -92,9 +93,9 @@ def assert_taught(path, count, nucleus="nucleus"):
         classify.train(list(map(scene, range(count))), [marks()] * count),
     )
     assert len(model.classes) == 2
-    np.testing.assert_array_equal(model.examples.features, clean.examples.features)
-    is_nucleus = model.examples.classes == model.value_of(nucleus)
-    np.testing.assert_array_equal(is_nucleus, clean.examples.classes == 1)
+    np.testing.assert_array_equal(model.region_examples.features, clean.region_examples.features)
+    is_nucleus = model.region_examples.classes == model.value_of(nucleus)
+    np.testing.assert_array_equal(is_nucleus, clean.region_examples.classes == 1)
     return model
 
 
@@ -166,9 +167,11 @@ def test_teaching_further():
     run("in/b.tif --scribbles more.geojson --model m -o m --overwrite")
     after = classify.load("m")
     assert after.names == {1: "nucleus", 2: "stroma", 3: "debris"}
-    old = len(before.examples.classes)
-    np.testing.assert_array_equal(after.examples.classes[:old], before.examples.classes)
-    assert set(after.examples.classes[old:]) == {2, 3}
+    old = len(before.region_examples.classes)
+    np.testing.assert_array_equal(
+        after.region_examples.classes[:old], before.region_examples.classes
+    )
+    assert set(after.region_examples.classes[old:]) == {2, 3}
 
 
 @pytest.mark.parametrize("axes", ["ZYX", "TYX"])
@@ -277,5 +280,20 @@ def test_scribbles_that_a_model_knows_count_once():
     np.save("s/b.npy", marks())
     run("in --scribbles s -o further --model first")
     run("in --scribbles s -o at_once")
-    further, at_once = (classify.load(name).examples.classes for name in ("further", "at_once"))
+    further, at_once = (
+        classify.load(name).region_examples.classes for name in ("further", "at_once")
+    )
     assert len(further) == len(at_once)
+
+
+def test_outlines_stay_on_their_own_image_also_after_more_teaching():
+    truth = fields.discs()
+    truth[80:90, 76:85] = 20  # cuts an object where the image shows no border
+    tifffile.imwrite("cells.tif", fields.photo(truth))
+    np.save("outlines.npy", truth)
+    assert "did not learn from, the overlap" in run("cells.tif --outlines outlines.npy -o m")
+    other = fields.discs(fields.ELSEWHERE)
+    further = classify.train([fields.photo(other)], outlines=[other], model=classify.load("m"))
+    classify_batch(further, ["cells.tif"], "out")
+    found = tifffile.imread("out/cells_objects.tif")
+    assert found.max() == 9 == np.unique([found.ravel(), truth.ravel()], axis=1).shape[1] - 1

@@ -290,7 +290,7 @@ class Analysis(CellAnalysis):
         dropped = 0
         if self.min_pixels is None:  # or the user has said what a speck is
             for classes, labels in blocks(found.classes, found.objects):
-                dropped += np.count_nonzero(np.isin(classes[labels == 0], self.counted))
+                dropped += int(np.isin(classes[labels == 0], self.counted).sum())
         return self.model.doubt(patches, objects["pixels"], dropped)
 
     def _cover(self, frame: Picture, found: Found) -> dict[str, Any]:

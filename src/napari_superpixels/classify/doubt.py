@@ -146,7 +146,7 @@ class Doubter:
         measures = Measures(*np.median([part.measures for part in parts], axis=0))
         of_parts = np.median([part.softer_parts for part in parts], axis=0)
         softer, partly_softer, inverted, taught = {}, [], [], self._taught
-        for guide in np.flatnonzero(measures.shown * taught.shown.any(axis=0)):
+        for guide in np.flatnonzero(measures.shown * taught.shown.any(axis=0)).tolist():
             rows = taught.shown[:, guide] > 0
             softest = taught.sharpness[rows, guide].min()
             softer[guide] = (softest - measures.sharpness[guide]) / _SOFTER

@@ -1,6 +1,6 @@
 """Image filters on (z, y, x) float32 volumes. A wide filter works on a coarse grid."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -198,7 +198,7 @@ def _blur_along(
 
 @inline
 def _shapes_at(
-    rows: tuple[Array, Array, Array], xs: tuple[int, int, int], sy: float, sx: float, gz: float
+    rows: tuple[Array, Array, Array], xs: tuple[Any, ...], sy: float, sx: float, gz: float
 ) -> tuple[float, float, float]:
     """The slope and the two curvatures, from three rows and three places along them."""
     (up, row, down), (left, x, right) = rows, xs

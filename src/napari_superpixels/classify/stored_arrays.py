@@ -107,7 +107,7 @@ def read_tables(
     _check_trees(forest, lengths["features"])
     require(set(examples.classes.tolist()) == set(classes), "its examples are of other classes")
     exposures = as_columns(brightness.exposures)
-    sizes = examples.pixels, regression.spread, coverage.shares, objects.areas
+    sizes = [examples.pixels, regression.spread, coverage.shares, objects.areas]
     sizes += exposures.span, exposures.noise
     require(all((values > 0).all() for values in sizes), "a size is not positive")
 

@@ -141,10 +141,15 @@ def train(
                 taught[i] = replace(taught[i], outlines=objects)
         if not values and not names:
             names = {usual: "object", background: "background"}
-    classifier, quality = fitting.classifier(taught, background, stage(first_steps, 0.6, 1)), None
+    # Corrections lie where the model erred, and would mislead its first steps.
+    has_all_classes = len(values) > 1 and background in values
+    first = [
+        replace(x, outlines=None) if has_all_classes and not x.is_complete else x for x in taught
+    ]
+    classifier, quality = fitting.classifier(first, background, stage(first_steps, 0.6, 1)), None
     if not rough:
-        marked = marked_pixels(classifier, taught, pool)
-        held_out = hold_out(classifier, taught, marked, pool, stage(report, 0.3, 0.4))
+        marked = marked_pixels(classifier, first, pool)
+        held_out = hold_out(classifier, first, marked, pool, stage(report, 0.3, 0.4))
         classifier = refine(classifier, taught, marked, model, pool, stage(report, 0.4, 1))
         quality = quality_of(marked, held_out, classifier.groups, classifier.pixel_share)
 

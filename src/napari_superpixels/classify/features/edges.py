@@ -30,8 +30,8 @@ class Edges:
         sides = self.windows(self.values, inside)
         slopes = np.zeros((len(sides) + 1, *sides.shape[1:]), np.float32)
         _compare_sides(sides, *self._overall, slopes)
-        cells = (np.arange(n) // step for n, step in zip(inside.shape, self._steps, strict=True))
-        _pull(self.values, slopes, *cells, margins)
+        z, y, x = (np.arange(n) // step for n, step in zip(inside.shape, self._steps, strict=True))
+        _pull(self.values, slopes, z, y, x, margins)
 
     def windows(self, values: Array, inside: Array) -> Array:
         """Round each cell of a coarse grid: the share of `inside`, then each mean times it."""

@@ -121,13 +121,13 @@ class PixelFeatures(NamedTuple):
 
     def strips(self) -> list[Strip]:
         depth, height, width = self.shape
-        rows = max(_PIXELS_PER_STRIP // width, 1)
+        rows = _rows_per_strip(width)
         tops = range(0, height, rows)
         return [Strip(z, top, min(top + rows, height)) for z in range(depth) for top in tops]
 
     def buffer(self) -> Array:
         """Room for the features of any strip. Rows of a power of two would jam the cache."""
-        pixels = self.strips()[0].bottom * self.shape[2]
+        pixels = min(_rows_per_strip(self.shape[2]), self.shape[1]) * self.shape[2]
         return np.zeros((self.feature_count, 64 * (pixels // 64 + 1) + 32), np.float32)
 
     def write(self, strip: Strip, out: Array) -> None:
@@ -158,6 +158,10 @@ def pixel_feature_count(spec: FeatureSpec) -> int:
     if guides <= 2:
         return guides * detailed
     return detailed + (guides - spec.colour) * len(BRIEF_SCALES) * (spec.ndim + 2)
+
+
+def _rows_per_strip(width: int) -> int:
+    return max(_PIXELS_PER_STRIP // width, 1)
 
 
 def _shapes_of(level: Level) -> _Shapes | _Table:
@@ -213,7 +217,9 @@ def _relate(features: Array, shapes: int, shape_rows: int, extreme_rows: int) ->
 
 
 @inline
-def _stretch(front: Array, back: Array, share: float, step: int, cells: Array, line: Array) -> None:
+def _stretch(
+    front: Array, back: Array, share: np.float32, step: int, cells: Array, line: Array
+) -> None:
     """One coarse row, between two slices, as a line of pixels."""
     count = len(front)
     for i in range(count):

@@ -13,8 +13,8 @@ from ...core.progress import Progress, ignore, stage
 from ...core.typing import Array
 from ..features.guides import Tone
 from ..features.regions import FrameRegions, guide_means
-from ..filters import blur
-from ..normalise.exposure import Exposure
+from ..filters import blur, coarse_steps, on_grid
+from ..normalise.exposure import CLEAREST, Exposure
 from ..normalise.light import Levels, Light
 from ..normalise.spec import FeatureSpec
 from ..objects.kinds import kinds_of_objects
@@ -30,6 +30,8 @@ from .regions import RegionLearner, probabilities_of
 from .taught_objects import Coverage, TaughtObjects
 
 _PRIOR = 0.3  # the power of a class's area over the background's that weighs its probability
+_NOISIER = 3  # times the taught images, from which on the networks have less say
+_WHOLE = 0.75  # of a region, which the networks must find to be inside
 _COVERED = 0.4  # of a region, for a stroke to decide it
 
 
@@ -97,10 +99,15 @@ class Classifier:
         """Each pixel's class, and its uncertainty."""
         report(0.0)
         levels = self.levels_of(frame, whole)
-        regions = frame.regions(self.spec, levels, pool, stage(report, 0.1, 0.6))
+        if self._say(levels):  # much of the regions' work is serial, so the two go side by side
+            frame.guides(self.spec, levels)
+            steps = (
+                lambda: self.pixel_maps(frame, levels, pool, stage(report, 0.1, 0.8)),
+                lambda: frame.regions(self.spec, levels, Pool(max(pool.workers // 2, 1))),
+            )
+            pool.map(lambda step: step(), steps)
+        regions = frame.regions(self.spec, levels, pool, stage(report, 0.8, 0.9))
         probabilities, is_sure = self._probabilities(frame, levels, pool, is_tile=whole is not None)
-        if self.networks and not is_sure.all():
-            self.pixel_maps(frame, levels, pool, stage(report, 0.6, 0.9))
         report(0.9)
         shape = regions.rows.shape
         winners, best = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)
@@ -159,6 +166,13 @@ class Classifier:
         sure = np.quantile(odds[odds > 0], 0.75) if odds.max() > 0 else 1
         return Cues(tone, (middle + np.clip(1 + odds / np.float32(sure), 0, 3) / 2) / 2)
 
+    def _say(self, levels: Levels) -> float:
+        """The networks' share in a frame. Noise that they never saw misleads them most."""
+        if levels.empty or levels.full:
+            return 0.0
+        noisier = np.minimum(self.light.clarity, CLEAREST) * levels.noise / levels.span
+        return self.pixel_share / max(noisier.min() / _NOISIER, 1) ** 2
+
     def _probabilities(
         self, frame: Prepared, levels: Levels, pool: Pool, is_tile: bool
     ) -> tuple[Array, Array]:
@@ -172,6 +186,11 @@ class Classifier:
         else:
             sure = self._interiors.filled(regions, found, is_tile or levels.full)
             is_sure = (sure != found) | levels.full
+        if self._say(levels):  # the networks, too, can miss the inside of a wide object
+            steps, maps = coarse_steps(regions.sizes), self.pixel_maps(frame, levels, pool)
+            rows, inside = on_grid(regions.rows, steps), on_grid(maps[1:], steps).sum(axis=0)
+            has_hole = np.bincount(rows.ravel(), inside.ravel() - _WHOLE, len(found)) < 0
+            is_sure |= has_hole & self._interiors.is_at_level(regions, found)
         rows, scribbled = self._scribbled_regions(frame, regions)
         sure[rows], is_sure[rows] = scribbled, True
         sure[0], is_sure[0] = self.background, True
@@ -193,15 +212,14 @@ class Classifier:
         regions = frame.regions(self.spec, levels, pool)
         groups, sigmas = [(self.background,), *self.groups], self._smoothing / regions.sizes
         totals = np.array([probabilities[np.isin(self.classes, x)].sum(axis=0) for x in groups])
-        has_maps = bool(self.networks) and not is_sure.all()
-        if has_maps:
+        if say := self._say(levels):
             maps = self.pixel_maps(frame, levels, pool)
             ground = np.maximum(1 - maps[1:].sum(axis=0), 0)
-            says = np.where(is_sure, 0, self.pixel_share).astype(np.float32).take(regions.rows)
+            says = np.where(is_sure, 0, say).astype(np.float32).take(regions.rows)
         for number in range(1, len(groups)):
             margins = blur((totals[number] - totals[0]).take(regions.rows), sigmas)
             shift = np.float32(self.generosity) * (1 - margins**2)
-            if has_maps:
+            if say:
                 margins += says * (maps[number] - ground - margins)
             margins += shift
             if not self.is_fine:

@@ -4,9 +4,11 @@ What the user marked stands. The rest is what a draft, which has learnt from the
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from ...core.grid.pool import Pool
 from ...core.labels import majority
@@ -14,13 +16,14 @@ from ...core.progress import Progress
 from ...core.typing import Array
 from ..objects.basins import distances
 from ..objects.splitting import SplitRules, divide, is_object, join_parts
-from .classifier import Classifier
+from .classifier import Classifier, opinions_on
 from .examples import Group, RegionExamples, joined
 from .joins import DRAFT_SETTINGS, JoinLesson, Strokes, best_setting, central_strokes, try_settings
 from .marks import TaughtFrame
-from .regions import balanced, fit_regression
+from .regions import balanced, fit_regression, probabilities_of
 from .taught_objects import TaughtObjects
 
+_SURELY_NOT = 0.25  # the chance of background in a deleted object
 _STIFFNESS = 0.3  # for each example: a regression so stiff sees only the plain difference
 
 
@@ -32,8 +35,21 @@ class Completed(NamedTuple):
     strokes: dict[Group, Strokes]  # those that stand for an object
 
 
-def is_complete(taught: TaughtFrame) -> bool:
-    return taught.outlines is not None and bool(taught.outlines.complete.all())
+def without_odd_deletions(rough: Classifier, taught: TaughtFrame, pool: Pool) -> TaughtFrame:
+    """Objects are also deleted for reasons that no pixel shows, which must not cost the others.
+
+    So a marked piece of background teaches nothing if all else makes it surely an object.
+    """
+    if taught.outlines is None or taught.is_complete:
+        return taught
+    objects, _, complete = taught.outlines
+    regions = taught.frame.regions(rough.spec, rough.levels_of(taught.frame), pool)
+    opinions = opinions_on(taught.frame, regions, rough.region_learner, pool)
+    ground = probabilities_of(opinions)[rough.classes.index(rough.background)].take(regions.rows)
+    pieces = scipy.ndimage.label(complete)[0]
+    is_odd = np.bincount(pieces.ravel(), ground.ravel() - _SURELY_NOT) < 0
+    is_odd[pieces[objects > 0]] = False
+    return replace(taught, outlines=taught.outlines._replace(complete=complete & ~is_odd[pieces]))
 
 
 def exceptional_strokes(
@@ -70,10 +86,10 @@ def complete_frames(
     for done, taught in enumerate(frames):
         report(0.5 * done / len(frames))
         classes = np.full(taught.shape, draft.background)
-        if not is_complete(taught):
+        if not taught.is_complete:
             classes = draft.classify_frame(taught.frame, None, pool)[0]
         drafts[taught] = Completed(classes, np.zeros(taught.shape, np.int32), {})
-    sketched = [taught for taught in frames if not is_complete(taught)]
+    sketched = [taught for taught in frames if not taught.is_complete]
     table = draft.taught_objects
     for group in draft.groups if sketched else ():
         lessons, rules = [], draft.rules(group)

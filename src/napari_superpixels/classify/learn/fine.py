@@ -13,9 +13,9 @@ from ..objects.basins import distances
 from ..objects.splitting import SplitRules
 from .checking import DRAFT, MarkedPixels
 from .classifier import Classifier
-from .drafting import Completed, complete_frames, exceptional_strokes, is_complete
+from .drafting import Completed, complete_frames, exceptional_strokes, without_odd_deletions
 from .examples import Group, Marks, RegionExamples, joined, rows_of
-from .joins import FINE_RULES, JoinLesson, learn_joins
+from .joins import FINE_BY_TONE, FINE_RULES, JoinLesson, learn_joins
 from .marks import TaughtFrame, not_marked_again, of_other_frames
 from .pixel_teaching import teach_networks, without_context
 from .pixels import PixelExamples, fit_to_examples
@@ -36,9 +36,10 @@ def refine(
     report: Progress,
 ) -> Classifier:
     """`base` is the classifier that is being taught further, if there is one."""
+    frames = [without_odd_deletions(rough, taught, pool) for taught in frames]
     older = _older_examples(base or rough, frames)
     draft, exceptions = rough, {}
-    if not all(map(is_complete, frames)):
+    if not all(taught.is_complete for taught in frames):
         exceptions = exceptional_strokes(rough.region_examples, frames)
         draft = _draft(rough, marked, older, exceptions, pool, stage(report, 0, 0.05))
     completed, objects = complete_frames(draft, frames, exceptions, pool, stage(report, 0.05, 0.25))
@@ -120,10 +121,12 @@ def _with_guessed_regions(
         older = of_other_frames(base.region_examples, frames)
         tables.append(rows_of(older, older.guessed))
     for taught, known in zip(frames, completed, strict=True):
-        is_guessed = np.isin(known.classes, rough.classes)
-        is_guessed.flat[taught.marks.places] = False
-        places = np.flatnonzero(is_guessed)
+        if taught.is_complete:
+            continue
         regions = taught.frame.regions(rough.spec, rough.levels_of(taught.frame), pool)
+        keys, is_new = rough.region_examples.keys, np.ones(len(regions.pixels), bool)
+        is_new[regions.rows.take(keys[taught.holds(keys)] - taught.key)] = False
+        places = np.flatnonzero(is_new[regions.rows] & np.isin(known.classes, rough.classes))
         table = taught.unscribbled_examples(regions, Marks(places, known.classes.take(places)))
         tables.append(table._replace(guessed=np.ones(len(table.keys), bool)))
     examples = joined(tables)
@@ -166,6 +169,8 @@ def _with_joins(
 
     cases, trials, split_rules = fine.join_cases, fine.trials, []
     for group, rules in zip(fine.groups, fine.split_rules, strict=True):
-        rules, cases, trials = learn_joins(partial(lessons, group), rules, group, cases, trials)
+        by_tone = fine.taught_objects.rules(group, fine.coverage, fine.spec.ndim, FINE_BY_TONE)
+        defaults = rules, by_tone
+        rules, cases, trials = learn_joins(partial(lessons, group), defaults, group, cases, trials)
         split_rules.append(rules)
     return replace(fine, join_cases=cases, trials=trials, split_rules=tuple(split_rules))

@@ -42,6 +42,13 @@ class Interiors:
             if outside < np.quantile(tone[examples.classes == value], 1 - _PLAIN):
                 self._tones[value] = tones[value]
 
+    def is_at_level(self, regions: FrameRegions, classes: Array) -> Array:
+        """For each region: does it have the level of its class, where that tells the class?"""
+        levels, is_at = guide_means(regions.features, self._spec).T, np.zeros(len(classes), bool)
+        for value, tone in self._tones.items():
+            is_at |= (classes == value) & (np.abs(tone.of(levels) - 1) < _NO_EDGE)
+        return is_at
+
     def filled(self, regions: FrameRegions, classes: Array, rimless: bool) -> Array:
         """The regions' classes, where a piece of background takes a class that it looks like if no
         edge parts it from that class. With `rimless`, it need not even touch that class.

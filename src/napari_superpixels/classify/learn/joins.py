@@ -20,8 +20,9 @@ from .examples import Group, joined, rows_of
 Strokes = tuple[Array, Array]  # the places of some scribbled pixels, and their strokes' numbers
 
 # Where the cues are just the image's tone, shape has more to say.
-ROUGH_RULES = SplitRules(cue_weight=1, joins=JoinWeights(ragged=11, seam=-4))
+ROUGH_RULES = SplitRules(cue_weight=1, joins=JoinWeights(bias=-0.4, ragged=11, seam=-4))
 FINE_RULES = SplitRules(cue_weight=3, usual_contrast=0.35, by_middles=True)
+FINE_BY_TONE = ROUGH_RULES._replace(usual_contrast=FINE_RULES.usual_contrast)
 
 _CENTRAL = 0.5  # of an object's depth, which a stroke must reach to stand for it
 _LONG = 0.8  # of that depth, which its length must be
@@ -99,15 +100,14 @@ class JoinLesson(NamedTuple):
 
 def learn_joins(
     lessons_for: Callable[[SplitRules], Iterable[JoinLesson]],
-    default: SplitRules,
+    defaults: tuple[SplitRules, SplitRules],
     group: Group,
     cases: JoinCases,
     trials: Trials,
 ) -> tuple[SplitRules, JoinCases, Trials]:
-    """A group's rules, and the two tables with its new rows."""
+    """A group's rules, and the tables with its new rows. `defaults` go by middles, and by tone."""
     # Networks that have seen no objects touch do not know a neck, and the tone serves better.
-    by_tone = default._replace(cue_weight=ROUGH_RULES.cue_weight, by_middles=False)
-    for rules in (default, by_tone):
+    for rules in defaults:
         lessons = list(lessons_for(rules))
         all_cases = joined([cases, *(_cases_of(lesson, rules, group[0]) for lesson in lessons)])
         of_group = rows_of(all_cases, np.isin(all_cases.classes, group))
@@ -210,7 +210,7 @@ def try_settings(settings: Sequence[Setting], lesson: JoinLesson, rules: SplitRu
 def best_setting(settings: Sequence[Setting], errors: Array) -> Setting:
     """That with the fewest errors, if it is clearly better than a smaller change."""
     steps = np.array([setting.steps for setting in settings])
-    return settings[np.argmin(errors + _CAUTION * np.sqrt(max(errors.min(), 1)) * steps)]
+    return settings[int(np.argmin(errors + _CAUTION * np.sqrt(max(errors.min(), 1)) * steps))]
 
 
 def _object_errors(objects: Array, overlaps: PairCounts) -> float:
@@ -219,14 +219,13 @@ def _object_errors(objects: Array, overlaps: PairCounts) -> float:
     found_pixels, true_pixels = np.bincount(found, shared), np.bincount(true, shared)
     unions = found_pixels[found] + true_pixels[true] - shared
     matches = np.count_nonzero((found > 0) & (true > 0) & (2 * shared > unions))
-    count = np.count_nonzero(found_pixels[1:]) + np.count_nonzero(true_pixels[1:])
-    return (count - 2 * matches) * min(
-        _CASES_PER_FRAME / max(2 * np.count_nonzero(true_pixels), 1), 1
-    )
+    true_count = np.count_nonzero(true_pixels[1:])
+    wrong = np.count_nonzero(found_pixels[1:]) + true_count - 2 * matches
+    return float(wrong * _CASES_PER_FRAME / np.maximum(2 * true_count, _CASES_PER_FRAME))
 
 
 def _stroke_errors(objects: Array, overlaps: PairCounts) -> int:
     """Strokes that are cut, that are left out, or that lie in the object of another."""
     strokes, under, pixels = majority(overlaps.values, objects[overlaps.groups], overlaps.counts)
     is_cut = pixels < _WHOLE * np.bincount(overlaps.values, overlaps.counts)[strokes]
-    return np.count_nonzero(is_cut) + len(under) - np.count_nonzero(np.unique(under))
+    return int(np.count_nonzero(is_cut) + len(under) - np.count_nonzero(np.unique(under)))

@@ -61,6 +61,11 @@ class TaughtFrame:
         """As (z, y, x)."""
         return as_volume(np.broadcast_to(0, self.frame.picture.frame_shape)).shape
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether all its objects are outlined."""
+        return self.outlines is not None and bool(self.outlines.complete.all())
+
     @cached_property
     def marks(self) -> Marks:
         """Each marked pixel, once."""

@@ -39,7 +39,7 @@ class Network(NamedTuple):
     second: Array
     third: Array
 
-    def probabilities(self, features: Array) -> Array:
+    def probabilities(self, features: Array, outputs: int | None = None) -> Array:
         """(outputs, pixels) from (features, pixels), which it spoils. The pixels are `padded`.
 
         Outputs come in blocks, so the last few may mean nothing.
@@ -50,7 +50,7 @@ class Network(NamedTuple):
             result = np.empty((layer.shape[1], values.shape[1]), np.float32)
             _product(layer[:-1].T, values, layer[-1], np.float32(floor), result)
             values = result
-        return (1 + np.tanh(values / 2)) / 2  # the logistic function, in its fastest form
+        return (1 + np.tanh(values[:outputs] / 2)) / 2  # the logistic function, at its fastest
 
     def of_rows(self, features: Array) -> Array:
         """(outputs, rows) from (rows, features)."""
@@ -123,7 +123,7 @@ def _standardise(features: Array, centre: Array, scale: Array) -> None:
 
 
 @kernel
-def _product(left: Array, right: Array, offsets: Array, floor: float, out: Array) -> None:
+def _product(left: Array, right: Array, offsets: Array, floor: np.float32, out: Array) -> None:
     """`out` = `left` @ `right` plus an offset for each row, and at least `floor`."""
     for x in range(0, right.shape[1], 2 * LANES):
         for row in range(0, len(out), _BLOCK):

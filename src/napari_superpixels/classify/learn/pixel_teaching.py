@@ -19,6 +19,7 @@ from .sampling import draw_sample
 
 _FIRST, _SECOND = Schedule(2000, decay=1e-3, noise=0.4), Schedule(2500, decay=3e-4, noise=0.3)
 _ROWS = 100_000  # pixels that teach
+_EMPTY = 0.08  # made-up examples of an empty field, for each of those
 _KEPT_ROWS = 20_000  # of those, for teaching further
 
 
@@ -39,7 +40,7 @@ def teach_networks(
         count = _ROWS // (len(frames) + older_frames)
         tables.append(_examples(taught, known, features[-1], rough.background, count))
     rows, keys = sum(len(table.keys) for table in tables), [taught.key for taught in frames]
-    empty, of_empty = _empty_field(rough, features[0], int(pixels.MADE_UP * rows) + 1)
+    empty, of_empty = _empty_field(rough, features[0], int(_EMPTY * rows) + 1)
     features, tables, keys = [*features, empty], [*tables, of_empty], [*keys, 0]
     # Fewer older rows were kept, so they are repeated until each frame counts the same.
     wanted = max(rows * older_frames // len(frames), len(older.keys)) if len(older.keys) else 0

@@ -17,7 +17,7 @@ from .examples import Group, joined, rows_of
 from .network import Network, Schedule, fit_network
 
 _MIDDLE_WEIGHT = 2.0
-MADE_UP = 0.03  # examples of each made-up kind, for each real one
+_WIDE = 0.03  # made-up examples of wide objects, for each real one
 
 UNKNOWN = -1  # as a middle
 
@@ -81,9 +81,9 @@ def fit_to_examples(
 def with_wide_objects(examples: PixelExamples, is_level: Array) -> PixelExamples:
     """With flattened copies of some middles. Without them, a larger object would get a hole."""
     rng, middles = np.random.default_rng(0), np.flatnonzero(examples.middles > 0.6)
-    copies = rows_of(examples, rng.permutation(middles)[: int(MADE_UP * len(examples.keys))])
+    copies = rows_of(examples, rng.permutation(middles)[: int(_WIDE * len(examples.keys))])
     factors = np.where(is_level, 1, rng.uniform(0, 0.7, (len(copies.keys), 1)))
-    return joined([examples, copies._replace(features=np.float32(copies.features * factors))])
+    return joined([examples, copies._replace(features=(copies.features * factors).astype("f"))])
 
 
 def empty_field(levels: Array, sizes: Array, colour: bool) -> PixelFeatures:
@@ -93,8 +93,8 @@ def empty_field(levels: Array, sizes: Array, colour: bool) -> PixelFeatures:
     """
     rng = np.random.default_rng(0)
     shape = np.clip(np.array([8, 96, 160]) / sizes, 1, [8, 192, 320]).astype(int)
-    shading, noise = np.linspace(-1, 1, shape[2]), np.linspace(0, 0.5, shape[1])[:, None] ** 2
-    guides = [np.float32(rng.normal(level + shading, noise, shape)) for level in levels]
+    shading, noise = np.linspace(-1, 1, shape[2]) ** 3, np.linspace(0, 0.5, shape[1])[:, None] ** 2
+    guides = [rng.normal(level + shading, noise, shape).astype("f") for level in levels]
     return PixelFeatures.of(guides, sizes, colour)
 
 
@@ -119,7 +119,9 @@ def _apply(network: Network, features: PixelFeatures, maps: Array, pool: Pool) -
         buffer = features.buffer()
         for strip in strips[low:high]:
             features.write(strip, buffer)
-            found = network.probabilities(buffer)[: len(maps), : (strip.bottom - strip.top) * width]
+            found = network.probabilities(buffer, len(maps))[
+                :, : (strip.bottom - strip.top) * width
+            ]
             maps[:, strip.z, strip.top : strip.bottom] = found.reshape(len(maps), -1, width)
 
     pool.split(work, 0, len(strips), 2 * maps[0].size)

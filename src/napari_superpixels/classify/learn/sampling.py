@@ -30,7 +30,7 @@ def draw_sample(taught: TaughtFrame, marks: Marks, background: int, count: int) 
     if (usable := taught.frame.read(taught.spec).usable) is not None:
         is_marked &= usable
     is_near = grown(is_marked & (classes != background), _NEAR, taught.frame.sizes(taught.spec))
-    chances[is_marked] = count / max(np.count_nonzero(is_marked), 1)
+    chances[is_marked] = count / max(int(is_marked.sum()), 1)
     for share, places in (
         (_LEAST_NEAR, np.flatnonzero(is_near & is_marked)),
         (_SCRIBBLED, taught.scribbles.places[is_marked.take(taught.scribbles.places)]),

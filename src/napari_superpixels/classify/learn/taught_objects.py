@@ -21,7 +21,9 @@ ALONE = -1  # the layer of a class that is no kind of anything
 
 _LARGEST = 150.0  # grains: an object any wider says nothing more about specks
 _PACKED = (0.4, 0.6)  # of the image, from objects that lie apart to those that fill it
-_PACKED_BIAS = 3.0  # log odds of a join: such objects have any shape, and walls between them
+_UNEVEN = (1.35, 1.7)  # a usual object's area over a small one's, from one size to any
+_PACKED_BIAS = 3.3  # log odds of a join, where objects of any shape have walls between them
+_SPOTS = (5, 9)  # grains across, from spots to objects with a shape
 _TISSUE = 1 / 8  # of the frame: a larger piece is no cell
 
 
@@ -68,12 +70,16 @@ class TaughtObjects(NamedTuple):
         chosen = np.isin(self.classes, list(values))
         if not chosen.any():
             return default
-        packed = float(np.interp(coverage.share_of(values), _PACKED, (0, _PACKED_BIAS)))
+        small, usual = np.quantile(self.areas[chosen], [0.2, 0.5])
+        is_uneven = np.interp(usual / small, _UNEVEN, (0, 1))
+        packed = float(is_uneven * np.interp(coverage.share_of(values), _PACKED, (0, _PACKED_BIAS)))
+        # Spots are too small to have a shape, and are told apart by their peaks.
+        is_spot = 0 if default.by_middles else float(np.interp(usual ** (1 / ndim), _SPOTS, (1, 0)))
         return (
-            Setting(bias=packed)
+            Setting(cue=1 + 3 * is_spot, bias=packed - 2 * is_spot)
             .of(default)
             ._replace(
-                usual_area=min(float(np.median(self.areas[chosen])), _LARGEST**ndim),
+                usual_area=min(float(usual), _LARGEST**ndim),
                 usual_contrast=default.usual_contrast
                 or max(np.median(self.contrasts[chosen]), 0.0),
             )

@@ -16,7 +16,7 @@ from .basins import distances, hills
 from .parts import Parts
 
 _FLAT = 0.04  # a shallower dip between two hills is no neck at all
-_SMOOTHING = (0.6, 6)  # σ of the landscape, for the smallest and the largest objects
+_SMOOTHING = (0.4, 6)  # σ of the landscape, for the smallest and the largest objects
 _CRUMB = 0.1  # of a usual object's area: a smaller part never stands beside a neighbour
 _CLEARNESS = (0.3, 1.4)  # the range in which an object's contrast, over the usual one, counts
 
@@ -168,13 +168,15 @@ def _join_measures(
     """(pairs, the fields of `JoinWeights`). Each is near 0 for a pair that is hard to judge."""
     ndim, areas, (lengths, tones) = len(parts.sides), parts.areas, parts.borders[:, borders]
     together, smaller = areas[lower] + areas[higher], np.minimum(areas[lower], areas[higher])
-    measures = JoinWeights(
-        bias=np.ones(len(borders)),
-        dip=np.log((_dips(parts, borders, lower, rules) + 0.03) / 0.2),
-        ragged=np.maximum(parts.irregularity(lower), parts.irregularity(higher)) - 0.2,
-        ragged_together=parts.irregularity(lower, higher) - 0.3,
-        size=np.clip(np.log(together / (rules.usual_area or together)) * 2 / ndim, -2, 2),
-        neck_width=np.log(lengths ** (1 / (ndim - 1)) / smaller ** (1 / ndim)),
-        seam=np.clip(np.minimum(parts.tones[lower], parts.tones[higher]) - tones / lengths, -1, 1),
-    )
-    return np.column_stack(measures)
+    ragged = np.maximum(parts.irregularity(lower), parts.irregularity(higher))
+    seams = np.minimum(parts.tones[lower], parts.tones[higher]) - tones / lengths
+    measures = {
+        "bias": np.ones(len(borders)),
+        "dip": np.log((_dips(parts, borders, lower, rules) + 0.03) / 0.2),
+        "ragged": ragged - 0.2,
+        "ragged_together": parts.irregularity(lower, higher) - 0.3,
+        "size": np.clip(np.log(together / (rules.usual_area or together)) * 2 / ndim, -2, 2),
+        "neck_width": np.log(lengths ** (1 / (ndim - 1)) / smaller ** (1 / ndim)),
+        "seam": np.clip(seams, -1, 1),
+    }
+    return np.column_stack([measures[name] for name in JoinWeights._fields])
