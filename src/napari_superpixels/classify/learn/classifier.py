@@ -159,7 +159,8 @@ class Classifier:
         maps = self.pixel_maps(frame, levels, pool)
         inside = maps[1 + self.groups.index(group)]
         if self.is_fine:
-            return Cues(inside, maps[0] if rules.by_middles else by_tone().middle)
+            is_by_tone = rules.cue_weight and not rules.by_middles
+            return Cues(inside, by_tone().middle if is_by_tone else maps[0])
         # A draft knows no middles, but is surest there.
         tone, middle = by_tone()
         odds = scipy.special.logit(inside.clip(1e-6, 1 - 1e-6))

@@ -22,7 +22,9 @@ Strokes = tuple[Array, Array]  # the places of some scribbled pixels, and their 
 # Where the cues are just the image's tone, shape has more to say.
 ROUGH_RULES = SplitRules(cue_weight=1, joins=JoinWeights(bias=-0.4, ragged=11, seam=-4))
 FINE_RULES = SplitRules(cue_weight=3, usual_contrast=0.35, by_middles=True)
-FINE_BY_TONE = ROUGH_RULES._replace(usual_contrast=FINE_RULES.usual_contrast)
+FINE_BY_TONE = FINE_RULES._replace(
+    cue_weight=0, by_middles=False, joins=ROUGH_RULES.joins._replace(seam=0)
+)
 
 _CENTRAL = 0.5  # of an object's depth, which a stroke must reach to stand for it
 _LONG = 0.8  # of that depth, which its length must be

@@ -76,9 +76,10 @@ class TaughtObjects(NamedTuple):
         # Spots are too small to have a shape, and are told apart by their peaks.
         is_spot = 0 if default.by_middles else float(np.interp(usual ** (1 / ndim), _SPOTS, (1, 0)))
         return (
-            Setting(cue=1 + 3 * is_spot, bias=packed - 2 * is_spot)
+            Setting(bias=packed - 3 * is_spot)
             .of(default)
             ._replace(
+                cue_weight=default.cue_weight + 4 * is_spot,
                 usual_area=min(float(usual), _LARGEST**ndim),
                 usual_contrast=default.usual_contrast
                 or max(np.median(self.contrasts[chosen]), 0.0),

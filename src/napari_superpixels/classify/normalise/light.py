@@ -21,7 +21,7 @@ _FAINTEST = 1 / 8  # of the taught contrast over noise: a fainter image is not s
 _MOTTLING = 2.5  # contrast over noise that a background can have by itself
 _MANY_FAINT = 0.1  # faint things that are no objects, for each pixel of the objects
 _MANY_PALE = 0.4  # the same on a slide, whose stroma is always a little stained
-_STAINING = (0.5, 2.5)  # how much a counterstain differs from slide to slide
+_PALEST, _DEEPEST = 0.8, 2.5  # a counterstain on another slide, beside the taught ones
 _MOST_TINT = 0.8  # a lamp's weakest colour over its strongest, beside the taught lamp's
 
 
@@ -272,9 +272,7 @@ def _limits(taught: Array, is_floor: bool, is_counterstain: bool) -> tuple[float
     if is_floor:
         return taught.min() / 2, np.inf
     if is_counterstain:
-        taught = np.unique(taught)
-        taught = np.append(taught, np.median(taught) * np.array(_STAINING))
-        return np.quantile(taught, 0.1), taught.max()
+        return _PALEST * taught.min(), max(_DEEPEST * np.median(taught), taught.max())
     return taught.min(), taught.max()
 
 

@@ -16,8 +16,10 @@ from .basins import distances, hills
 from .parts import Parts
 
 _FLAT = 0.04  # a shallower dip between two hills is no neck at all
-_SMOOTHING = (0.4, 6)  # σ of the landscape, for the smallest and the largest objects
+_SMOOTHING = (0.3, 6)  # σ of the landscape, for the smallest and the largest objects
 _CRUMB = 0.1  # of a usual object's area: a smaller part never stands beside a neighbour
+_NO_SPECK = 0.35  # of a usual object's area: so large an object stays, however faint
+_UNSEEN = 0.1  # so low a tone is of a part that a user has painted, and not of a faint one
 _CLEARNESS = (0.3, 1.4)  # the range in which an object's contrast, over the usual one, counts
 
 
@@ -152,9 +154,11 @@ def is_object(parts: Parts, rules: SplitRules) -> Array:
     if not rules.usual_area:
         return parts.areas > 0
     sizes = (parts.areas / rules.usual_area) ** (2 / len(parts.sides))
-    if rules.usual_contrast:
-        sizes *= np.clip(parts.contrasts / rules.usual_contrast, *_CLEARNESS) ** 2
-    return sizes > rules.speck
+    if not rules.usual_contrast:
+        return sizes > rules.speck
+    clearness = parts.contrasts / rules.usual_contrast
+    clearness = np.where(parts.tones < _UNSEEN, _CLEARNESS[1], clearness)
+    return (sizes * np.clip(clearness, *_CLEARNESS) ** 2 > rules.speck) | (sizes > _NO_SPECK)
 
 
 def _dips(parts: Parts, borders: Array, lower: Array, rules: SplitRules) -> Array:
