@@ -2,8 +2,9 @@
 
     python benchmarks/accuracy.py FOLDER[:TAUGHT] ... [--draws N] [--peers]
 
-A folder holds images/, and truth/ with a label image of the same name for each. TAUGHT of them, 2
-unless said, are drawn to teach a model: by simulated scribbles, and then by their whole outlines.
+A folder holds images/, and truth/ with a label image of the same name for each; in a plain
+mask, each piece is an object. TAUGHT of them, 2 unless said, are drawn to teach a model: by
+simulated scribbles, and then by their whole outlines.
 It is scored on the others. A cell is the overlap of the foreground, then the F1 of the objects.
 
 With --peers, a pixel forest learns from the same scribbles, and Otsu's threshold from nothing. Each
@@ -22,6 +23,7 @@ from scipy import ndimage
 from skimage import feature, filters, morphology, segmentation
 
 from napari_superpixels import classify
+from napari_superpixels.classify.classes import as_objects
 from napari_superpixels.core.metrics import evaluate_objects
 from napari_superpixels.pipeline import as_picture
 
@@ -43,7 +45,7 @@ class Draw(NamedTuple):
 def read_cases(folder: Path) -> list[Case]:
     truths = {path.stem: path for path in (folder / "truth").iterdir()}
     return [
-        Case(classify.prepare(path), np.asarray(as_picture(truths[path.stem]).pixels[..., 0]))
+        Case(classify.prepare(path), as_objects(as_picture(truths[path.stem]).pixels[..., 0]))
         for path in sorted((folder / "images").iterdir())
     ]
 
@@ -117,7 +119,7 @@ def by_scribbles(draw: Draw) -> np.ndarray:
 
 def by_outlines(draw: Draw) -> np.ndarray:
     images, truths = zip(*draw.taught, strict=True)
-    return model_scores(classify.train(images, outlines=truths), draw.others)
+    return model_scores(classify.train(images, outlines=truths, outlined=True), draw.others)
 
 
 def best_peer(masks: list[Callable[[Case], np.ndarray]], cases: list[Case]) -> np.ndarray:

@@ -4,7 +4,8 @@
 
 The pixel forest follows the recipe of ilastik and Labkit: scikit-learn's random forest of 100
 trees on `skimage.feature.multiscale_basic_features` with σ from 1 to 16. Both learn from the same
-scribbles and get the same threads. Exits 1 if `predict` is not three times as fast.
+scribbles and get the same threads.
+Exits 1 unless `predict` and `objects` are 2.5 times as fast.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from sklearn.ensemble import RandomForestClassifier
 from napari_superpixels import classify
 from napari_superpixels.core.grid.pool import all_cores
 
-TARGET = 3
+TARGET = 2.5
 STROKES = 24
 # scikit-image 0.26 renamed this argument.
 THREADS = "num_workers" if skimage.__version__.startswith("0.25") else "workers"
@@ -70,7 +71,7 @@ def best_time(clock: Callable[[], float], work: Callable, *arguments, repeats: i
 
 
 def stroke(image: classify.Prepared, marks: np.ndarray, workers: int) -> None:
-    classify.train([image], [marks], workers=workers).predict(image, workers=workers)
+    classify.train([image], [marks], rough=True, workers=workers).predict(image, workers=workers)
 
 
 def main() -> None:
@@ -81,7 +82,7 @@ def main() -> None:
     workers = arguments.workers
     timed = partial(best_time, time.process_time if arguments.cpu else time.perf_counter)
 
-    print("| 1024 x 1024 | Pixel forest | `predict` | Times as fast | `objects` | A stroke |")
+    print("| 1024 x 1024 | Pixel forest | `predict` | `objects` | Times as fast | A stroke |")
     print("|---|---|---|---|---|---|")
     ratios = []
     for name, sample in (("RGB", data.immunohistochemistry()), ("Grey", data.coins())):
@@ -91,8 +92,8 @@ def main() -> None:
         ours, theirs = timed(predict, image), timed(pixel_forest(image, marks, workers), image)
         objects = timed(predict(image).objects, 1)
         again = timed(stroke, classify.prepare(image), marks, workers)
-        ratios.append(theirs / ours)
-        row = f"{theirs:.2f} s | {ours:.2f} s | {ratios[-1]:.1f} | {objects:.2f} s | {again:.2f} s"
+        ratios.append(theirs / (ours + objects))
+        row = f"{theirs:.2f} s | {ours:.2f} s | {objects:.2f} s | {ratios[-1]:.1f} | {again:.2f} s"
         print(f"| {name} | {row} |", flush=True)
 
     print("\n| Grey, with objects | Nanoseconds a pixel | Peak bytes a pixel |\n|---|---|---|")

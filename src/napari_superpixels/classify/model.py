@@ -225,12 +225,15 @@ class Model(Classifier):
         values = map(self.value_of, counted) if counted else set(self.names) - {self.background}
         frame = prepared.frame(picture.frames()[0])
         frame_levels, sizes = self.levels_of(frame, levels), frame.sizes(self.spec)
+        usable = frame.read(self.spec).usable
+        unknown = False if usable is None else ~usable
         objects, count = np.zeros(array.shape, np.int32), 0
         for value in sorted(set(values)):
             if (mask := array == value).any():
                 group = self.group_of(value)
-                cues = self.cues(frame, frame_levels, group, pool, self.rules(group))
-                found = split_objects(mask, cues, sizes, self.rules(group), split, min_pixels)
+                rules = self.rules(group)
+                cues = self.cues(frame, frame_levels, group, pool, rules)
+                found = split_objects(mask, cues, sizes, rules, split, min_pixels, unknown)
                 np.add(found, count, out=objects, where=found > 0)
                 count += int(found.max())
         return objects.reshape(np.shape(classes))

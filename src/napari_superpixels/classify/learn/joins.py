@@ -53,12 +53,13 @@ class Setting(NamedTuple):
 
     @property
     def steps(self) -> float:
-        """How far it is from no change."""
-        return abs(self.cue - 1) / 2 + abs(self.bias) + (1 - self.shape) + abs(np.log2(self.speck))
+        """How far it is from no change. To split or drop more needs more evidence than to keep."""
+        bias, speck = self.bias, np.log2(self.speck)
+        return (self.cue - 1) / 2 + (1 - self.shape) + max(bias / 2, -bias) + max(2 * speck, -speck)
 
 
-DRAFT_SETTINGS = [Setting(*x) for x in product((0, 1, 2, 4), (-4, -2, -1, 0, 1, 2, 4), (1, 0))]
-FINE_SETTINGS = [Setting(1, b, 1, s) for b, s in product((0, 1, 3), (0.25, 0.5, 1, 2, 4))]
+DRAFT_SETTINGS = [Setting(*x) for x in product((1, 2, 4), (-3, -1, 0, 1, 2, 4, 6), (1, 0))]
+FINE_SETTINGS = [Setting(1, b, 1, s) for b, s in product((0, 1, 3), (0.25, 0.5, 1, 2))]
 
 
 class JoinCases(NamedTuple):

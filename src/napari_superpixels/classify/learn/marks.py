@@ -20,7 +20,7 @@ from .regions import balanced, fit_regression
 _RIM = 2.0  # grains round an outlined object that are taken to be outside it
 _UNMARKED = 0.5  # things like the outlined objects, for each of those, that are too many
 _CLEAREST = 0.5  # the share of the outlined regions that others must be as clear as, to count
-_SUPPLE = 0.01  # the stiffness, for each region, of the regression that counts them
+_SUPPLE = 0.03  # the stiffness, for each region, of the regression that counts them
 _LEAST_PIECE = 0.3  # of a usual outlined object: less is no missed object
 _SAMPLE = 3000  # regions on each side, for finding them
 

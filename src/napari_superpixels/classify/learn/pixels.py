@@ -17,6 +17,7 @@ from .examples import Group, joined, rows_of
 from .network import Network, Schedule, fit_network
 
 _MIDDLE_WEIGHT = 2.0
+_SHADING = 0.25  # of the contrast, at the two ends of the made-up empty field
 _WIDE = 0.03  # made-up examples of wide objects, for each real one
 
 UNKNOWN = -1  # as a middle
@@ -93,7 +94,10 @@ def empty_field(levels: Array, sizes: Array, colour: bool) -> PixelFeatures:
     """
     rng = np.random.default_rng(0)
     shape = np.clip(np.array([8, 96, 160]) / sizes, 1, [8, 192, 320]).astype(int)
-    shading, noise = np.linspace(-1, 1, shape[2]) ** 3, np.linspace(0, 0.5, shape[1])[:, None] ** 2
+    shading, noise = (
+        _SHADING * np.linspace(-1, 1, shape[2]) ** 3,
+        np.linspace(0, 0.5, shape[1])[:, None] ** 2,
+    )
     guides = [rng.normal(level + shading, noise, shape).astype("f") for level in levels]
     return PixelFeatures.of(guides, sizes, colour)
 

@@ -86,10 +86,11 @@ def split_objects(
     rules: SplitRules,
     split: bool = True,
     min_pixels: float | None = None,
+    unknown: Array | bool = False,
 ) -> Array:
-    """Number the objects of a (z, y, x) mask from 1."""
+    """Number the objects of a (z, y, x) mask from 1. Pixels that are `unknown` make no neck."""
     least = 0.0 if min_pixels is None else (min_pixels - 1e-6) * sizes[np.isfinite(sizes)].prod()
-    pieces = divide(distances(mask, sizes), cues, sizes, rules)
+    pieces = divide(distances(mask | unknown, sizes) * mask, cues, sizes, rules)
     pieces = join_parts(pieces, rules, least if split else np.inf)
     areas = pieces.parts.areas
     kept = is_object(pieces.parts, rules) if min_pixels is None else areas > max(least, 0)
