@@ -115,7 +115,7 @@ def test_spots_that_nearly_touch_are_counted():
 
     image, centres = field(0, 12)
     marks = ndimage.binary_dilation(centres) + 2 * (np.arange(192) % 30 == 10)[:, None]
-    assert classify.train([image], [marks]).predict(field(1, 4)[0]).objects(1).max() >= 56
+    assert classify.train([image], [marks]).predict(field(1, 4)[0]).objects(1).max() == 60
 
 
 def test_true_masks_are_not_cut_along_stripes_within_their_objects():

@@ -93,9 +93,11 @@ class Legend:
     def _place(self, mark: Mark) -> int:
         name = self._name(mark)
         name = None if name is None or is_nameless(name) else name
-        same = [v for v, own in self.names.items() if name and own.casefold() == name.casefold()]
+        same = [
+            v for v, known in self.names.items() if name and known.casefold() == name.casefold()
+        ]
         if not name:
-            same = [value for value, own in self.colours.items() if own.lower() == mark.colour]
+            same = [value for value, known in self.colours.items() if known.lower() == mark.colour]
         if same:
             value = same[0]
         elif mark.number is None or (mark.number in self.colours and mark.colour):
@@ -124,8 +126,8 @@ def _turn(mark: Mark) -> tuple[bool, int]:
 
 
 def _keys(mark: Mark) -> list[str]:
-    own = (mark.name,) if mark.number is None and mark.name else mark
-    return [str(key).casefold() for key in own if key is not None]
+    parts = (mark.name,) if mark.number is None and mark.name else mark
+    return [str(key).casefold() for key in parts if key is not None]
 
 
 def _kind(mark: Mark) -> str | None:

@@ -128,10 +128,10 @@ def store_corrections(
 ) -> tuple[list[Any], dict[str, bytes]]:
     """Corrections as plain values, and the entries of a zip that start with `name`."""
     plain, arrays = [], dict[str, Array]()
-    for number, each in enumerate(corrections):
-        plain.append({x: getattr(each, x) for x in ("action", "frame", "points", "cut")})
-        if each.outlines is not None:
-            arrays |= {f"{name}/{number}-{x}": y for x, y in each.outlines._asdict().items()}
+    for number, correction in enumerate(corrections):
+        plain.append({x: getattr(correction, x) for x in ("action", "frame", "points", "cut")})
+        if correction.outlines is not None:
+            arrays |= {f"{name}/{number}-{x}": y for x, y in correction.outlines._asdict().items()}
     return plain, array_entries(arrays)
 
 

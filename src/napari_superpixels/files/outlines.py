@@ -18,6 +18,7 @@ from .record import KEY
 MAX_SIDE = 4096
 
 _OUTLINE = (255, 255, 0)
+_SAMPLE = 2**18  # pixels, which are enough for a percentile
 _TINTS = np.array(
     [(1, 0, 1), (0, 1, 0), (0, 0.5, 1), (1, 0.3, 0), (0, 1, 1), (0.6, 0.6, 0.6)], np.float32
 )
@@ -59,7 +60,9 @@ def write_outlines(
     with atomic_output(path, overwrite) as draft:
         picture = render(_middle_plane(image, axes, step), rgb)
         picture[_borders(_middle_plane(labels, axes.replace("C", ""), step)[..., 0])] = _OUTLINE
-        Image.fromarray(picture).save(draft, quality=95, subsampling=0, pnginfo=png_mark())
+        Image.fromarray(picture).save(
+            draft, quality=95, subsampling=0, compress_level=1, pnginfo=png_mark()
+        )
 
 
 def png_mark() -> PngInfo:
@@ -114,9 +117,10 @@ def _stretch(values: np.ndarray) -> np.ndarray:
     finite = np.isfinite(values)
     if not finite.any():
         return np.zeros(values.shape, np.float32)
-    least, low, high, most = np.percentile(values[finite], [0, 0.1, 99.9, 100])
+    shown = values[finite]
+    low, high = np.percentile(shown[:: len(shown) // _SAMPLE | 1], [0.1, 99.9])
     if low == high:
-        low, high = least, most
+        low, high = shown.min(), shown.max()
     values[~finite] = low
     return ((values.clip(low, high) - low) / ((high - low) or 1)).astype(np.float32)
 

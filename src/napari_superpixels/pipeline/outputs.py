@@ -1,5 +1,6 @@
 """A picture's labels in files: saved, read back from any program, and drawn as outlines."""
 
+import math
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
@@ -18,6 +19,8 @@ from .measure import Table
 from .picture import Picture, file_shape, placement, sliceable
 from .picture.marks import read_objects
 from .picture.opening import open_raw
+
+_MOST_GATHERED = 2**25  # pixels of a stack whose labels are held in memory together
 
 
 def save_frames(
@@ -39,6 +42,9 @@ def save_frames(
 
         labels: Any = first if first.shape == shape else np.stack([first, *frames]).reshape(shape)
         tiled.store(labels, path, **described, workers=workers, progress=progress)
+    elif picture.frame_count > 1 and math.prod(shape) <= _MOST_GATHERED:  # a stream is slower
+        labels = np.stack([first, *frames]).reshape(picture.shape)
+        save_labels(path, picture, labels, record, overwrite)
     elif picture.frame_count > 1:
         stream = (frame.reshape(shape[1:]) for frame in chain([first], frames))
         files.write_labels(path, stream, **described)

@@ -51,9 +51,9 @@ def examples_of(
     places[rows.ravel()[marks.places]] = marks.places
     kept = np.ones(len(regions), bool)
     for value in np.unique(classes):
-        own = np.flatnonzero(classes == value)
-        if len(own) > _MOST_EXAMPLES:
-            kept[own] = _thinned(rows, regions[own], outlined)
+        of_class = np.flatnonzero(classes == value)
+        if len(of_class) > _MOST_EXAMPLES:
+            kept[of_class] = _thinned(rows, regions[of_class], outlined)
     regions, flags = regions[kept], np.full(kept.sum(), outlined)
     columns = features[regions], classes[kept], pixels[kept], flags, np.zeros_like(flags)
     return RegionExamples(*columns, key + places[regions])

@@ -42,8 +42,8 @@ def grow_forest(features: Array, classes: Array, weights: Array, odds: Array, po
 
     def grow(seed: int) -> tuple[Array, ...]:
         rng = np.random.default_rng(seed)
-        seen = rng.random(len(classes)) < odds
-        order = np.flatnonzero(seen | (np.bincount(classes, seen) == 0)[classes])
+        is_seen = rng.random(len(classes)) < odds
+        order = np.flatnonzero(is_seen | (np.bincount(classes, is_seen) == 0)[classes])
         most = 2 * len(order)
         forks, thresholds = np.full((most, 4), -1, np.int32), np.zeros(most, np.float32)
         votes, work = np.zeros((most, count), np.float32), np.zeros(len(order) + count, np.float32)
@@ -97,18 +97,18 @@ def _grow(
     forks[0, 2], forks[0, 3] = 0, len(order)
     node, count = 0, 1
     while node < count:
-        own, totals = order[forks[node, 2] : forks[node, 3]], votes[node]
+        members, totals = order[forks[node, 2] : forks[node, 3]], votes[node]
         mixed = False
-        for example in own:
+        for example in members:
             totals[classes[example]] += weights[example]
-            mixed |= classes[example] != classes[own[0]]
+            mixed |= classes[example] != classes[members[0]]
         best, tried = -1.0, 0
         while mixed and tried < (tries if best > 0 else 20 * tries):
             tried, state = tried + 1, _next(state)
             column = state % len(features)
             feature, least, most = features[column], np.float32(np.inf), np.float32(-np.inf)
-            for i in range(len(own)):
-                values[i] = feature[np.uint64(own[i])]
+            for i in range(len(members)):
+                values[i] = feature[np.uint64(members[i])]
                 least, most = min(least, values[i]), max(most, values[i])
             state = _next(state)
             threshold = np.float32(least + (most - least) * (state / 2147483647))
@@ -116,17 +116,17 @@ def _grow(
                 continue
             for c in range(len(below)):
                 below[c] = 0
-            for i in range(len(own)):
-                example = np.uint64(own[i])
+            for i in range(len(members)):
+                example = np.uint64(members[i])
                 below[np.uint64(classes[example])] += weights[example] * (values[i] <= threshold)
             purity = _purity(totals, below)
             if purity > best:
                 best, forks[node, 0], thresholds[node] = purity, column, threshold
         if best > 0:
             feature, lower = features[forks[node, 0]], 0
-            for i in range(len(own)):
-                if feature[own[i]] <= thresholds[node]:
-                    own[i], own[lower] = own[lower], own[i]
+            for i in range(len(members)):
+                if feature[members[i]] <= thresholds[node]:
+                    members[i], members[lower] = members[lower], members[i]
                     lower += 1
             forks[node, 1], middle = count, forks[node, 2] + lower
             forks[count, 2], forks[count, 3] = forks[node, 2], middle
@@ -147,11 +147,11 @@ def _vote(
     out: Array,
 ) -> None:
     for row in range(len(features)):
-        own, total, asked = features[row], out[row], 0
+        values, total, asked = features[row], out[row], 0
         for root in roots:
             node = np.uint64(root)
             while columns[node] >= 0:
-                above = own[np.uint64(columns[node])] > thresholds[node]
+                above = values[np.uint64(columns[node])] > thresholds[node]
                 node = np.uint64(children[node, np.uint64(above)])
             asked, most = asked + 1, np.float32(0)
             for column in range(len(total)):

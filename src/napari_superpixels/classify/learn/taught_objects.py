@@ -79,7 +79,7 @@ class TaughtObjects(NamedTuple):
             Setting(bias=packed - 3 * is_spot)
             .of(default)
             ._replace(
-                cue_weight=default.cue_weight + 4 * is_spot,
+                cue_weight=default.cue_weight + 12 * is_spot,
                 usual_area=min(float(usual), _LARGEST**ndim),
                 usual_contrast=default.usual_contrast
                 or max(np.median(self.contrasts[chosen]), 0.0),

@@ -76,8 +76,10 @@ def relief_of(frame: ChannelStack, exposure: Exposure) -> Relief:
     """All that `measure_brightness` needs of a frame's pixels."""
     steps, rows = coarse_steps(frame.sizes), []
     channels = filled(frame.channels, known_pixels(frame, exposure.padding))
-    for channel, seen in zip(channels, exposure.channels, strict=True):
-        values = np.clip(np.subtract(channel, seen.middle, dtype=float) / seen.span, -1e4, 1e4)
+    for channel, measured in zip(channels, exposure.channels, strict=True):
+        values = np.clip(
+            np.subtract(channel, measured.middle, dtype=float) / measured.span, -1e4, 1e4
+        )
         level = level_of(values)
         fine = resampled(level._replace(values=ripples(level.values)), steps)
         smooth = resampled(coarser(level, 1.5 / frame.sizes), steps)
@@ -85,7 +87,7 @@ def relief_of(frame: ChannelStack, exposure: Exposure) -> Relief:
             extremes(smooth, smooth, np.rint(reach / frame.sizes / steps).astype(int), EVERY_PIXEL)
             for reach in (_CREST, _FOOT)
         )
-        least = _STANDS_OUT * seen.noise / seen.span
+        least = _STANDS_OUT * measured.noise / measured.span
         crest = smooth - far[0] > np.maximum(least, 5 * (near[1] - smooth))
         trough = far[1] - smooth > np.maximum(least, 5 * (smooth - near[0]))
         raised = (crest.view("i1") - trough).astype("i1")
@@ -98,16 +100,18 @@ def measure_brightness(frames: Sequence[Marked], before: Brightness, background:
     rows = {row[:2]: row for row in zip(*before, strict=True)}
     for key, relief, places, marks in frames:
         exposures = np.array(relief.exposure.channels, float)
-        seen = as_columns(exposures)
+        measured = as_columns(exposures)
         for value in np.unique(marks):
             cells = relief.cells(places[marks == value])
-            level = seen.middle + seen.span * np.median(relief.smooth[:, cells], axis=1)
-            noise = seen.span * [max(noise_of(each[cells]), 1e-3) for each in relief.ripples]
+            level = measured.middle + measured.span * np.median(relief.smooth[:, cells], axis=1)
+            noise = measured.span * [
+                max(noise_of(channel[cells]), 1e-3) for channel in relief.ripples
+            ]
             rows[key, value] = (key, value, exposures, level, noise, 0 * level, 0 * level)
     table = Brightness(*map(np.array, zip(*rows.values(), strict=True)))
     for frame in frames:
-        own = table.frames == frame.key
-        table.rejected[own], table.faint[own] = _faint_shares(frame, table, background)
+        of_frame = table.frames == frame.key
+        table.rejected[of_frame], table.faint[of_frame] = _faint_shares(frame, table, background)
     return table
 
 
@@ -122,18 +126,18 @@ def contrasts_of(table: Brightness, background: int) -> Array:
 def _faint_shares(frame: Marked, table: Brightness, background: int) -> Array:
     """`Brightness.rejected` and `Brightness.faint` for one frame."""
     relief, objects = frame.relief, table.classes != background
-    own = objects & (table.frames == frame.key)
-    contrasts = contrasts_of(table, background)[own if own.any() else objects]
+    of_frame = objects & (table.frames == frame.key)
+    contrasts = contrasts_of(table, background)[of_frame if of_frame.any() else objects]
     if not len(contrasts):
         return np.zeros((2, len(relief.smooth)))
     ground, inside = (
         relief.cells(frame.places[(frame.marks == background) == side]) for side in (True, False)
     )
     shares, is_filled = [], len(frame.places) > np.prod(relief.shape) / 2  # as by outlines
-    for i, seen in enumerate(relief.exposure.channels):
-        contrast = max(contrasts[:, i], key=abs) / seen.span or 1.0
-        side = seen.low if contrast > 0 else seen.top
-        base, sign = (side - seen.middle) / seen.span, np.sign(contrast)
+    for i, measured in enumerate(relief.exposure.channels):
+        contrast = max(contrasts[:, i], key=abs) / measured.span or 1.0
+        side = measured.low if contrast > 0 else measured.top
+        base, sign = (side - measured.middle) / measured.span, np.sign(contrast)
         things, raised = np.flatnonzero(relief.raised[i] == sign), relief.raised[i]
         on_things, on_ground, on_objects = (
             (relief.smooth[i].take(cells) - base) / contrast

@@ -133,8 +133,10 @@ def _measure_channel(
         patches.append(patch)
         axis, steps = 2 if values.shape[2] > 1 else 1, patch.level.steps
         bends = np.diff(values, 2, axis, values.take([0], axis), values.take([-1], axis))
-        rough = (resampled(level_of(each), steps) for each in (bends, ripples(values)))
-        columns.append([sample(patch.pick(each, steps)) for each in (patch.level.values, *rough)])
+        rough = (resampled(level_of(volume), steps) for volume in (bends, ripples(values)))
+        columns.append(
+            [sample(patch.pick(volume, steps)) for volume in (patch.level.values, *rough)]
+        )
     smooth, bends, fine = map(np.concatenate, zip(*columns, strict=True))
     if not len(smooth):
         smooth = bends = fine = np.zeros(1)

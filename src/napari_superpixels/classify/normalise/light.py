@@ -21,7 +21,7 @@ _FAINTEST = 1 / 8  # of the taught contrast over noise: a fainter image is not s
 _MOTTLING = 2.5  # contrast over noise that a background can have by itself
 _MANY_FAINT = 0.1  # faint things that are no objects, for each pixel of the objects
 _MANY_PALE = 0.4  # the same on a slide, whose stroma is always a little stained
-_PALEST, _DEEPEST = 0.8, 2.5  # a counterstain on another slide, beside the taught ones
+_STAINING = (0.85, 2.5)  # from slide to slide; a much paler one may be a negative control
 _MOST_TINT = 0.8  # a lamp's weakest colour over its strongest, beside the taught lamp's
 
 
@@ -63,22 +63,22 @@ class Light:
             return sheet
         rows, blanks = [], []
         gains = self._gains(exposure.channels)
-        for i, seen in enumerate(self._with_lamp(exposure.channels, gains)):
-            low, span, blank = _own_levels(seen, self.clarity[i])
-            noise, gain, black = seen.noise, 1.0, 0.0
+        for i, measured in enumerate(self._with_lamp(exposure.channels, gains)):
+            low, span, blank = _own_levels(measured, self.clarity[i])
+            noise, gain, black = measured.noise, 1.0, 0.0
             if scale := self._scales[i]:
-                gain, blank = gains[i], seen.blank
-                ground = self._ground(seen, i)
+                gain, blank = gains[i], measured.blank
+                ground = self._ground(measured, i)
                 black = ground - gain * self._ground(scale.reference, i)
-                low = ground - _within(ground - seen.low, scale.reaches, gain)
-                span = _within(seen.span, scale.spans, gain)
+                low = ground - _within(ground - measured.low, scale.reaches, gain)
+                span = _within(measured.span, scale.spans, gain)
                 noise = span / scale.reference.clarity if len(set(scale.spans)) == 1 else noise
             rows.append((low, span, noise, gain, black))
             blanks.append(blank)
         # Where classes differ only in texture, an image with no edges need not be empty.
         has_edges = (np.isfinite(self.clarity) & (self.clarity > 1.01 * LEAST_CLARITY)).any()
         least = _FAINTEST * np.minimum(self.clarity, CLEAREST)
-        shown = ~np.array(blanks) & ([seen.clarity for seen in exposure.channels] > least)
+        shown = ~np.array(blanks) & ([measured.clarity for measured in exposure.channels] > least)
         levels = _levels(rows, all(blanks) and bool(has_edges), exposure)
         return levels._replace(shown=tuple(shown.tolist()))
 
@@ -106,9 +106,11 @@ class Light:
         if len(taught.classes):
             counts |= taught.rejected.mean(axis=0) > _MANY_FAINT
             counts[:3] |= self.colour and self.is_bright[0]
-            own = self._contrasts(self._plain_gains)
+            contrasts = self._contrasts(self._plain_gains)
             kinds = set(taught.classes.tolist()) - {self.background}
-            means = np.array([np.median(own[taught.classes == value], axis=0) for value in kinds])
+            means = np.array(
+                [np.median(contrasts[taught.classes == value], axis=0) for value in kinds]
+            )
             if len(kinds) > 1:
                 noise = np.median(taught.noises / self._plain_gains, axis=0)
                 least, most = means.min(axis=0), means.max(axis=0)
@@ -160,10 +162,12 @@ class Light:
         for i in np.flatnonzero(self.counts | floored).tolist():
             rows = [n for n, row in enumerate(self._exposures) if not row[i].blank]
             rows = rows if varied[i] else rows[:1]
-            seen = [self._exposures[n][i] for n in rows]
-            sizes = np.transpose([(each.span, self._ground(each, i) - each.low) for each in seen])
+            measured = [self._exposures[n][i] for n in rows]
+            sizes = np.transpose(
+                [(channel.span, self._ground(channel, i) - channel.low) for channel in measured]
+            )
             limits = (_limits(x, floored[i], self._is_counterstain) for x in sizes / gains[rows, i])
-            scales[i] = _Scale(seen[0], *limits)
+            scales[i] = _Scale(measured[0], *limits)
         return scales
 
     @property
@@ -178,9 +182,9 @@ class Light:
         is_slide = self.colour and self.is_bright[0] and len(set(self.taught.classes)) == 2
         return bool(is_slide and self.taught.rejected.mean(axis=0).max() < _MANY_PALE)
 
-    def _ground(self, seen: ChannelExposure, channel: int) -> float:
+    def _ground(self, measured: ChannelExposure, channel: int) -> float:
         """The level of the background."""
-        return seen.top if self.is_bright[channel] else seen.low
+        return measured.top if self.is_bright[channel] else measured.low
 
     def _contrasts(self, units: Array) -> Array:
         """How far each row's class is from its frame's background, towards the objects."""
@@ -191,23 +195,23 @@ class Light:
         """For each channel, how much the contrast of a kind of object differs between frames."""
         classes = self.taught.classes
         kinds = [contrasts[classes == value] for value in set(classes) - {self.background}]
-        size = np.max([np.abs(own).mean(axis=0) for own in kinds], axis=0, initial=1e-300)
-        return np.sum([own.std(axis=0) for own in kinds], axis=0) / size + 0.05
+        size = np.max([np.abs(of_kind).mean(axis=0) for of_kind in kinds], axis=0, initial=1e-300)
+        return np.sum([of_kind.std(axis=0) for of_kind in kinds], axis=0) / size + 0.05
 
     def _gains(self, channels: Sequence[ChannelExposure], alone: bool = False) -> list[float]:
         """Each channel's light over that of its reference."""
         pairs = list(zip(channels, self._references, strict=True))
         # A stain that all kinds of object have alike is as bright in a control as anywhere.
         common = [
-            Stain(seen, taught)
-            for i, (seen, taught) in enumerate(pairs[: 0 if alone else len(pairs) - self.depth])
-            if taught and not (self.counts[i] or self.is_bright[i] or seen.blank)
+            Stain(measured, taught)
+            for i, (measured, taught) in enumerate(pairs[: 0 if alone else len(pairs) - self.depth])
+            if taught and not (self.counts[i] or self.is_bright[i] or measured.blank)
         ]
         return [
-            (light_gain(seen, taught) if bright else dark_gain(seen, taught, common))
+            (light_gain(measured, taught) if bright else dark_gain(measured, taught, common))
             if taught
             else 1.0
-            for (seen, taught), bright in zip(pairs, self.is_bright, strict=True)
+            for (measured, taught), bright in zip(pairs, self.is_bright, strict=True)
         ]
 
     def _with_lamp(
@@ -217,13 +221,16 @@ class Light:
 
         Changes `gains` to match.
         """
-        own = list(channels)
+        adjusted = list(channels)
         if self.colour and self.is_bright[0] and self.counts[:3].all():
             least = _MOST_TINT * max(gains[:3])
             for i in range(3):
                 if gains[i] < least:
-                    own[i], gains[i] = own[i]._replace(top=own[i].top * least / gains[i]), least
-        return own
+                    adjusted[i], gains[i] = (
+                        adjusted[i]._replace(top=adjusted[i].top * least / gains[i]),
+                        least,
+                    )
+        return adjusted
 
     def _as_sheet(self, exposure: Exposure) -> Levels | None:
         """The levels of a field that is all one class, as its level and noise show; else None."""
@@ -239,32 +246,34 @@ class Light:
             return None
         _, row, gain = min(choices)
         rows = []
-        for i, seen in enumerate(exposure.channels):
+        for i, measured in enumerate(exposure.channels):
             then, scale = self._exposures[row][i], self._scales[i]
-            low, span, _ = _own_levels(then if i < count else seen, self.clarity[i])
+            low, span, _ = _own_levels(then if i < count else measured, self.clarity[i])
             if scale and len(set(scale.spans)) == 1:
                 span = scale.spans[0] * self._gains(self._exposures[row])[i]
             if i < count:
-                low, span = seen.middle - gain * (taught.levels[row, i] - low), gain * span
-            rows.append((low, span, seen.noise, gain if scale else 1.0, 0.0))
+                low, span = measured.middle - gain * (taught.levels[row, i] - low), gain * span
+            rows.append((low, span, measured.noise, gain if scale else 1.0, 0.0))
         return _levels(rows, False, exposure)._replace(full=True)
 
 
 def own_levels(exposure: Exposure) -> Levels:
     """Each channel between the two sides of its own edges, whatever was taught."""
-    rows = [(seen.low, seen.span, seen.noise, 1.0, 0.0) for seen in exposure.channels]
+    rows = [
+        (measured.low, measured.span, measured.noise, 1.0, 0.0) for measured in exposure.channels
+    ]
     return _levels(rows, exposure.blank, exposure)
 
 
-def _own_levels(seen: ChannelExposure, taught_clarity: float) -> tuple[float, float, bool]:
+def _own_levels(measured: ChannelExposure, taught_clarity: float) -> tuple[float, float, bool]:
     """Low, span, and whether the channel is blank.
 
     The span is never so small that a smudge or noise would look like the taught objects.
     """
     clear = min(taught_clarity, CLEAREST) if math.isfinite(taught_clarity) else LEAST_CLARITY
-    blank = seen.blank or seen.clarity < min(_FAINTEST * clear, _MOTTLING)
-    span = max(seen.span, clear * seen.noise * (1 if blank else _FAINTEST))
-    return seen.low - (seen.middle - seen.low) * (span / seen.span - 1), span, blank
+    blank = measured.blank or measured.clarity < min(_FAINTEST * clear, _MOTTLING)
+    span = max(measured.span, clear * measured.noise * (1 if blank else _FAINTEST))
+    return measured.low - (measured.middle - measured.low) * (span / measured.span - 1), span, blank
 
 
 def _limits(taught: Array, is_floor: bool, is_counterstain: bool) -> tuple[float, float]:
@@ -272,7 +281,9 @@ def _limits(taught: Array, is_floor: bool, is_counterstain: bool) -> tuple[float
     if is_floor:
         return taught.min() / 2, np.inf
     if is_counterstain:
-        return _PALEST * taught.min(), max(_DEEPEST * np.median(taught), taught.max())
+        taught = np.unique(taught)
+        taught = np.append(taught, np.median(taught) * np.array(_STAINING))
+        return np.quantile(taught, 0.1), taught.max()
     return taught.min(), taught.max()
 
 

@@ -22,6 +22,7 @@ def show_demo(viewer: napari.Viewer, labels_path: str) -> SegmentWidget:
 
 if __name__ == "__main__":
     window = napari.Viewer()
+    window.window.resize(1280, 720)
     show_demo(window, sys.argv[1])
     QTimer.singleShot(0, window.reset_view)  # once the dock has taken its share of the width
     napari.run()
