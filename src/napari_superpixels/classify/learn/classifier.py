@@ -160,7 +160,7 @@ class Classifier:
         inside = maps[1 + self.groups.index(group)]
         if self.is_fine:
             is_by_tone = rules.cue_weight and not rules.by_middles
-            return Cues(inside, by_tone().middle if is_by_tone else maps[0])
+            return Cues(inside, by_tone().tone.clip(0) if is_by_tone else maps[0])
         # A draft knows no middles, but is surest there.
         tone, middle = by_tone()
         odds = scipy.special.logit(inside.clip(1e-6, 1 - 1e-6))
