@@ -35,7 +35,6 @@ def doubt(model, image):
         (np.where(X < 190, photo(FIELD, blur=4), photo(FIELD)), "in a part of it"),
         (photo(FIELD) - 450 * np.exp(-(((RADIUS - 50) / 8) ** 2)), "a bubble"),
         (photo(FIELD) + photo(RADIUS < 28, contrast=2500, offset=0, blur=3), "a clump of dye"),
-        (photo(TRUTH + discs(11 * np.argwhere(np.ones((14, 14))) + 5, 2)), "left out as specks"),
         (data.camera()[::2, ::2], ""),
     ],
 )
@@ -91,3 +90,9 @@ def test_the_channel_that_shows_the_objects_is_judged_alone_and_a_marker_is_not(
     assert not doubt(model, {"dna": photo(FIELD), "marker": photo(cytoplasm, 2, 3000)}).reason
     blurred = {"dna": photo(FIELD, blur=4), "marker": photo(FIELD, 2)}
     assert "the edges in dna are softer" in doubt(model, blurred).reason
+
+
+def test_many_specks_get_a_warning_and_a_few_in_an_empty_field_none(model):
+    areas = np.bincount(TRUTH.ravel())[1:]
+    assert "left out as specks" in model.doubt([IMAGE], areas, dropped=areas.sum() // 2).reason
+    assert not model.doubt([IMAGE], [], dropped=100).reason

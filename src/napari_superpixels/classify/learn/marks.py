@@ -19,9 +19,6 @@ from .regions import balanced, fit_regression
 
 _RIM = 2.0  # grains round an outlined object that are taken to be outside it
 _UNMARKED = 0.5  # things like the outlined objects, for each of those, that are too many
-_CLEAREST = 0.5  # the share of the outlined regions that others must be as clear as, to count
-_SUPPLE = 0.03  # the stiffness, for each region, of the regression that counts them
-_LEAST_PIECE = 0.3  # of a usual outlined object: less is no missed object
 _SAMPLE = 3000  # regions on each side, for finding them
 
 
@@ -153,20 +150,16 @@ def look_alikes(regions: FrameRegions, spec: FeatureSpec, objects: Array) -> tup
         return np.zeros(rows.shape, bool), False
     ones = rng.permutation(marked)[:_SAMPLE]
 
-    def odds_against(others: Array, looks: Array = looks, stiffness: float = 0.1) -> Array:
+    def odds_against(others: Array) -> Array:
         chosen = np.concatenate([ones, rng.permutation(others)[:_SAMPLE]])
         classes = (np.arange(len(chosen)) < len(ones)).astype(int)
         weights = balanced(np.ones(len(chosen)), classes)
-        regression = fit_regression(looks[chosen], classes, weights, stiffness * len(chosen))
+        regression = fit_regression(looks[chosen], classes, weights, stiffness=0.1 * len(chosen))
         return np.diff(regression.log_odds(looks))[:, 0]
 
     odds = odds_against(unmarked)
-    # A region's own looks may not tell an object from its surroundings, so all features are asked.
-    by_all = odds_against(unmarked, regions.features, _SUPPLE)
-    is_clear = by_all > np.quantile(by_all[marked], 1 - _CLEAREST)
-    pieces = np.bincount(scipy.ndimage.label((is_clear & (share == 0)).take(rows))[0].ravel())[1:]
-    found = pieces[pieces > _LEAST_PIECE * np.median(np.bincount(objects.ravel())[1:])].sum()
-    outlined = regions.pixels[marked[is_clear[marked]]].sum()
+    is_typical = odds > np.median(odds[marked])
+    found, outlined = (regions.pixels[x[is_typical[x]]].sum() for x in (unmarked, marked))
     # The look-alikes blur that line, so it is drawn again against what plainly differs.
     differing = unmarked[odds[unmarked] <= np.quantile(odds[marked], 0.05)]
     rim = np.intersect1d(unmarked, rows[grown(objects > 0, _RIM, regions.sizes)])
