@@ -84,7 +84,7 @@ def test_teaching_in_two_sittings_gives_the_same_examples_and_objects(path):
     marks = scribbles(discs(ELSEWHERE))
     further = classify.train([IMAGE], [marks], model=classify.load(path))
     at_once = classify.train([photo(discs()), IMAGE], [scribbles(discs()), marks])
-    marked = [x.region_examples.keys[~x.region_examples.guessed] for x in (further, at_once)]
+    marked = [x.region_examples.keys for x in (further, at_once)]
     np.testing.assert_equal(*marked)
     assert len(set(further.trials.keys)) == 2
     one, other = (x.predict(photo(discs(), 5)) for x in (further, at_once))

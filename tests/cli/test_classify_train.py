@@ -167,7 +167,7 @@ def test_teaching_further():
     run("in/b.tif --scribbles more.geojson --model m -o m --overwrite")
     after = classify.load("m")
     assert after.names == {1: "nucleus", 2: "stroma", 3: "debris"}
-    old, new = (x.region_examples.classes[~x.region_examples.guessed] for x in (before, after))
+    old, new = (x.region_examples.classes for x in (before, after))
     np.testing.assert_array_equal(new[: len(old)], old)
     assert set(new[len(old) :]) == {2, 3}
 

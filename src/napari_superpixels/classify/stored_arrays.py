@@ -34,7 +34,7 @@ _BY_CHANNEL = "<f8 rows channels"
 # For each table: its folder in the file, and the type and the axes of each of its columns.
 # Axes of one name have one length; `rows` only within a table.
 TABLES: dict[Any, tuple[str, list[str]]] = {
-    RegionExamples: ("examples", ["<f4 rows features", _WHOLE, _WHOLE, _FLAG, _FLAG, _WHOLE]),
+    RegionExamples: ("examples", ["<f4 rows features", _WHOLE, _WHOLE, _FLAG, _WHOLE]),
     Forest: ("learner", ["<i4 trees", "<i4 rows", "<f4 rows", "<i4 rows two", "<f4 rows classes"]),
     LogisticRegression: (
         "learner",

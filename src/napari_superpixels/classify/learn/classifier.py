@@ -223,12 +223,11 @@ class Classifier:
             if say:
                 margins += says * (maps[number] - ground - margins)
             margins += shift
-            if not self.is_fine:
-                has_won = (totals.argmax(axis=0) == number).take(regions.rows)
-                is_alone = len(self.groups) == 1
-                frame.edges(self.spec, levels).pull(margins, margins > 0 if is_alone else has_won)
-                margins = blur(margins, 0.6 * sigmas)
-            yield margins
+            inside = margins > 0
+            if len(self.groups) > 1:
+                inside = (totals.argmax(axis=0) == number).take(regions.rows)
+            frame.edges(self.spec, levels).pull(margins, inside)
+            yield blur(margins, 0.6 * sigmas)
 
     @cached_property
     def _smoothing(self) -> float:

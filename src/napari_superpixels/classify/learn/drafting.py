@@ -103,6 +103,8 @@ def complete_frames(
             report(0.9)
             drafts[taught].strokes[group] = lesson.strokes
             table = table.renewed(taught, _split(lesson, rules, drafts[taught], table))
+    for taught in sketched:
+        _remove_refuted(taught, drafts[taught].objects, exceptions[taught], draft.background)
     return [_with_marks(x, drafts[x], draft.background) for x in frames], table
 
 
@@ -137,6 +139,19 @@ def _split(
         is_kept[under] = True
     np.add(labels, completed.objects.max(), out=completed.objects, where=is_kept.take(labels))
     return joined(tables)
+
+
+def _remove_refuted(
+    taught: TaughtFrame, objects: Array, exceptions: Array, background: int
+) -> None:
+    """A stroke of background through the middle of a false object speaks for all of it."""
+    (places, classes), sizes = taught.scribbles, taught.frame.sizes(taught.spec)
+    chosen = (classes == background) & np.isin(taught.strokes, exceptions)
+    against, strokes = places[chosen], taught.strokes[chosen]
+    is_central = central_strokes(objects, distances(objects > 0, sizes), sizes, against, strokes)
+    refuted = majority(strokes[is_central], objects.take(against[is_central])).values
+    confirmed = objects.take(places[classes != background])
+    objects[np.isin(objects, np.setdiff1d(refuted, confirmed))] = 0
 
 
 def _with_marks(taught: TaughtFrame, draft: Completed, background: int) -> Completed:

@@ -22,7 +22,6 @@ class RegionExamples(NamedTuple):
     classes: Array
     pixels: Array  # how many were marked
     outlined: Array  # whether by an outline, and not by a scribble
-    guessed: Array  # whether by the model's own draft, and not by the user
     keys: Array  # its frame's key, plus the flat index of a marked pixel; 0 if that is unknown
 
 
@@ -54,8 +53,8 @@ def examples_of(
         of_class = np.flatnonzero(classes == value)
         if len(of_class) > _MOST_EXAMPLES:
             kept[of_class] = _thinned(rows, regions[of_class], outlined)
-    regions, flags = regions[kept], np.full(kept.sum(), outlined)
-    columns = features[regions], classes[kept], pixels[kept], flags, np.zeros_like(flags)
+    regions = regions[kept]
+    columns = features[regions], classes[kept], pixels[kept], np.full(len(regions), outlined)
     return RegionExamples(*columns, key + places[regions])
 
 

@@ -14,7 +14,7 @@ from ..objects.splitting import SplitRules
 from .checking import DRAFT, MarkedPixels
 from .classifier import Classifier
 from .drafting import Completed, complete_frames, exceptional_strokes, without_odd_deletions
-from .examples import Group, Marks, RegionExamples, joined, rows_of
+from .examples import Group, joined, rows_of
 from .joins import FINE_BY_TONE, FINE_RULES, JoinLesson, learn_joins
 from .marks import TaughtFrame, not_marked_again, of_other_frames
 from .pixel_teaching import teach_networks, without_context
@@ -53,7 +53,7 @@ def refine(
     seen_share = (older_frames + len(frames)) / len(np.unique(coverage.keys))
     rules = [objects.rules(group, coverage, rough.spec.ndim, FINE_RULES) for group in rough.groups]
     fine = replace(
-        _with_guessed_regions(rough, frames, completed, base, pool),
+        rough,
         coverage=coverage,
         taught_objects=objects,
         networks=networks,
@@ -106,34 +106,6 @@ def _draft(
         pixel_share=_PIXEL_SHARE,
         generosity=_GENEROSITY,
     )
-
-
-def _with_guessed_regions(
-    rough: Classifier,
-    frames: Sequence[TaughtFrame],
-    completed: Sequence[Completed],
-    base: Classifier | None,
-    pool: Pool,
-) -> Classifier:
-    """With a learner for regions that has also learnt from those that nobody marked."""
-    tables: list[RegionExamples] = [rough.region_examples]
-    if base:
-        older = of_other_frames(base.region_examples, frames)
-        tables.append(rows_of(older, older.guessed))
-    for taught, known in zip(frames, completed, strict=True):
-        if taught.is_complete:
-            continue
-        regions = taught.frame.regions(rough.spec, rough.levels_of(taught.frame), pool)
-        keys, is_new = rough.region_examples.keys, np.ones(len(regions.pixels), bool)
-        is_new[regions.rows.take(keys[taught.holds(keys)] - taught.key)] = False
-        places = np.flatnonzero(is_new[regions.rows] & np.isin(known.classes, rough.classes))
-        table = taught.unscribbled_examples(regions, Marks(places, known.classes.take(places)))
-        tables.append(table._replace(guessed=np.ones(len(table.keys), bool)))
-    examples = joined(tables)
-    if len(examples.keys) == len(rough.region_examples.keys):
-        return rough
-    learner = fit_region_learner(examples, pool)
-    return replace(rough, region_examples=examples, region_learner=learner)
 
 
 def _coverage(taught: TaughtFrame, known: Completed) -> Coverage:

@@ -32,7 +32,6 @@ _WHOLE = 0.8  # of a stroke, which must lie in one object
 _CAUTION = 0.4  # a step from the default must save this times the root of the errors
 # How far one would expect each weight to lie from its default, as a σ.
 _LEEWAY = np.array(JoinWeights(1, 0.35, 4, 3, 0.3, 0.35, 1.5))
-_NEW_IMAGE_BIAS = 1.0  # the networks see more false dips in a new image than in a taught one
 _FEWEST_NECKS = 3
 _CASES_PER_FRAME = 100  # those of a crowded frame count as so many, or others would have no say
 
@@ -117,8 +116,6 @@ def learn_joins(
         if np.count_nonzero(~of_group.answers) >= _FEWEST_NECKS:
             break
     rules = rules._replace(joins=fit_joins(of_group, rules.joins))
-    if rules.by_middles:
-        rules = Setting(bias=_NEW_IMAGE_BIAS).of(rules)
     errors = np.array([try_settings(FINE_SETTINGS, lesson, rules) for lesson in lessons])
     keys = np.array([lesson.key for lesson in lessons])
     trials = joined([trials, Trials(np.full(len(keys), group[0]), errors, keys)])

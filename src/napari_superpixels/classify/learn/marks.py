@@ -93,15 +93,13 @@ class TaughtFrame:
         return (keys >= self.key) & (keys < self.key + np.prod(self.shape))
 
     def examples(self, regions: FrameRegions) -> RegionExamples:
-        scribbled = examples_of(regions.rows, regions.features, self.scribbles, self.key)
-        return joined([scribbled, self.unscribbled_examples(regions, self._outline_marks)])
-
-    def unscribbled_examples(self, regions: FrameRegions, marks: Marks) -> RegionExamples:
-        """From marks that fill whole areas, for the regions that no scribble touches."""
-        is_free = np.ones(len(regions.features), bool)
-        is_free[regions.rows.take(self.scribbles.places)] = False
-        marks = rows_of(marks, is_free[regions.rows.take(marks.places)])
-        return examples_of(regions.rows, regions.features, marks, self.key, outlined=True)
+        """Outlines count in the regions that no scribble touches."""
+        rows, features = regions.rows, regions.features
+        is_free = np.ones(len(features), bool)
+        is_free[rows.take(self.scribbles.places)] = False
+        marks = rows_of(self._outline_marks, is_free[rows.take(self._outline_marks.places)])
+        scribbled = examples_of(rows, features, self.scribbles, self.key)
+        return joined([scribbled, examples_of(rows, features, marks, self.key, outlined=True)])
 
     @cached_property
     def _outline_marks(self) -> Marks:

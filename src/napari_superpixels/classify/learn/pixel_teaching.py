@@ -1,6 +1,9 @@
 """Teaches the two networks from frames that have a class for every pixel."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from itertools import cycle, islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +24,18 @@ _FIRST, _SECOND = Schedule(2000, decay=1e-3, noise=0.4), Schedule(2500, decay=3e
 _ROWS = 100_000  # pixels that teach
 _EMPTY = 0.08  # made-up examples of an empty field, for each of those
 _KEPT_ROWS = 20_000  # of those, for teaching further
+_MOST_FILTERED = 16_000_000  # pixels in all views together, unless the frames alone have more
+
+
+class _View(NamedTuple):
+    """A frame as it might also have looked. New images differ from the taught ones in such ways."""
+
+    zoom: float
+    gain: float
+
+
+_AS_IT_IS = _View(1, 1)
+_OTHER_VIEWS = (_View(1.25, 0.75), _View(0.8, 1.33), _View(0.8, 0.75), _View(1.25, 1.33))
 
 
 def teach_networks(
@@ -33,13 +48,15 @@ def teach_networks(
     report: Progress,
 ) -> tuple[tuple[Network, ...], PixelExamples]:
     """The networks, and some of their examples to keep. The `older` ones are of so many frames."""
-    features, tables, rng = [], [], np.random.default_rng(0)
-    for taught, known in zip(frames, completed, strict=True):
-        report(0)
-        features.append(taught.frame.pixel_features(rough.spec, rough.levels_of(taught.frame)))
-        count = _ROWS // (len(frames) + older_frames)
-        tables.append(_examples(taught, known, features[-1], rough.background, count))
-    rows, keys = sum(len(table.keys) for table in tables), [taught.key for taught in frames]
+    features, tables, keys, rng = [], [], [], np.random.default_rng(0)
+    for taught, known, views in zip(frames, completed, _views(frames), strict=True):
+        count = _ROWS // (len(frames) + older_frames) // len(views)
+        for of_view, table in _examples(rough, taught, known, views, count):
+            report(0)
+            features.append(of_view)
+            tables.append(table)
+            keys.append(taught.key)
+    rows = sum(len(table.keys) for table in tables)
     empty, of_empty = _empty_field(rough, features[0], int(_EMPTY * rows) + 1)
     features, tables, keys = [*features, empty], [*tables, of_empty], [*keys, 0]
     # Fewer older rows were kept, so they are repeated until each frame counts the same.
@@ -73,15 +90,32 @@ def without_context(examples: PixelExamples, classifier: Classifier) -> PixelExa
     return examples._replace(features=examples.features[:, : pixel_feature_count(classifier.spec)])
 
 
+def _views(frames: Sequence[TaughtFrame]) -> list[list[_View]]:
+    """For each frame. Where not all views can be afforded, the frames take turns."""
+    affordable = _MOST_FILTERED // sum(math.prod(taught.shape) for taught in frames)
+    count, turns = min(affordable - 1, len(_OTHER_VIEWS)), cycle(_OTHER_VIEWS)
+    return [[_AS_IT_IS, *islice(turns, max(count, 0))] for _ in frames]
+
+
 def _examples(
-    taught: TaughtFrame, known: Completed, features: PixelFeatures, background: int, count: int
-) -> PixelExamples:
+    rough: Classifier, taught: TaughtFrame, known: Completed, views: Sequence[_View], count: int
+) -> Iterator[tuple[PixelFeatures, PixelExamples]]:
+    """For each view: its features, and about `count` of its pixels."""
+    frame, spec, levels = taught.frame, rough.spec, rough.levels_of(taught.frame)
     everywhere = Marks(np.arange(known.classes.size), known.classes.ravel())
-    places, classes, _ = draw_sample(taught, everywhere, background, count)
-    middles = pixels.middles_of(known.objects, features.sizes).take(places)
-    middles[(known.objects.take(places) == 0) & (classes != background)] = UNKNOWN
-    guessed = ~np.isin(places, taught.marks.places)
-    return PixelExamples(features.at(places), classes, middles, guessed, taught.key + places)
+    middles = pixels.middles_of(known.objects, frame.sizes(spec))
+    middles[(known.objects == 0) & (known.classes != rough.background)] = UNKNOWN
+    is_guessed = np.ones(known.classes.size, bool)
+    is_guessed[taught.marks.places] = False
+    for seed, view in enumerate(views):
+        if view == _AS_IT_IS:
+            features = frame.pixel_features(spec, levels)
+        else:
+            guides = [guide * np.float32(view.gain) for guide in frame.guides(spec, levels)]
+            features = PixelFeatures.of(guides, frame.sizes(spec) * view.zoom, spec.colour)
+        places, classes, _ = draw_sample(taught, everywhere, rough.background, count, seed)
+        columns = features.at(places), classes, middles.take(places), is_guessed[places]
+        yield features, PixelExamples(*columns, taught.key + places)
 
 
 def _empty_field(

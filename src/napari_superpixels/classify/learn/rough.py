@@ -18,7 +18,7 @@ from ..objects.parts import Parts
 from ..objects.splitting import Cues
 from ..prepared import Prepared
 from .classifier import Classifier, cues_of_tone, opinions_on, tone_of
-from .examples import Group, RegionExamples, joined, rows_of
+from .examples import Group, RegionExamples, joined
 from .joins import ROUGH_RULES
 from .marks import TaughtFrame, not_marked_again, of_other_frames
 from .pixels import PixelExamples, context_count
@@ -120,8 +120,7 @@ class RoughFitting:
     def _examples(self, by_frame: RegionsByFrame) -> RegionExamples:
         tables = [taught.examples(regions) for taught, regions in by_frame.items()]
         if self._base:
-            before = not_marked_again(self._base.region_examples, list(by_frame))
-            tables.insert(0, rows_of(before, ~before.guessed))
+            tables.insert(0, not_marked_again(self._base.region_examples, list(by_frame)))
         return joined(tables)
 
     def _learner(self, examples: RegionExamples) -> RegionLearner:

@@ -22,7 +22,9 @@ class Sample(NamedTuple):
     pixels: Array  # how many marked pixels each stands for
 
 
-def draw_sample(taught: TaughtFrame, marks: Marks, background: int, count: int) -> Sample:
+def draw_sample(
+    taught: TaughtFrame, marks: Marks, background: int, count: int, seed: int = 0
+) -> Sample:
     """About `count` of the marked pixels. Scribbles, and pixels near objects, are likelier."""
     classes, chances = np.zeros(taught.shape, np.int32), np.zeros(taught.shape, np.float32)
     classes.flat[marks.places] = marks.classes
@@ -36,6 +38,6 @@ def draw_sample(taught: TaughtFrame, marks: Marks, background: int, count: int) 
         (_SCRIBBLED, taught.scribbles.places[is_marked.take(taught.scribbles.places)]),
     ):
         chances.flat[places] = np.maximum(chances.take(places), share * count / max(len(places), 1))
-    places = np.flatnonzero(np.random.default_rng(0).random(taught.shape, np.float32) < chances)
+    places = np.flatnonzero(np.random.default_rng(seed).random(taught.shape, np.float32) < chances)
     pixels = 1 / np.minimum(chances.take(places), 1)
     return Sample(places, classes.take(places).astype(np.int64), pixels)
