@@ -35,7 +35,7 @@ class _View(NamedTuple):
 
 
 _AS_IT_IS = _View(1, 1)
-_OTHER_VIEWS = (_View(1.25, 0.75), _View(0.8, 1.33), _View(0.8, 0.75), _View(1.25, 1.33))
+_OTHER_VIEWS = (_View(1.25, 0.6), _View(0.8, 1.6), _View(0.8, 0.6), _View(1.25, 1.6))
 
 
 def teach_networks(
