@@ -4,8 +4,8 @@
 
 A folder holds images/, and truth/ with a label image of the same name for each; in a plain
 mask, each piece is an object. TAUGHT of them, 2 unless said, are drawn to teach a model: by
-simulated scribbles, and then by their whole outlines.
-It is scored on the others. A cell is the overlap of the foreground, then the F1 of the objects.
+simulated scribbles, and then by their whole outlines. It is scored on the others. A cell is the
+overlap of the foreground, then the F1 of the objects.
 
 With --peers, a pixel forest learns from the same scribbles, and Otsu's threshold from nothing. Each
 gets the best of three ways to make objects, and the forest the better of raw and scaled input.
