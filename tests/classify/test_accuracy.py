@@ -152,3 +152,28 @@ def test_the_quality_says_whether_the_marks_could_be_learnt(model, tmp_path):
     assert "poor. Outline more" in by_outlines.quality_text
     few = scribbles(discs()) * (np.arange(160) == 28)[:, None] * (np.arange(160) < 36)
     assert "too few marks" in classify.train([photo(discs())], [few]).quality_text
+
+
+def test_cells_of_any_size_and_shape_in_a_tissue_stay_whole():
+    def tissue(seed):
+        rng = np.random.default_rng(seed)
+        centres = rng.uniform(0, 192, (60, 2))
+        clusters = spatial.KDTree(rng.uniform(0, 192, (14, 2))).query(centres)[1]
+        owners = np.where(clusters < 8, 100 + clusters, np.arange(60))
+        cells = owners[spatial.KDTree(centres).query(PIXELS)[1]].reshape(SHAPE)
+        walls = ndimage.maximum_filter(cells, 3) != ndimage.minimum_filter(cells, 3)
+        grains = ndimage.binary_dilation(rng.random(SHAPE) < 0.004, iterations=2)
+        image = rng.normal(600 - 200 * ndimage.gaussian_filter(1.0 * (walls | grains), 1), 20)
+        return image, ndimage.label(~walls)[0]
+
+    images, truths = zip(tissue(0), tissue(1), strict=True)
+    found = scores(classify.train(images, list(map(strokes, truths))), tissue)
+    assert found[1] > 0.95
+
+
+def test_rods_are_found_where_the_stain_is_weaker():
+    images, truths = zip(rods(0), rods(1), strict=True)
+    image, truth = rods(9)
+    image[:, 96:] = 900 + 0.4 * (image[:, 96:] - 900)
+    objects = classify.train(images, outlines=truths).predict(image).objects(1)
+    assert evaluate_objects(objects, truth)["f1"] > 0.8

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from fields import discs, overlap, photo, scribbles
+from fields import discs, overlap, photo, scribbles, strokes
 from scipy import ndimage
 
 from napari_superpixels import classify
@@ -91,3 +91,32 @@ def test_a_small_object_that_was_scribbled_stays():
     truth = discs(radius=14) + discs([(110, 80)], 3)
     marks = np.maximum(scribbles(truth), discs([(110, 80)], 1))
     assert classify.train([photo(truth)], [marks]).predict(photo(truth)).objects(1).max() == 9
+
+
+def count_in_given_mask(model, radius, contrast):
+    truth = discs([(80, 80)], radius)
+    image = photo(discs([(30, 30), (130, 130)])) + photo(truth, 0, contrast, 0, 0)
+    return model.find_objects(image, np.where(truth > 0, 1, 2)).max()
+
+
+def test_a_speck_is_both_small_and_faint():
+    model = classify.train([photo(discs())], [scribbles(discs())], rough=True)
+    assert count_in_given_mask(model, 5, 400) == 1
+    assert count_in_given_mask(model, 5, 100) == 0
+    assert count_in_given_mask(model, 7, 100) == 1
+    assert count_in_given_mask(model, 5, 0) == 1  # where nothing shows, a user has painted it
+
+
+@pytest.mark.parametrize("radius", [4, 5.5])
+def test_a_clear_object_in_a_tight_mask_is_no_speck(model, radius):
+    assert count_in_given_mask(model, radius, 400) == 1
+
+
+def test_two_tissues_that_touch_are_not_taken_for_kinds_of_cell():
+    def field(classes, seed):
+        return photo(classes < 3, seed) + 400 * (classes == 1)
+
+    apart = np.select([abs(Y - 80) > 65, abs(X - 40) < 30, abs(X - 120) < 30], [3, 1, 2], 3)
+    model = classify.train([field(apart, 0)], [strokes(apart)], rough=True)
+    touching = np.select([RADIUS > 70, X < 55], [3, 1], 2)
+    assert (model.predict(field(touching, 1)).classes == touching).mean() > 0.95

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.grid.jit import inline, kernel
+from ..core.labels import run_starts
 from ..core.typing import Array
 
 EVERY_PIXEL = np.ones(3, int)  # as steps or strides
@@ -145,9 +146,7 @@ class RegionMeans:
 
     def __init__(self, rows: Array) -> None:
         self._shape = rows.shape
-        changes = np.ones(rows.shape, bool)
-        np.not_equal(rows[..., 1:], rows[..., :-1], out=changes[..., 1:])
-        starts = np.flatnonzero(changes)
+        starts = run_starts(rows)
         self._regions = rows.ravel()[starts].astype(np.int32)
         self._lengths = np.diff(starts, append=rows.size).astype(np.int32)
         self.pixels = np.bincount(self._regions, self._lengths)

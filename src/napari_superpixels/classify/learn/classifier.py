@@ -32,6 +32,7 @@ from .taught_objects import Coverage, TaughtObjects
 _PRIOR = 0.3  # the power of a class's area over the background's that weighs its probability
 _NOISIER = 3  # times the taught images, from which on the networks have less say
 _WHOLE = 0.75  # of a region, which the networks must find to be inside
+_SMOOTHING = 1.2  # σ for the regions' outlines, in grains
 _COVERED = 0.4  # of a region, for a stroke to decide it
 
 
@@ -211,7 +212,7 @@ class Classifier:
     ) -> Iterator[Array]:
         """For each group, how much more likely it is than the background at each pixel."""
         regions = frame.regions(self.spec, levels, pool)
-        groups, sigmas = [(self.background,), *self.groups], self._smoothing / regions.sizes
+        groups, sigmas = [(self.background,), *self.groups], _SMOOTHING / regions.sizes
         totals = np.array([probabilities[np.isin(self.classes, x)].sum(axis=0) for x in groups])
         if say := self._say(levels):
             maps = self.pixel_maps(frame, levels, pool)
@@ -228,12 +229,6 @@ class Classifier:
                 inside = (totals.argmax(axis=0) == number).take(regions.rows)
             frame.edges(self.spec, levels).pull(margins, inside)
             yield blur(margins, 0.6 * sigmas)
-
-    @cached_property
-    def _smoothing(self) -> float:
-        """σ for the regions' outlines, in grains: less where it would wipe out small objects."""
-        smallest = min(rules.usual_area for rules in self.split_rules)
-        return float(np.clip(smallest ** (1 / self.spec.ndim) / 12, 0.5, 1.2))
 
     @cached_property
     def _interiors(self) -> Interiors:

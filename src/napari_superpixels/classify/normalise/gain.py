@@ -38,10 +38,7 @@ def dark_gain(measured: ChannelExposure, taught: ChannelExposure, common: Sequen
     if photon := taught.photon:
         # Noise grows with a camera's gain, but only with the root of the exposure.
         hint = noise**2 * photon / measured.photon if measured.photon else level or noise
-        between = [level] if min(noise, noise**2) < level < max(noise, noise**2) else []
-        gain = min(
-            [noise, noise**2, *between], key=lambda candidate: abs(math.log(candidate / hint))
-        )
+        gain = min(noise, noise**2, key=lambda candidate: abs(math.log(candidate / hint)))
     ratios = [
         stain.measured.span / stain.taught.span for stain in common or [Stain(measured, taught)]
     ]

@@ -65,15 +65,14 @@ class Light:
         gains = self._gains(exposure.channels)
         for i, measured in enumerate(self._with_lamp(exposure.channels, gains)):
             low, span, blank = _own_levels(measured, self.clarity[i])
-            noise, gain, black = measured.noise, 1.0, 0.0
+            gain, black = 1.0, 0.0
             if scale := self._scales[i]:
                 gain, blank = gains[i], measured.blank
                 ground = self._ground(measured, i)
                 black = ground - gain * self._ground(scale.reference, i)
                 low = ground - _within(ground - measured.low, scale.reaches, gain)
                 span = _within(measured.span, scale.spans, gain)
-                noise = span / scale.reference.clarity if len(set(scale.spans)) == 1 else noise
-            rows.append((low, span, noise, gain, black))
+            rows.append((low, span, measured.noise, gain, black))
             blanks.append(blank)
         # Where classes differ only in texture, an image with no edges need not be empty.
         has_edges = (np.isfinite(self.clarity) & (self.clarity > 1.01 * LEAST_CLARITY)).any()
