@@ -21,7 +21,7 @@ Strokes = tuple[Array, Array]  # the places of some scribbled pixels, and their 
 
 # Where the cues are just the image's tone, shape has more to say.
 ROUGH_RULES = SplitRules(cue_weight=1, joins=JoinWeights(bias=-0.4, ragged=11, seam=-4))
-FINE_RULES = SplitRules(cue_weight=3, usual_contrast=0.35, by_middles=True)
+FINE_RULES = SplitRules(cue_weight=3, usual_contrast=0.35, by_middles=True, highest_rim=0.6)
 FINE_BY_TONE = FINE_RULES._replace(
     cue_weight=0, by_middles=False, joins=ROUGH_RULES.joins._replace(bias=0.9, seam=0)
 )

@@ -11,7 +11,6 @@ from ...core.typing import Array
 
 # Columns of a part's sums: its pixels, their tones, their three coordinates, and the nine products.
 _PIXELS, _TONES, _PLACES, _PRODUCTS, _COLUMNS = 0, 1, 2, 5, 14
-_HIGHEST_RIM = 0.6  # a rim with a higher tone lies within its object, as that of a tight mask does
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +67,7 @@ class Parts:
         """How far each part's tone is above that along its rim; 0 if it has none."""
         contrasts, is_rim = np.zeros(len(self.peaks)), self.pairs[0] == 0
         parts, (lengths, tones) = self.pairs[1, is_rim], self.borders[:, is_rim]
-        contrasts[parts] = self.tones[parts] - np.minimum(tones / lengths, _HIGHEST_RIM)
+        contrasts[parts] = self.tones[parts] - tones / lengths
         return contrasts
 
     def irregularity(self, *parts: Array) -> Array:

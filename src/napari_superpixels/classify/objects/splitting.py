@@ -59,6 +59,7 @@ class SplitRules(NamedTuple):
     cue_weight: float = 0.0  # of the image beside the mask's shape
     by_middles: bool = False  # whether the networks give `Cues.middle`, and not the tone
     speck: float = 0.08  # of the usual area, at the usual contrast
+    highest_rim: float = 1000.0  # a rim with a higher tone lies within its object
     joins: JoinWeights = JoinWeights()
 
 
@@ -157,7 +158,7 @@ def is_object(parts: Parts, rules: SplitRules) -> Array:
     sizes = (parts.areas / rules.usual_area) ** (2 / len(parts.sides))
     if not rules.usual_contrast:
         return sizes > rules.speck
-    clearness = parts.contrasts / rules.usual_contrast
+    clearness = np.maximum(parts.contrasts, parts.tones - rules.highest_rim) / rules.usual_contrast
     clearness = np.where(parts.tones < _UNSEEN, _CLEARNESS[1], clearness)
     return (sizes * np.clip(clearness, *_CLEARNESS) ** 2 > rules.speck) | (sizes > _NO_SPECK)
 
