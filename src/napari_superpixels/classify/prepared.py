@@ -82,10 +82,10 @@ class Prepared:
         """The frame, or the patches that stand for it."""
         return [spec.frame(patch) for patch in self._patches] or [self.read(spec)]
 
-    def exposure(self, spec: FeatureSpec) -> Exposure:
+    def exposure(self, spec: FeatureSpec, pool: Pool | None = None) -> Exposure:
         whole = self.whole
         return whole.once(
-            "exposure", self.view(spec), lambda: measure_exposure(whole.samples(spec))
+            "exposure", self.view(spec), lambda: measure_exposure(whole.samples(spec), pool)
         )
 
     def relief(self, spec: FeatureSpec) -> Relief:

@@ -88,10 +88,12 @@ class Classifier:
     def tone(self, group: Group) -> Tone:
         return tone_of(self.region_examples, self.spec, self.background, group)
 
-    def levels_of(self, frame: Prepared, whole: Exposure | None = None) -> Levels:
+    def levels_of(
+        self, frame: Prepared, whole: Exposure | None = None, pool: Pool | None = None
+    ) -> Levels:
         """`whole` is the exposure of a larger image that the frame is a tile of."""
         if whole is None or whole.blank:  # a sample can miss rare objects
-            whole = frame.exposure(self.spec)
+            whole = frame.exposure(self.spec, pool)
         return self.light.levels(whole)
 
     def classify_frame(
@@ -99,7 +101,7 @@ class Classifier:
     ) -> tuple[Array, Array]:
         """Each pixel's class, and its uncertainty."""
         report(0.0)
-        levels = self.levels_of(frame, whole)
+        levels = self.levels_of(frame, whole, pool)
         if self._say(levels):  # much of the regions' work is serial, so the two go side by side
             frame.guides(self.spec, levels)
             steps = (

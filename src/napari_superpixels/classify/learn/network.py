@@ -66,7 +66,7 @@ def layer_widths(features: int, outputs: int) -> tuple[int, ...]:
 
 def padded(pixels: int) -> int:
     """The next count of pixels that a network can take."""
-    return -(-pixels // (2 * LANES)) * 2 * LANES
+    return -(-pixels // LANES) * LANES
 
 
 def fit_network(
@@ -125,20 +125,19 @@ def _standardise(features: Array, centre: Array, scale: Array) -> None:
 @kernel
 def _product(left: Array, right: Array, offsets: Array, floor: np.float32, out: Array) -> None:
     """`out` = `left` @ `right` plus an offset for each row, and at least `floor`."""
-    for x in range(0, right.shape[1], 2 * LANES):
+    for x in range(0, right.shape[1], LANES):
+        # More sums at once would not fit the registers of most processors.
         for row in range(0, len(out), _BLOCK):
-            a0 = b0 = spread(offsets[row])
-            a1 = b1 = spread(offsets[row + 1])
-            a2 = b2 = spread(offsets[row + 2])
-            a3 = b3 = spread(offsets[row + 3])
+            first, second = spread(offsets[row]), spread(offsets[row + 1])
+            third, fourth = spread(offsets[row + 2]), spread(offsets[row + 3])
             for k in range(len(right)):
-                a, b = load(right[k], x), load(right[k], x + LANES)
-                w0, w1, w2, w3 = left[row, k], left[row + 1, k], left[row + 2, k], left[row + 3, k]
-                a0, a1, a2, a3 = a0 + a * w0, a1 + a * w1, a2 + a * w2, a3 + a * w3
-                b0, b1, b2, b3 = b0 + b * w0, b1 + b * w1, b2 + b * w2, b3 + b * w3
-            for i, a, b in ((0, a0, b0), (1, a1, b1), (2, a2, b2), (3, a3, b3)):
-                store(out[row + i], x, greater(a, floor), LANES)
-                store(out[row + i], x + LANES, greater(b, floor), LANES)
+                values = load(right[k], x)
+                first = first + values * left[row, k]
+                second = second + values * left[row + 1, k]
+                third = third + values * left[row + 2, k]
+                fourth = fourth + values * left[row + 3, k]
+            for i, total in ((0, first), (1, second), (2, third), (3, fourth)):
+                store(out[row + i], x, greater(total, floor), LANES)
 
 
 @kernel

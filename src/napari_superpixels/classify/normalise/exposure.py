@@ -5,11 +5,13 @@ speck. What these measures say about the light is for `light` to decide.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...core.grid.pool import Pool
 from ...core.typing import Array
 from ..filters import EVERY_PIXEL, Level, coarser, extremes, level_of, resampled, sample
 from .padding import find_padding, known_pixels
@@ -75,13 +77,15 @@ def as_columns(exposures: ArrayLike) -> Any:
     return ChannelExposure(*np.moveaxis(np.asarray(exposures, float), -1, 0))
 
 
-def measure_exposure(frames: Sequence[ChannelStack]) -> Exposure:
+def measure_exposure(frames: Sequence[ChannelStack], pool: Pool | None = None) -> Exposure:
     """The exposure of one frame, or of the whole that these are patches of."""
     padding = next((values for frame in frames if (values := find_padding(frame))), None)
     parts = [(frame, known_pixels(frame, padding)) for frame in frames]
     # A constant patch says nothing beside others, and may be padding.
     parts = [part for part in parts if _varies(*part)] or parts[:1]
-    channels = [_measure_channel(parts, i) for i in range(len(frames[0].channels))]
+    channels = (pool or Pool(1)).map(
+        partial(_measure_channel, parts), range(len(frames[0].channels))
+    )
     if frames[0].holes is not None:  # ratios of distances mean the same in every scene
         depth = channels.pop()
         channels.append(
