@@ -12,7 +12,7 @@ import scipy
 
 from ...core.grid.pool import Pool
 from ...core.labels import majority
-from ...core.progress import Progress
+from ...core.progress import Progress, stage
 from ...core.typing import Array
 from ..objects.basins import distances
 from ..objects.splitting import SplitRules, divide, is_object, join_parts
@@ -84,10 +84,10 @@ def complete_frames(
     """The taught objects are measured again too, now that they are split with care."""
     drafts = {}
     for done, taught in enumerate(frames):
-        report(0.5 * done / len(frames))
+        part = stage(report, 0.5 * done / len(frames), 0.5 * (done + 1) / len(frames))
         classes = np.full(taught.shape, draft.background)
         if not taught.is_complete:
-            classes = draft.classify_frame(taught.frame, None, pool)[0]
+            classes = draft.classify_frame(taught.frame, None, pool, part)[0]
         drafts[taught] = Completed(classes, np.zeros(taught.shape, np.int32), {})
     sketched = [taught for taught in frames if not taught.is_complete]
     table = draft.taught_objects
@@ -97,7 +97,8 @@ def complete_frames(
             report(0.5)
             mask = np.isin(drafts[taught].classes, group)
             lessons.append(_lesson(draft, taught, mask, group, exceptions[taught], pool))
-        errors = np.sum([try_settings(DRAFT_SETTINGS, x, rules) for x in lessons], axis=0)
+        trying = stage(report, 0.5, 0.5)
+        errors = np.sum([try_settings(DRAFT_SETTINGS, x, rules, trying) for x in lessons], axis=0)
         rules = best_setting(DRAFT_SETTINGS, errors).of(rules)
         for taught, lesson in zip(sketched, lessons, strict=True):
             report(0.9)

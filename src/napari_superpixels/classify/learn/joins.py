@@ -13,6 +13,7 @@ import numpy as np
 import scipy
 
 from ...core.labels import PairCounts, count_pairs, majority
+from ...core.progress import Progress, ignore
 from ...core.typing import Array
 from ..objects.splitting import Cues, JoinWeights, SplitRules, divide, is_object, join_parts
 from .examples import Group, joined, rows_of
@@ -187,7 +188,9 @@ def central_strokes(
     return (under > 0) & np.isin(strokes, strokes[(under > 0) & is_central & is_long])
 
 
-def try_settings(settings: Sequence[Setting], lesson: JoinLesson, rules: SplitRules) -> Array:
+def try_settings(
+    settings: Sequence[Setting], lesson: JoinLesson, rules: SplitRules, report: Progress = ignore
+) -> Array:
     """The errors of each setting."""
     depths, cues, sizes, strokes, truth, _ = lesson
     errors = []
@@ -197,6 +200,7 @@ def try_settings(settings: Sequence[Setting], lesson: JoinLesson, rules: SplitRu
         by_stroke = count_pairs(divided.hills.take(strokes[0]), strokes[1])
         by_object = None if truth is None else count_pairs(divided.hills, truth)
         for joins, same_parts in groupby(same_hills, lambda rules: rules.joins):
+            report(len(errors) / len(settings))
             _, owners, parts = join_parts(
                 divided, rules._replace(cue_weight=cue_weight, joins=joins)
             )
