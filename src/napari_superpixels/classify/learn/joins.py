@@ -193,7 +193,7 @@ def try_settings(
 ) -> Array:
     """The errors of each setting."""
     depths, cues, sizes, strokes, truth, _ = lesson
-    errors = []
+    errors: list[float] = []
     tried = (setting.of(rules) for setting in settings)
     for cue_weight, same_hills in groupby(tried, lambda rules: rules.cue_weight):
         divided = divide(depths, cues, sizes, rules._replace(cue_weight=cue_weight))
