@@ -18,8 +18,17 @@ from ..objects.basins import distances
 from ..objects.splitting import SplitRules, divide, is_object, join_parts
 from .classifier import Classifier, opinions_on
 from .examples import Group, RegionExamples, joined
-from .joins import DRAFT_SETTINGS, JoinLesson, Strokes, best_setting, central_strokes, try_settings
+from .joins import (
+    DRAFT_SETTINGS,
+    JoinLesson,
+    Setting,
+    Strokes,
+    best_setting,
+    central_strokes,
+    try_settings,
+)
 from .marks import TaughtFrame
+from .pixels import depths_within
 from .regions import balanced, fit_regression, probabilities_of
 from .taught_objects import TaughtObjects
 
@@ -116,10 +125,12 @@ def _lesson(
     frame, rules, sizes = taught.frame, draft.rules(group), taught.frame.sizes(draft.spec)
     depths = distances(mask, sizes)
     cues = draft.cues(frame, draft.levels_of(frame), group, pool, rules)
-    objects = join_parts(divide(depths, cues, sizes, rules), rules).labels
+    # Split by shape, a raft of rods is one object, and strokes on the outer rods lie along its rim.
+    by_cues = Setting(cue=max(setting.cue for setting in DRAFT_SETTINGS)).of(rules)
+    objects = join_parts(divide(depths, cues, sizes, by_cues), by_cues).labels
     chosen = np.isin(taught.scribbles.classes, group) & ~np.isin(taught.strokes, exceptions)
     places, strokes = taught.scribbles.places[chosen], taught.strokes[chosen]
-    is_central = central_strokes(objects, depths, sizes, places, strokes)
+    is_central = central_strokes(objects, depths_within(objects, sizes), sizes, places, strokes)
     return JoinLesson(
         depths, cues, sizes, (places[is_central], strokes[is_central]), key=taught.key
     )

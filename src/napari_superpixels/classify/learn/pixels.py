@@ -102,15 +102,20 @@ def empty_field(levels: Array, sizes: Array, colour: bool) -> PixelFeatures:
     return PixelFeatures.of(guides, sizes, colour)
 
 
-def middles_of(objects: Array, sizes: Array) -> Array:
-    """0 outside the objects and where two touch, rising to 1 at the deepest point of each."""
+def depths_within(objects: Array, sizes: Array) -> Array:
+    """How far each pixel is from the border of its own object, also where two touch."""
     inside = objects > 0
     for axis in range(3):
         here, there = ((slice(None),) * axis + (part,) for part in np.s_[:-1, 1:])
         touch = (objects[here] != objects[there]) & (objects[here] > 0) & (objects[there] > 0)
         inside[here] &= ~touch
         inside[there] &= ~touch
-    depths = distances(inside, sizes)
+    return distances(inside, sizes)
+
+
+def middles_of(objects: Array, sizes: Array) -> Array:
+    """0 outside the objects and where two touch, rising to 1 at the deepest point of each."""
+    depths, inside = depths_within(objects, sizes), objects > 0
     deepest = np.full(objects.max() + 1, 1e-6, np.float32)
     np.maximum.at(deepest, objects[inside], depths[inside])
     return depths / deepest.take(objects)
