@@ -88,7 +88,7 @@ def test_the_same_outlines_count_once():
 
 def test_splits_of_found_objects_teach_missed_walls():
     images, truths = zip(packed(0), packed(1), strict=True)
-    marks = [np.where(truth > 0, 1, 2) * (np.arange(196) % 90 == 20) for truth in truths]
+    marks = [np.where(truth > 0, 1, 2) * (np.arange(196) == 100) for truth in truths]
     before, outlines = classify.train(images, marks, names=WALLS), []
     for image, truth in zip(images, truths, strict=True):
         found = before.predict(image).objects(1)
@@ -97,4 +97,5 @@ def test_splits_of_found_objects_teach_missed_walls():
         nearest = ndimage.distance_transform_edt(truth == 0, return_indices=True)[1]
         outlines.append(truth[*nearest] * merged)
     after = classify.train(images, marks, outlines, [each > 0 for each in outlines], names=WALLS)
-    assert f1(after, *packed(2)) > f1(before, *packed(2))
+    others = [packed(seed) for seed in (2, 3, 4)]
+    assert sum(f1(after, *x) for x in others) > sum(f1(before, *x) for x in others)
