@@ -57,9 +57,10 @@ def guides_of(channels: list[Array], frame: ChannelStack) -> list[Array]:
 
 def compressed(values: Array) -> Array:
     """Still 0 and 1 at the levels, but logarithmic beyond, so that bright is no outlier."""
-    # This is arcsinh. On most processors numpy's own is five times as slow as its logarithm.
-    sizes = 2 * np.abs(values)
-    return np.copysign(np.log(sizes + np.sqrt(sizes**2 + 1)), values) / np.float32(np.arcsinh(2))
+    # This is arcsinh(2 * values). Where numpy does not vectorise its own, that is much slower.
+    doubled = 2 * np.abs(values)
+    arcsinh = np.copysign(np.log(doubled + np.sqrt(doubled**2 + 1)), values)
+    return arcsinh / np.float32(np.arcsinh(2))
 
 
 def find_grain(frame: ChannelStack, exposure: Exposure) -> float:

@@ -159,6 +159,8 @@ def _remove_refuted(
     """A stroke of background through the middle of a false object speaks for all of it."""
     (places, classes), sizes = taught.scribbles, taught.frame.sizes(taught.spec)
     chosen = (classes == background) & np.isin(taught.strokes, exceptions)
+    if not chosen.any():
+        return
     against, strokes = places[chosen], taught.strokes[chosen]
     is_central = central_strokes(objects, distances(objects > 0, sizes), sizes, against, strokes)
     refuted = majority(strokes[is_central], objects.take(against[is_central])).values

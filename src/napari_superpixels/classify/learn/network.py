@@ -126,7 +126,7 @@ def _standardise(features: Array, centre: Array, scale: Array) -> None:
 def _product(left: Array, right: Array, offsets: Array, floor: np.float32, out: Array) -> None:
     """`out` = `left` @ `right` plus an offset for each row, and at least `floor`."""
     for x in range(0, right.shape[1], LANES):
-        # More sums at once would not fit the registers of most processors.
+        # More sums at once would not fit the registers of AVX2.
         for row in range(0, len(out), _BLOCK):
             first, second = spread(offsets[row]), spread(offsets[row + 1])
             third, fourth = spread(offsets[row + 2]), spread(offsets[row + 3])
